@@ -1,0 +1,1 @@
+"""Strokes or clicks in, a proposal out."""

@@ -1,0 +1,66 @@
+"""Refusals that a user can act on."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class SkinsegError(Exception):
+    """A refusal. Its text names the file, the cause and the way out."""
+
+
+class AmbiguousCubeError(SkinsegError):
+    """A file holds several likely cubes; `choices` names them."""
+
+    def __init__(self, message: str, choices: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.choices = list(choices)
+
+
+class AmbiguousMaskError(SkinsegError):
+    """A mask's values could mean several things; `values` lists them."""
+
+    def __init__(self, message: str, values: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.values = list(values)
+
+
+class NewerFormatError(SkinsegError):
+    """A file was stored by a later release, and must be left untouched."""
+
+
+def refuse_newer(path: Path, found: object, known: int) -> None:
+    if isinstance(found, int) and found > known:
+        raise NewerFormatError(
+            f"{path} was stored by a newer napari-skinseg (format {found}; this one reads up to "
+            f"{known}). It was left untouched. Upgrade napari-skinseg to open it."
+        )
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a parser raises on a missing or damaged file into a refusal."""
+    try:
+        yield
+    except (SkinsegError, MemoryError):
+        raise
+    except FileNotFoundError as error:
+        raise SkinsegError(
+            f"{path} was not found. Check the name, and that its drive is connected."
+        ) from error
+    except Exception as error:
+        cause = str(error).strip().split("\n")[0] or type(error).__name__
+        raise SkinsegError(
+            f"{path} cannot be read ({cause}). It may be damaged or incomplete: copy it again."
+        ) from error
+
+
+def describe(error: BaseException) -> str:
+    """A few lines for the user about any failure."""
+    if isinstance(error, SkinsegError):
+        return str(error)
+    if isinstance(error, MemoryError) or "allocate memory" in str(error):
+        return "The computer ran out of memory. Close other programs, or lower the batch size."
+    if isinstance(error, OSError):
+        return f"{error.filename or 'A file'}: {error.strerror or error}."
+    return f"Unexpected {type(error).__name__}: {error}"

@@ -1,0 +1,1 @@
+"""What is done with a study and a method: retrain, predict, cross-validate, tune, report."""

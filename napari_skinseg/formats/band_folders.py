@@ -1,0 +1,100 @@
+"""A folder that holds one grey image per band."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.formats import photographs, tiff
+from napari_skinseg.formats.sources import Unpacked
+from napari_skinseg.formats.text import names_in, natural_order, words
+from napari_skinseg.formats.wavelengths import in_names
+from napari_skinseg.imaging.cube import Cube
+
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_MASK_WORDS = {"mask", "masks", "segmentation", "label", "labels", "gt", "groundtruth"}
+_FEWEST_BANDS = 4
+
+
+def band_files(folder: Path) -> list[Path]:
+    """The folder's bands in order: its only run of numbered grey images. Empty if it has none."""
+    runs = defaultdict(list)
+    for name in sorted(names_in(folder), key=natural_order):
+        path = folder / name
+        is_image = path.suffix.lower() in (*photographs.SUFFIXES, *tiff.SUFFIXES)
+        if is_image and not set(words(name)) & _MASK_WORDS:
+            runs[_NUMBER.sub("#", name.casefold())].append(path)
+    long = [run for run in runs.values() if len(run) >= _FEWEST_BANDS]
+    grey = [run for run in long if _plane(run[0]) and not _is_two_valued(run[len(run) // 2])]
+    if len(grey) > 1:
+        raise SkinsegError(
+            f"{folder} holds more than one run of bands, such as {grey[0][0].name} and "
+            f"{grey[1][0].name}. Give each cube a folder of its own."
+        )
+    return grey[0] if grey else []
+
+
+def open_band_folder(folder: Path, files: list[Path]) -> Cube:
+    plane = _plane(files[0])
+    assert plane is not None
+    for file in files:
+        if _plane(file) != plane:
+            raise SkinsegError(
+                f"{file} differs in size or type from {files[0].name}, so they are not bands of "
+                "one cube. Move it out of the folder."
+            )
+    shape, dtype = plane
+    bands = Unpacked(folder, lambda band: _decode(files[band]))
+    source = bands.by_band((len(files), *shape), dtype)
+    return Cube(source, folder, _wavelengths(folder, files), files=tuple(files))
+
+
+def _wavelengths(folder: Path, files: list[Path]) -> np.ndarray | None:
+    numbers = np.array([_NUMBER.findall(file.stem) for file in files], float).T
+    varying = [column for column in numbers if len(set(column)) > 1]
+    if not any(len(set(column)) == len(files) for column in varying):
+        raise SkinsegError(
+            f"The names in {folder} repeat their band numbers, so it holds more than one cube. "
+            "Give each cube a folder of its own."
+        )
+    named = in_names(folder, [file.stem for file in files])
+    if named is not None and len(set(named)) == len(files):
+        return named
+    for column in varying:
+        if 300 <= column.min() <= column.max() <= 2600 and np.diff(np.sort(column)).min() > 1:
+            return column
+    index = varying[-1]
+    steps = np.diff(index)
+    if np.median(steps) == 1 and steps.max() > 1:
+        missing = index[:-1][steps > 1][0] + 1
+        raise SkinsegError(f"Band {missing:.0f} is missing from {folder}. Copy the folder again.")
+    return None
+
+
+def _plane(path: Path) -> tuple[tuple[int, ...], np.dtype] | None:
+    """The shape and type of a single grey image; None for anything else."""
+    with reading(path):
+        if path.suffix.lower() in tiff.SUFFIXES:
+            with tifffile.TiffFile(path) as file:
+                shape, dtype = file.series[0].shape, file.series[0].dtype
+                return (shape, dtype) if len(shape) == 2 and len(file.pages) == 1 else None
+        with photographs.open_image(path) as image:
+            dtype = {"L": "u1", "I;16": "u2", "I": "i4"}.get(image.mode)
+            return (image.size[::-1], np.dtype(dtype)) if dtype else None
+
+
+def _is_two_valued(path: Path) -> bool:
+    """Numbered masks look like bands until their values are seen."""
+    values = np.unique(_decode(path)[::3, ::3])
+    return len(values) <= 4 and values[0] in (0, 1, 2)
+
+
+def _decode(path: Path) -> np.ndarray:
+    with reading(path):
+        if path.suffix.lower() in tiff.SUFFIXES:
+            return tifffile.imread(path)
+        with photographs.open_image(path) as image:
+            return np.asarray(image)

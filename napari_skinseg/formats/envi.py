@@ -1,0 +1,231 @@
+"""ENVI: a text header beside a raw data file."""
+
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+from spectral.io.envi import dtype_to_envi, envi_to_dtype, write_envi_header
+
+from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.formats.sources import RawFile
+from napari_skinseg.formats.text import names_in, read_text
+from napari_skinseg.formats.wavelengths import in_names, to_nanometres
+from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.storage import atomically
+
+DATA_SUFFIXES = (".raw", ".img", ".dat", ".bil", ".bip", ".bsq", ".hyspex", ".bin", ".cube", "")
+
+_AXES = {"bsq": "brc", "bil": "rbc", "bip": "rcb"}
+_NEVER_DATA = {
+    ".hdr", ".hdt", ".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".xml", ".txt", ".log",
+    ".json", ".csv", ".xlsx", ".sta", ".enp", ".aux", ".roi", ".nav", ".mat", ".npy", ".npz",
+    ".nc", ".h5", ".pdf", ".zip", ".bak", ".times", ".lcf",
+}  # fmt: skip
+_LINE_SCANNERS = re.compile("specim|headwall|hyspex|resonon|pika|lumo|fx1[07]", re.IGNORECASE)
+_ENTRY = re.compile(r"^([^=\n{}]+)=[ \t]*(?:\s*\{([^}]*)\}|(.*))", re.MULTILINE)
+_PADDING_BYTES = 1 << 16
+
+
+class Header:
+    """Parsed here because `spectral` fails on byte order marks, Latin-1 and some comments."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        lines = [line.strip() for line in read_text(path, 4 << 20).splitlines()]
+        lines = [line for line in lines if line and not line.startswith(";")]
+        if not lines or not lines[0].upper().startswith("ENVI"):
+            raise SkinsegError(f"{path} is not an ENVI header: its first line is not 'ENVI'.")
+        self.entries = {
+            " ".join(key.lower().replace("_", " ").split()): (listed or plain).strip()
+            for key, listed, plain in _ENTRY.findall("\n".join(lines[1:]))
+        }
+
+    def text(self, key: str) -> str:
+        return self.entries.get(key, "")
+
+    def names(self, key: str) -> list[str]:
+        return [name.strip() for name in self.text(key).split(",") if name.strip()]
+
+    def numbers(self, key: str) -> np.ndarray:
+        text = re.sub(r";.*", "", self.text(key))
+        try:
+            return np.array(text.replace(",", " ").split(), float)
+        except ValueError:
+            raise self.fault(f"'{key}' must hold numbers in closed braces, not '{text:.40}'") from None
+
+    def number(self, key: str) -> float | None:
+        values = self.numbers(key)
+        if len(values) > 1:
+            raise self.fault(f"'{key}' must be one number, not '{self.text(key):.40}'")
+        return float(values[0]) if len(values) else None
+
+    def count(self, key: str, default: int | None = None) -> int:
+        value = self.number(key)
+        if value is None and default is not None:
+            return default
+        if value is None or not value.is_integer() or value < 0:
+            raise self.fault(f"'{key}' is missing or is not a whole number")
+        return int(value)
+
+    def per_band(self, key: str, default: float) -> np.ndarray | float:
+        values, bands = self.numbers(key), self.count("bands")
+        if len(values) not in (0, 1, bands):
+            raise self.fault(f"'{key}' lists {len(values)} values for {bands} bands")
+        return values if len(values) else default
+
+    def fault(self, cause: str) -> SkinsegError:
+        return SkinsegError(f"{self.path}: {cause}. Correct the header in a text editor.")
+
+
+def header_of(path: Path) -> Path | None:
+    """The header that `path` is, or that describes it."""
+    if path.suffix.lower() == ".hdr":
+        return path
+    if path.suffix.lower() in _NEVER_DATA:
+        return None
+    names = [f"{name}.hdr".casefold() for name in (path.name, path.stem)]
+    beside = {file.name.casefold(): file for file in _namesakes(path)}
+    return next((beside[name] for name in names if name in beside), None)
+
+
+def open_envi(path: Path) -> Cube:
+    header = Header(header_of(path) or path)
+    if header.text("wavelength units").upper().startswith("SP"):
+        raise SkinsegError(
+            f"{header.path} holds raw Fabry-Perot mosaics, not a spectral cube: its 'wavelength' "
+            "lists mirror set points. Convert it to radiance or reflectance with fpipy first."
+        )
+    data = _data_file(header) if path == header.path else path
+    sizes = {"b": header.count("bands"), "r": header.count("lines"), "c": header.count("samples")}
+    axes = _axes(header)
+    shape = tuple(sizes[axis] for axis in axes)
+    raw = RawFile(data, header.count("header offset", 0), _dtype(header), shape)
+    source = raw.source(axes)
+    _refuse_surplus(header, raw, sizes)
+    full_scale = header.number("reflectance scale factor")
+    if full_scale is not None and not 0 < full_scale < np.inf:
+        raise header.fault("'reflectance scale factor' must be a positive number")
+    exposures = header.numbers("tint")
+    return Cube(
+        source,
+        header.path,
+        _wavelengths(header, sizes["b"]),
+        gain=header.per_band("data gain values", 1) / (full_scale or 1),
+        offset=header.per_band("data offset values", 0) / (full_scale or 1),
+        no_data=header.number("data ignore value"),
+        stated_scale="reflectance" if full_scale and (full_scale > 1 or _is_ours(header)) else None,
+        exposure=float(exposures[0]) if len(exposures) else None,
+        line_scan=bool(_LINE_SCANNERS.search(header.text("sensor type") + header.text("description"))),
+        files=(header.path, data),
+    )
+
+
+def write_envi(
+    path: Path, strips: Iterable[np.ndarray], entries: Mapping[str, object]
+) -> list[Path]:
+    """Write (band, row, column) strips, top first, as a line-interleaved file and its header."""
+    data, rows = path.with_suffix(".img"), 0
+    with atomically(data, durable=False) as scratch, scratch.open("wb") as stream:
+        for strip in strips:
+            stream.write(np.ascontiguousarray(strip.transpose(1, 0, 2)).data)
+            rows += strip.shape[1]
+    layout = {
+        "samples": strip.shape[2],
+        "lines": rows,
+        "bands": len(strip),
+        "header offset": 0,
+        "data type": dtype_to_envi[strip.dtype.char],
+        "interleave": "bil",
+        "byte order": int(sys.byteorder == "big"),
+        "software": "napari-skinseg",
+    }
+    with atomically(path, durable=False) as scratch:
+        write_envi_header(str(scratch), layout | dict(entries))
+    return [path, data]
+
+
+def write_cube(path: Path, cube: Cube) -> list[Path]:
+    """Write calibrated values as float32, a strip at a time."""
+    entries: dict[str, object] = {"description": f"{cube.scale} values"}
+    if cube.scale == "reflectance":
+        entries["reflectance scale factor"] = 1
+    if cube.wavelengths is not None:
+        entries |= {"wavelength units": "nm", "wavelength": cube.wavelengths.tolist()}
+    return write_envi(path, (cube.read(rows=strip) for strip in cube.strips()), entries)
+
+
+def _is_ours(header: Header) -> bool:
+    return header.text("software") == "napari-skinseg"
+
+
+def _axes(header: Header) -> str:
+    interleave = header.text("interleave").split(";")[0].strip().lower()
+    if not interleave and header.count("bands") == 1:
+        return "brc"
+    if interleave not in _AXES:
+        raise header.fault(f"'interleave' must be bsq, bil or bip, not '{interleave}'")
+    return _AXES[interleave]
+
+
+def _dtype(header: Header) -> np.dtype:
+    code, order = header.count("data type"), header.count("byte order", 0)
+    if str(code) not in envi_to_dtype or np.dtype(envi_to_dtype[str(code)]).kind == "c":
+        raise header.fault(f"'data type' {code} is not one of ENVI's real number types")
+    if order > 1:
+        raise header.fault("'byte order' must be 0 or 1")
+    if header.count("file compression", 0):
+        raise SkinsegError(f"{header.path} describes a compressed file. Save it uncompressed.")
+    if any(header.numbers(f"{kind} frame offsets").any() for kind in ("major", "minor")):
+        raise SkinsegError(f"{header.path} uses frame offsets. Save it as a plain ENVI file.")
+    return np.dtype(envi_to_dtype[str(code)]).newbyteorder(">" if order else "<")
+
+
+def _wavelengths(header: Header, bands: int) -> np.ndarray | None:
+    for key in ("wavelength", "wavelengths"):
+        if len(listed := header.numbers(key)):
+            return to_nanometres(header.path, listed, bands, header.text("wavelength units"))
+    names = header.names("band names")
+    return in_names(header.path, names) if len(names) == bands else None
+
+
+def _refuse_surplus(header: Header, raw: RawFile, sizes: dict[str, int]) -> None:
+    """Whole spare bands or lines mean a wrong size or type, which would scramble every value."""
+    spare = raw.path.stat().st_size - raw.end
+    line = sizes["c"] * raw.dtype.itemsize
+    whole = any(spare % (line * sizes[axis]) == 0 for axis in "br")
+    if spare and (whole or spare > _PADDING_BYTES):
+        raise header.fault(
+            f"it describes {raw.end:,} bytes but {raw.path.name} has {raw.end + spare:,}, so its "
+            "size, data type or header offset is wrong"
+        )
+
+
+def _data_file(header: Header) -> Path:
+    files = [
+        file
+        for file in _namesakes(header.path)
+        if file != header.path and file.is_file() and header_of(file) == header.path
+    ]
+    usual = [file for file in files if file.suffix.lower() in DATA_SUFFIXES]
+    exact = [file for file in files if file.name.casefold() == header.path.stem.casefold()]
+    files = exact or usual or files
+    if not files:
+        raise SkinsegError(
+            f"The data file of {header.path} is missing. Put it (.raw, .img, .dat or the like) "
+            "beside the header, under the same name."
+        )
+    if len(files) > 1:
+        raise SkinsegError(
+            f"{header.path} could describe {' or '.join(file.name for file in files)}. "
+            "Open the data file itself."
+        )
+    return files[0]
+
+
+def _namesakes(path: Path) -> list[Path]:
+    """The files beside `path` whose names begin as its own does, in any letter case."""
+    root = path.name.partition(".")[0].casefold()
+    with reading(path):
+        return [path.parent / name for name in names_in(path.parent) if name.casefold().startswith(root)]

@@ -1,0 +1,107 @@
+"""CSV and Excel tables: read as people save them, written so that no text becomes a formula."""
+
+import csv
+import datetime
+import io
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.formats.text import read_text
+from napari_skinseg.storage import write_text
+
+MAX_ROWS = 1_000_000
+
+Row = tuple[int, list[str]]
+"""A line number and its cells."""
+
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+_TITLE_ROWS = 50
+
+
+def read_table(path: Path, header_score: Callable[[list[str]], int]) -> list[Row]:
+    """The header row and the non-empty rows below it, or nothing if no row scores as a header.
+
+    Among sheets, separators and leading rows, the best-scoring header wins.
+    """
+    with reading(path):
+        excel = path.suffix.lower() in (".xlsx", ".xlsm")
+        if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+            raise SkinsegError(f"{path} is not a kind of table that can be read. Save it as .xlsx or .csv.")
+        best, table = 0, []
+        for rows in _sheets(path) if excel else _separated(path, header_score):
+            for at, (_, cells) in enumerate(rows[:_TITLE_ROWS]):
+                if (score := header_score(cells)) > best:
+                    best, table = score, rows[at:]
+    return table
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_inert, columns))
+    writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+    content = text.getvalue()
+    # Excel needs a byte order mark to read anything beyond ASCII.
+    write_text(path, content, "utf-8" if content.isascii() else "utf-8-sig")
+
+
+def _inert(value: Any) -> Any:
+    if isinstance(value, float):
+        return "" if value != value else f"{value:.6g}"
+    if isinstance(value, str) and (value.startswith(_FORMULA) or value.lstrip().startswith(_FORMULA)):
+        return f"'{value}"
+    return value
+
+
+def _tidy(rows: Iterable[Sequence[str]], path: Path) -> list[Row]:
+    kept = []
+    for line, cells in enumerate(rows, 1):
+        if line > MAX_ROWS:
+            raise SkinsegError(f"{path} has more than {MAX_ROWS:,} rows, which is the limit.")
+        cells = [cell.replace("\u200b", "").strip() for cell in cells]
+        cells = [cell[1:] if cell[:1] == "'" and cell[1:].startswith(_FORMULA) else cell for cell in cells]
+        if any(cells):
+            kept.append((line, cells))
+    return kept
+
+
+def _separated(path: Path, header_score: Callable[[list[str]], int]) -> list[list[Row]]:
+    text = read_text(path)
+    head = text.splitlines()[:_TITLE_ROWS * 4]
+
+    def fit(separator: str) -> int:
+        rows = csv.reader(head, delimiter=separator, skipinitialspace=True)
+        return max((header_score([cell.strip() for cell in cells]) for cells in rows), default=0)
+
+    separator = max(",;\t|", key=fit)
+    lines = io.StringIO(text, newline=None)
+    return [_tidy(csv.reader(lines, delimiter=separator, skipinitialspace=True), path)]
+
+
+def _sheets(path: Path) -> list[list[Row]]:
+    import openpyxl  # Slow to import, and most tables are CSV.
+
+    sheets = []
+    for sheet in openpyxl.load_workbook(path, data_only=True).worksheets:
+        if sheet.max_row * sheet.max_column > 20 * MAX_ROWS:
+            raise SkinsegError(f"{path} has too many cells. Copy the table to a new workbook.")
+        rows = [[_shown(cell) for cell in row] for row in sheet.iter_rows(min_row=1, min_col=1)]
+        for merged in sheet.merged_cells.ranges:
+            # A patient's cell is often merged down across their scans.
+            for row in rows[merged.min_row : merged.max_row]:
+                row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
+        sheets.append(_tidy(rows, path))
+    return sheets
+
+
+def _shown(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, int | float) and not isinstance(value, bool) and value == int(value):
+        padded = re.fullmatch("0+", cell.number_format)
+        return str(int(value)).zfill(len(padded[0]) if padded else 0)
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    return "" if value is None else str(value)

@@ -1,0 +1,131 @@
+"""Finding the cube, its band axis and its wavelengths among a file's named arrays."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_skinseg.errors import AmbiguousCubeError, SkinsegError
+from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.formats.sources import MAX_BANDS, BlockSource
+from napari_skinseg.formats.text import words
+from napari_skinseg.formats.wavelengths import to_nanometres
+from napari_skinseg.imaging.cube import Cube
+
+_SPECTRAL = {"band", "bands", "wavelength", "wavelengths", "wl", "wls", "wvl", "wave", "waves",
+             "lambda", "lambdas", "nm", "channel", "channels", "spectral", "wavenumber"}  # fmt: skip
+_NOT_CENTRES = {"fwhm", "width", "widths", "bad", "names", "gain", "index"}
+_NOT_A_CUBE = {"mask", "masks", "label", "labels", "gt", "rgb", "preview", "thumbnail"}
+_REFERENCE = {"white", "dark", "black", "whiteref", "darkref"}
+_COLUMNS, _ROWS = {"x", "column", "columns", "col", "width"}, {"y", "row", "rows", "height"}
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A numeric array in a file. `source` takes the axes in the order of `shape`."""
+
+    name: str
+    shape: tuple[int, ...]
+    load: Callable[[], np.ndarray]
+    source: Callable[[str], BlockSource] | None = None
+    dimensions: Sequence[str] = ()
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    matlab: bool = False
+
+
+def cube_among(path: Path, variables: Sequence[Variable], options: Reading) -> Cube:
+    chosen = _choose(path, variables, options.variable)
+    assert chosen.source is not None
+    listed = _wavelength_list(path, variables, chosen)
+    bands = math.prod(listed.shape) if listed else len(options.wavelengths or ())
+    source = chosen.source(_axes(path, chosen, bands, options.band_axis))
+    wavelengths = None
+    if listed:
+        unit = as_text(listed.attributes.get("units", ""))
+        wavelengths = to_nanometres(path, listed.load(), source.shape[0], unit)
+
+    def attribute(name: str, default: Any) -> Any:
+        return np.ravel(chosen.attributes[name])[0].item() if name in chosen.attributes else default
+
+    return Cube(
+        source,
+        path,
+        wavelengths,
+        gain=attribute("scale_factor", 1.0),
+        offset=attribute("add_offset", 0.0),
+        no_data=attribute("_FillValue", attribute("missing_value", None)),
+        files=(path,),
+    )
+
+
+def as_text(value: Any) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def guess_axes(path: Path, shape: Sequence[int], bands: int, stated: str | None) -> str:
+    """Where the bands lie in an unlabelled array: by their count, else by the picture's shape."""
+    layouts = ["brc", "rbc", "rcb"]
+    fitting = [at for at in range(3) if shape[at] == bands]
+    if len(fitting) == 1:
+        return layouts[fitting[0]]
+    if stated:
+        return "brc" if stated == "first" else "rcb"
+    first, last = (max(pair) / min(pair) for pair in (shape[1:], shape[:2]))
+    axis, best, other = (0, first, last) if first < last else (2, last, first)
+    shortest = shape[axis] < min(np.delete(shape, axis))
+    if best < other and (shortest or best == 1 or other > 2 * best):
+        return layouts[axis]
+    raise AmbiguousCubeError(
+        f"{path} holds a {' × '.join(map(str, shape))} array and does not say which axis is the "
+        "bands. State --band-axis first or last, or the --wavelengths."
+    )
+
+
+def _choose(path: Path, variables: Sequence[Variable], stated: str | None) -> Variable:
+    cubes = [each for each in variables if len(each.shape) == 3 and min(each.shape) > 0]
+    if not cubes:
+        raise SkinsegError(f"{path} holds no three-dimensional numeric array, so it is not a cube.")
+    for each in cubes:
+        if stated in (each.name, each.name.rpartition("/")[2]):
+            return each
+    names = [each.name for each in cubes]
+    cubes = [each for each in cubes if not set(words(each.name)) & (_NOT_A_CUBE | _REFERENCE)] or cubes
+    largest = max(math.prod(each.shape) for each in cubes)
+    cubes = [each for each in cubes if min(each.shape) > 3 or math.prod(each.shape) == largest]
+    finished = [each for each in cubes if "reflectance" in words(each.name)]
+    if len(finished or cubes) > 1 or (stated and len(names) > 1):
+        raise AmbiguousCubeError(
+            f"{path} holds several likely cubes: {', '.join(names)}. Say which with --variable.",
+            names,
+        )
+    return (finished or cubes)[0]
+
+
+def _wavelength_list(path: Path, variables: Sequence[Variable], cube: Variable) -> Variable | None:
+    def is_list(each: Variable) -> bool:
+        name, size = set(words(each.name.rpartition("/")[2])), math.prod(each.shape)
+        named = bool(name & _SPECTRAL) and not name & _NOT_CENTRES
+        return named and 1 < size <= MAX_BANDS and size == max(each.shape)
+
+    lists = sorted(filter(is_list, variables), key=lambda each: "wave" not in each.name.lower())
+    fitting = [each for each in lists if max(each.shape) in cube.shape]
+    # A list of the wrong length is kept if its name is plain, so that it is refused by name.
+    return next(iter(fitting or [each for each in lists if "wavelength" in each.name.lower()]), None)
+
+
+def _axes(path: Path, cube: Variable, bands: int, stated: str | None) -> str:
+    names = [set(words(name)) for name in cube.dimensions]
+    spectral = [at for at, name in enumerate(names) if name & _SPECTRAL]
+    if len(spectral) == 1:
+        first, second = (name for at, name in enumerate(names) if at != spectral[0])
+        axes = list("cr" if first & _COLUMNS and second & _ROWS else "rc")
+        axes.insert(spectral[0], "b")
+        return "".join(axes)
+    if cube.matlab and not stated:
+        rows, columns, last = cube.shape
+        if last == bands or (bands not in cube.shape and 2 * rows > min(columns, last)):
+            return "rcb"
+    return guess_axes(path, cube.shape, bands, stated)

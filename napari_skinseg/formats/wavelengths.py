@@ -1,0 +1,89 @@
+"""Wavelengths in nanometres, from whatever a file or a user gives."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.sources import MAX_BANDS
+from napari_skinseg.formats.text import read_text
+
+_NUMBER = r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
+_WITH_UNIT = re.compile(r"(\d+(?:[.,]\d+)?)[ _]?(nm|nano|[uµμ]m|micro)", re.IGNORECASE)
+
+
+def to_nanometres(
+    path: Path, values: Sequence[float] | np.ndarray, bands: int, unit: str = ""
+) -> np.ndarray | None:
+    """None if the values only number the bands.
+
+    Light from skin lies between 200 and 20,000 nm, so magnitude tells metres, micrometres and
+    nanometres apart more surely than a unit that a script copied from another header.
+    """
+    numbers, unit = np.asarray(values, float).ravel(), unit.strip().casefold()
+    if len(numbers) != bands:
+        raise SkinsegError(
+            f"{path} has {bands} bands but {len(numbers)} wavelengths are listed for it. "
+            "Correct the wavelength list."
+        )
+    counted = numbers[0] in (0, 1) and np.all(np.diff(numbers) == 1)
+    if unit.startswith(("index", "band")) or counted or not numbers.any():
+        return None
+    if not (np.isfinite(numbers).all() and numbers.min() > 0):
+        raise SkinsegError(f"{path} lists wavelengths that are not positive numbers. Correct them.")
+    if unit.replace(" ", "").startswith(("wavenumber", "cm-1", "cm^-1", "1/cm")):
+        return 1e7 / numbers
+    if unit.startswith(("angstr", "ångstr")):
+        return numbers / 10
+    if unit.endswith("hz"):
+        raise SkinsegError(f"{path} gives its wavelengths in {unit}. Convert them to nanometres.")
+    for below, factor in ((1e-4, 1e9), (0.02, 1e6), (30, 1e3)):
+        if numbers.max() < below:
+            return np.round(numbers * factor, 6)
+    return numbers
+
+
+def in_names(path: Path, names: Sequence[str]) -> np.ndarray | None:
+    """Wavelengths from band or file names, if each name holds one."""
+    found = [_WITH_UNIT.findall(name) for name in names]
+    if names and all(found):
+        values = [float(matches[-1][0].replace(",", ".")) for matches in found]
+    elif names and all(re.fullmatch(_NUMBER, name.strip()) for name in names):
+        values = [float(name) for name in names]
+        if 3 < max(values) < 200:
+            return None
+    else:
+        return None
+    return to_nanometres(path, values, len(names))
+
+
+def parse_wavelengths(stated: str) -> tuple[float, ...]:
+    """From `FIRST:LAST:BANDS`, a list of numbers, or the name of a file that lists them."""
+    if spread := re.fullmatch(rf"\s*({_NUMBER}):({_NUMBER}):(\d+)\s*", stated):
+        first, last, bands = float(spread[1]), float(spread[2]), int(spread[3])
+        return tuple(np.linspace(first, last, min(bands, MAX_BANDS)).tolist())
+    if re.fullmatch(rf"[\s,;]*(?:{_NUMBER}(?:[\s,;]+|$))+", stated):
+        return tuple(map(float, re.findall(_NUMBER, stated)))
+    if not Path(stated).is_file():
+        raise SkinsegError(
+            f"The wavelengths '{stated}' are not understood. Give FIRST:LAST:BANDS in nm, such as "
+            "450:850:120, or a list, or a file that lists them."
+        )
+    return listed_in(Path(stated))
+
+
+def listed_in(path: Path) -> tuple[float, ...]:
+    """One line of wavelengths, or one a line, each perhaps after its band's number."""
+    lines = [line.strip() for line in read_text(path, 1 << 20).replace('"', "").splitlines()]
+    lines = [line for line in lines if re.fullmatch(r"[\d\s.,;eE+-]*\d[\s,;]*", line)]
+    if len(lines) == 1:
+        return tuple(map(float, re.findall(_NUMBER, lines[0])))
+    rows = [re.findall(_NUMBER, line) for line in lines]
+    indexed = all(len(row) > 1 and float(row[0]) - at in (0, 1) for at, row in enumerate(rows))
+    # Whatever follows a comma after whole nanometres is their decimals.
+    return tuple(
+        float(row[indexed] if "." in line else ".".join(row[indexed:][: 1 + ("," in line)]))
+        for row, line in zip(rows, lines, strict=True)
+    )

@@ -1,0 +1,131 @@
+"""Reflectance from raw counts and references, computed as blocks are read."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.imaging.cube import ALL, Cube
+
+Region = tuple[int, int, int, int]
+"""Top, left, bottom and right in pixels; bottom and right are excluded."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """A white or dark recording: used pixel by pixel, or averaged over its lines or a region."""
+
+    cube: Cube
+    full_frame: bool = False
+    region: Region | None = None
+
+    def read(self, bands: slice, rows: slice, columns: slice) -> np.ndarray:
+        if self.full_frame:
+            return self.cube.read(bands, rows, columns)
+        return self._average[bands, :, columns if self._average.shape[2] > 1 else ALL]
+
+    @cached_property
+    def _average(self) -> np.ndarray:
+        top, left, bottom, right = self.region or (0, 0, *self.cube.shape[1:])
+        axes = (1, 2) if self.region else (1,)
+        total, count = np.zeros(()), np.zeros(())
+        for strip in self.cube.strips():
+            rows = slice(max(strip.start, top), min(strip.stop, bottom))
+            if rows.start < rows.stop:
+                block = self.cube.read(ALL, rows, slice(left, right))
+                known = np.isfinite(block)
+                total = total + np.sum(block, axes, float, keepdims=True, where=known)
+                count = count + known.sum(axes, keepdims=True)
+        return (total / np.where(count > 0, count, np.nan)).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Reflectance = (raw − dark) / (white − the white's dark) × `exposure_ratio`."""
+
+    white: Reference
+    dark: Reference | None
+    white_dark: Reference | None
+    exposure_ratio: float
+    description: str
+
+    def apply(self, values: np.ndarray, bands: slice, rows: slice, columns: slice) -> None:
+        """Calibrate a block in place. A pixel whose white is no brighter than its dark is dead."""
+        dark = self.dark.read(bands, rows, columns) if self.dark else np.float32(0)
+        white_dark = self.white_dark.read(bands, rows, columns) if self.white_dark else dark
+        span = self.white.read(bands, rows, columns) - white_dark
+        if not span.min() > 0:
+            span[span <= 0] = np.nan
+        if self.exposure_ratio != 1:
+            span /= self.exposure_ratio
+        values -= dark
+        values /= span
+
+    @property
+    def references(self) -> list[Reference]:
+        return [part for part in (self.white, self.dark, self.white_dark) if part is not None]
+
+    def release(self) -> None:
+        for reference in self.references:
+            reference.cube.release()
+
+
+def mismatch(cube: Cube, reference: Cube) -> str | None:
+    """Why `reference` cannot calibrate `cube`, if it cannot."""
+    if reference.shape[0] != cube.shape[0]:
+        return f"it has {reference.shape[0]} bands, not {cube.shape[0]}"
+    if reference.shape[2] not in (1, cube.shape[2]):
+        return f"it has {reference.shape[2]} columns, not {cube.shape[2]}"
+    ours, theirs = cube.wavelengths, reference.wavelengths
+    if ours is not None and theirs is not None and not np.allclose(ours, theirs, atol=1):
+        return "its wavelengths differ"
+    return None
+
+
+def calibrated(
+    cube: Cube, white: Cube | Region, dark: Cube | None = None, white_dark: Cube | None = None
+) -> Cube:
+    """`cube` as reflectance. `white` is a recording, or a region of the cube that shows a tile."""
+    if cube.calibration is not None or cube.stated_scale in ("reflectance", "photograph"):
+        raise SkinsegError(
+            f"{cube.path} holds {cube.scale} values already, and is never calibrated twice. "
+            "Use the references with the raw capture."
+        )
+    darks = [part and _reference(cube, part) for part in (dark, white_dark)]
+    if isinstance(white, Cube):
+        ratio = white.exposure / cube.exposure if white.exposure and cube.exposure else 1.0
+        bright, named = _reference(cube, white), f"white {white.path.name}"
+    else:
+        ratio, bright, named = 1.0, _tile(cube, white), f"white from the region {white}"
+        darks[1] = darks[0] and _tile(_covering(darks[0], cube), white)
+    named += f", dark {dark.path.name}" if dark else ", no dark"
+    return replace(cube, calibration=Calibration(bright, darks[0], darks[1], ratio, named))
+
+
+def _reference(cube: Cube, reference: Cube) -> Reference:
+    if reason := mismatch(cube, reference):
+        raise SkinsegError(
+            f"{reference.path} cannot calibrate {cube.path.name}: {reason}. "
+            "Choose a reference recorded with the same camera settings."
+        )
+    if reference.stored_wavelengths is None:
+        reference = replace(reference, stored_wavelengths=cube.stored_wavelengths)
+    return Reference(reference, full_frame=reference.shape == cube.shape and not cube.line_scan)
+
+
+def _covering(reference: Reference, cube: Cube) -> Cube:
+    """A reference spread over the whole of `cube`, without copying it."""
+    if reference.full_frame:
+        return reference.cube
+    return Cube.from_array(np.broadcast_to(reference.read(ALL, ALL, ALL), cube.shape))
+
+
+def _tile(cube: Cube, region: Region) -> Reference:
+    top, left, bottom, right = region
+    if not (0 <= top < bottom <= cube.shape[1] and 0 <= left < right <= cube.shape[2]):
+        raise SkinsegError(
+            f"The white region {region} does not lie inside {cube.path.name}. "
+            "Draw it on the reference tile."
+        )
+    return Reference(cube, region=region)

@@ -1,0 +1,227 @@
+"""A cube: lazy, calibrated, and always (band, row, column) by ascending wavelength."""
+
+from __future__ import annotations
+
+import hashlib
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from napari_skinseg.imaging.calibration import Calibration
+
+Scale = Literal["reflectance", "counts", "photograph"]
+ALL = slice(None)
+
+# Glare lifts reflectance past 1, but no camera's counts stay this low.
+_HIGHEST_REFLECTANCE = 2.0
+_STRIP_VALUES = 2_000_000
+_SAMPLED_ROWS = 12
+
+
+class Source(Protocol):
+    """Stored values as (band, row, column). Slices come resolved, with a step of one."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def read(self, bands: slice, rows: slice, columns: slice) -> np.ndarray: ...
+
+    def release(self) -> None:
+        """Let go of files and decoded pixels. Reading again still works."""
+
+
+@dataclass(frozen=True)
+class ArraySource:
+    array: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    def read(self, bands: slice, rows: slice, columns: slice) -> np.ndarray:
+        return self.array[bands, rows, columns].copy()
+
+    def release(self) -> None:
+        """An array in memory holds no file."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cube:
+    """One hyperspectral cube or photograph.
+
+    `stored_wavelengths` (nm), `gain` and `offset` follow the file's band order. `key` names the
+    content and calibration for caches, and is empty for arrays in memory.
+    """
+
+    source: Source
+    path: Path = Path("array")
+    stored_wavelengths: np.ndarray | None = None
+    gain: np.ndarray | float = 1.0
+    offset: np.ndarray | float = 0.0
+    no_data: float | None = None
+    stated_scale: Scale | None = None
+    exposure: float | None = None
+    line_scan: bool = False
+    calibration: Calibration | None = None
+    files: tuple[Path, ...] = ()
+    key: str = field(default="", repr=False)
+
+    @classmethod
+    def from_array(
+        cls, array: np.ndarray, wavelengths: Any = None, scale: Scale | None = None
+    ) -> Cube:
+        """Wrap a (band, row, column) array."""
+        nanometres = None if wavelengths is None else np.asarray(wavelengths, float)
+        return cls(ArraySource(array), stored_wavelengths=nanometres, stated_scale=scale)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        bands, rows, columns = self.source.shape
+        return bands, rows, columns
+
+    @property
+    def data(self) -> LazyBands:
+        return LazyBands(self.shape, self.read)
+
+    @cached_property
+    def wavelengths(self) -> np.ndarray | None:
+        return None if self.stored_wavelengths is None else np.sort(self.stored_wavelengths)
+
+    @cached_property
+    def scale(self) -> Scale:
+        if self.calibration is not None:
+            return "reflectance"
+        if self.stated_scale is not None:
+            return self.stated_scale
+        values = self.sample[np.isfinite(self.sample)]
+        low = values.size and np.percentile(values, 99) <= _HIGHEST_REFLECTANCE
+        return "reflectance" if low else "counts"
+
+    @cached_property
+    def sample(self) -> np.ndarray:
+        """A thin, even sample of pixels, as (band, pixel)."""
+        step = max(1, self.shape[2] // 64)
+        return np.hstack([self.read(ALL, row)[:, 0, ::step].copy() for row in self._some_rows()])
+
+    def fingerprint(self) -> str:
+        """Names the scene by a sample of stored values, whatever the file's name or layout."""
+        digest = hashlib.sha256(str(self.shape).encode())
+        for row in self._some_rows():
+            digest.update(np.ascontiguousarray(self.stored(ALL, row), np.float32))
+        return digest.hexdigest()[:32]
+
+    def spectrum(self, row: int, column: int) -> np.ndarray:
+        return self.data[:, row, column]
+
+    def read(self, bands: slice = ALL, rows: slice = ALL, columns: slice = ALL) -> np.ndarray:
+        """Calibrated float32 values of a block, NaN where there is no data."""
+        stored = self.stored(bands, rows, columns)
+        missing = None if self.no_data is None else stored == self._no_data_as(stored.dtype)
+        with np.errstate(all="ignore"):
+            values = stored.astype(np.float32, copy=False)
+            if np.any(self.gain != 1):
+                values *= self._per_band(self.gain)[bands]
+            if np.any(self.offset != 0):
+                values += self._per_band(self.offset)[bands]
+            if missing is not None:
+                values[missing] = np.nan
+            if self.calibration is not None:
+                self.calibration.apply(values, bands, rows, columns)
+        return values
+
+    def stored(self, bands: slice = ALL, rows: slice = ALL, columns: slice = ALL) -> np.ndarray:
+        """A fresh block of values as the file holds them, but by ascending wavelength."""
+        bands, rows, columns = (
+            slice(*part.indices(size)[:2])
+            for part, size in zip((bands, rows, columns), self.shape, strict=True)
+        )
+        wanted = self._order[bands]
+        first = int(wanted.min())
+        block = self.source.read(slice(first, int(wanted.max()) + 1), rows, columns)
+        return block if np.all(np.diff(wanted) == 1) else block[wanted - first]
+
+    def strips(self, multiple: int = 1) -> Iterator[slice]:
+        """Row ranges that cover the cube, each small enough to stay in the processor's cache."""
+        bands, rows, columns = self.shape
+        height = multiple * max(1, _STRIP_VALUES // (bands * columns * multiple))
+        return (slice(top, min(top + height, rows)) for top in range(0, rows, height))
+
+    def release(self) -> None:
+        self.source.release()
+        if self.calibration is not None:
+            self.calibration.release()
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        if self.stored_wavelengths is None:
+            return np.arange(self.shape[0])
+        return np.argsort(self.stored_wavelengths, kind="stable")
+
+    def _per_band(self, values: np.ndarray | float) -> np.ndarray:
+        return np.broadcast_to(values, self.shape[0])[self._order, None, None].astype(np.float32)
+
+    def _no_data_as(self, dtype: np.dtype) -> Any:
+        # Headers round the lowest float32 to a decimal that lies just outside its range.
+        if dtype.kind == "f" and self.no_data is not None:
+            limit = float(np.finfo(dtype).max)
+            return dtype.type(min(max(self.no_data, -limit), limit))
+        return self.no_data
+
+    def _some_rows(self) -> list[slice]:
+        middles = (np.arange(_SAMPLED_ROWS) + 0.5) * self.shape[1] / _SAMPLED_ROWS
+        return [slice(row, row + 1) for row in np.unique(middles.astype(int)).tolist()]
+
+
+@dataclass(frozen=True)
+class LazyBands:
+    """A float32 (band, row, column) array that reads only the block that an index touches."""
+
+    shape: tuple[int, int, int]
+    read: Callable[[slice, slice, slice], np.ndarray]
+    dtype = np.dtype(np.float32)
+    ndim = 3
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.shape[1] * self.shape[2]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.read(ALL, ALL, ALL), dtype)
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        parts = list(key) if isinstance(key, tuple) else [key]
+        if any(part is None or np.ndim(part) > 1 for part in parts):
+            return np.asarray(self)[key]
+        gap = next((at for at, part in enumerate(parts) if part is Ellipsis), len(parts))
+        named = parts[:gap] + parts[gap + 1 :]
+        parts = [*named[:gap], *[ALL] * (3 - len(named)), *named[gap:]]
+        if len(parts) > 3:
+            raise IndexError("a cube has three axes: band, row and column")
+        spans, inside = zip(*map(_span, parts, self.shape), strict=True)
+        return self.read(*spans)[inside]
+
+
+def _span(index: Any, size: int) -> tuple[slice, Any]:
+    """The range to read along one axis, and the index that then applies within it."""
+    if isinstance(index, slice):
+        chosen = range(size)[index]
+        if not chosen:
+            return slice(0, 1), slice(0, 0)
+        first, last = sorted((chosen[0], chosen[-1]))
+        return slice(first, last + 1), slice(None, None, chosen.step)
+    if np.ndim(index) == 0:
+        position = range(size)[operator.index(index)]
+        return slice(position, position + 1), 0
+    positions = np.arange(size)[index]
+    if not positions.size:
+        return slice(0, 1), positions
+    return slice(positions.min(), positions.max() + 1), positions - positions.min()

@@ -1,0 +1,77 @@
+"""Digests on disk. The cache can be deleted, damaged or unwritable at any time."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.digest import Digest, make_digest
+from napari_skinseg.storage import atomically
+
+_LAYOUT = 1
+_WORTH_CACHING = 1_000_000
+_USER_CACHE_BYTES = 4 << 30
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("SKINSEG_CACHE") or platformdirs.user_cache_path("napari-skinseg"))
+
+
+def digest_of(cube: Cube, folder: Path | None = None) -> Digest:
+    """The cube's digest, cached in `folder`, else in the user's own cache."""
+    if not cube.key or cube.data.size < _WORTH_CACHING:
+        return make_digest(cube)
+    path = (folder or user_cache() / "digests") / f"{cube.key}.{_LAYOUT}.npz"
+    with contextlib.suppress(SkinsegError), reading(path), np.load(path) as stored:
+        return _unpack(stored, cube)
+    packed = _pack(make_digest(cube))
+    with contextlib.suppress(SkinsegError, OSError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with atomically(path, durable=False) as scratch, scratch.open("wb") as stream:
+            np.savez(stream, allow_pickle=False, **packed)
+        if folder is None:
+            _trim(path.parent)
+    # Unpacked, so that a result never depends on whether the cache was warm.
+    return _unpack(packed, cube)
+
+
+def _pack(digest: Digest) -> dict[str, np.ndarray]:
+    reach = np.maximum(digest.scores.max((1, 2)), -digest.scores.min((1, 2)))
+    unit = np.maximum(reach, 1e-20)[:, None, None] / 1000
+    return {
+        "scores": (digest.scores / unit).astype(np.float16),
+        "unit": unit,
+        "basis": digest.basis,
+        "mean": digest.mean,
+        "colour": digest.colour,
+        "live": np.packbits(digest.live, axis=1),
+        "white": np.array(digest.white),
+        "scale": np.array(digest.scale),
+    }
+
+
+def _unpack(stored: dict[str, np.ndarray], cube: Cube) -> Digest:
+    colour = stored["colour"]
+    return Digest(
+        scores=np.multiply(stored["scores"], stored["unit"], dtype=np.float32),
+        basis=stored["basis"],
+        mean=stored["mean"],
+        colour=colour,
+        live=np.unpackbits(stored["live"], axis=1, count=colour.shape[1]).view(bool),
+        white=float(stored["white"]),
+        shape=cube.shape[1:],
+        wavelengths=cube.wavelengths,
+        scale=stored["scale"].item(),
+    )
+
+
+def _trim(folder: Path) -> None:
+    kept = 0
+    for path in sorted(folder.glob("*.npz"), key=lambda path: -path.stat().st_mtime):
+        kept += path.stat().st_size
+        if kept > _USER_CACHE_BYTES:
+            path.unlink()

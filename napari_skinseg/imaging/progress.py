@@ -1,0 +1,34 @@
+"""How long work reports on itself."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    fraction: float
+    seconds_left: float | None = None
+    loss: float | None = None
+    score: float | None = None
+
+
+Watcher = Callable[[Progress], None]
+
+
+def unwatched(progress: Progress) -> None:
+    """The watcher for callers who do not care."""
+
+
+def counting(items: Sequence[Item], stage: str, watch: Watcher) -> Iterator[Item]:
+    for done, item in enumerate(items):
+        watch(Progress(stage, done / len(items)))
+        yield item
+    watch(Progress(stage, 1.0))
+
+
+def prefixed(watch: Watcher, prefix: str) -> Watcher:
+    return lambda progress: watch(replace(progress, stage=f"{prefix}: {progress.stage}"))

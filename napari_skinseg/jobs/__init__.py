@@ -1,0 +1,1 @@
+"""Experiments in another process or on a cluster: spec in, events out, cancel."""

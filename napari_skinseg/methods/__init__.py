@@ -1,0 +1,1 @@
+"""Segmentation methods behind one contract. The registry and options load without torch."""

@@ -1,0 +1,54 @@
+"""Writing files and folders so that they appear whole or not at all."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from napari_skinseg.errors import SkinsegError
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a full or read-only disk into a refusal."""
+    try:
+        yield
+    except OSError as error:
+        raise SkinsegError(
+            f"Cannot write {path}: {error.strerror or error}. Free some space, or check that the "
+            "folder is there and writable, then try again. What was saved before is intact."
+        ) from error
+
+
+@contextmanager
+def atomically(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yield a scratch path to fill, as a file or a folder; it then becomes `path`.
+
+    `durable` flushes it to the disk first. Caches go without.
+    """
+    scratch = path.with_name(f".{uuid.uuid4().hex}.part")
+    with writing(path):
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield scratch
+            if durable:
+                for file in scratch.rglob("*") if scratch.is_dir() else [scratch]:
+                    _flush(file)
+            scratch.replace(path)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+            with suppress(OSError):
+                scratch.unlink()
+
+
+def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
+    with atomically(path) as scratch:
+        scratch.write_text(text, encoding=encoding, newline="")
+
+
+def _flush(file: Path) -> None:
+    if file.is_file():
+        with file.open("rb+") as stream:
+            os.fsync(stream.fileno())

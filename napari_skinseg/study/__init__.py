@@ -1,0 +1,1 @@
+"""The study folder: cases, annotations, splits and model versions."""

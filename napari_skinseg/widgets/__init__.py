@@ -1,0 +1,1 @@
+"""Qt views: they show state and pass on what the user did."""
