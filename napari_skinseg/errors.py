@@ -25,6 +25,10 @@ class AmbiguousMaskError(SkinsegError):
         self.values = list(values)
 
 
+class WriteError(SkinsegError):
+    """The disk is full, read-only or gone, so there is no point in going on to the next file."""
+
+
 class NewerFormatError(SkinsegError):
     """A file was stored by a later release, and must be left untouched."""
 

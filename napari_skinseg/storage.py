@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import WriteError
 
 
 @contextmanager
@@ -16,7 +16,7 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise SkinsegError(
+        raise WriteError(
             f"Cannot write {path}: {error.strerror or error}. Free some space, or check that the "
             "folder is there and writable, then try again. What was saved before is intact."
         ) from error

@@ -37,7 +37,11 @@ def read_case_table(path: Path) -> list[CaseRow]:
     for found in (patient, diagnosis):
         if len(found) > 1 and words(header[found[0]]) == words(header[found[1]]):
             raise SkinsegError(f"{path} has two columns called '{header[found[0]]}'. Remove one.")
-    others = [at for at, title in enumerate(header) if title and at not in (*names[:1], *patient[:1], *diagnosis[:1])]
+    others = [
+        at
+        for at, title in enumerate(header)
+        if title and at not in (*names[:1], *patient[:1], *diagnosis[:1])
+    ]
     cases = []
     for line, cells in rows:
         if any(cells[len(header) :]):
@@ -74,14 +78,20 @@ def _columns(header: list[str]) -> tuple[list[int], list[int], list[int]]:
     titles = ["".join(words(title)) for title in header]
 
     def matching(stems: list[str]) -> list[int]:
-        wanted = [stem + end for stem in stems for end in _IDENTIFYING if stem or end in ("id", "name", "path")]
+        wanted = [
+            stem + end
+            for stem in stems
+            for end in _IDENTIFYING
+            if stem or end in ("id", "name", "path")
+        ]
         return [at for name in wanted for at, title in enumerate(titles) if title == name]
 
     def mentioning(word: str) -> list[int]:
         return [at for at, title in enumerate(header) if word in words(title)][:1]
 
     patient = matching(_PATIENT) or [
-        at for at, title in enumerate(header)
+        at
+        for at, title in enumerate(header)
         if set(words(title)) & set(_PATIENT[:3]) and set(words(title)) & {"id", "code", "number"}
     ]
     return matching(_CASE), patient, matching(_DIAGNOSIS) or mentioning("diagnosis")

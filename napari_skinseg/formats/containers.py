@@ -31,7 +31,12 @@ def variables_in(path: Path) -> list[Variable]:
         magic = stream.read(6)
     if h5py.is_hdf5(path):
         return _hdf5(path, matlab=magic == b"MATLAB")
-    for start, lister in ((b"CDF", _netcdf), (b"\x93NUMPY", _npy), (b"PK", _npz), (b"MATL", _matlab)):
+    for start, lister in (
+        (b"CDF", _netcdf),
+        (b"\x93NUMPY", _npy),
+        (b"PK", _npz),
+        (b"MATL", _matlab),
+    ):
         if magic.startswith(start):
             return lister(path)
     raise SkinsegError(f"{path} is not the kind of file that its name says. Export it again.")
@@ -86,7 +91,12 @@ def _dataset(path: Path, name: str, dataset: Any) -> Variable:
         with reading(path), h5py.File(path, "r") as file:
             return file[name][window]
 
-    shape, dtype, offset, chunks = dataset.shape, dataset.dtype, dataset.id.get_offset(), dataset.chunks
+    shape, dtype, offset, chunks = (
+        dataset.shape,
+        dataset.dtype,
+        dataset.id.get_offset(),
+        dataset.chunks,
+    )
     variable = _in_memory(path, name, shape, dtype, load)
 
     def source(axes: str) -> BlockSource:
@@ -99,7 +109,8 @@ def _dataset(path: Path, name: str, dataset: Any) -> Variable:
         return _piecewise(path, shape, load, axes)
 
     dimensions = [
-        axis.label or (axis[0].name.rpartition("/")[2] if len(axis) else "") for axis in dataset.dims
+        axis.label or (axis[0].name.rpartition("/")[2] if len(axis) else "")
+        for axis in dataset.dims
     ]
     attributes = {key: dataset.attrs[key] for key in _ATTRIBUTES if key in dataset.attrs}
     return replace(variable, source=source, dimensions=dimensions, attributes=attributes)
@@ -115,7 +126,9 @@ def _netcdf(path: Path) -> list[Variable]:
     def describe(name: str, stored: Any) -> Variable:
         source = partial(_piecewise, path, stored.shape, partial(load, name))
         attributes = {key: getattr(stored, key) for key in _ATTRIBUTES if hasattr(stored, key)}
-        return Variable(name, stored.shape, partial(load, name), source, stored.dimensions, attributes)
+        return Variable(
+            name, stored.shape, partial(load, name), source, stored.dimensions, attributes
+        )
 
     with scipy.io.netcdf_file(path) as file:
         return [describe(*item) for item in file.variables.items() if item[1].typecode() != "c"]

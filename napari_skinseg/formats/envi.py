@@ -53,7 +53,9 @@ class Header:
         try:
             return np.array(text.replace(",", " ").split(), float)
         except ValueError:
-            raise self.fault(f"'{key}' must hold numbers in closed braces, not '{text:.40}'") from None
+            raise self.fault(
+                f"'{key}' must hold numbers in closed braces, not '{text:.40}'"
+            ) from None
 
     def number(self, key: str) -> float | None:
         values = self.numbers(key)
@@ -115,9 +117,11 @@ def open_envi(path: Path) -> Cube:
         gain=header.per_band("data gain values", 1) / (full_scale or 1),
         offset=header.per_band("data offset values", 0) / (full_scale or 1),
         no_data=header.number("data ignore value"),
-        stated_scale="reflectance" if full_scale and (full_scale > 1 or _is_ours(header)) else None,
+        stated_scale="reflectance" if full_scale and (full_scale > 1 or is_ours(header)) else None,
         exposure=float(exposures[0]) if len(exposures) else None,
-        line_scan=bool(_LINE_SCANNERS.search(header.text("sensor type") + header.text("description"))),
+        line_scan=bool(
+            _LINE_SCANNERS.search(header.text("sensor type") + header.text("description"))
+        ),
         files=(header.path, data),
     )
 
@@ -156,7 +160,7 @@ def write_cube(path: Path, cube: Cube) -> list[Path]:
     return write_envi(path, (cube.read(rows=strip) for strip in cube.strips()), entries)
 
 
-def _is_ours(header: Header) -> bool:
+def is_ours(header: Header) -> bool:
     return header.text("software") == "napari-skinseg"
 
 
@@ -228,4 +232,6 @@ def _namesakes(path: Path) -> list[Path]:
     """The files beside `path` whose names begin as its own does, in any letter case."""
     root = path.name.partition(".")[0].casefold()
     with reading(path):
-        return [path.parent / name for name in names_in(path.parent) if name.casefold().startswith(root)]
+        return [
+            path.parent / name for name in names_in(path.parent) if name.casefold().startswith(root)
+        ]

@@ -72,7 +72,10 @@ def interpret(
     meanings = {0: UNLABELLED} | meanings
     if set(present) - set(meanings):
         listed = [_spell(value) for value in present]
-        example = ",".join(f"{value}={name}" for value, name in zip(listed[::-1], ["lesion", "skin", "background"], strict=False))
+        example = ",".join(
+            f"{value}={name}"
+            for value, name in zip(listed[::-1], ["lesion", "skin", "background"], strict=False)
+        )
         raise AmbiguousMaskError(
             f"{path} holds the values {', '.join(listed)}, which could mean several things. "
             f"Say what each is, in the form --mask-values {example}",
@@ -89,7 +92,9 @@ def parse_values(
 ) -> dict[float, int]:
     """From "1=background,#ff0000=lesion" or a mapping, to stored value and label value."""
     if isinstance(stated, str):
-        pairs = [part.partition("=") for part in stated.replace(";", ",").split(",") if part.strip()]
+        pairs = [
+            part.partition("=") for part in stated.replace(";", ",").split(",") if part.strip()
+        ]
         stated = {value: name for value, _, name in pairs}
     meanings = {}
     for value, name in stated.items():
@@ -122,13 +127,21 @@ def _label(name: str, classes: Mapping[int, str]) -> int | None:
     return found.pop() if len(found) == 1 else None
 
 
-def _named(names: Sequence[str], present: list[float], classes: Mapping[int, str]) -> dict[float, int]:
+def _named(
+    names: Sequence[str], present: list[float], classes: Mapping[int, str]
+) -> dict[float, int]:
     """Meanings from an ENVI header's class names."""
     labels = {value: _label(name, classes) for value, name in enumerate(names)}
-    meanings: dict[float, int] = {value: label for value, label in labels.items() if label is not None}
+    meanings: dict[float, int] = {
+        value: label for value, label in labels.items() if label is not None
+    }
     if set(meanings.values()) <= {UNLABELLED, BACKGROUND, LESION} and len(names) <= 2:
         # With no class for skin, everything that is not the lesion is lumped together.
-        return {value: LESION if meanings.get(value) == LESION else SKIN for value in meanings} if LESION in meanings.values() else {}
+        return (
+            {value: LESION if meanings.get(value) == LESION else SKIN for value in meanings}
+            if LESION in meanings.values()
+            else {}
+        )
     return meanings
 
 

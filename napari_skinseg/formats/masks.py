@@ -61,7 +61,12 @@ def read_notes(path: Path) -> Mapping[str, Any]:
 
 def write_mask(path: Path, mask: Mask, durable: bool = False) -> list[Path]:
     """Write PNG, TIFF or ENVI classification, by the ending of `path`."""
-    notes = {**mask.notes, "format": FORMAT, "lesion_only": mask.lesion_only, "classes": mask.classes}
+    notes = {
+        **mask.notes,
+        "format": FORMAT,
+        "lesion_only": mask.lesion_only,
+        "classes": mask.classes,
+    }
     suffix = path.suffix.lower()
     if suffix == ".hdr":
         return _write_classification(path, mask, notes)
@@ -85,7 +90,9 @@ def _palette() -> list[int]:
 def _write_classification(path: Path, mask: Mask, notes: Mapping[str, Any]) -> list[Path]:
     names = {UNLABELLED: "Unclassified", IGNORE: "ignore"} | dict(mask.classes)
     count = max(int(mask.labels.max()), *mask.classes) + 1
-    plain = [names.get(value, "unused").encode("ascii", "replace").decode() for value in range(count)]
+    plain = [
+        names.get(value, "unused").encode("ascii", "replace").decode() for value in range(count)
+    ]
     entries = {
         "file type": "ENVI Classification",
         "classes": count,
@@ -115,7 +122,9 @@ def _load(path: Path) -> tuple[np.ndarray, Mapping[str, Any], list[str]]:
     if path.suffix.lower() in tiff.SUFFIXES:
         with tifffile.TiffFile(path) as file:
             if file.pages.first.photometric == tifffile.PHOTOMETRIC.MINISBLACK:
-                check_size(path, (len(file.pages), *file.pages.first.shape[:2]), file.series[0].dtype)
+                check_size(
+                    path, (len(file.pages), *file.pages.first.shape[:2]), file.series[0].dtype
+                )
                 notes = (file.shaped_metadata or [{}])[0].get(_KEY, {})
                 return _one_plane(path, file.asarray()), _checked(path, notes), []
     with photographs.open_image(path) as image:
@@ -129,6 +138,8 @@ def _load(path: Path) -> tuple[np.ndarray, Mapping[str, Any], list[str]]:
 def _one_plane(path: Path, array: np.ndarray) -> np.ndarray:
     plane = array if array.ndim == 2 else array.squeeze()
     if plane.ndim != 2:
-        raise SkinsegError(f"{path} has the shape {array.shape}, but a mask has rows and columns only.")
+        raise SkinsegError(
+            f"{path} has the shape {array.shape}, but a mask has rows and columns only."
+        )
     check_size(path, (1, *plane.shape))
     return np.array(plane)

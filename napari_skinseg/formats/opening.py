@@ -43,7 +43,9 @@ def open_with(path: Path, options: Reading) -> Cube:
 def is_cube_file(path: Path) -> bool:
     """Whether a file's name marks it as a cube or photograph. ENVI counts by its header."""
     suffix = path.suffix.lower()
-    return suffix in SUFFIXES or (suffix == ".dat" and not envi.header_of(path) and tivita.is_tivita(path))
+    return suffix in SUFFIXES or (
+        suffix == ".dat" and not envi.header_of(path) and tivita.is_tivita(path)
+    )
 
 
 def recordings_in(folder: Path) -> list[Path]:
@@ -61,7 +63,9 @@ def recordings_in(folder: Path) -> list[Path]:
 def _cubes_in(folder: Path) -> list[Path]:
     files = [folder / name for name in names_in(folder)]
     files = [file for file in files if file.suffix.lower() not in photographs.SUFFIXES]
-    return [file for file in files if file.is_file() and is_cube_file(file) and not is_reference(file)]
+    return [
+        file for file in files if file.is_file() and is_cube_file(file) and not is_reference(file)
+    ]
 
 
 def _open_stored(path: Path, options: Reading) -> Cube:
@@ -126,7 +130,9 @@ def _listed_beside(cube: Cube) -> tuple[float, ...]:
 
 def _calibrate(cube: Cube, options: Reading) -> Cube:
     chosen = {kind: getattr(options, kind) for kind in REFERENCE_FIELDS}
-    references = {kind: _open_reference(Path(path), options) for kind, path in chosen.items() if path}
+    references = {
+        kind: _open_reference(Path(path), options) for kind, path in chosen.items() if path
+    }
     stated_white = options.white or options.white_region
     finished = cube.stated_scale == "reflectance" or set(words(stem_of(cube.path))) & _FINISHED
     if finished and stated_white:
@@ -172,7 +178,9 @@ def _cache_key(cube: Cube, options: Reading) -> str:
     for part in [cube, *(reference.cube for reference in references)]:
         for file in part.files:
             status = file.stat()
-            digest.update(f"{file.name}{status.st_size}{status.st_mtime_ns}".encode(errors="replace"))
+            digest.update(
+                f"{file.name}{status.st_size}{status.st_mtime_ns}".encode(errors="replace")
+            )
             with file.open("rb", buffering=0) as stream:
                 for start in range(0, status.st_size, max(4096, status.st_size // 8)):
                     stream.seek(start)

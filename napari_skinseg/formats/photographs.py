@@ -39,4 +39,6 @@ def open_photograph(path: Path) -> Cube:
 
     dtype = np.dtype(np.uint16 if deep else np.uint8)
     source = Unpacked(path, decode).whole((rows, columns, 3), "rcb", dtype)
-    return Cube(source, path, gain=1 / np.iinfo(dtype).max, stated_scale="photograph", files=(path,))
+    return Cube(
+        source, path, gain=1 / np.iinfo(dtype).max, stated_scale="photograph", files=(path,)
+    )

@@ -7,7 +7,9 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats import containers, envi, tiff
 from napari_skinseg.formats.text import names_in
 
-_KIND = r"(?P<kind>white[ _-]?dark|white|dark|black)(?P<ref>[ _-]?(?:ref(?:erence)?|current|frame))?"
+_KIND = (
+    r"(?P<kind>white[ _-]?dark|white|dark|black)(?P<ref>[ _-]?(?:ref(?:erence)?|current|frame))?"
+)
 _LEADING = re.compile(rf"{_KIND}(?:[ _.-]+(?P<owner>.+))?")
 _TRAILING = re.compile(rf"(?P<owner>.+?)[ _.-]+{_KIND}")
 _CUBE_SUFFIXES = (".hdr", *containers.SUFFIXES, *tiff.SUFFIXES)

@@ -57,4 +57,6 @@ def open_stand_in(path: Path) -> Cube:
         return np.tensordot(basis.T[bands], block, 1) + mean[bands, None, None]
 
     source = BlockSource(fetch, (len(mean), *size), "brc", scores.release)
-    return Cube(source, path, wavelengths if len(wavelengths) else None, stated_scale=scale, files=(path,))
+    return Cube(
+        source, path, wavelengths if len(wavelengths) else None, stated_scale=scale, files=(path,)
+    )

@@ -29,7 +29,9 @@ def read_table(path: Path, header_score: Callable[[list[str]], int]) -> list[Row
     with reading(path):
         excel = path.suffix.lower() in (".xlsx", ".xlsm")
         if path.suffix.lower() in (".xls", ".ods", ".numbers"):
-            raise SkinsegError(f"{path} is not a kind of table that can be read. Save it as .xlsx or .csv.")
+            raise SkinsegError(
+                f"{path} is not a kind of table that can be read. Save it as .xlsx or .csv."
+            )
         best, table = 0, []
         for rows in _sheets(path) if excel else _separated(path, header_score):
             for at, (_, cells) in enumerate(rows[:_TITLE_ROWS]):
@@ -51,7 +53,9 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, 
 def _inert(value: Any) -> Any:
     if isinstance(value, float):
         return "" if value != value else f"{value:.6g}"
-    if isinstance(value, str) and (value.startswith(_FORMULA) or value.lstrip().startswith(_FORMULA)):
+    if isinstance(value, str) and (
+        value.startswith(_FORMULA) or value.lstrip().startswith(_FORMULA)
+    ):
         return f"'{value}"
     return value
 
@@ -62,7 +66,10 @@ def _tidy(rows: Iterable[Sequence[str]], path: Path) -> list[Row]:
         if line > MAX_ROWS:
             raise SkinsegError(f"{path} has more than {MAX_ROWS:,} rows, which is the limit.")
         cells = [cell.replace("\u200b", "").strip() for cell in cells]
-        cells = [cell[1:] if cell[:1] == "'" and cell[1:].startswith(_FORMULA) else cell for cell in cells]
+        cells = [
+            cell[1:] if cell[:1] == "'" and cell[1:].startswith(_FORMULA) else cell
+            for cell in cells
+        ]
         if any(cells):
             kept.append((line, cells))
     return kept
@@ -70,7 +77,7 @@ def _tidy(rows: Iterable[Sequence[str]], path: Path) -> list[Row]:
 
 def _separated(path: Path, header_score: Callable[[list[str]], int]) -> list[list[Row]]:
     text = read_text(path)
-    head = text.splitlines()[:_TITLE_ROWS * 4]
+    head = text.splitlines()[: _TITLE_ROWS * 4]
 
     def fit(separator: str) -> int:
         rows = csv.reader(head, delimiter=separator, skipinitialspace=True)

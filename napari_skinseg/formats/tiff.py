@@ -130,4 +130,3 @@ def _gdal_items(page: Any) -> dict[str, list[str]]:
         if item.get("sample") is not None:
             items.setdefault(item.get("name", "").lower(), []).append(item.text or "")
     return items
-

@@ -92,7 +92,9 @@ def _choose(path: Path, variables: Sequence[Variable], stated: str | None) -> Va
         if stated in (each.name, each.name.rpartition("/")[2]):
             return each
     names = [each.name for each in cubes]
-    cubes = [each for each in cubes if not set(words(each.name)) & (_NOT_A_CUBE | _REFERENCE)] or cubes
+    cubes = [
+        each for each in cubes if not set(words(each.name)) & (_NOT_A_CUBE | _REFERENCE)
+    ] or cubes
     largest = max(math.prod(each.shape) for each in cubes)
     cubes = [each for each in cubes if min(each.shape) > 3 or math.prod(each.shape) == largest]
     finished = [each for each in cubes if "reflectance" in words(each.name)]
@@ -113,7 +115,9 @@ def _wavelength_list(path: Path, variables: Sequence[Variable], cube: Variable) 
     lists = sorted(filter(is_list, variables), key=lambda each: "wave" not in each.name.lower())
     fitting = [each for each in lists if max(each.shape) in cube.shape]
     # A list of the wrong length is kept if its name is plain, so that it is refused by name.
-    return next(iter(fitting or [each for each in lists if "wavelength" in each.name.lower()]), None)
+    return next(
+        iter(fitting or [each for each in lists if "wavelength" in each.name.lower()]), None
+    )
 
 
 def _axes(path: Path, cube: Variable, bands: int, stated: str | None) -> str:

@@ -71,7 +71,9 @@ def make_digest(cube: Cube) -> Digest:
     bands, rows, columns = cube.shape
     terms = _smooth_terms(bands)
     photograph = cube.scale == "photograph"
-    to_colour = np.eye(3, dtype=np.float32) if photograph else colour_matrix(cube.wavelengths, bands)
+    to_colour = (
+        np.eye(3, dtype=np.float32) if photograph else colour_matrix(cube.wavelengths, bands)
+    )
     smooth, linear, live = _stream(cube, terms, to_colour)
     cube.release()
     white = 1.0

@@ -57,7 +57,9 @@ def skin_reflectance(
         return values.astype(np.float32)[spread]
 
     oxy, deoxy = blood_absorption(wavelengths)
-    bloodless = 0.16 + 1.1 * np.exp((450 - wavelengths) / 70) + 0.5 * np.interp(wavelengths, *_WATER)
+    bloodless = (
+        0.16 + 1.1 * np.exp((450 - wavelengths) / 70) + 0.5 * np.interp(wavelengths, *_WATER)
+    )
     absorption = along_bands(bloodless) + along_bands(deoxy) * blood
     absorption = absorption + along_bands(oxy - deoxy) * (blood * oxygenation)
     scatter = along_bands(38 * (wavelengths / 500) ** -1.0) * scattering

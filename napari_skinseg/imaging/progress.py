@@ -15,6 +15,11 @@ class Progress:
     loss: float | None = None
     score: float | None = None
 
+    def sentence(self) -> str:
+        if self.seconds_left is None:
+            return self.stage
+        return "{}, {}:{:02d} left".format(self.stage, *divmod(round(self.seconds_left), 60))
+
 
 Watcher = Callable[[Progress], None]
 

@@ -81,7 +81,9 @@ def draw_scene(
     centre = random.uniform(-0.14, 0.14, 2)
     radius = random.uniform(0.1, 0.24)
     outline = canvas.blob(centre, radius)
-    lesion = _step(outline, random.uniform(0.004, 0.012)) * (1 + 0.2 * canvas.texture(14).clip(-2, 2))
+    lesion = _step(outline, random.uniform(0.004, 0.012)) * (
+        1 + 0.2 * canvas.texture(14).clip(-2, 2)
+    )
     melanin = patient.melanin * np.exp(0.07 * canvas.texture(5) + 0.04 * canvas.texture(70))
     melanin += canvas.spots(patient.freckles, 0.004, 0.014) * random.uniform(0.3, 0.7)
     blood = patient.blood * np.exp(0.22 * canvas.texture(4) + 0.1 * canvas.texture(30))

@@ -1,0 +1,47 @@
+"""The `skinseg` command. Each command imports what it needs, so that help and status are quick."""
+
+import os
+import sys
+
+import typer
+
+from napari_skinseg.cli import modelling, studies
+from napari_skinseg.errors import describe
+
+app = typer.Typer(
+    help="Label, segment and evaluate skin lesions. A research tool, not a medical device.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    studies.gui,
+    studies.sample,
+    studies.add,
+    studies.status,
+    studies.configure,
+    modelling.methods,
+    modelling.train,
+    modelling.predict,
+    studies.export,
+    modelling.tune,
+    modelling.evaluate,
+    modelling.report,
+    modelling.spectra,
+    modelling.model,
+    studies.relink,
+    studies.pack,
+    studies.merge,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        if os.environ.get("SKINSEG_DEBUG"):
+            raise
+        print(describe(error), file=sys.stderr)
+        sys.exit(1)

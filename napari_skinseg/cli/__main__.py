@@ -1,0 +1,3 @@
+from napari_skinseg.cli import main
+
+main()

@@ -1,0 +1,69 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from napari_skinseg.errors import SkinsegError
+
+StudyFolder = Annotated[Path, Argument(metavar="STUDY", help="The study's folder.")]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Method = Annotated[str, Option(metavar="NAME", help="See 'skinseg methods'.")]
+Minutes = Annotated[float | None, Option(metavar="M", help="Bound one fit's optimisation.")]
+Steps = Annotated[int | None, Option(metavar="N", help="With --seed, gives a repeatable fit.")]
+Seed = Annotated[int, Option(metavar="N", help="Seeds every random choice.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a method's setting.")
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or 'slurm:queue=NAME,jobs=5'.")
+]
+Wavelengths = Annotated[
+    str | None,
+    Option(
+        metavar="FIRST:LAST:BANDS", help="In nm, for files that hold none; or a list, or a file."
+    ),
+]
+Variable = Annotated[
+    str | None, Option(metavar="NAME", help="Which array, in files that hold several cubes.")
+]
+BandAxis = Annotated[Literal["first", "last"] | None, Option(help="For arrays that do not say.")]
+FullScale = Annotated[
+    float | None, Option(metavar="VALUE", help="The stored value that means 100 % reflectance.")
+]
+White = Annotated[Path | None, Option(metavar="FILE", help="The white reference.")]
+Dark = Annotated[Path | None, Option(metavar="FILE", help="The dark reference.")]
+WhiteRegion = Annotated[
+    str | None,
+    Option(metavar="TOP,LEFT,BOTTOM,RIGHT", help="Take the white from a tile in the picture."),
+]
+
+
+def settings_from(pairs: list[str] | None) -> dict[str, Any]:
+    return {
+        name.strip().replace("-", "_"): value.strip()
+        for name, _, value in (pair.partition("=") for pair in pairs or [])
+    }
+
+
+def whole_numbers(text: str, separator: str, count: int, example: str) -> tuple[Any, ...]:
+    parts = text.lower().replace("×", "x").split(separator)
+    if len(parts) != count or not all(part.strip().isdecimal() for part in parts):
+        raise SkinsegError(f"'{text}' is not understood. Write it like {example}.")
+    return tuple(map(int, parts))
+
+
+def reading_from(
+    wavelengths: str | None, white: Path | None, dark: Path | None, region: str | None, **plain: Any
+) -> dict[str, Any]:
+    from napari_skinseg.formats.wavelengths import parse_wavelengths
+
+    stated = {
+        "wavelengths": wavelengths and parse_wavelengths(wavelengths),
+        "white": white and str(white.absolute()),
+        "dark": dark and str(dark.absolute()),
+        "white_region": region and whole_numbers(region, ",", 4, "10,20,60,90"),
+    }
+    return {name: value for name, value in (stated | plain).items() if value is not None}

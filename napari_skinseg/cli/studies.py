@@ -1,0 +1,242 @@
+"""Commands that make, describe and hand on a study."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from napari_skinseg.cli import parameters as p
+from napari_skinseg.cli.terminal import fail_if, print_table, printable, progress_bar
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.study.folder import Study
+
+
+def gui(
+    path: Annotated[
+        Path | None, Argument(help="A study or an image; none opens the sample study.")
+    ] = None,
+) -> None:
+    """Open napari with the panel."""
+    if path is not None and not path.exists():
+        raise SkinsegError(f"{path} was not found. Check the name.")
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & {
+        name for name, value in os.environ.items() if value
+    }:
+        raise SkinsegError(
+            "There is no display to open a window on. Run this from a desktop, or under xvfb-run."
+        )
+    from napari_skinseg.widgets.window import run_window
+
+    run_window(path)
+
+
+def sample(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new folder.")],
+    cases: Annotated[int, Option(metavar="N", help="How many cubes.")] = 12,
+    shape: Annotated[
+        str, Option(metavar="ROWSxCOLUMNSxBANDS", help="The size of each.")
+    ] = "240x320x48",
+    seed: Annotated[int, Option(metavar="N", min=0, help="Another seed gives other patients.")] = 0,
+    unlabelled: Annotated[
+        int, Option(metavar="N", min=0, help="Leave this many cases to label.")
+    ] = 0,
+) -> None:
+    """Make a study of synthetic cubes."""
+    from napari_skinseg.study.sample import make_sample
+
+    with progress_bar() as watch:
+        make_sample(
+            folder,
+            cases,
+            p.whole_numbers(shape, "x", 3, "300x480x120"),
+            seed,
+            unlabelled,
+            watch=watch,
+        )
+    print(f"{folder} holds {cases} synthetic cases.")
+
+
+def add(
+    study: p.StudyFolder,
+    images: Annotated[
+        list[Path] | None, Argument(metavar="IMAGE...", help="Cubes, photographs or folders.")
+    ] = None,
+    masks: Annotated[Path | None, Option(metavar="DIR", help="Masks, paired by name.")] = None,
+    mask_values: Annotated[
+        str | None, Option(metavar="1=background,...", help="What a mask's values mean.")
+    ] = None,
+    table: Annotated[
+        Path | None, Option(metavar="FILE", help="CSV or Excel with case, patient and diagnosis.")
+    ] = None,
+    annotator: Annotated[
+        str | None, Option(metavar="NAME", help="Whose masks these are; else the lead's.")
+    ] = None,
+    wavelengths: p.Wavelengths = None,
+    variable: p.Variable = None,
+    band_axis: p.BandAxis = None,
+    reflectance_scale: p.FullScale = None,
+    white: p.White = None,
+    dark: p.Dark = None,
+    white_region: p.WhiteRegion = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show what was found, and change nothing.")
+    ] = False,
+) -> None:
+    """Add images, masks or a case table, making the study if need be."""
+    from napari_skinseg.formats.reading_options import Reading
+    from napari_skinseg.study.intake import plan_intake
+
+    if not (images or masks or table):
+        raise SkinsegError("There is nothing to add. Name images or a folder, --masks or --table.")
+    options = p.reading_from(
+        wavelengths,
+        white,
+        dark,
+        white_region,
+        variable=variable,
+        band_axis=band_axis,
+        reflectance_scale=reflectance_scale,
+    )
+    with progress_bar() as watch:
+        plan = plan_intake(
+            study, images or [], masks, mask_values, table, Reading(**options), watch
+        )
+    if plan.entries:
+        print_table([plan.COLUMNS, *plan.rows()])
+    for note in plan.notes:
+        print(printable(note))
+    if plan.entries and not dry_run:
+        with progress_bar() as watch:
+            plan.commit(annotator, watch)
+    print(("Found " if dry_run else "Added ") + plan.tally())
+    fail_if(plan.problems)
+
+
+def status(study: p.StudyFolder, as_json: p.Json = False) -> None:
+    """List the cases and the models."""
+    from napari_skinseg.study.summary import summarise
+
+    opened = Study(study)
+    summary = summarise(opened)
+    if opened.notice:
+        print(opened.notice, file=sys.stderr)
+    if as_json:
+        print(json.dumps(summary, indent=1))
+        return
+    columns = ["id", "patient", "diagnosis", "status", "scale", "calibration"]
+    print_table(
+        [
+            [*columns, ""],
+            *(
+                [*(case[name] for name in columns), "held out" * case["held_out"]]
+                for case in summary["cases"]
+            ),
+        ]
+    )
+    approved = sum(case["status"] == "approved" for case in summary["cases"])
+    print(f"{approved} of {len(summary['cases'])} cases approved.")
+    for model in summary["models"]:
+        print(
+            printable(
+                f"Model v{model['version']}{' (current)' * model['current']}: {model['method']}, {model['steps']} steps. {model['verdict']}"
+            )
+        )
+
+
+def configure(
+    study: p.StudyFolder,
+    lead: Annotated[
+        str | None, Option(metavar="NAME", help="The annotator whose masks are the truth.")
+    ] = None,
+    risk_order: Annotated[
+        str | None, Option(metavar="A,B,...", help="Diagnoses, riskiest first.")
+    ] = None,
+    add_class: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A further class, such as ink.")
+    ] = None,
+    pixel_mm: Annotated[
+        float | None, Option(metavar="MM", min=1e-6, help="The size of a pixel, in every case.")
+    ] = None,
+) -> None:
+    """Show or change a study's settings."""
+    opened = Study(study)
+    for name in add_class or []:
+        opened.add_class(name)
+    opened.configure(lead, None if risk_order is None else risk_order.split(","), pixel_mm)
+    manifest = opened.manifest
+    classes = ", ".join(f"{value}={name}" for value, name in opened.classes.items())
+    print_table(
+        [
+            ["lead annotator", manifest.lead_annotator],
+            ["risk order", ", ".join(manifest.risk_order) or None],
+            ["classes", classes],
+        ]
+    )
+
+
+def export(
+    study: p.StudyFolder,
+    out: p.Out,
+    mask_format: Annotated[
+        Literal["png", "tiff", "envi"], Option("--format", help="Of the masks.")
+    ] = "png",
+    cubes: Annotated[
+        bool, Option("--cubes", help="Also write the calibrated cubes, as ENVI.")
+    ] = False,
+    nnunet: Annotated[
+        bool, Option("--nnunet", help="Also write the study and its folds for nnU-Net.")
+    ] = False,
+) -> None:
+    """Write the approved masks, class spectra and lesion measurements."""
+    from napari_skinseg.study.export import export
+
+    with progress_bar() as watch:
+        problems = export(Study(study), out, mask_format, cubes, nnunet, watch)
+    print(f"Exported to {out}")
+    fail_if(problems)
+
+
+def relink(
+    study: p.StudyFolder,
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where the cubes are now.")],
+) -> None:
+    """Find cubes that have moved, by their content."""
+    from napari_skinseg.study.relinking import relink
+
+    with progress_bar() as watch:
+        found, lost = relink(Study(study), folder, watch)
+    print(f"Relinked {len(found)} cases.")
+    fail_if(lost, f"Not found in {folder}")
+
+
+def pack(
+    study: p.StudyFolder,
+    out: p.Out,
+    annotator: Annotated[
+        str | None, Option(metavar="NAME", help="Who will label in the pack.")
+    ] = None,
+    identified: Annotated[
+        bool, Option("--identified", help="Keep case names, patient ids and diagnoses.")
+    ] = False,
+) -> None:
+    """Make a small copy to annotate or train on elsewhere, without the cubes."""
+    from napari_skinseg.study import packs
+
+    with progress_bar() as watch:
+        packed = packs.pack(Study(study), out, identified, annotator, watch)
+    print(f"Packed {len(packed.cases)} cases into {out}. {packs.APPROXIMATE}")
+
+
+def merge(
+    study: p.StudyFolder,
+    other: Annotated[Path, Argument(metavar="PACK", help="A pack, or a copy of the study.")],
+) -> None:
+    """Bring back masks and models, overwriting nobody's work."""
+    from napari_skinseg.study.packs import merge
+
+    with progress_bar() as watch:
+        lines = merge(Study(study), Study(other), watch)
+    print(*map(printable, lines or ["There was nothing new to merge."]), sep="\n")

@@ -1,0 +1,68 @@
+"""Progress on standard error, results on standard output."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import typer
+
+from napari_skinseg.imaging.progress import Progress, Watcher
+
+_LOG_SECONDS = 10
+
+
+@contextmanager
+def progress_bar() -> Iterator[Watcher]:
+    """A live bar in a terminal, and a line now and then in a log."""
+    if not sys.stderr.isatty():
+        yield _log_lines()
+        return
+    from rich import console, progress
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+    )
+    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Starting", total=1)
+        yield lambda now: bar.update(task, description=now.sentence(), completed=now.fraction)
+
+
+def print_table(rows: Sequence[Sequence[object]]) -> None:
+    cells = [[printable("–" if cell is None else cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def printable(value: object) -> str:
+    """Users' text must not steer the terminal."""
+    return "".join(each if each.isprintable() else " " for each in str(value))
+
+
+def fail_if(problems: Iterable[object], heading: str = "Left out") -> None:
+    if listed := list(problems):
+        print(
+            f"{heading}:",
+            *(f"- {printable(problem)}" for problem in listed),
+            sep="\n",
+            file=sys.stderr,
+        )
+        raise typer.Exit(1)
+
+
+def _log_lines() -> Watcher:
+    last, stages = time.monotonic(), set[str]()
+
+    def log(progress: Progress) -> None:
+        nonlocal last
+        step = progress.stage.rpartition(": ")[2]
+        new_stage = step not in stages
+        if new_stage or time.monotonic() - last > _LOG_SECONDS:
+            last = time.monotonic()
+            stages.add(step)
+            print(f"{progress.fraction:4.0%} {printable(progress.sentence())}", file=sys.stderr)
+
+    return log

@@ -1,0 +1,248 @@
+"""Cross-validation by patient from a cold start, and scoring a stored model on a study."""
+
+import hashlib
+import json
+import platform
+import random
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.experiments.case_scores import score_model
+from napari_skinseg.experiments.examples import (
+    budget_for,
+    frozen_versions,
+    snapshot,
+    study_examples,
+)
+from napari_skinseg.experiments.parallel import run_tasks
+from napari_skinseg.experiments.prediction import locate_model
+from napari_skinseg.experiments.results import (
+    CaseFacts,
+    Evaluation,
+    FoldResult,
+    Row,
+    store_evaluation,
+)
+from napari_skinseg.experiments.specs import EvaluationSpec, Snapshot
+from napari_skinseg.formats.model_cards import now
+from napari_skinseg.imaging.progress import Watcher, unwatched
+from napari_skinseg.methods.contract import Budget, Example, Fit
+from napari_skinseg.methods.encoders import stage_weights
+from napari_skinseg.methods.lesion_types import typed
+from napari_skinseg.methods.model import Model, blank_card, fit_model
+from napari_skinseg.methods.registry import find_method
+from napari_skinseg.storage import write_text
+from napari_skinseg.study.annotations import read_version
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.splits import groups_seen, make_folds
+
+_PACKAGES = ("napari-skinseg", "torch", "timm", "scikit-learn", "numpy")
+
+
+def evaluate(
+    study: Study,
+    spec: EvaluationSpec | None = None,
+    executor: Executor | None = None,
+    watch: Watcher = unwatched,
+) -> Evaluation:
+    """Each finished fold is stored, so running it again takes up where it stopped."""
+    spec = spec or EvaluationSpec()
+    with study.exclusively("evaluate"):
+        study.reload()
+        masks = spec.masks or snapshot(study)
+        examples = study_examples(study, masks)
+        data = data_hash(study, masks, examples)
+        if spec.model:
+            folds, rows = _score_stored(study, Path(spec.model), examples, watch)
+        else:
+            approved = [study.case(key) for key, example in examples.items() if example.complete]
+            folds = make_folds(
+                approved,
+                {key: each.patient for key, each in examples.items()},
+                spec.folds,
+                spec.seed,
+            )
+            rows = _rows(study, spec)
+            _fill(study, spec, data, examples, folds, rows, executor, watch)
+        scored = [key for fold in folds for key in fold]
+        evaluation = Evaluation(
+            created=now(),
+            data_hash=data,
+            synthetic=any(examples[key].synthetic for key in scored),
+            cross_validated=not spec.model,
+            classes=list(study.classes.values()),
+            software={"Python": platform.python_version()}
+            | {name: version(name) for name in _PACKAGES},
+            folds=folds,
+            facts=_facts(study, {key: masks[key] for key in scored}, examples),
+            rows=rows,
+            **spec.model_dump(include={"seed", "minutes", "steps"}),
+        )
+        store_evaluation(study, evaluation)
+    return evaluation
+
+
+def data_hash(study: Study, masks: Snapshot, examples: Mapping[str, Example]) -> str:
+    """Changes with any cube, calibration, mask, patient, diagnosis or class."""
+    files = frozen_versions(study, masks)
+    described = [
+        [key, each.fingerprint, each.patient, each.diagnosis, study.case(key).reading.model_dump_json(),
+         study.case(key).calibration, hashlib.sha256(files[key].path.read_bytes()).hexdigest()]
+        for key, each in sorted(examples.items())
+    ]  # fmt: skip
+    return fingerprint_of([described, study.classes, study.manifest.risk_order])
+
+
+def fingerprint_of(anything: object) -> str:
+    return hashlib.sha256(json.dumps(anything, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _rows(study: Study, spec: EvaluationSpec) -> list[Row]:
+    """A setting applies to the methods that have it; one that none has is refused."""
+    methods = list({method.name: method for method in map(find_method, spec.methods)}.values())
+    known = {name for method in methods for name in method.options_type.model_fields}
+    rows = []
+    for method in methods:
+        own = {
+            name: value
+            for name, value in spec.options.items()
+            if name in method.options_type.model_fields or name not in known
+        }
+        rows.append(Row(method=method.name, options=method.options(own).model_dump()))
+    first = rows[0]
+    if spec.rgb and study.cases[0].scale != "photograph":
+        rows.append(
+            Row(
+                method=first.method, options=first.options | {"colour_only": True}, colour_only=True
+            )
+        )
+    if spec.learning_curve:
+        rows += [
+            Row(method=first.method, options=first.options | {"lesion_types": False}, share=share)
+            for share in (0.25, 0.5)
+        ]
+    return rows
+
+
+def _fill(
+    study: Study,
+    spec: EvaluationSpec,
+    data: str,
+    examples: dict[str, Example],
+    folds: list[list[str]],
+    rows: list[Row],
+    executor: Executor | None,
+    watch: Watcher,
+) -> None:
+    paths, tasks, results, weights = {}, {}, {}, study.inside("cache", "weights")
+    for row in rows:
+        if executor is not None:
+            stage_weights(
+                row.method,
+                find_method(row.method).options(row.options),
+                bool(typed(list(examples.values()))),
+                weights,
+            )
+        for number, fold in enumerate(folds):
+            name = _title(row, number)
+            recipe = [
+                data,
+                fold,
+                row.model_dump(exclude={"folds"}),
+                spec.minutes,
+                spec.steps,
+                spec.seed,
+                version("napari-skinseg"),
+            ]
+            path = paths[name] = study.inside(
+                "evaluations", "folds", f"{fingerprint_of(recipe)}.json"
+            )
+            with suppress(SkinsegError), reading(path):
+                results[name] = FoldResult.model_validate_json(path.read_bytes())
+                continue
+            lessons = _lessons(examples, fold, row.share, spec.seed)
+            tests = {key: examples[key] for key in fold}
+            tasks[name] = partial(
+                _run_fold, study, row, lessons, tests, budget_for(spec, len(lessons))
+            )
+    for name, result in run_tasks(tasks, executor, watch, weights):
+        write_text(paths[name], result.model_dump_json())
+        results[name] = result
+    for row in rows:
+        row.folds = [results[_title(row, number)] for number in range(len(folds))]
+
+
+def _title(row: Row, fold: int) -> str:
+    return f"{row.title}, fold {fold + 1}"
+
+
+def _lessons(
+    examples: Mapping[str, Example], fold: Sequence[str], share: float, seed: int
+) -> list[Example]:
+    patients = sorted(
+        {each.patient for each in examples.values()} - {examples[key].patient for key in fold}
+    )
+    random.Random(seed).shuffle(patients)
+    chosen = set(patients[: max(1, round(share * len(patients)))])
+    return [example for example in examples.values() if example.patient in chosen]
+
+
+def _run_fold(
+    study: Study,
+    row: Row,
+    lessons: list[Example],
+    tests: dict[str, Example],
+    budget: Budget,
+    watch: Watcher,
+) -> FoldResult:
+    fit = Fit(lessons, budget, watch=watch, cache=study.digest_folder)
+    model = fit_model(
+        blank_card(row.method, row.options, fit, study.classes), fit, study.manifest.risk_order
+    )
+    return score_model(
+        model,
+        tests,
+        study.classes,
+        study.digest_folder,
+        len({each.patient for each in lessons}),
+        watch,
+    )
+
+
+def _score_stored(
+    study: Study, source: Path, examples: Mapping[str, Example], watch: Watcher
+) -> tuple[list[list[str]], list[Row]]:
+    model = Model.load(locate_model(source)[0])
+    seen = groups_seen(study.cases, model.card.trained_on)
+    tests = {
+        key: each for key, each in examples.items() if each.complete and each.patient not in seen
+    }
+    if not tests:
+        raise SkinsegError(
+            f"{study.folder} has no approved case of a patient whom {source} did not train on, so there is "
+            "nothing fair to score. Cross-validate instead."
+        )
+    result = score_model(
+        model, tests, study.classes, study.digest_folder, len(model.card.trained_on), watch
+    )
+    return [list(tests)], [
+        Row(method=model.card.method, options=model.card.options, folds=[result])
+    ]
+
+
+def _facts(study: Study, masks: Snapshot, examples: Mapping[str, Example]) -> dict[str, CaseFacts]:
+    return {
+        key: CaseFacts(
+            patient=examples[key].patient,
+            diagnosis=examples[key].diagnosis,
+            annotator=masks[key][0],
+            version=stored.number,
+            began_as_prediction=read_version(stored).began_as_prediction,
+        )
+        for key, stored in frozen_versions(study, masks).items()
+    }

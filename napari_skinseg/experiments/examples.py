@@ -1,0 +1,76 @@
+"""A study's labelled cases, as methods take them."""
+
+from functools import partial
+
+import numpy as np
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.experiments.specs import FitSpec, Snapshot
+from napari_skinseg.methods.contract import Budget, Example
+from napari_skinseg.scoring.risk import usual_spellings
+from napari_skinseg.study.annotations import read_version
+from napari_skinseg.study.cubes import open_case
+from napari_skinseg.study.folder import MaskVersion, Study
+from napari_skinseg.study.splits import patient_groups
+
+
+def snapshot(study: Study) -> Snapshot:
+    """Masks are never rewritten, so their version numbers freeze them."""
+    truths = {case.id: study.truth_annotator(case.id) for case in study.cases}
+    return {
+        key: (name, last.number)
+        for key, name in truths.items()
+        for last in study.mask_versions(key, name)[-1:]
+    }
+
+
+def frozen_versions(study: Study, masks: Snapshot) -> dict[str, MaskVersion]:
+    return {
+        case_id: version
+        for case_id, (annotator, number) in masks.items()
+        for version in study.mask_versions(case_id, annotator)
+        if version.number == number
+    }
+
+
+def study_examples(study: Study, masks: Snapshot) -> dict[str, Example]:
+    """By case id, without drafts that have no strokes."""
+    groups, spelling = (
+        patient_groups(study.cases),
+        usual_spellings(case.diagnosis for case in study.cases),
+    )
+    examples = {}
+    for case_id, version in frozen_versions(study, masks).items():
+        case = study.case(case_id)
+        if version.approved or _targets(version).any():
+            examples[case_id] = Example(
+                partial(open_case, study, case),
+                partial(_targets, version),
+                groups[case_id],
+                case.fingerprint,
+                spelling.get(case.diagnosis or ""),
+                version.approved,
+                case.synthetic,
+            )
+    if not examples:
+        others = {name for case in study.cases for name in study.annotators(case.id)} - {
+            study.manifest.lead_annotator
+        }
+        whose = f" by the lead annotator, {study.manifest.lead_annotator}," if others else ""
+        raise SkinsegError(
+            f"Nothing is labelled{whose} in {study.folder} yet. Paint some lesion and some skin, or add masks."
+        )
+    return examples
+
+
+def budget_for(spec: FitSpec, cases: int, warm: bool = False) -> Budget:
+    """With neither minutes nor steps, a length that suits the number of cases and a laptop."""
+    if spec.minutes or spec.steps:
+        return Budget(spec.minutes and spec.minutes * 60, spec.steps, spec.seed)
+    if warm:
+        return Budget(max(25, cases / 4), 150 + 3 * cases, spec.seed)
+    return Budget(max(120, cases * 0.75), 200 + 15 * cases, spec.seed)
+
+
+def _targets(version: MaskVersion) -> np.ndarray:
+    return read_version(version).targets()

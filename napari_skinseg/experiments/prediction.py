@@ -1,0 +1,151 @@
+"""Predicting files, and a study's own cases."""
+
+import os
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from napari_skinseg.errors import SkinsegError, WriteError
+from napari_skinseg.experiments.parallel import run_tasks
+from napari_skinseg.formats.discovery import case_ids, discover
+from napari_skinseg.formats.masks import Mask, write_mask
+from napari_skinseg.formats.model_cards import CARD, read_card
+from napari_skinseg.formats.opening import open_with
+from napari_skinseg.formats.outputs import guard_outputs
+from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.formats.tables import write_table
+from napari_skinseg.imaging.classes import BACKGROUND, IGNORE
+from napari_skinseg.imaging.digest_cache import digest_of
+from napari_skinseg.imaging.progress import Progress, Watcher, unwatched
+from napari_skinseg.methods.model import Model
+from napari_skinseg.scoring.doubt import doubt
+from napari_skinseg.scoring.metrics import lesion_dice
+from napari_skinseg.study import predictions, versions
+from napari_skinseg.study.annotations import load_annotation
+from napari_skinseg.study.cubes import input_files, locate, open_case
+from napari_skinseg.study.folder import Study, is_study
+
+
+@dataclass
+class Predicted:
+    masks: list[Path] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+
+def predict(
+    model: Study | str | os.PathLike[str],
+    images: Iterable[str | os.PathLike[str]],
+    out: str | os.PathLike[str],
+    executor: Executor | None = None,
+    watch: Watcher = unwatched,
+    **options: Any,
+) -> Predicted:
+    """Write `out/<stem>.png` for each image, and `lesions.csv` if the model knows lesion types.
+
+    `model` is a model's folder, or a study for its current one. `options` are `open_cube`'s.
+    """
+    folder, study = locate_model(model)
+    reading = (study.manifest.reading if study else Reading()).updated(Reading(**options))
+    found, out = discover(map(Path, images)), Path(out).absolute()
+    if not found.cubes and not found.problems:
+        raise SkinsegError("There is no cube or photograph to predict among those paths.")
+    paths = dict(zip(case_ids(found.cubes), found.cubes, strict=True))
+    inputs = {*found.cubes, *(input_files(study) if study else ())}
+    guard_outputs(
+        [out / "lesions.csv", *(out / f"{name}.png" for name in paths)], inputs, ["image,type"]
+    )
+    tasks = {
+        name: partial(_predict_file, folder, study, path, reading, out / f"{name}.png")
+        for name, path in paths.items()
+    }
+    rows, result = dict(run_tasks(tasks, executor, watch)), Predicted(problems=found.problems)
+    result.problems += [row for row in rows.values() if isinstance(row, str)]
+    done = {name: row for name in paths if isinstance(row := rows[name], dict)}
+    result.masks = [out / f"{name}.png" for name in done]
+    if any(done.values()):
+        columns = ["image", *next(iter(done.values()))]
+        write_table(
+            out / "lesions.csv", columns, ({"image": name} | row for name, row in done.items())
+        )
+    return result
+
+
+def locate_model(source: Study | str | os.PathLike[str]) -> tuple[Path, Study | None]:
+    """The model's folder, and the study if `source` is one."""
+    path = source.folder if isinstance(source, Study) else Path(source).absolute()
+    if is_study(path):
+        study = Study(path)
+        return versions.model_folder(study, versions.current_version(study)), study
+    folder = path.parent if path.is_file() else path
+    if not (folder / CARD).is_file():
+        raise SkinsegError(
+            f"{path} is neither a study nor a model. Name a study's folder, or one such as models/v1."
+        )
+    return folder, None
+
+
+def loaded_model(folder: Path) -> Model:
+    return _load(folder, read_card(folder).token)
+
+
+def predict_case(study: Study, version: int, case_id: str) -> None:
+    """Bring the stored prediction of a case, and the verdict on it, up to date."""
+    folder, case = versions.model_folder(study, version), study.case(case_id)
+    token, truth = read_card(folder).token, predictions.truth_name(study, case_id)
+    prediction = predictions.load_prediction(study, token, case)
+    if prediction is None:
+        model, cube = loaded_model(folder), open_case(study, case)
+        model.risk_order = study.manifest.risk_order
+        prediction = model.predict(cube, study.digest_folder)
+        predictions.store_prediction(study, token, case, prediction)
+        if not predictions.thumbnail_path(study, case).exists():
+            predictions.store_thumbnail(study, case, digest_of(cube, study.digest_folder).colour)
+    annotation, dice = load_annotation(study, case_id) if truth else None, None
+    if annotation is not None:
+        dice = lesion_dice(annotation.targets() * (prediction.labels != IGNORE), prediction.labels)
+    verdict = predictions.Verdict(doubt(prediction.lesion_probability), dice, truth)
+    predictions.store_verdict(study, token, case, verdict)
+
+
+@lru_cache(maxsize=2)
+def _load(folder: Path, token: str) -> Model:
+    return Model.load(folder)
+
+
+def _predict_file(
+    folder: Path, study: Study | None, path: Path, reading: Reading, target: Path, watch: Watcher
+) -> dict[str, Any] | str:
+    """The image's row of `lesions.csv`, or why it was refused."""
+    watch(Progress("Predicting", 0))
+    model = loaded_model(folder)
+    try:
+        # A case of the study keeps the calibration that was chosen for it there.
+        chosen = (
+            [case for case in study.cases if case.reading.white or case.reading.white_region]
+            if study
+            else []
+        )
+        own = [case for case in chosen if study and locate(study, case) == path]
+        cube = (
+            open_case(study, own[0])
+            if study and own and not reading.white
+            else open_with(path, reading)
+        )
+        if study:
+            model.risk_order = study.manifest.risk_order
+        known = study and any(case.key == cube.key for case in study.cases)
+        prediction = model.predict(cube, study.digest_folder if study and known else None)
+        notes = {"filled_by": [f"model {model.card.method} {model.card.token[:8]}"]}
+        write_mask(
+            target,
+            Mask(prediction.labels, BACKGROUND not in prediction.values, model.card.classes, notes),
+        )
+    except WriteError:
+        raise
+    except SkinsegError as problem:
+        return str(problem)
+    chances = {f"p_{name}": chance for name, chance in prediction.types.items()}
+    return {"type": prediction.lesion_type, **chances} if chances else {}

@@ -1,0 +1,85 @@
+"""What to run: one typed spec for the button, the command line and the cluster."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from napari_skinseg.errors import SkinsegError
+
+Snapshot = dict[str, tuple[str, int]]
+"""Case id to the annotator and version of its truth."""
+
+
+class _Spec(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def __init__(self, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise SkinsegError(f"'{fault['loc'][0]}' is not valid: {fault['msg']}.") from None
+
+
+class FitSpec(_Spec):
+    """`options` changes a method's settings. `masks` freezes the labels; empty means as they are."""
+
+    minutes: float | None = Field(
+        None, gt=0, le=100_000, description="The time for one fit; 0 lets training choose"
+    )
+    steps: int | None = Field(
+        None, ge=1, le=100_000_000, description="With a seed, gives a repeatable fit; 0 for none"
+    )
+    seed: int = Field(0, ge=0, le=2**31 - 1, description="Seeds every random choice")
+    options: dict[str, Any] = {}
+    masks: Snapshot = {}
+
+
+class TrainingSpec(FitSpec):
+    kind: Literal["train"] = "train"
+    method: str = "auto"
+    all: bool = Field(False, description="Hold no patient out, for a final model")
+    fresh: bool = Field(False, description="Do not build on the current model")
+
+
+class EvaluationSpec(FitSpec):
+    """With `model`, that stored model is scored on the study instead."""
+
+    kind: Literal["evaluate"] = "evaluate"
+    methods: tuple[str, ...] = ("auto",)
+    folds: int = Field(
+        5, ge=2, le=1000, description="How many groups of patients take turns as the test"
+    )
+    rgb: bool = Field(
+        True, description="Also run the first method on colour alone, to see if the spectra help"
+    )
+    learning_curve: bool = Field(
+        False, description="Also train on a quarter and a half of the patients"
+    )
+    model: str | None = None
+    scheduler: str | None = None
+
+
+class TuningSpec(FitSpec):
+    """`minutes` bounds the whole search, and `steps` each trial's fit."""
+
+    kind: Literal["tune"] = "tune"
+    method: str = "auto"
+    search: Literal["parzen", "whale", "random"] = Field(
+        "parzen", description="Parzen estimator, whale optimisation or chance"
+    )
+    trials: int | None = Field(
+        None, ge=1, le=100_000, description="Stop at this many trials in all; 0 for no limit"
+    )
+    scheduler: str | None = None
+
+
+class ReportSpec(_Spec):
+    kind: Literal["report"] = "report"
+    out: str
+    by: tuple[str, ...] = ()
+    identified: bool = Field(False, description="Show case and patient ids")
+
+
+Spec = TrainingSpec | EvaluationSpec | TuningSpec | ReportSpec
+SPECS: TypeAdapter[Spec] = TypeAdapter(Annotated[Spec, Field(discriminator="kind")])

@@ -1,0 +1,146 @@
+"""Training and scoring a spectral classifier on a table of labelled spectra."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.experiments.specs import FitSpec
+from napari_skinseg.formats.model_cards import ModelCard
+from napari_skinseg.formats.spectra_tables import Spectra, read_spectra
+from napari_skinseg.imaging.progress import Watcher, unwatched
+from napari_skinseg.methods.contract import Budget
+from napari_skinseg.methods.model import seeded
+from napari_skinseg.methods.registry import find_method
+from napari_skinseg.methods.svm import Svm
+from napari_skinseg.scoring.intervals import interval
+from napari_skinseg.scoring.metrics import overlap
+from napari_skinseg.study.splits import linked
+
+_SECONDS = 180
+
+
+def classify_spectra(
+    table: str | os.PathLike[str] | Spectra,
+    method: str = "cnsvm",
+    test_share: float = 0.3,
+    watch: Watcher = unwatched,
+    **fit: Any,
+) -> dict[str, Any]:
+    """Scores, each as value and 95 % interval, on a share of the table that training never sees.
+
+    Repeated rows count once, and each patient stays on one side. `fit` takes `minutes`, `steps`,
+    `seed` and `options`. With two classes, the later name in the alphabet is the positive one.
+    """
+    began, spec = time.perf_counter(), FitSpec(**fit)
+    spectra = table if isinstance(table, Spectra) else read_spectra(Path(table))
+    names, labels = np.unique(spectra.labels, return_inverse=True)
+    tags = [
+        [row.tobytes(), *filter(None, [patient])]
+        for row, patient in zip(spectra.values, spectra.patients, strict=True)
+    ]
+    distinct = np.sort(
+        np.unique(np.column_stack([spectra.values, labels]), axis=0, return_index=True)[1]
+    )
+    values, labels, groups = (
+        spectra.values[distinct],
+        labels[distinct],
+        np.array(linked(tags))[distinct],
+    )
+    test = _test_side(labels, groups, test_share, spec.seed)
+    classifier = _classifier(method, spec.options, names.tolist(), values.shape[1])
+    budget = Budget(
+        spec.minutes * 60 if spec.minutes else None if spec.steps else _SECONDS,
+        spec.steps,
+        spec.seed,
+    )
+    with seeded(budget):
+        classifier.learn(values[~test], labels[~test], groups[~test], budget, watch)
+    chances, truth = classifier.classify(values[test]), labels[test]
+    scores = {
+        name: interval(measure, groups[test].tolist())._asdict()
+        for name, measure in _measures(truth, chances).items()
+    }
+    sizes = {
+        "rows": len(spectra.labels),
+        "distinct": len(values),
+        "trained_on": int((~test).sum()),
+        "tested_on": len(truth),
+    }
+    return {
+        "method": classifier.card.method,
+        "classes": names.tolist(),
+        **sizes,
+        "scores": scores,
+        "seconds": time.perf_counter() - began,
+    }
+
+
+def _classifier(method: str, options: Mapping[str, Any], names: list[str], bands: int) -> Svm:
+    chosen = find_method(method)
+    card = ModelCard(
+        method=chosen.name,
+        options=dict(options),
+        classes=dict(enumerate(names)),
+        wavelengths=None,
+        bands=bands,
+        scale="reflectance",
+    )
+    classifier = chosen.segmenter(card)
+    if not isinstance(classifier, Svm):
+        raise SkinsegError(f"{method} needs images. For a table of spectra, choose cnsvm or svm.")
+    return classifier
+
+
+def _test_side(labels: np.ndarray, groups: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """Whole groups, until each class has about its share on the test side."""
+    if not 0 < share < 1:
+        raise SkinsegError("The test share must lie between 0 and 1, such as 0.3.")
+    group = np.unique(groups, return_inverse=True)[1]
+    counts = np.zeros((group.max() + 1, labels.max() + 1))
+    np.add.at(counts, (group, labels), 1)
+    wanted, chosen = counts.sum(0) * share, np.zeros(len(counts), bool)
+    for at in np.random.default_rng(seed).permutation(len(counts)):
+        if np.abs(wanted - counts[at]).sum() < np.abs(wanted).sum():
+            chosen[at], wanted = True, wanted - counts[at]
+    test = chosen[group]
+    if not test.any() or len(set(labels[~test])) < 2:
+        raise SkinsegError(
+            "The table cannot be split: it needs two classes, and several patients or distinct spectra of each."
+        )
+    return test
+
+
+def _measures(truth: np.ndarray, chances: np.ndarray) -> dict[str, Callable[[np.ndarray], float]]:
+    called, classes = chances.argmax(1), chances.shape[1]
+
+    def kappa(at: np.ndarray) -> float:
+        chance = (
+            float(
+                np.bincount(truth[at], minlength=classes)
+                @ np.bincount(called[at], minlength=classes)
+            )
+            / len(at) ** 2
+        )
+        return (
+            (float(np.mean(truth[at] == called[at])) - chance) / (1 - chance)
+            if chance < 1
+            else math.nan
+        )
+
+    def binary(metric: str) -> Callable[[np.ndarray], float]:
+        return lambda at: overlap(truth[at] == 1, called[at] == 1, len(at))[metric]
+
+    measures = {"accuracy": lambda at: float(np.mean(truth[at] == called[at])), "kappa": kappa}
+    if classes == 2:
+        measures |= {metric: binary(metric) for metric in ("sensitivity", "specificity")}
+        measures["auc"] = lambda at: (
+            float(roc_auc_score(truth[at], chances[at, 1])) if np.ptp(truth[at]) else math.nan
+        )
+    return measures

@@ -1,0 +1,168 @@
+"""Retrain: fit a new version, and see whether it beats the current one."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.experiments.examples import budget_for, snapshot, study_examples
+from napari_skinseg.experiments.specs import TrainingSpec
+from napari_skinseg.imaging.classes import IGNORE
+from napari_skinseg.imaging.progress import Watcher, counting, unwatched
+from napari_skinseg.methods.contract import Example, Fit
+from napari_skinseg.methods.encoders import TYPES_ENCODER
+from napari_skinseg.methods.model import Model, blank_card, can_continue, fit_model
+from napari_skinseg.scoring.intervals import mean_interval
+from napari_skinseg.scoring.metrics import lesion_dice
+from napari_skinseg.study import versions
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.splits import FEWEST_TO_HOLD_OUT, groups_seen, hold_out
+
+_NOTICEABLE = 0.02
+_OBVIOUS = 0.1
+
+
+@dataclass(frozen=True)
+class Trained:
+    version: int
+    current: bool
+    dice: float | None
+    message: str
+
+
+def train(study: Study, spec: TrainingSpec | None = None, watch: Watcher = unwatched) -> Trained:
+    spec = spec or TrainingSpec()
+    with study.exclusively("train"):
+        study.reload()
+        examples = study_examples(study, spec.masks or snapshot(study))
+        earlier = _current_model(study)
+        held = set() if spec.all else held_out(study, examples)
+        tests = {key: each for key, each in examples.items() if key in held and each.complete}
+        model = _fit(
+            study,
+            spec,
+            [each for key, each in examples.items() if key not in held],
+            tests,
+            earlier,
+            watch,
+        )
+        scores = score_cases(model, study, tests, watch)
+        model.card.scores = {tests[key].fingerprint: score for key, score in scores.items()}
+        model.card.verdict = _score_sentence(model, tests, spec.all)
+        change, worse, keep = _compare(study, earlier, tests, scores, watch)
+        model.card.verdict += change
+        if model.lesion_types and not model.lesion_types.encoder and model.card.options["pretrained"]:
+            model.card.verdict += f" Lesion types ignore texture, as {TYPES_ENCODER} could not be had."
+        version = versions.add_version(study, model.save, keep)
+    outcome = (
+        "is now current"
+        if keep
+        else f"is clearly worse, so v{study.manifest.current_model} stays current"
+    )
+    cases = f" Worse on {', '.join(worse)}." if worse else ""
+    return Trained(
+        version, keep, model.card.dice, f"Model v{version} {outcome}. {model.card.verdict}{cases}"
+    )
+
+
+def held_out(study: Study, examples: Mapping[str, Example]) -> set[str]:
+    """Top up and store the study's held-out cases."""
+    approved = {key for key, example in examples.items() if example.complete}
+    current = versions.model_cards(study).get(study.manifest.current_model or 0)
+    seen = current.trained_on if current else []
+    with study.editing() as manifest:
+        manifest.held_out = hold_out(manifest.cases, approved, manifest.held_out, seen)
+    return set(study.manifest.held_out)
+
+
+def score_cases(
+    model: Model, study: Study, tests: Mapping[str, Example], watch: Watcher
+) -> dict[str, float]:
+    scores = {}
+    for key in counting(list(tests), "Scoring", watch):
+        labels = model.predict(tests[key].open(), study.digest_folder, with_type=False).labels
+        scores[key] = lesion_dice(tests[key].targets() * (labels != IGNORE), labels)
+    return scores
+
+
+def _current_model(study: Study) -> Model | None:
+    with suppress(SkinsegError):
+        return Model.load(versions.model_folder(study, versions.current_version(study)))
+    return None
+
+
+def _fit(
+    study: Study,
+    spec: TrainingSpec,
+    lessons: list[Example],
+    tests: Mapping[str, Example],
+    earlier: Model | None,
+    watch: Watcher,
+) -> Model:
+    if not lessons:
+        raise SkinsegError(
+            "Every labelled case belongs to a held-out patient. Label another, or train with --all."
+        )
+    fit = Fit(
+        lessons, budget_for(spec, len(lessons)), list(tests.values()), watch, study.digest_folder
+    )
+    card = blank_card(spec.method, spec.options, fit, study.classes)
+    # A stated length asks for a fit that can be repeated and compared, so it starts cold.
+    if (
+        earlier
+        and not (spec.fresh or spec.minutes or spec.steps)
+        and can_continue(earlier.card, card)
+    ):
+        leaked = groups_seen(study.cases, earlier.card.trained_on) & {
+            each.patient for each in tests.values()
+        }
+        known = len({*earlier.card.trained_on} & {*card.trained_on})
+        if not leaked and known >= 0.6 * len(card.trained_on) and earlier.card.steps >= 100:
+            fit = replace(fit, budget=budget_for(spec, len(lessons), warm=True))
+            return fit_model(card, fit, study.manifest.risk_order, earlier)
+    return fit_model(card, fit, study.manifest.risk_order)
+
+
+def _score_sentence(model: Model, tests: Mapping[str, Example], everyone: bool) -> str:
+    if everyone:
+        return "It trained on every patient, so it has no score."
+    if model.card.dice is None:
+        return (
+            f"No score: holding some out takes {FEWEST_TO_HOLD_OUT} patients with approved masks."
+        )
+    patients = len({example.patient for example in tests.values()})
+    kind = " (synthetic data)" if any(example.synthetic for example in tests.values()) else ""
+    return f"Lesion Dice {model.card.dice:.3f} on {patients} held-out patient{'s' * (patients > 1)}{kind}."
+
+
+def _compare(
+    study: Study,
+    earlier: Model | None,
+    tests: Mapping[str, Example],
+    scores: dict[str, float],
+    watch: Watcher,
+) -> tuple[str, list[str], bool]:
+    """A sentence on the change, the cases that got worse, and whether the new model should take over."""
+    if earlier is None or not tests:
+        return "", [], True
+    name, seen = (
+        f"v{study.manifest.current_model}",
+        groups_seen(study.cases, earlier.card.trained_on),
+    )
+    fair = {key: example for key, example in tests.items() if example.patient not in seen}
+    if not fair:
+        return f" It cannot be compared with {name}, which trained on those patients.", [], True
+    try:
+        before = score_cases(earlier, study, fair, watch)
+    except SkinsegError:
+        return f" It cannot be compared with {name}, which cannot read these cubes.", [], True
+    gains = {key: scores[key] - before[key] for key in fair}
+    gain = mean_interval(list(gains.values()), [example.patient for example in fair.values()])
+    clearly_worse = gain.value < -_OBVIOUS or (gain.value < -_NOTICEABLE and gain.high < 0)
+    spread = f" (95 % interval {gain.low:+.3f} to {gain.high:+.3f})" if gain.low < gain.high else ""
+    worse = [
+        f"{key} ({gains[key]:+.2f})"
+        for key in sorted(gains, key=gains.__getitem__)
+        if gains[key] < -0.01
+    ]
+    return f" That is {gain.value:+.3f} against {name}{spread}.", worse[:10], not clearly_worse

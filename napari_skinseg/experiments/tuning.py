@@ -1,0 +1,197 @@
+"""Searching a method's settings within a time budget."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.experiments.cross_validation import data_hash, fingerprint_of
+from napari_skinseg.experiments.examples import snapshot, study_examples
+from napari_skinseg.experiments.parallel import run_tasks
+from napari_skinseg.experiments.specs import TuningSpec
+from napari_skinseg.experiments.training import held_out, score_cases
+from napari_skinseg.imaging.progress import Progress, Watcher, unwatched
+from napari_skinseg.methods.contract import Budget, Example, Fit, set_aside
+from napari_skinseg.methods.encoders import stage_weights
+from napari_skinseg.methods.model import blank_card, fit_model
+from napari_skinseg.methods.options import Options
+from napari_skinseg.methods.registry import find_method
+from napari_skinseg.methods.search import SEARCHES
+from napari_skinseg.methods.trainer import DivergedError
+from napari_skinseg.storage import write_text
+from napari_skinseg.study.folder import Study
+
+_BATCH, _ROUNDS, _STEPS, _MINUTES = 4, 8, 100, 10
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """`dice` chose these `settings`, so it flatters them. The first trial has the defaults."""
+
+    method: str
+    settings: dict[str, Any]
+    dice: float
+    default_dice: float
+    trials: int
+
+    @property
+    def message(self) -> str:
+        flags = " ".join(f"--set {name}={value}" for name, value in self.settings.items())
+        return (
+            f"Best of {self.trials} trials: --method {self.method} {flags}\nDice {self.dice:.3f} on the patients that "
+            f"chose it, against {self.default_dice:.3f} for the defaults. Tune again to search further."
+        )
+
+
+def tune(
+    study: Study,
+    spec: TuningSpec | None = None,
+    executor: Executor | None = None,
+    watch: Watcher = unwatched,
+) -> Tuned:
+    """Held-out patients take no part. Every trial is stored, and running again continues the search."""
+    spec = spec or TuningSpec()
+    with study.exclusively("tune"):
+        study.reload()
+        return _Search(study, spec, executor, watch).run()
+
+
+class _Search:
+    def __init__(
+        self, study: Study, spec: TuningSpec, executor: Executor | None, watch: Watcher
+    ) -> None:
+        self.study, self.spec, self.executor, self.watch = study, spec, executor, watch
+        self.began = time.perf_counter()
+        self.limit = Budget(
+            60 * (spec.minutes or (np.inf if spec.trials else _MINUTES)), spec.trials
+        )
+        self.method = find_method(spec.method)
+        self.defaults = self.method.options(spec.options | {"lesion_types": False})
+        masks = spec.masks or snapshot(study)
+        examples = study_examples(study, masks)
+        held = held_out(study, examples)
+        keys = [key for key in examples if key not in held]
+        kept, aside = set_aside([examples[key] for key in keys], 0.25, spec.seed)
+        self.lessons = [examples[keys[at]] for at in kept]
+        self.tests = {keys[at]: examples[keys[at]] for at in aside if examples[keys[at]].complete}
+        if not self.tests:
+            raise SkinsegError(
+                "Tuning needs two patients with approved masks, besides the held-out ones. Approve more."
+            )
+        recipe = spec.model_dump(include={"search", "steps", "seed", "options"})
+        name = fingerprint_of([data_hash(study, masks, examples), keys, recipe])
+        self.journal = study.inside("tuning", f"{self.method.name}-{name}.json")
+        self.trials: dict[str, dict[str, Any]] = {}
+        with suppress(SkinsegError), reading(self.journal):
+            self.trials = json.loads(self.journal.read_bytes())
+        self.before = len(self.trials)
+
+    def run(self) -> Tuned:
+        ranges = np.log(list(self.defaults.searched.values()))
+        values = np.clip(
+            [getattr(self.defaults, name) for name in self.defaults.searched], *np.exp(ranges).T
+        )
+        start = np.clip((np.log(values) - ranges[:, 0]) / np.ptp(ranges, 1), 0, 1)
+        search = SEARCHES[self.spec.search](len(ranges), _BATCH, _ROUNDS, self.spec.seed, start)
+        points, first = next(search), 0
+        while True:
+            proposed = np.exp(ranges[:, 0] + points * np.ptp(ranges, 1))
+            batch = {
+                str(number): self._settings(number, row)
+                for number, row in enumerate(proposed, first)
+            }
+            for number, dice in self._try(
+                {key: each for key, each in batch.items() if key not in self.trials}
+            ):
+                self.trials[number] = {"settings": batch[number], "dice": dice}
+                write_text(self.journal, json.dumps(self.trials, indent=1))
+            if not batch.keys() <= self.trials.keys():
+                break
+            points, first = (
+                search.send(np.array([1 - self.trials[key]["dice"] for key in batch])),
+                first + _BATCH,
+            )
+        best = max(sorted(self.trials.items()), key=lambda trial: trial[1]["dice"])[1]
+        return Tuned(
+            self.method.name,
+            best["settings"],
+            best["dice"],
+            self.trials["0"]["dice"],
+            len(self.trials),
+        )
+
+    def _settings(self, number: int, values: np.ndarray) -> dict[str, Any]:
+        fields, settings = type(self.defaults).model_fields, {}
+        for name, value in zip(self.defaults.searched, values.tolist(), strict=True):
+            rounded = round(value) if fields[name].annotation is int else float(f"{value:.3g}")
+            settings[name] = (
+                rounded
+                if number and name not in self.spec.options
+                else getattr(self.defaults, name)
+            )
+        return settings
+
+    def _spent(self) -> float:
+        """Counting one more trial's time, so that the search ends inside its budget."""
+        done = len(self.trials)
+        elapsed = (time.perf_counter() - self.began) * (1 + 1 / max(1, done - self.before))
+        return self.limit.spent(done, elapsed) if done else 0.0
+
+    def _try(self, pending: Mapping[str, dict[str, Any]]) -> Iterator[tuple[str, float]]:
+        budget, weights = (
+            Budget(steps=self.spec.steps or _STEPS, seed=self.spec.seed),
+            self.study.inside("cache", "weights"),
+        )
+        tasks = {
+            number: partial(
+                _trial,
+                self.study,
+                self.method.name,
+                self.defaults.model_copy(update=settings),
+                self.lessons,
+                self.tests,
+                budget,
+            )
+            for number, settings in pending.items()
+            if int(number) < (self.spec.trials or np.inf)
+        }
+        if not tasks or self._spent() >= 1:
+            return
+        if self.executor is not None:
+            stage_weights(self.method.name, self.defaults, False, weights)
+
+        def watch_trial(progress: Progress) -> None:
+            self.watch(
+                Progress(
+                    f"Trial {len(self.trials) + 1}", min(1.0, self._spent()), None, progress.loss
+                )
+            )
+
+        for result in run_tasks(tasks, self.executor, watch_trial, weights):
+            yield result
+            if self.executor is None and self._spent() >= 1:
+                return
+
+
+def _trial(
+    study: Study,
+    method: str,
+    options: Options,
+    lessons: list[Example],
+    tests: dict[str, Example],
+    budget: Budget,
+    watch: Watcher,
+) -> float:
+    fit = Fit(lessons, budget, watch=watch, cache=study.digest_folder)
+    try:
+        model = fit_model(blank_card(method, options.model_dump(), fit, study.classes), fit)
+    except DivergedError:
+        return 0.0
+    return float(np.mean(list(score_cases(model, study, tests, watch).values())))

@@ -1,0 +1,36 @@
+"""Making sure that results never replace somebody's files."""
+
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats import envi
+from napari_skinseg.formats.masks import SUFFIXES, read_mask
+
+
+def guard_outputs(
+    targets: Iterable[Path], inputs: Collection[Path], openings: Sequence[str] = ()
+) -> None:
+    """Refuse unless each target is new, or is an earlier result that is not also an input.
+
+    A text file counts as an earlier result if it begins with one of `openings`.
+    """
+    protected = {path.resolve() for path in inputs}
+    for target in targets:
+        if target.exists() and (target.resolve() in protected or not _is_ours(target, openings)):
+            raise SkinsegError(
+                f"{target} would be overwritten, and it is an input or somebody else's file. "
+                "Nothing was written. Choose another folder."
+            )
+
+
+def _is_ours(path: Path, openings: Sequence[str]) -> bool:
+    with suppress(SkinsegError, OSError):
+        if header := envi.header_of(path):
+            return envi.is_ours(envi.Header(header))
+        if path.suffix.lower() in SUFFIXES:
+            return bool(read_mask(path).notes)
+        with path.open(encoding="utf-8-sig", errors="replace") as stream:
+            return stream.read(400).startswith(tuple(openings))
+    return False

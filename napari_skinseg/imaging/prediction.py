@@ -1,0 +1,25 @@
+"""What a model makes of a cube."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from napari_skinseg.imaging.classes import LESION
+
+NO_LESION = "none"
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """`labels` has the cube's size. `probabilities` is (class, row, column) at the model's own
+    resolution, in the order of `values`. `types` maps each diagnosis to its probability."""
+
+    labels: np.ndarray
+    probabilities: np.ndarray
+    values: tuple[int, ...]
+    lesion_type: str | None = None
+    types: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def lesion_probability(self) -> np.ndarray:
+        return self.probabilities[self.values.index(LESION)]

@@ -1,0 +1,129 @@
+"""A job as files: its spec, its events, a cancel request, and a lock that shows it lives."""
+
+import json
+import shutil
+import time
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+
+from napari_skinseg.errors import reading
+from napari_skinseg.experiments.specs import SPECS, Spec
+from napari_skinseg.imaging.progress import Progress
+from napari_skinseg.storage import write_text, writing
+from napari_skinseg.study.folder import Study
+
+State = Literal["running", "done", "failed", "cancelled"]
+
+_START_SECONDS = 30
+_JOBS_KEPT = 20
+_DIED = (
+    "The job stopped without a word: it was killed, or the computer ran out of memory or disk space. "
+    "The last model is still in place. Close other programs and try again."
+)
+
+
+@dataclass
+class Job:
+    """`refresh` brings `progress`, `state`, `message` and `result` up to date."""
+
+    folder: Path
+    progress: list[Progress] = field(default_factory=list)
+    state: State = "running"
+    message: str = ""
+    result: dict[str, Any] = field(default_factory=dict)
+    _read: int = 0
+
+    @classmethod
+    def create(cls, study: Study, spec: Spec) -> "Job":
+        for old in _folders(study)[:-_JOBS_KEPT]:
+            if cls(old).refresh() != "running":
+                shutil.rmtree(old, ignore_errors=True)
+        job = cls(study.inside("jobs", f"{time.time_ns()}-{spec.kind}-{uuid.uuid4().hex[:6]}"))
+        write_text(job.folder / "spec.json", spec.model_dump_json())
+        return job
+
+    @classmethod
+    def all_of(cls, study: Study) -> list["Job"]:
+        """Oldest first."""
+        return [cls(folder) for folder in _folders(study)]
+
+    @property
+    def kind(self) -> str:
+        return self.folder.name.split("-")[1]
+
+    @property
+    def spec(self) -> Spec:
+        with reading(self.folder / "spec.json"):
+            return SPECS.validate_json((self.folder / "spec.json").read_bytes())
+
+    @property
+    def cancel_requested(self) -> bool:
+        return (self.folder / "cancel").exists()
+
+    def lock(self, timeout: float) -> FileLock:
+        return FileLock(self.folder / "alive.lock", timeout=timeout)
+
+    def cancel(self) -> None:
+        with writing(self.folder), suppress(FileExistsError):
+            (self.folder / "cancel").open("x").close()
+
+    def emit(self, **event: Any) -> None:
+        # A full disk must not stop a fit that may still be able to report through its exit.
+        with suppress(OSError), (self.folder / "events.jsonl").open("a") as stream:
+            stream.write(json.dumps(event) + "\n")
+
+    def refresh(self) -> State:
+        if self.state == "running":
+            self._read_events()
+        if self.state == "running" and not self._is_alive():
+            self._read_events()
+            if self.state == "running":
+                self.state, self.message = "failed", _DIED
+        return self.state
+
+    def _is_alive(self) -> bool:
+        try:
+            if not self._read:
+                return (
+                    0 <= time.time() - (self.folder / "spec.json").stat().st_mtime < _START_SECONDS
+                )
+            if (self.folder / "alive.lock").is_symlink():
+                return False
+            with self.lock(timeout=0):
+                return False
+        except Timeout:
+            return True
+        except OSError:
+            return False
+
+    def _read_events(self) -> None:
+        with suppress(OSError), (self.folder / "events.jsonl").open("rb") as stream:
+            stream.seek(self._read)
+            for line in stream:
+                if line.endswith(b"\n"):
+                    self._read += len(line)
+                    with suppress(ValueError, TypeError, KeyError):
+                        self._take(json.loads(line))
+
+    def _take(self, event: dict[str, Any]) -> None:
+        if "state" in event:
+            self.state, self.message, self.result = (
+                event["state"],
+                str(event["message"]),
+                event.get("result", {}),
+            )
+        else:
+            self.progress.append(Progress(**event))
+
+
+def _folders(study: Study) -> list[Path]:
+    return sorted(
+        path
+        for path in study.inside("jobs").glob("*-*-*")
+        if path.is_dir() and not path.is_symlink()
+    )

@@ -1,0 +1,90 @@
+"""Running a job in this process, for the command line and for a launched child alike."""
+
+import os
+import sys
+import threading
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from napari_skinseg.errors import SkinsegError, describe
+from napari_skinseg.experiments.specs import EvaluationSpec, ReportSpec, Spec, TrainingSpec
+from napari_skinseg.imaging.progress import Progress, Watcher, unwatched
+from napari_skinseg.jobs.cluster import executor_at
+from napari_skinseg.jobs.files import Job
+from napari_skinseg.study.folder import Study
+
+_EVENT_SECONDS = 0.1
+
+
+def run_job(study: Study, job: Job, watch: Watcher = unwatched) -> tuple[str, dict[str, Any]]:
+    """The job's message and result. A cancel request ends the whole process."""
+    finished, last = threading.Event(), 0.0
+
+    def record(progress: Progress) -> None:
+        nonlocal last
+        watch(progress)
+        if progress.score is not None or time.monotonic() - last > _EVENT_SECONDS:
+            last = time.monotonic()
+            job.emit(**asdict(progress))
+
+    with job.lock(timeout=5):
+        threading.Thread(
+            target=_exit_if_cancelled, args=(study, job, finished), daemon=True
+        ).start()
+        try:
+            record(Progress("Starting", 0))
+            message, result = _perform(study, job.spec, record)
+            job.emit(state="done", message=message, result=result)
+            return message, result
+        except KeyboardInterrupt:
+            job.emit(state="cancelled", message="Cancelled.")
+            raise
+        except Exception as error:
+            job.emit(state="failed", message=describe(error))
+            raise
+        finally:
+            finished.set()
+
+
+def _exit_if_cancelled(study: Study, job: Job, finished: threading.Event) -> None:
+    """One step of a big network can outlast the user's patience, so nothing waits for it to end."""
+    while not finished.wait(0.05):
+        if job.cancel_requested:
+            with ExitStack() as held:
+                with suppress(SkinsegError):  # The lock keeps this from cutting into a save.
+                    held.enter_context(study.locked())
+                job.emit(
+                    state="cancelled", message="Cancelled. The current model is still in place."
+                )
+                os._exit(130)
+
+
+def _perform(study: Study, spec: Spec, watch: Watcher) -> tuple[str, dict[str, Any]]:
+    # Imported here, so that the job shows that it lives before torch has loaded.
+    if isinstance(spec, ReportSpec):
+        from napari_skinseg.experiments.report import report
+
+        page = report(study, spec.out, spec.by, spec.identified, watch)
+        return f"The report is {page}", {"page": str(page)}
+    if isinstance(spec, TrainingSpec):
+        from napari_skinseg.experiments.training import train
+
+        trained = train(study, spec, watch)
+        return trained.message, asdict(trained)
+    from napari_skinseg.experiments.cross_validation import evaluate
+    from napari_skinseg.experiments.tuning import tune
+
+    with executor_at(spec.scheduler) as executor:
+        if isinstance(spec, EvaluationSpec):
+            evaluation = evaluate(study, spec, executor, watch)
+            return evaluation.message(), evaluation.summary()
+        tuned = tune(study, spec, executor, watch)
+        return tuned.message, asdict(tuned)
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    run_job(Study(folder.parents[1]), Job(folder))

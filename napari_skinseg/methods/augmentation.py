@@ -1,0 +1,103 @@
+"""Random changes to training crops. Tensors are (crop, channel, row, column), on the CPU."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from napari_skinseg.imaging.resizing import Shape
+
+
+def warp(planes: Tensor, centres: Tensor, canvas: Shape, style: str) -> Tensor:
+    """Cut a `canvas` around each (x, y) centre in −1 to 1, mirrored, turned, scaled and shifted."""
+    count, _, rows, columns = planes.shape
+    mirror = _uniform(count, 2).sign() if style != "none" else torch.ones(count, 2)
+    angle, zoom, shift = torch.zeros(count), torch.ones(count, 2), torch.zeros(count, 2)
+    if style == "standard":
+        angle, shift = _uniform(count) * math.pi, _uniform(count, 2) * 0.15
+        zoom = torch.exp(_uniform(count, 1) * 0.5 + _uniform(count, 2) * 0.05)
+    elif style.startswith("twente"):
+        angle, zoom = _uniform(count) * math.radians(30), 1 / (1.125 + 0.375 * _uniform(count, 2))
+        shift = _uniform(count, 2) * torch.tensor([1 / 3, 0])
+    turn = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
+    ours, theirs = torch.tensor(canvas[::-1]), torch.tensor([columns, rows])
+    linear = turn * (zoom * mirror * ours)[:, None] / theirs[:, None]
+    matrix = torch.cat([linear, (centres + shift * ours / theirs)[..., None]], 2)
+    grid = functional.affine_grid(matrix, [count, 1, *canvas], align_corners=False)
+    return functional.grid_sample(planes, grid, padding_mode="reflection", align_corners=False)
+
+
+def lighting(count: int, canvas: Shape) -> Tensor:
+    """The log of an uneven lamp's brightness."""
+    return _field(torch.randn(count, 1, 3, 4) * 0.08 + _uniform(count, 1, 1, 1) * 0.2, canvas)
+
+
+def recolour(image: Tensor, lesion: Tensor, light: Tensor, vignette: bool) -> Tensor:
+    """Another lamp, contrast and colour balance; and at times a dermoscope's dark rim."""
+    count, channels, rows, columns = image.shape
+    tint = _field(
+        torch.randn(count, 3, 3, 4) * 0.02 + _uniform(count, 3, 1, 1) * 0.1, (rows, columns)
+    )
+    image = image * torch.exp(light + (tint if channels == 3 else 0))
+    if vignette:
+        radius = torch.hypot(
+            torch.linspace(-0.8, 0.8, rows)[:, None], torch.linspace(-1, 1, columns)
+        )
+        rim = torch.sigmoid((radius - 1.05 - _uniform(count, 1, 1, 1) * 0.15) * 25)
+        image = image * (1 - (_uniform(count, 1, 1, 1) > 0.6) * rim * (1 - lesion))
+    mean = image.mean((2, 3), keepdim=True)
+    return (mean + (image - mean) * torch.exp(_uniform(count, 1, 1, 1) * 0.4)).clamp(min=0)
+
+
+def retone(absorbance: Tensor, light: Tensor) -> Tensor:
+    """Another lamp and contrast, on a skin tone moved towards or away from another crop's."""
+    usual = absorbance[:, :, ::8, ::8].flatten(2).median(2).values[..., None, None]
+    gain = torch.exp(_uniform(len(usual), 1, 1, 1) * 0.3)
+    tone = usual + (usual.roll(1, 0) - usual) * _uniform(len(usual), 1, 1, 1) * 0.5
+    return torch.addcmul(tone - usual * gain, absorbance, gain).sub_(light)
+
+
+def degrade(image: Tensor) -> Tensor:
+    """For each crop, perhaps one of the Twente paper's three filters and one of its five noises."""
+    return torch.stack([_noisy(_filtered(crop)) for crop in image])
+
+
+def _filtered(crop: Tensor) -> Tensor:
+    choice = int(torch.randint(4, ()))
+    padded = functional.pad(crop, (1, 1, 1, 1), "replicate")
+    if choice == 0:  # Histogram equalisation of the brightness.
+        grey = crop.mean(0)
+        return (
+            crop
+            * (grey.flatten().argsort().argsort().view_as(grey) / grey.numel())
+            / grey.clamp(min=0.02)
+        )
+    if choice == 1:
+        return padded.unfold(1, 3, 1).unfold(2, 3, 1).flatten(3).median(3).values
+    if choice == 2:  # Edge enhancement.
+        return 2 * crop - functional.avg_pool2d(padded, 3, 1)
+    return crop
+
+
+def _noisy(crop: Tensor) -> Tensor:
+    choice, noise, light = int(torch.randint(6, ())), torch.randn_like(crop), crop.clamp(min=0)
+    if choice == 0:
+        return crop + 0.1 * noise
+    if choice == 1:
+        return crop + 0.1 * (light / light.mean().clamp(min=1e-6)).sqrt() * noise
+    if choice == 2:
+        return torch.poisson(light * 255) / 255
+    if choice == 3:
+        return crop * (1 + 0.2 * noise)
+    if choice == 4:
+        return torch.where(torch.rand_like(crop) < 0.05, (noise > 0).float(), crop)
+    return crop
+
+
+def _uniform(*shape: int) -> Tensor:
+    return torch.rand(shape) * 2 - 1
+
+
+def _field(knots: Tensor, canvas: Shape) -> Tensor:
+    return functional.interpolate(knots, canvas, mode="bilinear", align_corners=True)

@@ -1,0 +1,168 @@
+"""`auto`: a small pretrained encoder on true colour, with a branch that reads the spectrum."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from napari_skinseg.imaging.bands import binning
+from napari_skinseg.imaging.colour import as_planes
+from napari_skinseg.imaging.hair import remove_hair
+from napari_skinseg.imaging.resizing import Shape, resize_labels, resize_picture
+from napari_skinseg.methods import augmentation
+from napari_skinseg.methods.crops import Batch
+from napari_skinseg.methods.encoders import AUTO_ENCODERS
+from napari_skinseg.methods.framing import tidy
+from napari_skinseg.methods.layers import convolution, enlarged
+from napari_skinseg.methods.networks import NetworkSegmenter, Standardised
+from napari_skinseg.methods.options import AutoOptions
+from napari_skinseg.methods.pretrained import make_encoder
+from napari_skinseg.methods.scans import Scan, sees_colour
+
+_BINS, _SPECTRAL_WIDTH, _WIDTH = 20, 16, 32
+_NOISE_FLOOR = 0.003
+
+
+class Auto(NetworkSegmenter):
+    options: AutoOptions
+    resumable = True
+    multiple = 16
+
+    @property
+    def bins(self) -> int:
+        return 0 if sees_colour(self.card) else min(_BINS, self.card.bands)
+
+    def build(self, pretrained: bool) -> Standardised:
+        return _Network(self.options.encoder, pretrained, self.bins, len(self.channels))
+
+    def inputs(self, scan: Scan, shape: Shape) -> np.ndarray:
+        """Colour, then absorbance in a few bins of bands. Both come from the digest."""
+        digest = scan.digest
+        colour = as_planes(resize_picture(digest.colour, shape))
+        live = resize_labels(digest.live, shape)
+        if live.any() and not live.all():
+            colour[:, ~live] = np.median(colour[:, live], 1, keepdims=True)
+        if self.options.remove_hair:
+            colour = remove_hair(colour)
+        if not self.bins:
+            return colour
+        return np.concatenate(
+            [colour, digest.resized(shape).absorbance(binning(digest.bands, _BINS))]
+        )
+
+    def relight(self, batch: Batch, light: Tensor) -> Tensor:
+        colour = super().relight(replace(batch, inputs=batch.inputs[:, :3]), light)
+        if not self.bins:
+            return colour
+        return torch.cat([colour, augmentation.retone(batch.inputs[:, 3:], light)], 1)
+
+    def finish(self, probabilities: np.ndarray, lesion: int) -> np.ndarray:
+        return tidy(probabilities, lesion, self.card.layout)
+
+
+class _Spectral(nn.Module):
+    """Features of each pixel's whitened spectrum, as it differs from the picture's usual one."""
+
+    def __init__(self, bins: int) -> None:
+        super().__init__()
+        self.centre, self.whitening = nn.Buffer(torch.zeros(bins)), nn.Buffer(torch.eye(bins))
+        self.contrast = nn.Linear(bins, _SPECTRAL_WIDTH)
+        self.usual = nn.Linear(bins, _SPECTRAL_WIDTH, bias=False)
+        nn.init.zeros_(self.usual.weight)
+        self.mix = nn.Sequential(
+            nn.ReLU(inplace=True), convolution(_SPECTRAL_WIDTH, _SPECTRAL_WIDTH, 1)
+        )
+
+    def adapt(self, pixels: Tensor) -> None:
+        # Nothing is dropped, so a kind of lesion that is first labelled later can still be learnt.
+        variances, directions = torch.linalg.eigh(
+            torch.cov(pixels.double().T).reshape(self.whitening.shape)
+        )
+        self.centre.copy_(pixels.mean(0))
+        self.whitening.copy_(directions / (variances.clamp(min=0) + _NOISE_FLOOR**2).sqrt())
+
+    def forward(self, absorbance: Tensor) -> Tensor:
+        with torch.autocast(absorbance.device.type, enabled=False):
+            whitened = (absorbance.permute(0, 2, 3, 1) - self.centre) @ self.whitening
+            usual = whitened[:, ::4, ::4].flatten(1, 2).median(1).values[:, None, None]
+            contrast = (whitened - usual).clamp_(-8, 8)
+        return self.mix(
+            (self.contrast(contrast) + self.usual(usual.clamp(-4, 4))).permute(0, 3, 1, 2)
+        )
+
+
+class _Transformer(nn.Module):
+    """DINOv2's first nine blocks, five of them frozen, with a light stem for the fine detail."""
+
+    def __init__(self, pretrained: bool) -> None:
+        super().__init__()
+        self.body = make_encoder(
+            AUTO_ENCODERS["dinov2"],
+            pretrained,
+            out_indices=[8],
+            img_size=140,
+            dynamic_img_size=True,
+        )
+        self.body.requires_grad_(not pretrained)
+        self.body.model.blocks[5:].requires_grad_(True)
+
+    def forward(self, colour: Tensor) -> list[Tensor]:
+        size = [side // 16 * 14 for side in colour.shape[2:]]
+        return self.body(functional.interpolate(colour, size, mode="bilinear"))
+
+
+class _Network(Standardised):
+    def __init__(self, encoder: str, pretrained: bool, bins: int, outputs: int) -> None:
+        super().__init__(0)
+        self.stem = nn.ModuleList()
+        if encoder == "dinov2":
+            self.encoder, widths = _Transformer(pretrained), [24, 32, 384]
+            self.stem += [
+                nn.Sequential(convolution(3, 16, 3, 2), convolution(16, 24, 3, 2)),
+                convolution(24, 32, 3, 2),
+            ]
+        else:
+            self.encoder = make_encoder(AUTO_ENCODERS[encoder], pretrained)
+            widths = self.encoder.feature_info.channels()[-4:]
+        self.lateral = nn.ModuleList(convolution(width, _WIDTH, 1) for width in widths)
+        self.merge = nn.ModuleList(convolution(_WIDTH, _WIDTH) for _ in widths[1:])
+        self.head = nn.Conv2d(_WIDTH, outputs, 1)
+        self.spectral = _Spectral(bins) if bins else None
+        if bins:
+            self.as_colour = nn.Conv2d(_SPECTRAL_WIDTH, 3, 1)
+            nn.init.zeros_(self.as_colour.weight)
+            self.beside = nn.ModuleList(convolution(_SPECTRAL_WIDTH, _WIDTH, 1) for _ in widths)
+            self.detail = nn.Conv2d(_SPECTRAL_WIDTH, outputs, 1)
+
+    def adapt(self, pixels: Tensor) -> None:
+        if self.spectral is not None:
+            self.spectral.adapt(pixels[:, 3:])
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        # Each picture sets its own scale, which takes skin tone and exposure out of the problem.
+        colour = inputs[:, :3] - inputs[:, :3].mean((2, 3), keepdim=True)
+        colour = colour / (colour.std((1, 2, 3), keepdim=True) + 0.02)
+        spectral = None if self.spectral is None else self.spectral(inputs[:, 3:])
+        if spectral is not None:
+            colour = colour + self.as_colour(spectral)
+        levels = self._levels(colour.contiguous(memory_format=torch.channels_last), spectral)
+        features = levels.pop()
+        for merge in self.merge:
+            finer = levels.pop()
+            features = merge(enlarged(features, finer) + finer)
+        logits = enlarged(self.head(features).float(), inputs)
+        return 2 * (logits if spectral is None else logits + self.detail(spectral))
+
+    def _levels(self, colour: Tensor, spectral: Tensor | None) -> list[Tensor]:
+        fine = [colour]
+        for stage in self.stem:
+            fine.append(stage(fine[-1]))
+        maps = [*fine[1:], *self.encoder(colour)][-len(self.lateral) :]
+        levels = [lateral(each) for lateral, each in zip(self.lateral, maps, strict=True)]
+        if spectral is not None:
+            for at, beside in enumerate(self.beside):
+                spectral = functional.avg_pool2d(spectral, 2 if at else 4, ceil_mode=True)
+                levels[at] = levels[at] + enlarged(beside(spectral), levels[at])
+        return levels

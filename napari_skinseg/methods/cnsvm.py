@@ -1,0 +1,112 @@
+"""`cnsvm`: two 1-D Inception modules and four dense layers, then an SVM on their features."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from napari_skinseg.imaging.progress import Watcher
+from napari_skinseg.methods import trainer
+from napari_skinseg.methods.contract import Arrays, Budget, prefix, unprefix
+from napari_skinseg.methods.networks import Standardised
+from napari_skinseg.methods.options import CnsvmOptions
+from napari_skinseg.methods.svm import Svm
+
+_FILTERS = 16
+_DENSE, _DROPOUT = (200, 150, 100, 50), (0.54, 0.33, 0.10, 0.46)
+_MOST_EPOCHS = 400
+
+
+class Cnsvm(Svm):
+    options: CnsvmOptions
+
+    def learn_window(
+        self,
+        spectra: np.ndarray,
+        labels: np.ndarray,
+        groups: np.ndarray,
+        budget: Budget,
+        watch: Watcher,
+    ) -> None:
+        self.network, self.machine = self._build().to(trainer.device()), {}
+        inputs, truth = (
+            torch.from_numpy(array).to(trainer.device()) for array in (spectra, labels)
+        )
+        self.network.adapt(inputs)
+        size = max(2, self.options.batch_size)
+
+        def next_loss() -> Tensor:
+            chosen = torch.randint(len(inputs), (size,))
+            with trainer.quick_precision():
+                return functional.cross_entropy(self.network(inputs[chosen]), truth[chosen])
+
+        longest = _MOST_EPOCHS * -(-len(inputs) // size)
+        own = replace(budget.share(0.75), steps=budget.steps or longest)
+        self.card.steps, _ = trainer.optimise(self.network, next_loss, self.options, own, watch)
+        self.card.parameters = trainer.count_parameters(self.network)
+        if self.options.use_svm:
+            super().learn_window(
+                self._features(spectra).cpu().numpy(), labels, groups, budget.share(0.22), watch
+            )
+
+    def classify_window(self, spectra: np.ndarray) -> np.ndarray:
+        features = self._features(spectra)
+        if self.options.use_svm:
+            return super().classify_window(features.cpu().numpy())
+        return self.network.head(features).detach().softmax(1).cpu().numpy()
+
+    def arrays(self) -> Arrays:
+        return prefix("machine", self.machine) | prefix("network", trainer.weights_of(self.network))
+
+    def restore(self, arrays: Arrays) -> None:
+        self.network, self.machine = self._build(), unprefix("machine", arrays)
+        trainer.with_weights(self.network, unprefix("network", arrays))
+
+    def _build(self) -> "_Network":
+        start, stop = self.card.layout["window"]
+        return _Network(stop - start, len(self.card.classes))
+
+    @torch.no_grad()
+    def _features(self, spectra: np.ndarray) -> Tensor:
+        inputs = torch.from_numpy(spectra).to(trainer.device())
+        return torch.cat([self.network.features(part) for part in inputs.split(256)])
+
+
+def _filter(inputs: int, width: int) -> nn.Module:
+    # Two-dimensional layers of height one: they have the fast channels-last kernels.
+    layer = nn.Conv2d(inputs, _FILTERS, (1, width), padding=(0, width // 2), bias=False)
+    nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")  # LeCun's initialiser.
+    return nn.Sequential(layer, nn.BatchNorm2d(_FILTERS), nn.SiLU())
+
+
+class _Inception(nn.Module):
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.branches = nn.ModuleList(_filter(inputs, width) for width in (1, 3, 5))
+        self.branches.append(nn.Sequential(nn.MaxPool2d((1, 3), 1, (0, 1)), _filter(inputs, 1)))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        inputs = inputs.contiguous(memory_format=torch.channels_last)
+        return torch.cat([branch(inputs) for branch in self.branches], 1)
+
+
+class _Network(Standardised):
+    def __init__(self, bands: int, classes: int) -> None:
+        super().__init__(bands)
+        self.body = nn.Sequential(_Inception(1), _Inception(4 * _FILTERS), nn.Flatten())
+        for widths, dropout in zip(
+            pairwise([4 * _FILTERS * bands, *_DENSE]), _DROPOUT, strict=True
+        ):
+            self.body.extend(
+                [nn.Dropout(dropout), nn.Linear(*widths), nn.BatchNorm1d(widths[1]), nn.SiLU()]
+            )
+        self.head = nn.Linear(_DENSE[-1], classes)
+
+    def features(self, spectra: Tensor) -> Tensor:
+        return self.body(self.standardise(spectra[..., None, None]).view(len(spectra), 1, 1, -1))
+
+    def forward(self, spectra: Tensor) -> Tensor:
+        return self.head(self.features(spectra))

@@ -1,0 +1,33 @@
+"""A classifier's encoder under a U-Net decoder: `resnet-unet`, `vgg16`, `vgg19` and `sgn-vgg16`."""
+
+import numpy as np
+import segmentation_models_pytorch as smp
+from torch import Tensor
+
+from napari_skinseg.methods.encoders import PAPERS_ENCODERS
+from napari_skinseg.methods.networks import NetworkSegmenter, Standardised
+from napari_skinseg.methods.pretrained import make_encoder, take_all_bands
+
+
+class EncoderDecoder(NetworkSegmenter):
+    def build(self, pretrained: bool) -> Standardised:
+        name = PAPERS_ENCODERS[self.card.method.removeprefix("sgn-")]
+        return _Network(
+            name,
+            pretrained and self.card.method in PAPERS_ENCODERS,
+            self.to_colour,
+            len(self.channels),
+        )
+
+
+class _Network(Standardised):
+    def __init__(self, name: str, pretrained: bool, to_colour: np.ndarray, outputs: int) -> None:
+        super().__init__(to_colour.shape[1])
+        unet = smp.Unet(f"tu-{name}", encoder_weights=None, classes=outputs)
+        if pretrained:
+            unet.encoder.model.load_state_dict(make_encoder(name, True).state_dict())
+        take_all_bands(unet.encoder, to_colour)
+        self.encoder, self.decoder, self.head = unet.encoder, unet.decoder, unet.segmentation_head
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.head(self.decoder(self.encoder(self.standardise(inputs))))

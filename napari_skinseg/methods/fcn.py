@@ -1,0 +1,35 @@
+"""Fully convolutional networks on VGG16, which predict at a stride of 32, 16 or 8."""
+
+import numpy as np
+from torch import Tensor, nn
+
+from napari_skinseg.methods.encoders import PAPERS_ENCODERS
+from napari_skinseg.methods.layers import convolution, enlarged
+from napari_skinseg.methods.networks import NetworkSegmenter, Standardised
+from napari_skinseg.methods.pretrained import make_encoder, take_all_bands
+
+
+class Fcn(NetworkSegmenter):
+    def build(self, pretrained: bool) -> Standardised:
+        skips = {"fcn32": 0, "fcn16": 1, "fcn8": 2}[self.card.method]
+        return _Network(skips, pretrained, self.to_colour, len(self.channels))
+
+
+class _Network(Standardised):
+    def __init__(self, skips: int, pretrained: bool, to_colour: np.ndarray, outputs: int) -> None:
+        super().__init__(to_colour.shape[1])
+        self.encoder = make_encoder(PAPERS_ENCODERS["fcn32"], pretrained)
+        take_all_bands(self.encoder, to_colour)
+        self.head = nn.Sequential(
+            convolution(512, 512), convolution(512, 512, 1), nn.Conv2d(512, outputs, 1)
+        )
+        self.skips = nn.ModuleList(
+            nn.Sequential(nn.BatchNorm2d(512), nn.Conv2d(512, outputs, 1)) for _ in range(skips)
+        )
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        *finer, deepest = self.encoder(self.standardise(inputs))
+        logits = self.head(deepest)
+        for skip, features in zip(self.skips, reversed(finer), strict=False):
+            logits = enlarged(logits, features) + skip(features)
+        return enlarged(logits.float(), inputs)

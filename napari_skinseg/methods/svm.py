@@ -1,0 +1,108 @@
+"""`svm`, and what every classifier of single spectra shares."""
+
+import time
+
+import numpy as np
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.imaging.classes import BACKGROUND, NOT_LESION, SKIN
+from napari_skinseg.imaging.progress import Watcher, counting
+from napari_skinseg.imaging.resizing import shares, within
+from napari_skinseg.methods.contract import Arrays, Budget, Fit, Output, Segmenter
+from napari_skinseg.methods.kernel_machine import fit_machine, machine_probabilities
+from napari_skinseg.methods.options import SvmOptions
+from napari_skinseg.methods.scans import Scan
+from napari_skinseg.scoring.separation import separation
+
+_MAPPED_PIXELS = 40_000
+_FEWEST_BANDS = 8
+
+
+class Svm(Segmenter):
+    """`learn` and `classify` take (spectrum, band) arrays, with classes numbered from 0."""
+
+    options: SvmOptions
+    machine: Arrays
+
+    def learn(
+        self,
+        spectra: np.ndarray,
+        labels: np.ndarray,
+        groups: np.ndarray,
+        budget: Budget,
+        watch: Watcher,
+    ) -> None:
+        began = time.perf_counter()
+        self.card.layout["window"] = _window(spectra, labels, self.options.window)
+        self.learn_window(self._windowed(spectra), labels, groups, budget, watch)
+        self.card.seconds = time.perf_counter() - began
+
+    def classify(self, spectra: np.ndarray) -> np.ndarray:
+        """(spectrum, class) probabilities."""
+        parts = np.array_split(self._windowed(spectra), 1 + len(spectra) // 1024)
+        return np.concatenate([self.classify_window(part) for part in parts])
+
+    def learn_window(
+        self,
+        spectra: np.ndarray,
+        labels: np.ndarray,
+        groups: np.ndarray,
+        budget: Budget,
+        watch: Watcher,
+    ) -> None:
+        self.machine, trials = fit_machine(spectra, labels, groups, self.options, budget, watch)
+        self.card.steps = self.card.steps or trials
+        self.card.parameters += self.machine["support"].size + self.machine["votes"].size
+
+    def classify_window(self, spectra: np.ndarray) -> np.ndarray:
+        return machine_probabilities(self.machine, spectra, len(self.card.classes))
+
+    def fit(self, fit: Fit) -> None:
+        random, values = np.random.default_rng(fit.budget.seed), list(self.card.classes)
+        each = -(-self.options.spectra // (len(fit.examples) * len(values)))
+        spectra, labels, groups = [], [], []
+        for example in counting(fit.examples, "Reading cubes", fit.watch):
+            scan, targets = fit.load(example, self.card)
+            if BACKGROUND not in values:
+                targets[targets == NOT_LESION] = SKIN
+            bands = _mapped(scan)
+            cover = shares(targets, values, bands.shape[1:])
+            for label, share in enumerate(cover):
+                pure = np.flatnonzero((share > 0) & (share == cover.sum(0)))
+                chosen = random.permutation(pure)[:each]
+                spectra.append(bands.reshape(len(bands), -1)[:, chosen].T)
+                labels += [label] * len(chosen)
+                groups += [example.patient] * len(chosen)
+        if len(set(labels)) < 2:
+            raise SkinsegError("The labelled regions are too small to sample. Paint wider strokes.")
+        self.learn(
+            np.concatenate(spectra), np.array(labels), np.array(groups), fit.budget, fit.watch
+        )
+
+    def predict(self, scan: Scan) -> Output:
+        bands = _mapped(scan)
+        chances = self.classify(bands.reshape(len(bands), -1).T)
+        return Output(np.ascontiguousarray(chances.T).reshape(-1, *bands.shape[1:]))
+
+    def arrays(self) -> Arrays:
+        return self.machine
+
+    def restore(self, arrays: Arrays) -> None:
+        self.machine = arrays
+
+    def _windowed(self, spectra: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(spectra[:, slice(*self.card.layout["window"])], np.float32)
+
+
+def _mapped(scan: Scan) -> np.ndarray:
+    return scan.bands(within(scan.cube.shape[1:], _MAPPED_PIXELS))
+
+
+def _window(spectra: np.ndarray, labels: np.ndarray, share: float) -> list[int]:
+    """From the first band to the last in which some class stands well apart from the rest."""
+    gaps = np.array(
+        [separation(spectra[labels == label], spectra[labels != label]) for label in set(labels)]
+    )
+    telling = np.flatnonzero((gaps >= share * gaps.max(1, keepdims=True)).any(0))
+    start = max(0, min(int(telling[0]), spectra.shape[1] - _FEWEST_BANDS))
+    return [start, min(spectra.shape[1], max(int(telling[-1]) + 1, start + _FEWEST_BANDS))]

@@ -1,0 +1,61 @@
+"""U-Nets from random weights: Karhu's, and the Twente paper's of depth one to six."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from napari_skinseg.methods.layers import convolution
+from napari_skinseg.methods.networks import NetworkSegmenter, Standardised
+
+
+class UNet(Standardised):
+    """Two convolutions a level. The last of `widths` is the bridge below the deepest pooling."""
+
+    def __init__(self, bands: int, outputs: int, widths: Sequence[int]) -> None:
+        super().__init__(bands)
+        self.down = nn.ModuleList(_section(*pair) for pair in pairwise([bands, *widths]))
+        climb = list(pairwise(widths[::-1]))
+        self.rise = nn.ModuleList(
+            nn.ConvTranspose2d(deep, shallow, 2, 2) for deep, shallow in climb
+        )
+        self.up = nn.ModuleList(_section(2 * shallow, shallow) for _, shallow in climb)
+        self.head = nn.Conv2d(widths[0], outputs, 1)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        skips: list[Tensor] = []
+        for section in self.down:
+            skips.append(
+                section(functional.max_pool2d(skips[-1], 2) if skips else self.standardise(inputs))
+            )
+        features = skips.pop()
+        for rise, section in zip(self.rise, self.up, strict=True):
+            features = section(torch.cat([rise(features), skips.pop()], 1))
+        return self.head(features)
+
+
+class Karhu(NetworkSegmenter):
+    multiple = 16
+
+    def build(self, pretrained: bool) -> Standardised:
+        return UNet(self.bands, len(self.channels), [32, 64, 128, 256, 512])
+
+
+class Sgn(NetworkSegmenter):
+    @property
+    def depth(self) -> int:
+        return int(self.card.method.removeprefix("sgn"))
+
+    @property
+    def multiple(self) -> int:  # type: ignore[override]
+        return max(32, 2**self.depth)
+
+    def build(self, pretrained: bool) -> Standardised:
+        widths = [min(256, 16 * 2**level) for level in range(self.depth + 1)]
+        return UNet(self.bands, len(self.channels), widths)
+
+
+def _section(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(convolution(inputs, outputs), convolution(outputs, outputs))

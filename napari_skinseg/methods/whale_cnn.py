@@ -1,0 +1,116 @@
+"""`whale-cnn`: whales choose a small CNN's ten integer settings, then refine its last layer."""
+
+import time
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from napari_skinseg.imaging.progress import prefixed
+from napari_skinseg.methods import trainer
+from napari_skinseg.methods.contract import Budget, set_aside
+from napari_skinseg.methods.layers import convolution, enlarged
+from napari_skinseg.methods.networks import Lesson, NetworkSegmenter, Standardised
+from napari_skinseg.methods.options import WhaleOptions
+from napari_skinseg.methods.search import minimise, whale_search
+
+# For each of three stages: filters in eights, kernel radius and pooling. Then the dense width in eights.
+_LOWEST = np.array([1, 1, 2, 2, 1, 2, 2, 1, 1, 2])
+_HIGHEST = np.array([3, 2, 3, 6, 2, 2, 8, 3, 2, 8])
+_REFINING_WHALES, _REFINING_ROUNDS, _REFINING_REACH = 10, 30, 0.25
+
+
+class WhaleCnn(NetworkSegmenter):
+    options: WhaleOptions
+
+    def build(self, pretrained: bool) -> Standardised:
+        return _Network(self.bands, len(self.channels), self.card.layout["design"])
+
+    def teach(self, lesson: Lesson) -> None:
+        budget = lesson.fit.budget
+        self._design(lesson, budget.share(0.35))
+        self.network = self.fresh_network(lesson)
+        self.train(self.network, lesson, lesson.cases, budget.share(0.55))
+        self._refine(cast(_Network, self.network), lesson, budget.share(0.05))
+
+    def _design(self, lesson: Lesson, budget: Budget) -> None:
+        whales, rounds = self.options.whales, self.options.generations
+        kept, aside = set_aside(lesson.fit.examples, 0.2, budget.seed)
+        trial = replace(
+            lesson, fit=replace(lesson.fit, watch=prefixed(lesson.fit.watch, "Searching"))
+        )
+
+        def adopt(point: np.ndarray) -> None:
+            self.card.layout["design"] = (
+                np.rint(_LOWEST + point * (_HIGHEST - _LOWEST)).astype(int).tolist()
+            )
+
+        def cost(point: np.ndarray) -> float:
+            adopt(point)
+            network = self.fresh_network(lesson)
+            self.train(network, trial, kept, budget.share(1 / (whales * rounds)))
+            return 1 - self.score(network, lesson, (aside or kept)[:24])
+
+        search = whale_search(len(_LOWEST), whales, rounds, budget.seed)
+        adopt(minimise(cost, search, lambda done: done < rounds)[0])
+
+    @torch.no_grad()
+    def _refine(self, network: "_Network", lesson: Lesson, budget: Budget) -> None:
+        """One whale starts at the trained weights, so the result is never worse on these crops."""
+        began = time.perf_counter()
+        batch = next(lesson.crops.batches(lesson.cases, 24, self.card.layout["canvas"], "flips"))
+        features = network.features(batch.inputs.to(trainer.device()))
+        thinned = replace(
+            batch, targets=batch.targets[..., 1::4, 1::4], border=batch.border[..., 1::4, 1::4]
+        )
+        head = [network.head.weight, cast(nn.Parameter, network.head.bias)]
+        trained = torch.cat([weight.flatten() for weight in head])
+
+        def cost(point: np.ndarray) -> float:
+            moved = (
+                trained
+                + torch.from_numpy(2 * point - 1).to(trained) * _REFINING_REACH * trained.std()
+            )
+            for weight, values in zip(
+                head, moved.split([each.numel() for each in head]), strict=True
+            ):
+                weight.copy_(values.view_as(weight))
+            return float(
+                lesson.objective.loss(enlarged(network.head(features), thinned.targets), thinned)
+            )
+
+        limit = replace(budget, steps=min(budget.steps or _REFINING_ROUNDS, _REFINING_ROUNDS))
+        search = whale_search(
+            len(trained),
+            _REFINING_WHALES,
+            _REFINING_ROUNDS,
+            budget.seed,
+            np.full(len(trained), 0.5),
+        )
+        cost(
+            minimise(cost, search, lambda done: limit.spent(done, time.perf_counter() - began) < 1)[
+                0
+            ]
+        )
+        self.card.seconds += time.perf_counter() - began
+
+
+class _Network(Standardised):
+    def __init__(self, bands: int, outputs: int, design: list[int]) -> None:
+        super().__init__(bands)
+        self.body, width = nn.Sequential(), bands
+        for filters, radius, pooling in np.reshape(design[:9], (3, 3)).tolist():
+            self.body.extend(
+                [convolution(width, 8 * filters, 2 * radius + 1), nn.MaxPool2d(pooling)]
+            )
+            width = 8 * filters
+        self.body.append(convolution(width, 8 * design[9], 1))
+        self.head = nn.Conv2d(8 * design[9], outputs, 1)
+
+    def features(self, inputs: Tensor) -> Tensor:
+        return self.body(self.standardise(inputs))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return enlarged(self.head(self.features(inputs)).float(), inputs)

@@ -1,0 +1,101 @@
+"""A case's cube: finding it, checking that it is still the same, and calibrating it."""
+
+import os
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.opening import open_with
+from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
+from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.records import Case
+
+
+def locate(study: Study, case: Case) -> Path | None:
+    places = (Path(os.path.normpath(study.folder / path)) for path in case.paths)
+    return next((path for path in places if path.exists()), None)
+
+
+def open_case(study: Study, case: Case) -> Cube:
+    path = locate(study, case)
+    if path is None:
+        raise SkinsegError(
+            f"The cube of case {case.id} is missing from {case.paths[0]}. Connect its drive, or if "
+            "it has moved, use Relink in the panel or 'skinseg relink'."
+        )
+    # References that appear later must not change values that were already labelled.
+    changes: dict[str, Any] = {
+        "find_references": case.reading.find_references and bool(case.calibration)
+    }
+    for kind in REFERENCE_FIELDS:
+        if reference := getattr(case.reading, kind):
+            changes[kind] = os.path.normpath(path.parent / reference)
+    cube = open_with(path, case.reading.model_copy(update=changes))
+    unchanged = cube.key == case.key or case.stand_in or cube.fingerprint() == case.fingerprint
+    if cube.shape != case.shape or not unchanged:
+        raise SkinsegError(
+            f"{path} is no longer the cube that was added as {case.id}. Put the original back, or "
+            "relink the study to it."
+        )
+    if case.calibration and not (
+        cube.calibration and cube.calibration.description == case.calibration
+    ):
+        raise SkinsegError(
+            f"{case.id} was calibrated with {case.calibration}, but the references beside {path} "
+            "have changed. Put them back, or calibrate the case again."
+        )
+    # The recorded scale spares a look at the pixels, which may mean unpacking them all.
+    return replace(cube, stated_scale=cube.stated_scale or case.scale)
+
+
+def describe_cube(study_folder: Path, path: Path, cube: Cube, options: Reading) -> dict[str, Any]:
+    """The fields of a `Case` that follow from its files."""
+    chosen = {kind: getattr(options, kind) for kind in REFERENCE_FIELDS}
+    beside = {kind: _relative(Path(file), path.parent) for kind, file in chosen.items() if file}
+    wavelengths = cube.wavelengths
+    return {
+        "paths": places(study_folder, path),
+        "key": cube.key,
+        "shape": cube.shape,
+        "scale": cube.scale,
+        "wavelength_range": None if wavelengths is None else tuple(wavelengths[[0, -1]].tolist()),
+        "reading": options.model_copy(update=beside),
+        "calibration": cube.calibration and cube.calibration.description,
+    }
+
+
+def places(study_folder: Path, path: Path) -> list[str]:
+    """Ways to find a file again, whether the study moves with it or without it."""
+    path = Path(os.path.normpath(path.absolute()))
+    relative = _relative(path, study_folder)
+    return [relative] if path.is_relative_to(study_folder) else [str(path), relative]
+
+
+def recalibrate(study: Study, case_ids: list[str], options: Reading) -> None:
+    """Give cases the references or the white region in `options`. All change, or none."""
+    replaced = options.model_dump(include={*REFERENCE_FIELDS, "white_region", "find_references"})
+    changes = {}
+    for case in map(study.case, case_ids):
+        path = locate(study, case) or Path(case.paths[0])
+        chosen = case.reading.model_copy(update=replaced)
+        changes[case.id] = describe_cube(study.folder, path, open_with(path, chosen), chosen)
+    with study.editing() as manifest:
+        manifest.cases = [case.model_copy(update=changes.get(case.id)) for case in manifest.cases]
+
+
+def input_files(study: Study) -> set[Path]:
+    """Everything that the study has read from outside."""
+    found = {study.folder / path for path in study.manifest.inputs}
+    for case in study.cases:
+        if path := locate(study, case):
+            found |= {path, path.with_suffix(".hdr"), path.with_suffix(".img")}
+    return found
+
+
+def _relative(path: Path, start: Path) -> str:
+    with suppress(ValueError):  # Windows has no relative path between drives.
+        return Path(os.path.relpath(path, start)).as_posix()
+    return str(path)

@@ -1,0 +1,141 @@
+"""Handing a study's results to other programs."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from napari_skinseg.errors import SkinsegError, WriteError
+from napari_skinseg.formats.envi import write_cube
+from napari_skinseg.formats.masks import Mask, write_mask
+from napari_skinseg.formats.outputs import guard_outputs
+from napari_skinseg.formats.tables import write_table
+from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.digest_cache import digest_of
+from napari_skinseg.imaging.progress import Watcher, counting, unwatched
+from napari_skinseg.scoring import lesions
+from napari_skinseg.study.annotations import load_annotation
+from napari_skinseg.study.cubes import input_files, open_case
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.nnunet import export_nnunet
+from napari_skinseg.study.records import Case
+
+MaskFormat = Literal["png", "tiff", "envi"]
+
+_SUFFIXES = {"png": [".png"], "tiff": [".tif"], "envi": [".hdr", ".img"]}
+_TABLES = {
+    "cases.csv": ("case", "patient", "diagnosis", "status", "truth", "filled_by", "calibration"),
+    "measurements.csv": ("case", *lesions.COLUMNS),
+    "class_spectra.csv": ("case", "class", "pixels", "band", "wavelength_nm", "mean", "sd"),
+}
+
+
+def export(
+    study: Study,
+    out: str | os.PathLike[str],
+    mask_format: MaskFormat = "png",
+    cubes: bool = False,
+    nnunet: bool = False,
+    watch: Watcher = unwatched,
+) -> list[str]:
+    """Write the approved truth and tables into `out`. Returns what had to be left out, and why."""
+    out, suffixes = Path(out), _SUFFIXES[mask_format]
+    approved = [case for case in study.cases if study.status(case.id) == "approved"]
+    targets = [out / "masks" / f"{case.id}{suffix}" for case in approved for suffix in suffixes]
+    targets += [
+        out / "cubes" / f"{case.id}{end}"
+        for case in study.cases
+        for end in (".hdr", ".img")
+        if cubes
+    ]
+    openings = [",".join(columns) for columns in _TABLES.values()]
+    guard_outputs([*targets, *(out / name for name in _TABLES)], input_files(study), openings)
+    if nnunet:
+        export_nnunet(study, approved, out / "nnunet", watch)
+    rows: dict[str, list[dict[str, Any]]] = {name: [] for name in _TABLES}
+    problems = []
+    for case in counting(study.cases, "Exporting", watch):
+        try:
+            _export_case(study, case, out, suffixes[0], cubes, rows)
+        except WriteError:
+            raise
+        except SkinsegError as problem:
+            problems.append(str(problem))
+    kept = list(dict.fromkeys(name for case in study.cases for name in case.columns))
+    for name, columns in _TABLES.items():
+        extra = [column for column in kept if column not in columns] if name == "cases.csv" else []
+        write_table(out / name, [*columns, *extra], rows[name])
+    return problems
+
+
+def _export_case(
+    study: Study,
+    case: Case,
+    out: Path,
+    suffix: str,
+    cubes: bool,
+    rows: dict[str, list[dict[str, Any]]],
+) -> None:
+    row = {name: _without_folders(text) for name, text in case.columns.items()}
+    row |= case.model_dump(include={"patient", "diagnosis", "calibration"})
+    row |= {
+        "case": case.id,
+        "status": study.status(case.id),
+        "truth": study.truth_annotator(case.id),
+    }
+    rows["cases.csv"].append(row)
+    truth = load_annotation(study, case.id)
+    if truth and truth.approved:
+        row["filled_by"] = "; ".join(truth.filled_by)
+        mask = Mask(truth.labels, truth.lesion_only, study.classes, {"filled_by": truth.filled_by})
+        write_mask(out / "masks" / f"{case.id}{suffix}", mask)
+        cube = open_case(study, case)
+        picture = digest_of(cube, study.digest_folder).colour
+        for name, found in (
+            ("measurements.csv", lesions.measure_lesions(truth.labels, picture, case.pixel_mm)),
+            ("class_spectra.csv", class_spectra(cube, truth.labels, study.classes)),
+        ):
+            rows[name] += [{"case": case.id} | each for each in found]
+    if cubes:
+        write_cube(out / "cubes" / f"{case.id}.hdr", open_case(study, case))
+
+
+def class_spectra(
+    cube: Cube, labels: np.ndarray, classes: dict[int, str]
+) -> Iterator[dict[str, Any]]:
+    """Each class's mean and spread in each real band, over all its pixels that have data."""
+    values = np.array(list(classes))
+    count, total, squares = np.zeros((3, cube.shape[0], len(values)))
+    for strip in cube.strips():
+        block = cube.read(rows=strip).reshape(cube.shape[0], -1)
+        member = (labels[strip].reshape(-1, 1) == values).astype(np.float32)
+        known = np.isfinite(block)
+        if known.all():
+            count += member.sum(0)
+        else:
+            block[~known] = 0
+            count += known @ member
+        total += block @ member
+        squares += np.square(block, out=block) @ member
+    mean = total / np.where(count > 0, count, np.nan)
+    spread = np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0))
+    for at, name in enumerate(classes.values()):
+        for band in range(cube.shape[0]) if count[:, at].any() else ():
+            yield {
+                "class": name,
+                "pixels": int(count[band, at]),
+                "band": band + 1,
+                "wavelength_nm": None
+                if cube.wavelengths is None
+                else float(cube.wavelengths[band]),
+                "mean": float(mean[band, at]),
+                "sd": float(spread[band, at]),
+            }
+
+
+def _without_folders(text: str) -> str:
+    """A kept column may hold the paths of the cubes."""
+    return re.split(r"[\\/]", text)[-1] if re.match(r"(/|~/|[A-Za-z]:[\\/]|\\\\)\S", text) else text

@@ -1,0 +1,221 @@
+"""A study's folder: its manifest, and where everything else lies in it."""
+
+from __future__ import annotations
+
+import getpass
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from filelock import FileLock, Timeout
+
+from napari_skinseg.errors import NewerFormatError, SkinsegError, reading, refuse_newer
+from napari_skinseg.imaging.classes import IGNORE, class_names
+from napari_skinseg.scoring.risk import plain_diagnosis
+from napari_skinseg.storage import write_text, writing
+from napari_skinseg.study.records import CONSENSUS, FORMAT, Case, Manifest, Status
+
+MANIFEST = "study.json"
+_BACKUP = "study.json.bak"
+_VERSION = re.compile(r"(\d+)-(draft|approved)\.png")
+
+
+class MaskVersion(NamedTuple):
+    number: int
+    approved: bool
+    path: Path
+
+
+class Study:
+    """Opens the study in `folder`. Several processes may hold one study at once."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(os.path.normpath(Path(folder).absolute()))
+        if not is_study(self.folder):
+            raise SkinsegError(
+                f"{self.folder} is not a study: it has no {MANIFEST}. Choose a study's folder, or "
+                "make one with 'skinseg add' or New study."
+            )
+        self.notice: str | None = None
+        self._lock = FileLock(self.inside("study.lock"), timeout=20)
+        self.reload()
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return Study, (self.folder,)
+
+    @classmethod
+    def create(cls, folder: str | os.PathLike[str], annotator: str | None = None) -> Study:
+        """Open the study in `folder`, making it first if there is none."""
+        if not is_study(Path(folder)):
+            manifest = Manifest(lead_annotator=annotator or getpass.getuser())
+            write_text(Path(folder) / MANIFEST, manifest.model_dump_json(indent=1))
+        return cls(folder)
+
+    def reload(self) -> None:
+        try:
+            manifest = self._read(MANIFEST)
+        except NewerFormatError:
+            raise
+        except SkinsegError as damage:
+            if not (self.folder / _BACKUP).exists():
+                raise
+            manifest = self._read(_BACKUP)
+            self.notice = f"{damage} Its backup, {_BACKUP}, was opened in its place."
+        self._adopt(manifest)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with writing(self.folder):
+            try:
+                with self._lock:
+                    yield
+            except Timeout:
+                raise SkinsegError(
+                    f"{self.folder} is busy in another program. Try again."
+                ) from None
+
+    @contextmanager
+    def exclusively(self, activity: str) -> Iterator[None]:
+        """Hold the study's one place for that activity, such as training."""
+        lock = FileLock(self.inside("jobs", f"{activity}.lock"), timeout=0)
+        with writing(self.folder):
+            try:
+                lock.acquire()
+            except Timeout:
+                raise SkinsegError(
+                    f"{self.folder} is busy: a '{activity}' job is already running. Wait for it, or cancel it."
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def editing(self) -> Iterator[Manifest]:
+        """Change the newest manifest, so that no other process's change is lost."""
+        with self.locked():
+            self.reload()
+            manifest = self.manifest.model_copy(deep=True)
+            yield manifest
+            text = manifest.model_dump_json(indent=1)
+            write_text(self.folder / MANIFEST, text)
+            self._adopt(manifest)
+            with suppress(SkinsegError):
+                write_text(self.folder / _BACKUP, text)
+
+    @property
+    def cases(self) -> list[Case]:
+        return self.manifest.cases
+
+    @property
+    def classes(self) -> dict[int, str]:
+        return class_names(self.manifest.added_classes)
+
+    def case(self, case_id: str) -> Case:
+        if case_id not in self._by_id:
+            raise SkinsegError(f"{self.folder} has no case '{case_id}'. See 'skinseg status'.")
+        return self._by_id[case_id]
+
+    def update_case(self, case_id: str, **changes: Any) -> None:
+        with self.editing() as manifest:
+            changed = Case.model_validate(self.case(case_id).model_dump() | changes)
+            manifest.cases = [changed if case.id == case_id else case for case in manifest.cases]
+
+    def add_class(self, name: str) -> None:
+        name = " ".join(name.split())
+        with self.editing() as manifest:
+            taken = {known.casefold() for known in [*self.classes.values(), "ignore", "unlabelled"]}
+            if not name or name.casefold() in taken or len(self.classes) >= IGNORE - 55:
+                raise SkinsegError(f"'{name}' cannot be added as a class. Choose a new name.")
+            manifest.added_classes.append(name)
+
+    def configure(
+        self,
+        lead: str | None = None,
+        risk_order: list[str] | None = None,
+        pixel_mm: float | None = None,
+    ) -> None:
+        """Change the lead annotator, the risk order (riskiest first) or every case's pixel size."""
+        with self.editing() as manifest:
+            manifest.lead_annotator = (lead or "").strip() or manifest.lead_annotator
+            if risk_order is not None:
+                manifest.risk_order = [name.strip() for name in risk_order if name.strip()]
+                known = {
+                    plain_diagnosis(case.diagnosis): case.diagnosis
+                    for case in manifest.cases
+                    if case.diagnosis
+                }
+                if unknown := [
+                    name for name in manifest.risk_order if plain_diagnosis(name) not in known
+                ]:
+                    raise SkinsegError(
+                        f"No case has the diagnosis '{unknown[0]}'. Choose from: {', '.join(known.values())}."
+                    )
+            for case in manifest.cases if pixel_mm else []:
+                case.pixel_mm = pixel_mm
+
+    def inside(self, *parts: str) -> Path:
+        """A path in the study. A colleague's folder may hold links, which must not lead out of it."""
+        path = self.folder
+        for part in parts:
+            path = path / part
+            if path.is_symlink():
+                raise SkinsegError(
+                    f"{path} is a link, and a study holds only plain files. Remove it."
+                )
+        return path
+
+    @property
+    def digest_folder(self) -> Path:
+        return self.inside("cache", "digests")
+
+    def mask_folder(self, case_id: str, annotator: str) -> Path:
+        spelled = re.sub(
+            r"[^\w @-]", lambda odd: "".join(f"%{byte:02X}" for byte in odd[0].encode()), annotator
+        )
+        return self.inside("annotations", case_id, spelled)
+
+    def mask_versions(self, case_id: str, annotator: str) -> list[MaskVersion]:
+        """Oldest first."""
+        folder = self.mask_folder(case_id, annotator)
+        found = filter(None, map(_VERSION.fullmatch, _entries(folder)))
+        return sorted(MaskVersion(int(at[1]), at[2] == "approved", folder / at[0]) for at in found)
+
+    def annotators(self, case_id: str) -> list[str]:
+        return sorted(map(unquote, _entries(self.folder / "annotations" / case_id)))
+
+    def truth_annotator(self, case_id: str) -> str:
+        """Whose mask is trained on and scored against: the consensus, else the lead's."""
+        return CONSENSUS if CONSENSUS in self.annotators(case_id) else self.manifest.lead_annotator
+
+    def status(self, case_id: str, annotator: str | None = None) -> Status:
+        """Of that annotator's mask, else of the truth."""
+        versions = self.mask_versions(case_id, annotator or self.truth_annotator(case_id))
+        return ("approved" if versions[-1].approved else "draft") if versions else "unlabelled"
+
+    def _adopt(self, manifest: Manifest) -> None:
+        self._by_id = {case.id: case for case in manifest.cases}
+        self.manifest = manifest
+
+    def _read(self, name: str) -> Manifest:
+        path = self.folder / name
+        with reading(path):
+            stored = json.loads(path.read_bytes())
+            refuse_newer(path, stored.get("format"), FORMAT)
+            return Manifest.model_validate(stored)
+
+
+def is_study(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file() or (folder / _BACKUP).is_file()
+
+
+def _entries(folder: Path) -> list[str]:
+    try:
+        return [name for name in os.listdir(folder) if name[0] != "."]  # noqa: PTH208
+    except (FileNotFoundError, NotADirectoryError):
+        return []

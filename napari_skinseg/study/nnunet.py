@@ -1,0 +1,88 @@
+"""A study and its folds in the raw layout of nnU-Net 2."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.imaging.classes import BACKGROUND, NOT_LESION, SKIN
+from napari_skinseg.imaging.progress import Watcher, counting
+from napari_skinseg.storage import atomically
+from napari_skinseg.study.annotations import load_annotation
+from napari_skinseg.study.cubes import open_case
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.records import Case
+from napari_skinseg.study.splits import make_folds, patient_groups
+
+_DATASET = "Dataset001_Skinseg"
+
+
+def export_nnunet(study: Study, cases: Sequence[Case], out: Path, watch: Watcher) -> None:
+    """One float TIFF a band, with the folds that `evaluate` makes by default."""
+    if out.exists():
+        raise SkinsegError(f"{out} exists already. Remove it, or choose another folder.")
+    if len({(case.shape[0], case.wavelength_range, case.scale) for case in cases}) > 1:
+        raise SkinsegError(
+            "nnU-Net needs the same bands and value scale in every case, and these differ."
+        )
+    groups = patient_groups(study.cases)
+    folds = make_folds(cases, groups, min(5, len({groups[case.id] for case in cases})), seed=0)
+    names, table = _labels(study, cases)
+    with atomically(out, durable=False) as scratch:
+        raw, preprocessed = (
+            scratch / part / _DATASET for part in ("nnUNet_raw", "nnUNet_preprocessed")
+        )
+        for folder in (raw / "imagesTr", raw / "labelsTr", preprocessed):
+            folder.mkdir(parents=True)
+        for case in counting(cases, "Writing for nnU-Net", watch):
+            cube = open_case(study, case)
+            live = np.ones(case.shape[1:], bool)
+            for band in range(cube.shape[0]):
+                plane = cube.data[band]
+                known = np.isfinite(plane)
+                live &= known | ~known.any()
+                _write(raw / "imagesTr" / f"{case.id}_{band:04d}.tif", np.where(known, plane, 0))
+            _write(raw / "labelsTr" / f"{case.id}.tif", table[_targets(study, case) * live])
+        channels = (
+            range(cube.shape[0])
+            if cube.wavelengths is None
+            else [f"{at:g} nm" for at in cube.wavelengths]
+        )
+        dataset = {
+            "channel_names": {str(band): str(name) for band, name in enumerate(channels)},
+            "labels": names,
+            "numTraining": len(cases),
+            "file_ending": ".tif",
+            "overwrite_image_reader_writer": "NaturalImage2DIO",
+        }
+        splits = [
+            {"train": [case.id for case in cases if case.id not in fold], "val": fold}
+            for fold in folds
+        ]
+        (raw / "dataset.json").write_text(json.dumps(dataset, indent=1))
+        (preprocessed / "splits_final.json").write_text(json.dumps(splits, indent=1))
+
+
+def _labels(study: Study, cases: Sequence[Case]) -> tuple[dict[str, int], np.ndarray]:
+    """nnU-Net counts classes from a background of 0, and wants its ignore label last."""
+    lumped = any((_targets(study, case) == NOT_LESION).any() for case in cases)
+    values = [value for value in study.classes if not (lumped and value == SKIN)]
+    table = np.full(256, len(values), np.uint8)
+    table[values] = range(len(values))
+    if lumped:
+        table[[SKIN, NOT_LESION]] = table[BACKGROUND]
+    names = {study.classes[value]: number for number, value in enumerate(values)}
+    return names | {"ignore": len(values)}, table
+
+
+def _targets(study: Study, case: Case) -> np.ndarray:
+    truth = load_annotation(study, case.id)
+    assert truth is not None
+    return truth.targets()
+
+
+def _write(path: Path, plane: np.ndarray) -> None:
+    tifffile.imwrite(path, plane, photometric="minisblack")

@@ -1,0 +1,149 @@
+"""A small copy of a study to work on elsewhere, and bringing that work back."""
+
+import os
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from napari_skinseg.errors import SkinsegError, WriteError
+from napari_skinseg.formats import stand_ins
+from napari_skinseg.formats.model_cards import CARD, MODEL_FILES, WEIGHTS
+from napari_skinseg.imaging.digest_cache import digest_of
+from napari_skinseg.imaging.progress import Watcher, counting, unwatched
+from napari_skinseg.storage import atomically
+from napari_skinseg.study import versions
+from napari_skinseg.study.annotations import (
+    Annotation,
+    load_annotation,
+    read_version,
+    save_annotation,
+)
+from napari_skinseg.study.cubes import open_case
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.mask_import import in_study_classes
+from napari_skinseg.study.records import Case
+from napari_skinseg.study.splits import patient_groups
+
+APPROXIMATE = "A pack's spectra are approximate: they are rebuilt from each cube's digest."
+
+_ALWAYS_PACKED = {
+    "token",
+    "fingerprint",
+    "shape",
+    "scale",
+    "wavelength_range",
+    "pixel_mm",
+    "synthetic",
+}
+
+
+def pack(
+    study: Study,
+    out: str | os.PathLike[str],
+    identified: bool = False,
+    annotator: str | None = None,
+    watch: Watcher = unwatched,
+) -> Study:
+    """Write a study that needs no cubes. It opens as `annotator`, if one is given.
+
+    Unless `identified`, cases and patients are only numbered, and diagnoses are left behind.
+    """
+    out = Path(out)
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise SkinsegError(f"{out} exists already. Choose a new folder for the pack.")
+    # Ordered by token, so that position says nothing about a case.
+    cases = study.cases if identified else sorted(study.cases, key=lambda case: case.token)
+    groups = patient_groups(cases)
+    numbers = {group: at for at, group in enumerate(dict.fromkeys(groups.values()), 1)}
+    copies = {}
+    for number, case in enumerate(cases, 1):
+        known = {"id": f"case-{number:03d}", "patient": f"group-{numbers[groups[case.id]]:03d}"}
+        if identified:
+            known = case.model_dump(include={"id", "patient", "diagnosis", "columns", "flag"})
+        paths = [f"digests/{known['id']}{stand_ins.SUFFIX}"]
+        fields = case.model_dump(include=_ALWAYS_PACKED) | known
+        copies[case.id] = Case(paths=paths, stand_in=True, **fields)
+    with atomically(out) as scratch:
+        packed = Study.create(scratch, study.manifest.lead_annotator)
+        with packed.editing() as manifest:
+            manifest.cases, manifest.default_annotator = list(copies.values()), annotator
+            manifest.added_classes = study.manifest.added_classes
+            manifest.held_out = [copies[case_id].id for case_id in study.manifest.held_out]
+            manifest.risk_order = study.manifest.risk_order if identified else []
+        for case in counting(cases, "Packing", watch):
+            _pack_case(study, case, packed, copies[case.id])
+        if study.manifest.current_model:
+            source = versions.model_folder(study, study.manifest.current_model)
+            files = MODEL_FILES if identified else (CARD, WEIGHTS)
+            versions.add_version(
+                packed, lambda folder: versions.copy_model(source, folder, files), True
+            )
+        (scratch / "README.txt").write_text(
+            f"{APPROXIMATE}\nOpen this folder with 'skinseg gui'.\n"
+        )
+    return Study(out)
+
+
+def merge(study: Study, other: Study, watch: Watcher = unwatched) -> list[str]:
+    """Bring in another study's masks and models. Returns a line for each thing done or not done."""
+    by_token = {case.token: case for case in study.cases}
+    by_scene = {case.fingerprint: case for case in reversed(study.cases)}
+    done = []
+    for theirs in counting(other.cases, "Merging", watch):
+        ours = by_token.get(theirs.token) or by_scene.get(theirs.fingerprint)
+        if ours is None or ours.shape != theirs.shape:
+            done.append(f"{theirs.id} matches no case here, and was left out.")
+            continue
+        for annotator in other.annotators(theirs.id):
+            try:
+                if name := _merge_mask(study, ours, other, theirs, annotator):
+                    beside = "" if name == annotator else f", as '{name}', beside the one here"
+                    done.append(f"{ours.id}: took the mask of {annotator}{beside}.")
+            except WriteError:
+                raise
+            except SkinsegError as problem:
+                done.append(str(problem))
+        if theirs.flag and theirs.flag not in (ours.flag or ""):
+            study.update_case(ours.id, flag="; ".join(filter(None, [ours.flag, theirs.flag])))
+            done.append(f"{ours.id}: took the note '{theirs.flag}'.")
+    for version in versions.model_cards(other):
+        before = versions.model_versions(study)
+        number = versions.import_model(study, versions.model_folder(other, version))
+        if number not in before:
+            done.append(f"Took model v{version} as v{number}.")
+    return done
+
+
+def _pack_case(study: Study, case: Case, packed: Study, copy: Case) -> None:
+    digest = digest_of(open_case(study, case), study.digest_folder)
+    stand_ins.write_stand_in(packed.folder / copy.paths[0], digest)
+    for annotator in study.annotators(case.id):
+        if annotation := load_annotation(study, case.id, annotator):
+            save_annotation(packed, copy.id, annotator, annotation)
+
+
+def _merge_mask(study: Study, ours: Case, other: Study, theirs: Case, annotator: str) -> str | None:
+    """The name under which the mask was stored, or None if it was here already."""
+
+    def translated(annotation: Annotation) -> Annotation:
+        labels = in_study_classes(study, annotation.labels, other.classes)
+        return replace(annotation, labels=labels, merged=True)
+
+    history = other.mask_versions(theirs.id, annotator)
+    if not history:
+        return None
+    newest = translated(read_version(history[-1]))
+    for attempt in count():
+        name = annotator + ("", " (merged)", f" (merged {attempt})")[min(attempt, 2)]
+        here = study.mask_versions(ours.id, name)
+        if any(read_version(version).same_as(newest) for version in reversed(here)):
+            return None
+        # Only a mask that came from them, and that nobody has touched since, is carried forward.
+        latest = read_version(here[-1]) if here else None
+        if latest is None or (
+            latest.merged
+            and any(translated(read_version(each)).same_as(latest) for each in history)
+        ):
+            break
+    save_annotation(study, ours.id, name, newest)
+    return name

@@ -1,0 +1,106 @@
+"""Predictions and thumbnails of a study's cases. All of it is cache, and may vanish at any time."""
+
+import json
+import shutil
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.imaging.prediction import Prediction
+from napari_skinseg.imaging.resizing import resize_picture, within
+from napari_skinseg.storage import atomically
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.records import Case
+
+_MODELS_KEPT = 3
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`dice` is against the approved truth that `truth` names, if there is one."""
+
+    doubt: float
+    dice: float | None
+    truth: str
+
+
+def truth_name(study: Study, case_id: str) -> str:
+    """Changes whenever the case's truth does."""
+    annotator = study.truth_annotator(case_id)
+    return "".join(
+        f"{annotator}/{each.number}"
+        for each in study.mask_versions(case_id, annotator)[-1:]
+        if each.approved
+    )
+
+
+def store_prediction(study: Study, model: str, case: Case, prediction: Prediction) -> None:
+    """`model` is the model's token."""
+    notes = {
+        "values": prediction.values,
+        "lesion_type": prediction.lesion_type,
+        "types": prediction.types,
+    }
+    probabilities = (prediction.probabilities * 255 + 0.5).astype(np.uint8)
+    path = _path(study, model, case, ".npz")
+    first = not path.parent.exists()
+    with atomically(path, durable=False) as scratch, scratch.open("wb") as stream:
+        np.savez_compressed(
+            stream, labels=prediction.labels, probabilities=probabilities, notes=json.dumps(notes)
+        )
+    if first:
+        for old in sorted(path.parents[1].iterdir(), key=lambda folder: folder.stat().st_mtime)[
+            :-_MODELS_KEPT
+        ]:
+            shutil.rmtree(old, ignore_errors=True)
+
+
+def load_prediction(study: Study, model: str, case: Case) -> Prediction | None:
+    path = _path(study, model, case, ".npz")
+    with suppress(SkinsegError), reading(path), np.load(path) as stored:
+        notes = json.loads(stored["notes"].item())
+        probabilities = stored["probabilities"].astype(np.float32) / 255
+        return Prediction(
+            stored["labels"],
+            probabilities,
+            tuple(notes["values"]),
+            notes["lesion_type"],
+            notes["types"],
+        )
+    return None
+
+
+def store_verdict(study: Study, model: str, case: Case, verdict: Verdict) -> None:
+    with atomically(_path(study, model, case, ".json"), durable=False) as scratch:
+        scratch.write_text(json.dumps(asdict(verdict)))
+
+
+def load_verdict(study: Study, model: str, case: Case) -> Verdict | None:
+    path = _path(study, model, case, ".json")
+    with suppress(SkinsegError), reading(path):
+        return Verdict(**json.loads(path.read_bytes()))
+    return None
+
+
+def thumbnail_path(study: Study, case: Case) -> Path:
+    return study.inside("cache", "thumbnails", f"{case.id}.png")
+
+
+def store_thumbnail(study: Study, case: Case, picture: np.ndarray) -> None:
+    with suppress(SkinsegError):
+        if not thumbnail_path(study, case).exists():
+            with atomically(thumbnail_path(study, case), durable=False) as scratch:
+                Image.fromarray(resize_picture(picture, within(picture.shape, 4000))).save(
+                    scratch, "PNG"
+                )
+
+
+def _path(study: Study, model: str, case: Case, suffix: str) -> Path:
+    """Named by calibration too, so that a recalibrated case is predicted afresh."""
+    return study.inside(
+        "cache", "predictions", model, f"{case.id}.{case.key[:8].encode().hex()}{suffix}"
+    )

@@ -1,0 +1,118 @@
+"""A study of synthetic cubes."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.envi import write_envi
+from napari_skinseg.formats.opening import open_cube
+from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.imaging.progress import Watcher, counting, unwatched
+from napari_skinseg.imaging.synthetic import LESION_KINDS, LesionKind, Patient, Scene, draw_scene
+from napari_skinseg.storage import atomically
+from napari_skinseg.study.annotations import Annotation, save_annotation
+from napari_skinseg.study.cubes import describe_cube
+from napari_skinseg.study.folder import Study, is_study
+from napari_skinseg.study.records import Case
+
+Shape = tuple[int, int, int]
+"""Rows, columns and bands."""
+
+DEFAULT_SHAPE = (240, 320, 48)
+_FULL_SCALE = 10_000
+_MOST_VALUES, _MOST_CASES = 1_000_000_000, 10_000
+
+
+@dataclass(frozen=True)
+class SampleCase:
+    patient: str
+    kind: LesionKind
+    scene: Scene
+    wavelengths: np.ndarray
+    reflectance: np.ndarray
+
+
+def sample_cases(
+    count: int, shape: Shape, seed: int, kinds: Sequence[LesionKind] = LESION_KINDS
+) -> Iterator[SampleCase]:
+    """Lesion kinds take turns, and every third patient has two cubes."""
+    wavelengths = np.linspace(450, 850, shape[2]).round(2)
+    for number in range(count):
+        patient = number - (number + 1) // 4
+        person = Patient.draw(np.random.default_rng([seed, 0, patient]))
+        random, kind = np.random.default_rng([seed, 1, number]), kinds[number % len(kinds)]
+        scene = draw_scene(shape[:2], kind, person, random)
+        name = f"synthetic-{seed}-{patient + 1:03d}"
+        yield SampleCase(name, kind, scene, wavelengths, scene.render(wavelengths, random))
+
+
+def make_sample(
+    folder: str | os.PathLike[str],
+    cases: int = 12,
+    shape: Shape = DEFAULT_SHAPE,
+    seed: int = 0,
+    unlabelled: int = 0,
+    kinds: Sequence[LesionKind] = LESION_KINDS,
+    watch: Watcher = unwatched,
+) -> Study:
+    """The generator's own masks are approved, but for the last `unlabelled` cases."""
+    if min(shape[:2]) < 16 or shape[2] < 3 or np.prod(shape, dtype=float) > _MOST_VALUES:
+        raise SkinsegError(
+            f"A sample cube has from 16x16x3 up to {_MOST_VALUES:,} values. Choose another shape."
+        )
+    if not 1 <= cases <= _MOST_CASES:
+        raise SkinsegError(f"A sample has from 1 to {_MOST_CASES:,} cases.")
+    if is_study(Path(folder)) or (Path(folder) / "cubes").exists():
+        raise SkinsegError(f"{folder} holds a study or cubes already. Choose a new folder.")
+    study = Study.create(folder, "sample")
+    drawn = sample_cases(cases, shape, seed, kinds)
+    for number in counting(range(cases), "Drawing cubes", watch):
+        sample = next(drawn)
+        case = _store(study, f"sample_{number + 1:03d}", sample)
+        with study.editing() as manifest:
+            manifest.cases.append(case)
+        if number < cases - unlabelled:
+            labels = sample.scene.labels
+            truth = Annotation(labels, np.ones(labels.shape, bool), True, filled_by=("generator",))
+            save_annotation(study, case.id, "sample", truth)
+    return study
+
+
+def users_sample() -> Study:
+    """The sample in the user's own folder, made on first use."""
+    home = Path(os.environ.get("SKINSEG_HOME") or platformdirs.user_data_path("napari-skinseg"))
+    folder = home / "sample"
+    if not is_study(folder):
+        with atomically(folder, durable=False) as scratch:
+            make_sample(scratch, cases=14, unlabelled=4)
+    return Study(folder)
+
+
+def _store(study: Study, name: str, sample: SampleCase) -> Case:
+    path = study.inside("cubes", f"{name}.hdr")
+    rows = sample.reflectance.shape[1]
+    strips = (
+        (sample.reflectance[:, top : top + 32] * _FULL_SCALE + 0.5).clip(0).astype(np.uint16)
+        for top in range(0, rows, 32)
+    )
+    entries = {
+        "description": "synthetic skin",
+        "reflectance scale factor": _FULL_SCALE,
+        "wavelength units": "nm",
+        "wavelength": sample.wavelengths.tolist(),
+    }
+    write_envi(path, strips, entries)
+    cube = open_cube(path)
+    return Case(
+        id=name,
+        fingerprint=cube.fingerprint(),
+        patient=sample.patient,
+        diagnosis=sample.kind,
+        synthetic=True,
+        **describe_cube(study.folder, path, cube, Reading()),
+    )

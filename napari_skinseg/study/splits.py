@@ -1,0 +1,100 @@
+"""Who may be trained on and who may be scored: always decided by patient."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.scoring.risk import plain_diagnosis
+from napari_skinseg.study.records import Case
+
+HELD_OUT_SHARE = 0.2
+FEWEST_TO_HOLD_OUT = 5
+
+
+def linked(tags: Sequence[Collection[object]]) -> list[int]:
+    """For each item, the first item that it is joined to by a chain of shared tags."""
+    leader = list(range(len(tags)))
+
+    def find(item: int) -> int:
+        while leader[item] != item:
+            leader[item] = leader[leader[item]]
+            item = leader[item]
+        return item
+
+    first_with: dict[object, int] = {}
+    for item, own in enumerate(tags):
+        for tag in own:
+            low, high = sorted((find(item), find(first_with.setdefault(tag, item))))
+            leader[high] = low
+    return [find(item) for item in range(len(tags))]
+
+
+def patient_groups(cases: Sequence[Case]) -> dict[str, str]:
+    """Case id to group. A case with no patient is its own, and duplicates count as one."""
+    tags = [
+        [
+            ("scene", case.fingerprint),
+            ("patient", _plain(case.patient)) if case.patient else case.id,
+        ]
+        for case in cases
+    ]
+    return {case.id: cases[first].id for case, first in zip(cases, linked(tags), strict=True)}
+
+
+def groups_seen(cases: Sequence[Case], fingerprints: Collection[str]) -> set[str]:
+    """The groups that hold any of those fingerprints, such as a model's training cases."""
+    groups, seen = patient_groups(cases), set(fingerprints)
+    return {groups[case.id] for case in cases if case.fingerprint in seen}
+
+
+def hold_out(
+    cases: Sequence[Case], approved: Collection[str], held: Collection[str], seen: Collection[str]
+) -> list[str]:
+    """The held-out case ids, topped up to a fifth of the patients with approved masks.
+
+    New ones come from patients outside `seen`, the fingerprints that earlier models trained on, so
+    that those models can still be scored and built on. Only the first choice may break that.
+    """
+    groups, used = patient_groups(cases), groups_seen(cases, seen)
+    out = {groups[case_id] for case_id in held if case_id in groups}
+    ready = {groups[case.id]: case.fingerprint for case in cases if case.id in approved}
+    if len(ready) >= FEWEST_TO_HOLD_OUT:
+        order = sorted(ready.keys() - out, key=lambda group: (group in used, ready[group], group))
+        wanted = round(HELD_OUT_SHARE * len(ready)) - len(out & ready.keys())
+        fresh = [group for group in order if group not in used]
+        if out & ready.keys():
+            # What the user has just labelled should mostly teach the model, not test it.
+            out |= set(fresh[: max(0, min(wanted, len(fresh) // 2))])
+        else:
+            out |= set((fresh or order)[:wanted])
+    return [case.id for case in cases if groups[case.id] in out]
+
+
+def make_folds(
+    cases: Sequence[Case], groups: Mapping[str, str], count: int, seed: int
+) -> list[list[str]]:
+    """Case ids by fold, grouped by patient and stratified by diagnosis."""
+    members = defaultdict(list)
+    for case in sorted(cases, key=lambda case: case.id):
+        members[groups[case.id]].append(case)
+    if not 2 <= count <= len(members):
+        raise SkinsegError(
+            f"{count} folds need at least {max(count, 2)} patients with approved masks, and there are "
+            f"{len(members)}. Approve more cases, or ask for fewer folds (two at the least)."
+        )
+    patients = list(members.values())
+    random.Random(seed).shuffle(patients)
+    folds: list[list[str]] = [[] for _ in range(count)]
+    tallies = [Counter[str]() for _ in range(count)]
+    for patient in sorted(patients, key=len, reverse=True):
+        kinds = Counter(plain_diagnosis(case.diagnosis or "") for case in patient)
+        crowding = [sum(tally[kind] * kinds[kind] for kind in kinds) for tally in tallies]
+        _, _, fold = min(zip(crowding, map(len, folds), range(count), strict=True))
+        folds[fold] += [case.id for case in patient]
+        tallies[fold] += kinds
+    return [sorted(fold) for fold in folds]
+
+
+def _plain(patient: str) -> str:
+    return " ".join(patient.casefold().split())

@@ -1,0 +1,81 @@
+"""A study's numbered models."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.model_cards import CARD, MODEL_FILES, ModelCard, read_card
+from napari_skinseg.storage import atomically
+from napari_skinseg.study.folder import Study
+
+
+def model_folder(study: Study, version: int) -> Path:
+    return study.inside("models", f"v{version}")
+
+
+def model_versions(study: Study) -> list[int]:
+    names = [folder.name[1:] for folder in study.inside("models").glob("v*")]
+    return sorted(int(name) for name in names if name.isdecimal())
+
+
+def model_cards(study: Study) -> dict[int, ModelCard]:
+    """By version, leaving out any that cannot be read."""
+    cards = {}
+    for version in model_versions(study):
+        with suppress(SkinsegError):
+            cards[version] = read_card(model_folder(study, version))
+    return cards
+
+
+def current_version(study: Study) -> int:
+    if study.manifest.current_model is None:
+        raise SkinsegError(
+            f"{study.folder} has no model yet. Press Retrain, or run 'skinseg train'."
+        )
+    return study.manifest.current_model
+
+
+def add_version(study: Study, save: Callable[[Path], None], current: bool) -> int:
+    """`save` fills a folder, which becomes the next version only once it is complete."""
+    with study.locked():
+        version = max(model_versions(study), default=0) + 1
+        with atomically(model_folder(study, version)) as scratch:
+            scratch.mkdir()
+            save(scratch)
+        if current:
+            make_current(study, version)
+    return version
+
+
+def make_current(study: Study, version: int) -> None:
+    read_card(model_folder(study, version))
+    with study.editing() as manifest:
+        manifest.current_model = version
+
+
+def copy_model(source: Path, target: Path, files: tuple[str, ...] = MODEL_FILES) -> None:
+    for name in files:
+        if (source / name).is_file() and not (source / name).is_symlink():
+            shutil.copyfile(source / name, target / name)
+
+
+def export_model(study: Study, version: int, target: Path) -> None:
+    read_card(model_folder(study, version))
+    if target.exists():
+        raise SkinsegError(f"{target} exists already. Choose a new name for the model's folder.")
+    with atomically(target) as scratch:
+        scratch.mkdir()
+        copy_model(model_folder(study, version), scratch)
+
+
+def import_model(study: Study, source: Path) -> int:
+    """Add a colleague's model, unless it is there already. It is current only if it is the first."""
+    source = source.parent if source.name == CARD else source
+    token = read_card(source).token
+    for version, card in model_cards(study).items():
+        if card.token == token:
+            return version
+    first = study.manifest.current_model is None
+    return add_version(study, lambda folder: copy_model(source, folder), first)
