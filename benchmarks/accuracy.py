@@ -1,8 +1,8 @@
 """Train on one set, and score on patients that training never saw.
 
-    python -m benchmarks.accuracy small test --minutes 1 --seeds 3
-    python -m benchmarks.accuracy fit validation --minutes 2 --set encoder=mobilenet
-    python -m benchmarks.accuracy synthetic synthetic-test --minutes 2
+python -m benchmarks.accuracy small test --minutes 1 --seeds 3
+python -m benchmarks.accuracy fit validation --minutes 2 --set encoder=mobilenet
+python -m benchmarks.accuracy synthetic synthetic-test --minutes 2
 """
 
 import argparse
@@ -31,9 +31,15 @@ def measure(learn: str, test: str, **spec: Any) -> dict[str, float]:
     began = time.perf_counter()
     trained = skinseg.train(study, skinseg.TrainingSpec(all=True, fresh=True, **spec))
     wall = time.perf_counter() - began
-    model, tests = skinseg.Model.load(model_folder(study, trained.version)), study_examples(unseen, snapshot(unseen))
+    model, tests = (
+        skinseg.Model.load(model_folder(study, trained.version)),
+        study_examples(unseen, snapshot(unseen)),
+    )
     result = score_model(model, tests, unseen.classes, unseen.digest_folder, 0, unwatched)
-    scores = {name: np.array([case.scores["lesion"][name] for case in result.cases]) for name in ("jaccard", "dice", "boundary_f1")}
+    scores = {
+        name: np.array([case.scores["lesion"][name] for case in result.cases])
+        for name in ("jaccard", "dice", "boundary_f1")
+    }
     figures = {name: float(values.mean()) for name, values in scores.items()}
     figures |= {"under_0.65": float(np.mean(scores["jaccard"] < 0.65)), "wall_seconds": wall}
     figures |= result.model_dump(exclude={"cases", "training_patients"})
@@ -41,9 +47,17 @@ def measure(learn: str, test: str, **spec: Any) -> dict[str, float]:
     if "infrared-only" in diagnoses:
         figures["infrared_dice"] = float(scores["dice"][diagnoses == "infrared-only"].mean())
     if "melanoma" in model.types:
-        melanoma, called = diagnoses == "melanoma", np.array([case.lesion_type == "melanoma" for case in result.cases])
-        figures["melanoma_auc"] = float(roc_auc_score(melanoma, [case.types["melanoma"] for case in result.cases]))
-        figures |= {"sensitivity": float(called[melanoma].mean()), "specificity": float(1 - called[~melanoma].mean())}
+        melanoma, called = (
+            diagnoses == "melanoma",
+            np.array([case.lesion_type == "melanoma" for case in result.cases]),
+        )
+        figures["melanoma_auc"] = float(
+            roc_auc_score(melanoma, [case.types["melanoma"] for case in result.cases])
+        )
+        figures |= {
+            "sensitivity": float(called[melanoma].mean()),
+            "specificity": float(1 - called[~melanoma].mean()),
+        }
     return figures
 
 
@@ -58,8 +72,24 @@ def main() -> None:
     asked = parser.parse_args()
     options, runs = dict(pair.split("=") for pair in asked.set), []
     for seed in range(asked.seeds):
-        runs.append(measure(asked.learn, asked.test, method=asked.method, minutes=asked.minutes, seed=seed, options=options))
-        print(asked.learn, asked.minutes, options, f"seed {seed}:", {name: round(value, 4) for name, value in runs[-1].items()}, flush=True)
+        runs.append(
+            measure(
+                asked.learn,
+                asked.test,
+                method=asked.method,
+                minutes=asked.minutes,
+                seed=seed,
+                options=options,
+            )
+        )
+        print(
+            asked.learn,
+            asked.minutes,
+            options,
+            f"seed {seed}:",
+            {name: round(value, 4) for name, value in runs[-1].items()},
+            flush=True,
+        )
     if len(runs) > 1:
         print(f"Mean Jaccard over the seeds: {np.mean([run['jaccard'] for run in runs]):.4f}")
 

@@ -29,7 +29,9 @@ def isic_images(part: str) -> list[Path]:
     rest = [image for image in isic_images("train") if image.stem not in small]
     random.Random(0).shuffle(rest)
     chosen = [image for image in isic_images("train") if image.stem in small]
-    return {"small": chosen, "fit": chosen + rest[120:], "validation": rest[:120], "rest": rest}[part]
+    return {"small": chosen, "fit": chosen + rest[120:], "validation": rest[:120], "rest": rest}[
+        part
+    ]
 
 
 def isic_cases(part: str) -> Iterator[tuple[Any, np.ndarray, str]]:
@@ -49,9 +51,15 @@ def isic_study(part: str) -> Any:
     return skinseg.Study(folder)
 
 
-def synthetic_study(cases: int, seed: int, shape: tuple[int, int, int] = (300, 480, 120), **more: Any) -> Any:
+def synthetic_study(
+    cases: int, seed: int, shape: tuple[int, int, int] = (300, 480, 120), **more: Any
+) -> Any:
     folder = WORK / "-".join(map(str, ["synthetic", cases, seed, *shape, *more.get("kinds", ())]))
-    return skinseg.Study(folder) if folder.exists() else skinseg.make_sample(folder, cases, shape, seed, **more)
+    return (
+        skinseg.Study(folder)
+        if folder.exists()
+        else skinseg.make_sample(folder, cases, shape, seed, **more)
+    )
 
 
 def timed(work: Callable[[], Any], repeats: int = 1) -> float:

@@ -25,6 +25,10 @@ class AmbiguousMaskError(SkinsegError):
         self.values = list(values)
 
 
+class IncompleteMaskError(SkinsegError):
+    """A mask has unlabelled pixels, so it cannot be approved."""
+
+
 class WriteError(SkinsegError):
     """The disk is full, read-only or gone, so there is no point in going on to the next file."""
 

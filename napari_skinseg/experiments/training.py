@@ -51,8 +51,14 @@ def train(study: Study, spec: TrainingSpec | None = None, watch: Watcher = unwat
         model.card.verdict = _score_sentence(model, tests, spec.all)
         change, worse, keep = _compare(study, earlier, tests, scores, watch)
         model.card.verdict += change
-        if model.lesion_types and not model.lesion_types.encoder and model.card.options["pretrained"]:
-            model.card.verdict += f" Lesion types ignore texture, as {TYPES_ENCODER} could not be had."
+        if (
+            model.lesion_types
+            and not model.lesion_types.encoder
+            and model.card.options["pretrained"]
+        ):
+            model.card.verdict += (
+                f" Lesion types ignore texture, as {TYPES_ENCODER} could not be had."
+            )
         version = versions.add_version(study, model.save, keep)
     outcome = (
         "is now current"

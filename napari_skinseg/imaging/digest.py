@@ -75,7 +75,6 @@ def make_digest(cube: Cube) -> Digest:
         np.eye(3, dtype=np.float32) if photograph else colour_matrix(cube.wavelengths, bands)
     )
     smooth, linear, live = _stream(cube, terms, to_colour)
-    cube.release()
     white = 1.0
     if photograph:
         scores, basis, mean, colour = smooth, terms, np.zeros(3, np.float32), as_picture(linear)

@@ -73,7 +73,11 @@ def stage_weights(method: str, options: Options, types: bool, folder: Path) -> N
     if not options.pretrained:
         return
     options = with_encoder(options)
-    names = [AUTO_ENCODERS[options.encoder] if isinstance(options, AutoOptions) else PAPERS_ENCODERS.get(method)]
+    names = [
+        AUTO_ENCODERS[options.encoder]
+        if isinstance(options, AutoOptions)
+        else PAPERS_ENCODERS.get(method)
+    ]
     if types and options.lesion_types and can_be_had(TYPES_ENCODER):
         names.append(TYPES_ENCODER)
     for name in filter(None, names):

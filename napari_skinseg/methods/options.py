@@ -61,8 +61,11 @@ class NetworkOptions(GradientOptions):
 
 
 class AutoOptions(NetworkOptions):
-    encoder: Literal["default", "convnext", "mobilenet", "efficientnet", "resnet18", "dinov2"] = Field(
-        "default", description="The default is convnext, or mobilenet if only its weights can be had"
+    encoder: Literal["default", "convnext", "mobilenet", "efficientnet", "resnet18", "dinov2"] = (
+        Field(
+            "default",
+            description="The default is convnext, or mobilenet if only its weights can be had",
+        )
     )
 
 

@@ -56,7 +56,15 @@ class Study:
             write_text(Path(folder) / MANIFEST, manifest.model_dump_json(indent=1))
         return cls(folder)
 
+    def refresh(self) -> bool:
+        """Reload if the manifest has changed on disk, and say whether it had."""
+        changed = self._stamp() != self._loaded
+        if changed:
+            self.reload()
+        return changed
+
     def reload(self) -> None:
+        self._loaded = self._stamp()
         try:
             manifest = self._read(MANIFEST)
         except NewerFormatError:
@@ -197,6 +205,12 @@ class Study:
         """Of that annotator's mask, else of the truth."""
         versions = self.mask_versions(case_id, annotator or self.truth_annotator(case_id))
         return ("approved" if versions[-1].approved else "draft") if versions else "unlabelled"
+
+    def _stamp(self) -> tuple[int, int] | None:
+        with suppress(OSError):
+            status = (self.folder / MANIFEST).stat()
+            return status.st_mtime_ns, status.st_ino
+        return None
 
     def _adopt(self, manifest: Manifest) -> None:
         self._by_id = {case.id: case for case in manifest.cases}

@@ -1,0 +1,58 @@
+"""Strokes and clicks as a user would make them, given the true mask."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+LESION, SKIN = 3, 2
+
+
+def depth_in(mask: np.ndarray) -> np.ndarray:
+    return cv2.distanceTransform(np.pad(mask, 1).astype(np.uint8), cv2.DIST_L2, 5)[1:-1, 1:-1]
+
+
+def strokes_for(truth: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """One straight stroke well inside each class, and two for skin."""
+    scribbles = np.zeros_like(truth)
+    for value in np.unique(truth).tolist():
+        depth = depth_in(truth == value)
+        core = depth > 0.35 * depth.max()
+        pixels = np.argwhere(core)
+        for _ in range(2 if value == SKIN else 1):
+            tries = [pixels[random.integers(len(pixels), size=2)] for _ in range(8)]
+            inside = [
+                ends
+                for ends in tries
+                if core[tuple(np.linspace(*ends, 40).round().astype(int).T)].all()
+            ]
+            ends = max(
+                inside, key=lambda ends: np.hypot(*np.ptp(ends, 0)), default=tries[0][[0, 0]]
+            )
+            line = cv2.line(
+                np.zeros_like(truth), *ends[:, ::-1].tolist(), 1, max(2, min(truth.shape) // 100)
+            )
+            scribbles[(line > 0) & (truth == value)] = value
+    return scribbles
+
+
+def clicking(assistant: Any, lesion: np.ndarray, clicks: int) -> Iterator[np.ndarray]:
+    """The lesion after each click. Each goes to the middle of the largest error."""
+    inside, outside, found = [], [], np.zeros_like(lesion)
+    for _ in range(clicks):
+        if (found != lesion).any():
+            errors = [ndimage.label(wrong)[0] for wrong in (lesion & ~found, found & ~lesion)]
+            sizes = [np.bincount(parts.ravel(), minlength=2)[1:] for parts in errors]
+            missed = sizes[0].max() >= sizes[1].max()
+            largest = errors[not missed] == 1 + sizes[not missed].argmax()
+            (inside if missed else outside).append(
+                np.unravel_index(depth_in(largest).argmax(), lesion.shape)
+            )
+            found = assistant.from_clicks(inside, outside) == LESION
+        yield found
+
+
+def jaccard(first: np.ndarray, second: np.ndarray) -> float:
+    return np.count_nonzero(first & second) / max(1, np.count_nonzero(first | second))

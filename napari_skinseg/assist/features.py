@@ -1,0 +1,126 @@
+"""What proposals look at: each pixel's spectrum, without hair or glare, in units of skin's own variation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from napari_skinseg.imaging.bands import binning
+from napari_skinseg.imaging.colour import to_lab
+from napari_skinseg.imaging.digest import Digest
+from napari_skinseg.imaging.resizing import resize_labels, resize_picture, within
+
+_CUBE_PIXELS, _PHOTOGRAPH_PIXELS = 150_000, 80_000
+_BINS, _KEPT = 24, 8
+
+
+@dataclass(frozen=True)
+class Features:
+    """`values` is (row, column, feature). `usable` leaves out dead pixels and a dermoscope's rim.
+    `texture` is the log of the fine contrast."""
+
+    values: np.ndarray
+    usable: np.ndarray
+    texture: np.ndarray
+    photograph: bool
+
+    @cached_property
+    def planes(self) -> list[np.ndarray]:
+        return list(np.ascontiguousarray(self.values.transpose(2, 0, 1)))
+
+    @cached_property
+    def margin(self) -> np.ndarray:
+        """The outermost usable pixels, which are mostly skin."""
+        depth = cv2.distanceTransform(np.pad(self.usable, 1).view(np.uint8), cv2.DIST_L2, 3)[
+            1:-1, 1:-1
+        ]
+        outermost = self.usable & (depth < 2 + min(self.shape) / 25)
+        return outermost if outermost.any() else ~outermost
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape[0], self.values.shape[1]
+
+
+def make_features(digest: Digest) -> Features:
+    photograph = digest.scale == "photograph"
+    shape = within(digest.shape, _PHOTOGRAPH_PIXELS if photograph else _CUBE_PIXELS)
+    lab, usable = to_lab(resize_picture(digest.colour, shape)), resize_labels(digest.live, shape)
+    lightness = np.ascontiguousarray(lab[..., 0])
+    if photograph:
+        values, usable = lab, usable & ~_rim(lightness)
+    else:
+        values = cv2.merge(
+            list(digest.resized(shape).absorbance(binning(digest.bands, _BINS)))
+        ).reshape(*shape, -1)
+    values = _inpaint(values, _streaks(lightness) | ~resize_labels(digest.live, shape))
+    grain = np.abs(values[..., 0] - blur(values[..., 0], 1.5))
+    texture = np.log(blur(grain, 3) + 0.3 * grain.mean() + 1e-6)
+    return Features(_whiten(values, usable, 0.3 if photograph else 0), usable, texture, photograph)
+
+
+def blur(planes: np.ndarray, sigma: float) -> np.ndarray:
+    return cv2.GaussianBlur(planes, (0, 0), max(sigma, 0.3)).reshape(planes.shape)
+
+
+def disc(radius: float) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * max(1, round(radius)) + 1,) * 2)
+
+
+def _streaks(lightness: np.ndarray) -> np.ndarray:
+    """Hair and glare: thin, and much darker or brighter than what is around them."""
+    if min(lightness.shape) < 64:
+        return np.zeros(lightness.shape, bool)
+    element = disc(min(lightness.shape) / 100)
+    closed = cv2.morphologyEx(lightness, cv2.MORPH_CLOSE, element)
+    opened = cv2.morphologyEx(closed, cv2.MORPH_OPEN, element)
+    thin = np.maximum(closed - lightness, closed - opened)
+    found = thin > 3 + 2 * np.median(thin)
+    return cv2.dilate(found.astype(np.uint8), disc(1)).view(bool)
+
+
+def _rim(lightness: np.ndarray) -> np.ndarray:
+    """The dark surround, if at least two corners lie in it."""
+    dark = (blur(lightness, 1) < 0.45 * np.percentile(lightness, 80)).astype(np.uint8)
+    regions = cv2.connectedComponents(dark)[1]
+    corners = regions[[1, 1, -2, -2], [1, -2, 1, -2]] if min(dark.shape) > 3 else np.zeros(1)
+    if np.count_nonzero(corners) < 2:
+        return np.zeros(dark.shape, bool)
+    rows, columns = np.indices(dark.shape)
+    outer = np.hypot(rows - dark.shape[0] / 2, columns - dark.shape[1] / 2) > 0.42 * min(dark.shape)
+    rim = np.isin(regions, corners[corners > 0]) & outer
+    return cv2.dilate(rim.astype(np.uint8), disc(min(dark.shape) / 25)).view(bool)
+
+
+def _inpaint(values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+    weight = (~gaps).astype(np.float32)[..., None]
+    if not gaps.any():
+        return values
+    # A trace of the gap's own values keeps the middle of a wide one defined.
+    weight += 1e-3
+    filled = blur(values * weight, 2.5) / blur(weight, 2.5)
+    return np.where(gaps[..., None], filled, values)
+
+
+def _whiten(values: np.ndarray, usable: np.ndarray, shrink: float) -> np.ndarray:
+    """Scale by how neighbouring patches differ within a region, so that shading counts for little
+    and a faint but unusual band for much. Then keep the directions that stand out most."""
+    smooth, count = blur(values, 1), values.shape[2]
+    lag = max(1, min(values.shape[:2]) // 20)
+    stride = max(1, min(values.shape[:2]) // 80)
+    steps = np.concatenate(
+        [(smooth[lag:] - smooth[:-lag])[::stride, ::stride].reshape(-1, count), (smooth[:, lag:] - smooth[:, :-lag])[::stride, ::stride].reshape(-1, count), np.zeros((1, count))]
+    )  # fmt: skip
+    calm = steps
+    for _ in range(4):
+        spread = calm.T @ calm / len(calm)
+        spread += np.eye(count) * ((shrink + 1e-5) * np.trace(spread) / count + 1e-6)
+        whitening = np.linalg.inv(np.linalg.cholesky(spread)).T
+        size = np.square(steps @ whitening).sum(1)
+        calm = steps[size <= np.percentile(size, 75)]
+    if count > _KEPT:
+        pixels = smooth[::2, ::2][usable[::2, ::2] | ~usable[::2, ::2].any()] @ whitening
+        pixels -= np.median(pixels, 0)
+        whitening = whitening @ np.linalg.eigh(pixels.T @ pixels)[1][:, -_KEPT:]
+    return (values - np.median(values[::4, ::4], (0, 1))) @ whitening.astype(np.float32)

@@ -1,0 +1,54 @@
+"""Small operations on boolean masks."""
+
+import math
+
+import cv2
+import numpy as np
+
+
+def signed_distance(mask: np.ndarray) -> np.ndarray:
+    """In pixels to the mask's border: positive inside, negative outside."""
+    inside, outside = (
+        cv2.distanceTransform(side.view(np.uint8), cv2.DIST_L2, 5) for side in (mask, ~mask)
+    )
+    limit = float(sum(mask.shape))
+    return np.where(mask, np.minimum(inside, limit) - 0.5, 0.5 - np.minimum(outside, limit))
+
+
+def touching(mask: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+    """The parts of `mask` that hold a seed."""
+    count, parts = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    kept = np.zeros(count, bool)
+    kept[parts[seeds]] = True
+    kept[0] = False
+    return kept[parts]
+
+
+def edge_of(shape: tuple[int, ...]) -> np.ndarray:
+    edge = np.ones(shape, bool)
+    edge[1:-1, 1:-1] = False
+    return edge
+
+
+def filled(mask: np.ndarray) -> np.ndarray:
+    return ~touching(~mask, edge_of(mask.shape))
+
+
+def hull(mask: np.ndarray) -> np.ndarray:
+    convex = np.zeros(mask.shape, np.uint8)
+    if mask.any():
+        cv2.fillConvexPoly(convex, cv2.convexHull(cv2.findNonZero(mask.view(np.uint8))), 1)
+    return convex.view(bool)
+
+
+def radius_of(mask: np.ndarray) -> float:
+    """Of the disc with the same area, and never under one."""
+    return max(1.0, math.sqrt(np.count_nonzero(mask) / math.pi))
+
+
+def parts_of(mask: np.ndarray) -> list[np.ndarray]:
+    """Largest first."""
+    count, parts, facts, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    return [
+        parts == part for part in sorted(range(1, count), key=lambda part: -facts[part, 4])[:40]
+    ]

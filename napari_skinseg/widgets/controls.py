@@ -1,0 +1,168 @@
+"""The small parts that every view is made of."""
+
+import html
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QColor, QIcon, QKeySequence, QPixmap
+from qtpy.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QShortcut,
+    QSizePolicy,
+    QTableWidget,
+    QTableWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.workbench.bench import Workbench
+
+Action = Callable[[], object]
+
+
+class View(QWidget):
+    """A widget on a workbench, whose controls show any refusal in the panel."""
+
+    def __init__(self, bench: Workbench, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.bench = bench
+
+    def guarded(self, action: Action) -> Callable[..., None]:
+        def run(*_: Any) -> None:
+            try:
+                action()
+            except (SkinsegError, OSError) as refusal:
+                self.bench.complain(refusal)
+
+        return run
+
+    def button(
+        self, text: str, tip: str, action: Action, key: str = "", checkable: bool = False
+    ) -> QPushButton:
+        button = QPushButton(text.replace("&", "&&"))
+        button.setObjectName(text)
+        button.setToolTip(plain_tip(f"{tip} ({key})" if key else tip))
+        button.setCheckable(checkable)
+        # The canvas keeps the keyboard, so that Space still pans and presses nothing.
+        button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        button.clicked.connect(self.guarded(action))
+        return button
+
+    def tick(self, text: str, tip: str, action: Callable[[bool], object]) -> QCheckBox:
+        box = QCheckBox(text)
+        box.setToolTip(tip)
+        box.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        box.clicked.connect(self.guarded(lambda: action(box.isChecked())))
+        return box
+
+    def choice(self, items: Iterable[str], tip: str, action: Callable[[str], object]) -> QComboBox:
+        box = QComboBox()
+        box.addItems(list(items))
+        box.setToolTip(tip)
+        box.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        box.setMinimumContentsLength(6)
+        box.activated.connect(self.guarded(lambda: action(box.currentText())))
+        return box
+
+    def key(self, key: str, action: Action) -> None:
+        """Works wherever the focus is in the window, while this view is on show."""
+        QShortcut(QKeySequence(key), self).activated.connect(self.guarded(action))
+
+    def ask(
+        self,
+        title: str,
+        parts: Sequence[QWidget | QHBoxLayout],
+        actions: dict[str, Action],
+        close: str = "Cancel",
+    ) -> QDialog:
+        """A dialog that returns at once; each of `actions` is a button that closes it."""
+        dialog, buttons = QDialog(self), QDialogButtonBox()
+        dialog.setWindowTitle(title)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        for text, action in actions.items():
+            button = buttons.addButton(text, QDialogButtonBox.ButtonRole.AcceptRole)
+            button.setObjectName(text)
+            button.clicked.connect(self.guarded(action))
+        buttons.addButton(close, QDialogButtonBox.ButtonRole.RejectRole)
+        buttons.accepted.connect(dialog.accept)
+        buttons.rejected.connect(dialog.reject)
+        column(dialog, *parts, buttons, margin=10)
+        dialog.setMinimumWidth(380)
+        dialog.open()
+        return dialog
+
+
+def text(words: str = "", wrap: bool = True) -> QLabel:
+    """Never rich text: it may hold a user's words."""
+    label = QLabel(words)
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(wrap)
+    if wrap:
+        label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        policy = label.sizePolicy()
+        policy.setHeightForWidth(True)
+        label.setSizePolicy(policy)
+    return label
+
+
+def tell(label: QLabel, words: str) -> None:
+    """Set a label's text, and give it no room when it has none."""
+    label.setText(words)
+    label.setVisible(bool(words))
+
+
+def plain_tip(words: str) -> str:
+    return f"<qt>{html.escape(words)}</qt>"
+
+
+def row(*parts: QWidget, stretch: int | None = None) -> QHBoxLayout:
+    layout = QHBoxLayout()
+    layout.setSpacing(3)
+    for at, part in enumerate(parts):
+        layout.addWidget(part, int(at == stretch))
+    return layout
+
+
+def column(owner: QWidget, *parts: Any, margin: int = 0) -> QVBoxLayout:
+    layout = QVBoxLayout(owner)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setSpacing(4)
+    for part in parts:
+        (layout.addWidget if isinstance(part, QWidget) else layout.addLayout)(part)
+    return layout
+
+
+def swatch(colour: str) -> QIcon:
+    square = QPixmap(10, 10)
+    square.fill(QColor(colour))
+    return QIcon(square)
+
+
+def table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> QTableWidget:
+    widget = QTableWidget(len(rows), len(columns))
+    widget.setHorizontalHeaderLabels(list(columns))
+    widget.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+    widget.verticalHeader().hide()
+    widget.horizontalHeader().setStretchLastSection(True)
+    for at, cells in enumerate(rows):
+        for place, cell in enumerate(cells):
+            widget.setItem(at, place, QTableWidgetItem("" if cell is None else str(cell)))
+    widget.resizeColumnsToContents()
+    widget.setMinimumWidth(min(1000, widget.horizontalHeader().length() + 30))
+    return widget
+
+
+def refill(box: QComboBox, items: Sequence[str], current: str) -> None:
+    if [box.itemText(at) for at in range(box.count())] != list(items):
+        box.clear()
+        box.addItems(list(items))
+    box.setCurrentText(current)

@@ -1,0 +1,157 @@
+"""Adding files: what was found and paired is shown before anything changes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtWidgets import QComboBox, QFileDialog, QLineEdit, QPlainTextEdit
+
+from napari_skinseg.errors import AmbiguousCubeError, AmbiguousMaskError
+from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.formats.wavelengths import parse_wavelengths
+from napari_skinseg.imaging.classes import NAMES
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.intake import Plan, plan_intake
+from napari_skinseg.widgets.controls import Action, View, row, table, text
+
+
+@dataclass(frozen=True)
+class Intake:
+    folder: Path
+    images: Sequence[Path] = ()
+    masks: Path | None = None
+    mask_values: dict[str, str] | None = None
+    table: Path | None = None
+    options: Reading = field(default_factory=Reading)
+
+
+def start_intake(view: View, intake: Intake) -> None:
+    work = partial(
+        plan_intake,
+        intake.folder,
+        intake.images,
+        intake.masks,
+        intake.mask_values,
+        intake.table,
+        intake.options,
+    )
+    view.bench.errand(work, partial(_show_plan, view, intake))
+
+
+def choose_table(view: View) -> Path | None:
+    name = QFileDialog.getOpenFileName(
+        view, "Choose the case table", "", "Tables (*.csv *.tsv *.txt *.xlsx)"
+    )[0]
+    return Path(name) if name else None
+
+
+def choose_folder(view: View, title: str) -> Path | None:
+    name = QFileDialog.getExistingDirectory(view, title)
+    return Path(name) if name else None
+
+
+def _show_plan(view: View, intake: Intake, plan: Plan) -> None:
+    def again(**changes: Any) -> None:
+        start_intake(
+            view, replace(intake, **{name: value for name, value in changes.items() if value})
+        )
+
+    remarks = QPlainTextEdit(
+        "\n".join([*(f"Left out: {problem}" for problem in plan.problems), *plan.notes])
+    )
+    remarks.setReadOnly(True)
+    remarks.setMaximumHeight(110)
+    actions: dict[str, Action] = {"Add": partial(_commit, view, plan)} if plan.entries else {}
+    unclear = [problem for problem in plan.problems if isinstance(problem, AmbiguousMaskError)]
+    if unclear:
+        actions["Say what the mask values mean…"] = partial(_ask_mask_values, view, intake, unclear)
+    choices = [
+        name
+        for problem in plan.problems
+        if isinstance(problem, AmbiguousCubeError)
+        for name in problem.choices
+    ]
+    actions["About the cubes…"] = partial(
+        _ask_about_cubes, view, intake, list(dict.fromkeys(choices))
+    )
+    actions["Masks…"] = lambda: again(masks=choose_folder(view, "Choose the folder of masks"))
+    actions["Case table…"] = lambda: again(table=choose_table(view))
+    parts = [
+        text(f"Found {plan.tally()}"),
+        table(plan.COLUMNS, plan.rows()),
+        *[remarks] * bool(remarks.toPlainText()),
+    ]
+    view.ask("Add to the study", parts, actions)
+
+
+def _commit(view: View, plan: Plan) -> None:
+    bench = view.bench
+    if bench.sitting is not None:
+        bench.sitting.save_now()
+    annotator = (
+        bench.sitting.annotator
+        if bench.sitting and bench.sitting.study.folder == plan.folder
+        else None
+    )
+
+    def done(study: Study) -> None:
+        bench.open_study(study, plan.entries[0].case.id)
+        left_out = f" Left out: {plan.problems[0]}" if plan.problems else ""
+        bench.say(f"Added {plan.tally()}{left_out}", bool(left_out))
+
+    bench.errand(partial(plan.commit, annotator), done)
+
+
+def _ask_mask_values(view: View, intake: Intake, unclear: list[AmbiguousMaskError]) -> None:
+    classes = view.bench.sitting.study.classes if view.bench.sitting else NAMES
+    boxes = {value: QComboBox() for problem in unclear for value in problem.values}
+    for box in boxes.values():
+        box.addItems(["unlabelled", *classes.values(), "ignore"])
+    rows = [
+        row(text(f"Value {value} is", wrap=False), box, stretch=1) for value, box in boxes.items()
+    ]
+
+    def again() -> None:
+        start_intake(
+            view,
+            replace(intake, mask_values={value: box.currentText() for value, box in boxes.items()}),
+        )
+
+    view.ask("Mask values", rows, {"Use these": again})
+
+
+def _ask_about_cubes(view: View, intake: Intake, choices: list[str]) -> None:
+    variable, axis, wavelengths, full_scale = QComboBox(), QComboBox(), QLineEdit(), QComboBox()
+    variable.addItems(choices)
+    variable.setEnabled(bool(choices))
+    axis.addItems(["", "first", "last"])
+    full_scale.addItems(["", "100", "255", "4095", "10000", "65535"])
+    wavelengths.setPlaceholderText("450:850:120, or a list")
+    fields = {
+        "The cube is": variable,
+        "Its band axis is": axis,
+        "Wavelengths in nm": wavelengths,
+        "100 % reflectance is": full_scale,
+    }
+
+    def again() -> None:
+        stated = Reading.model_validate(
+            {
+                "variable": variable.currentText() or None,
+                "band_axis": axis.currentText() or None,
+                "wavelengths": parse_wavelengths(wavelengths.text())
+                if wavelengths.text().strip()
+                else None,
+                "reflectance_scale": full_scale.currentText() or None,
+            }
+        )
+        start_intake(view, replace(intake, options=intake.options.updated(stated)))
+
+    rows = [row(text(title, wrap=False), each, stretch=1) for title, each in fields.items()]
+    view.ask(
+        "About the cubes",
+        [text("Only for files that do not say. It holds for the whole study."), *rows],
+        {"Use these": again},
+    )

@@ -1,0 +1,137 @@
+"""The spectrum plot under the canvas."""
+
+from pathlib import Path
+from typing import Any, cast, get_args
+
+import numpy as np
+import pyqtgraph as pg
+from qtpy.QtCore import QSize, Qt
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QWidget
+
+from napari_skinseg.imaging.classes import class_colour
+from napari_skinseg.widgets.controls import View, column, text
+from napari_skinseg.widgets.plots import Plot
+from napari_skinseg.workbench.bench import Workbench
+from napari_skinseg.workbench.spectra import Form, in_form
+
+
+class SpectrumDock(View):
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench)
+        spectra = bench.spectra
+        self.plot = Plot(bench.viewer)
+        self.plot.setToolTip(
+            "Picks over each class's mean ± spread. Shading marks where lesion and skin differ most. "
+            "Drag the upright line to change the band."
+        )
+        self.mark = pg.InfiniteLine(
+            movable=True, pen=pg.mkPen("#999999", width=2), hoverPen=pg.mkPen("#f5b700", width=4)
+        )
+        self.mark.sigDragged.connect(self._drag_band)
+        self.cursor_curve = pg.PlotCurveItem(
+            pen=pg.mkPen("#999999", style=Qt.PenStyle.DotLine, width=2), connect="finite"
+        )
+        self.pick_curves: list[Any] = []
+        side = QWidget()
+        column(
+            side,
+            self.choice(
+                get_args(Form),
+                "How spectra are drawn",
+                lambda form: spectra.set_form(cast(Form, form)),
+            ),
+            self.button("Clear picks", "Remove the picked spectra", spectra.clear),
+            self.button("Export picks…", "Save the picked spectra as CSV", self._export),
+            text("Pick with the Spectrum tool (K)."),
+        ).addStretch()
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(2, 2, 2, 2)
+        layout.addWidget(self.plot, 1)
+        layout.addWidget(side)
+        self.plot.setMinimumHeight(110)
+        spectra.changed.connect(self._draw)
+        spectra.hovered.connect(self._draw_cursor)
+        bench.scene.band_changed.connect(self._place_mark)
+        self._draw()
+
+    def sizeHint(self) -> QSize:
+        return QSize(500, 150)
+
+    def _draw(self) -> None:
+        spectra, cube, axis = self.bench.spectra, self.bench.scene.cube, self.bench.spectra.axis
+        self.plot.clear()
+        if cube is None:
+            return
+        photograph = cube.scale == "photograph"
+        self.plot.getAxis("bottom").setTicks(
+            [list(enumerate(("red", "green", "blue"), 1))] if photograph else None
+        )
+        self.plot.setLabel(
+            "bottom",
+            "channel" if photograph else "band" if cube.wavelengths is None else "wavelength (nm)",
+        )
+        self.plot.setLabel(
+            "left",
+            ("value" if photograph else cube.scale)
+            if spectra.form == "Reflectance"
+            else spectra.form.lower(),
+        )
+        self.plot.setXRange(axis[0], axis[-1], padding=0.01)
+        if spectra.classes is not None:
+            self._draw_classes(axis)
+        self.pick_curves = [
+            pg.PlotCurveItem(
+                axis,
+                in_form(pick.spectrum, spectra.form),
+                pen=pg.mkPen(pick.colour, width=2),
+                connect="finite",
+            )
+            for pick in spectra.picks
+        ]
+        self.cursor_curve.clear()
+        for item in (*self.pick_curves, self.cursor_curve, *[self.mark] * (not photograph)):
+            self.plot.addItem(item)
+        self.mark.setBounds((axis[0], axis[-1]))
+        self._place_mark()
+
+    def _draw_classes(self, axis: np.ndarray) -> None:
+        classes = self.bench.spectra.classes
+        assert classes is not None
+        edges = np.interp(np.arange(len(axis) + 1) - 0.5, np.arange(len(axis)), axis)
+        for run in np.flatnonzero(np.diff(classes.telling, prepend=False, append=False)).reshape(
+            -1, 2
+        ):
+            self.plot.addItem(
+                pg.LinearRegionItem(
+                    edges[run].tolist(), movable=False, brush=(245, 183, 0, 30), pen=pg.mkPen(None)
+                )
+            )
+        for value, (mean, spread) in classes.summaries.items():
+            colour = QColor(class_colour(value))
+            self.plot.addItem(pg.PlotCurveItem(axis, mean, pen=pg.mkPen(colour)))
+            colour.setAlpha(45)
+            self.plot.addItem(
+                pg.FillBetweenItem(
+                    pg.PlotCurveItem(axis, mean - spread),
+                    pg.PlotCurveItem(axis, mean + spread),
+                    colour,
+                )
+            )
+
+    def _draw_cursor(self, spectrum: np.ndarray | None) -> None:
+        if spectrum is None:
+            self.cursor_curve.clear()
+        else:
+            self.cursor_curve.setData(self.bench.spectra.axis, spectrum)
+
+    def _place_mark(self) -> None:
+        if not self.mark.moving:
+            self.mark.setValue(self.bench.spectra.axis[self.bench.scene.band])
+
+    def _drag_band(self) -> None:
+        self.bench.scene.set_band(int(np.abs(self.bench.spectra.axis - self.mark.value()).argmin()))
+
+    def _export(self) -> None:
+        if name := QFileDialog.getSaveFileName(self, "Export picks", "picks.csv", "CSV (*.csv)")[0]:
+            self.bench.spectra.export(Path(name))

@@ -1,0 +1,173 @@
+"""The Train tab: live curves, model versions and the advanced settings."""
+
+from pathlib import Path
+from typing import Any
+
+import pyqtgraph as pg
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QFileDialog, QWidget
+from superqt import QCollapsible
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.experiments.specs import TrainingSpec
+from napari_skinseg.jobs.files import Job
+from napari_skinseg.methods.registry import METHODS
+from napari_skinseg.study import versions
+from napari_skinseg.widgets import experiment_dialogs
+from napari_skinseg.widgets.controls import View, column, refill, row, text
+from napari_skinseg.widgets.forms import SpecForm
+from napari_skinseg.widgets.plots import Plot
+from napari_skinseg.workbench.bench import Workbench
+
+_MOST_POINTS = 300
+
+
+class TrainTab(View):
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench)
+        self.method = self.choice(METHODS, "The method that Retrain uses", self._show_options)
+        for at, method in enumerate(METHODS.values()):
+            self.method.setItemData(at, method.summary, Qt.ItemDataRole.ToolTipRole)
+        self.plot = Plot(bench.viewer)
+        self.plot.setFixedHeight(130)
+        self.plot.setXRange(0, 100)
+        self.plot.setYRange(0, 1.1)
+        self.plot.addLegend(offset=(-1, 25), labelTextColor="#888888", verSpacing=-8)
+        self.plot.setToolTip("Against the percentage of training done")
+        self.loss = self.plot.plot(pen=pg.mkPen("#ff7a1a"), name="loss")
+        self.score = self.plot.plot(
+            pen=pg.mkPen("#2fc98e"),
+            symbol="o",
+            symbolSize=5,
+            symbolBrush="#2fc98e",
+            name="held-out Dice",
+        )
+        self.versions = self.choice([], "The study's models", lambda _: self._describe())
+        self.about = text()
+        self.limits = SpecForm(TrainingSpec(), ["minutes", "steps", "seed", "all", "fresh"])
+        self._holder, advanced = QWidget(), QCollapsible("Advanced settings")
+        column(self._holder, self.limits.native)
+        advanced.setDuration(0)
+        advanced.addWidget(self._holder)
+        advanced.layout().setContentsMargins(0, 0, 0, 0)
+        advanced.content().layout().setContentsMargins(0, 0, 0, 0)
+        self.options: SpecForm | None = None
+        models = row(
+            self.button(
+                "Restore",
+                "Make this version the current model",
+                lambda: bench.at_work().restore_model(self._chosen()),
+            ),
+            self.button("Export…", "Copy this version to a folder, for a colleague", self._export),
+            self.button("Import…", "Add a colleague's model as a new version", self._import),
+        )
+        tune = self.button(
+            "Tune…", "Search this method's settings within a time budget", self._tune
+        )
+        column(
+            self,
+            row(text("Method", wrap=False), self.method, tune, stretch=1),
+            self.plot,
+            self.versions,
+            self.about,
+            models,
+            advanced,
+            margin=4,
+        ).addStretch()
+        bench.job_changed.connect(self._show_curves)
+        bench.job_finished.connect(self._take_tuned)
+        bench.study_changed.connect(self._show_models)
+        self._show_options("auto")
+        self._show_models()
+        self._show_curves()
+
+    def spec(self) -> TrainingSpec:
+        return TrainingSpec(
+            method=self.method.currentText(),
+            options=self._changed_options(),
+            **self.limits.stated(),
+        )
+
+    def _changed_options(self) -> dict[str, Any]:
+        assert self.options is not None
+        method, stated = METHODS[self.method.currentText()], self.options.stated()
+        method.options(stated)
+        return {
+            name: value
+            for name, value in stated.items()
+            if value != getattr(method.options(), name)
+        }
+
+    def _show_options(self, method: str, changes: dict[str, Any] | None = None) -> None:
+        if self.options is not None:
+            self.options.native.setParent(None)
+        self.method.setCurrentText(method)
+        self.options = SpecForm(METHODS[method].options(changes))
+        self._holder.layout().addWidget(self.options.native)
+
+    def _tune(self) -> None:
+        method = self.method.currentText()
+        fixed = {
+            name: value
+            for name, value in self._changed_options().items()
+            if name not in METHODS[method].options_type.searched
+        }
+        experiment_dialogs.tune(self, method, fixed)
+
+    def _take_tuned(self, job: Job) -> None:
+        if job.kind == "tune" and job.state == "done":
+            self._show_options(
+                job.result["method"], getattr(job.spec, "options", {}) | job.result["settings"]
+            )
+
+    def _show_curves(self) -> None:
+        job = self.bench.sitting and self.bench.sitting.modelling.job
+        for curve, name in ((self.loss, "loss"), (self.score, "score")):
+            points = [
+                each for each in (job.progress if job else []) if getattr(each, name) is not None
+            ]
+            points = points[:: 1 + len(points) // _MOST_POINTS]
+            curve.setData(
+                [100 * each.fraction for each in points], [getattr(each, name) for each in points]
+            )
+
+    def _show_models(self) -> None:
+        modelling = self.bench.sitting.modelling if self.bench.sitting else None
+        cards, current = (modelling.cards, modelling.current) if modelling else ({}, None)
+        titles = {
+            number: f"v{number}  {card.method}{'  (current)' * (number == current)}"
+            for number, card in reversed(cards.items())
+        }
+        refill(self.versions, list(titles.values()), next(iter(titles.values()), ""))
+        self._describe()
+
+    def _describe(self) -> None:
+        if self.bench.sitting is None or not self.versions.count():
+            self.about.setText("No model yet. Label a case or two, then press Retrain.")
+        else:
+            card = self.bench.sitting.modelling.cards[self._chosen()]
+            self.about.setText(
+                f"Trained on {len(card.trained_on)} cases for {card.steps} steps. {card.verdict}"
+            )
+
+    def _chosen(self) -> int:
+        if not self.versions.count():
+            raise SkinsegError("There is no model yet. Press Retrain.")
+        return int(self.versions.currentText().split()[0][1:])
+
+    def _export(self) -> None:
+        study, version = self.bench.at_work().study, self._chosen()
+        if name := QFileDialog.getSaveFileName(
+            self, "Name the model's new folder", f"model-v{version}"
+        )[0]:
+            self.bench.errand(
+                lambda _: versions.export_model(study, version, Path(name)),
+                lambda _: self.bench.say(f"Model v{version} is in {name}"),
+            )
+
+    def _import(self) -> None:
+        sitting = self.bench.at_work()
+        if folder := QFileDialog.getExistingDirectory(self, "Choose a model's folder"):
+            version = versions.import_model(sitting.study, Path(folder))
+            sitting.reload()
+            self.bench.say(f"The model is v{version} in this study.")

@@ -1,0 +1,106 @@
+"""The open study's models and background jobs."""
+
+import queue
+import weakref
+from collections.abc import Iterable
+from contextlib import suppress
+
+from psygnal import Signal
+
+from napari_skinseg.experiments.specs import Spec
+from napari_skinseg.jobs.files import Job
+from napari_skinseg.jobs.launching import launch
+from napari_skinseg.jobs.predictor import Predictor, Request
+from napari_skinseg.study import predictions, versions
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.records import Case
+from napari_skinseg.study.splits import groups_seen, patient_groups
+from napari_skinseg.workbench.overlays import Shown
+
+
+class Modelling:
+    """`predicted` carries a version, a case id and any refusal. `finished` carries a job."""
+
+    job_changed = Signal()
+    finished = Signal(object)
+    predicted = Signal(int, str, object)
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._answers: queue.SimpleQueue[tuple[Request, str | None]] = queue.SimpleQueue()
+        answers = self._answers  # The predictor's thread must not keep this object alive.
+        self._predictor = Predictor(study.folder, lambda *answer: answers.put(answer))
+        self.close = weakref.finalize(self, self._predictor.close)
+        self.cards = versions.model_cards(study)
+        self._token = self.token
+        self.job: Job | None = next(reversed(Job.all_of(study)), None)
+        self._reported = self.job if self.job and self.job.refresh() != "running" else None
+
+    @property
+    def current(self) -> int | None:
+        version = self._study.manifest.current_model
+        return version if version in self.cards else None
+
+    @property
+    def token(self) -> str | None:
+        return self.cards[self.current].token if self.current else None
+
+    @property
+    def is_busy(self) -> bool:
+        return self.job is not None and self.job.state == "running"
+
+    def reload(self) -> None:
+        token, self.cards = self._token, versions.model_cards(self._study)
+        self._token = self.token
+        if token != self._token:
+            self._predictor.forget()
+
+    def start(self, spec: Spec) -> None:
+        self.job = launch(self._study, spec)
+        self.job_changed.emit()
+
+    def cancel(self) -> None:
+        if self.job is not None and self.is_busy:
+            self.job.cancel()
+
+    def request(self, version: int, cases: Iterable[str], urgent: bool = False) -> None:
+        self._predictor.request([(version, case) for case in cases], urgent)
+
+    def stored(self, version: int, case: Case) -> Shown | None:
+        """A prediction that is ready. Safe on any thread."""
+        card = self.cards.get(version)
+        found = card and predictions.load_prediction(self._study, card.token, case)
+        if not card or not found:
+            return None
+        cases = self._study.cases
+        seen = patient_groups(cases)[case.id] in groups_seen(cases, card.trained_on)
+        return Shown(found, version, card.token, seen, self._study.classes)
+
+    def deliver(self) -> None:
+        with suppress(queue.Empty):
+            while True:
+                request, problem = self._answers.get_nowait()
+                self.predicted.emit(*request, problem)
+
+    def follow_job(self, look_for_others: bool) -> None:
+        """Also picks up a job that the command line or another viewer started."""
+        if look_for_others and not self.is_busy:
+            newest = next(reversed(Job.all_of(self._study)), None)
+            if newest is not None and (self.job is None or newest.folder != self.job.folder):
+                self.job = newest
+        job = self.job
+        if job is None or job is self._reported:
+            return
+        seen = len(job.progress)
+        if job.refresh() != "running":
+            self._reported = job
+            self.finished.emit(job)
+        elif (
+            job.kind == "train"
+            and job.progress
+            and job.progress[-1].loss
+            and job.progress[-1].fraction > 0.8
+        ):
+            self._predictor.start()
+        if job is self._reported or len(job.progress) != seen:
+            self.job_changed.emit()

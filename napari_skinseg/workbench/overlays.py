@@ -1,0 +1,174 @@
+"""What is laid over the open case for review: predictions, their errors, and annotators' disagreement."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from napari.components import ViewerModel
+from psygnal import Signal
+
+from napari_skinseg.imaging.classes import LESION
+from napari_skinseg.imaging.prediction import Prediction
+from napari_skinseg.scoring.doubt import uncertainty
+from napari_skinseg.scoring.metrics import scorable
+from napari_skinseg.study.raters import Agreement
+from napari_skinseg.workbench.labelling import Labelling, Offer, show_offer
+from napari_skinseg.workbench.layers import Layers
+from napari_skinseg.workbench.scene import Scene
+
+OUTLINE, PROBABILITY, UNCERTAINTY, ERRORS, DISAGREEMENT = OVERLAYS = (
+    "Prediction only",
+    "Lesion probability",
+    "Uncertainty",
+    "Errors against my mask",
+    "Annotators' disagreement",
+)
+
+_ERROR_COLOURS = {1: "#ff9f1c", 2: "#3ad6ff", 3: "#d67bff"}
+"""Missed lesion, false lesion, and any other difference."""
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A prediction, which model made it, and whether that model trained on this patient."""
+
+    prediction: Prediction
+    version: int
+    token: str
+    seen: bool
+    classes: dict[int, str]
+
+
+class Overlays:
+    changed = Signal()
+
+    def __init__(
+        self, viewer: ViewerModel, layers: Layers, scene: Scene, labelling: Labelling
+    ) -> None:
+        self._viewer, self._layers, self._scene, self._labelling = viewer, layers, scene, labelling
+        self.overlay = OUTLINE
+        self.shown: Shown | None = None
+        self.other: Shown | None = None
+        self.agreements: list[Agreement] = []
+        self._disagreement: np.ndarray | None = None
+        self._filled = labelling.filled
+        labelling.changed.connect(self._follow_labelling)
+        scene.digested.connect(self._draw_other)
+
+    def clear(self) -> None:
+        self.shown = self.other = self._disagreement = None
+        self.agreements = []
+        self._layers.blank("prediction", "heat", "errors", "other model", "other colour")
+        self.changed.emit()
+
+    def choose(self, overlay: str) -> None:
+        self.overlay = overlay
+        self._draw_overlay()
+        self.changed.emit()
+
+    def show(self, shown: Shown | None) -> None:
+        self.shown = shown
+        self._draw_prediction()
+        self._labelling.set_prediction(
+            shown and Offer(shown.prediction.labels, f"model v{shown.version} {shown.token[:8]}")
+        )
+        self._draw_overlay()
+        self.changed.emit()
+
+    def show_beside(self, other: Shown | None) -> None:
+        """A second model's prediction, on a copy of the picture to the right."""
+        was_beside = self._layers.get("other model") is not None
+        self.other = other
+        if other is None:
+            self._layers.remove("other model", "other colour")
+        self._draw_other()
+        if was_beside != (other is not None):
+            self._viewer.reset_view()
+        self.changed.emit()
+
+    def show_raters(self, agreements: list[Agreement], disagreement: np.ndarray | None) -> None:
+        self.agreements, self._disagreement = agreements, disagreement
+        if self.overlay == DISAGREEMENT:
+            self._draw_overlay()
+        self.changed.emit()
+
+    def _follow_labelling(self) -> None:
+        if self._filled != self._labelling.filled:
+            self._filled = self._labelling.filled
+            self._draw_prediction()
+            self._draw_other()
+        if self.overlay == ERRORS:
+            self._draw_overlay()
+
+    def _draw_prediction(self) -> None:
+        if self.shown is None:
+            self._layers.blank("prediction")
+        else:
+            show_offer(
+                self._layers,
+                "prediction",
+                f"model v{self.shown.version}",
+                self.shown.prediction.labels,
+                self.shown.classes,
+                self._filled,
+            )
+
+    def _draw_other(self) -> None:
+        other, digest = self.other, self._scene.digest
+        if other is not None and digest is not None:
+            shift = np.array([0, round(1.02 * digest.shape[1])])
+            self._layers.image(
+                "other colour", "copy of the picture", digest.colour, rgb=True, translate=shift
+            )
+            show_offer(
+                self._layers,
+                "other model",
+                f"model v{other.version} (right)",
+                other.prediction.labels,
+                other.classes,
+                self._filled,
+                translate=shift,
+            )
+
+    def _draw_overlay(self) -> None:
+        shown, editor = self.shown, self._labelling.editor
+        if shown is not None and self.overlay in (PROBABILITY, UNCERTAINTY):
+            found = shown.prediction
+            heat = (
+                found.lesion_probability
+                if self.overlay == PROBABILITY
+                else uncertainty(found.probabilities)
+            )
+            settings = {
+                "colormap": "inferno",
+                "contrast_limits": (0, 1),
+                "opacity": 0.6,
+                "visible": True,
+                "interpolation2d": "linear",
+            }
+            self._layers.image("heat", self.overlay.lower(), heat, rgb=False, **settings)
+        else:
+            self._layers.blank("heat")
+        if self.overlay == DISAGREEMENT and self._disagreement is not None:
+            self._layers.labels(
+                "errors",
+                "disagreement",
+                self._disagreement * np.uint8(3),
+                _ERROR_COLOURS,
+                opacity=0.9,
+            )
+        elif self.overlay == ERRORS and shown is not None and editor is not None:
+            truth, found_labels = scorable(editor.annotation.targets(), shown.prediction.labels)
+            kinds = np.where(
+                truth == LESION,
+                np.uint8(1),
+                np.where(found_labels == LESION, np.uint8(2), np.uint8(3)),
+            )
+            self._layers.labels(
+                "errors",
+                "missed (orange), false (blue)",
+                kinds * (truth != found_labels),
+                _ERROR_COLOURS,
+                opacity=0.9,
+            )
+        else:
+            self._layers.blank("errors")
