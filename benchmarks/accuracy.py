@@ -26,8 +26,7 @@ def study_called(name: str) -> Any:
     return synthetic_study(*SYNTHETIC[name]) if name in SYNTHETIC else isic_study(name)
 
 
-def measure(learn: str, test: str, **spec: Any) -> dict[str, float]:
-    study, unseen = study_called(learn), study_called(test)
+def measure(study: Any, unseen: Any, **spec: Any) -> dict[str, float]:
     began = time.perf_counter()
     trained = skinseg.train(study, skinseg.TrainingSpec(all=True, fresh=True, **spec))
     wall = time.perf_counter() - began
@@ -74,8 +73,8 @@ def main() -> None:
     for seed in range(asked.seeds):
         runs.append(
             measure(
-                asked.learn,
-                asked.test,
+                study_called(asked.learn),
+                study_called(asked.test),
                 method=asked.method,
                 minutes=asked.minutes,
                 seed=seed,

@@ -22,7 +22,8 @@ from napari_skinseg.imaging.resizing import resize_labels
 Point = Sequence[float]
 """Row and column."""
 
-Q = dict(second=0.6, merit=-1.0)
+# A mark this many radii from every lesion starts another; a nearer one only if it has this merit.
+_FAR, _CONVINCING = 0.6, -1.0
 
 
 class Assistant:
@@ -142,7 +143,7 @@ class Assistant:
         found: np.ndarray, known: np.ndarray, marks: np.ndarray, merit: float
     ) -> bool:
         gap = -signed_distance(known)[marks].max() / radius_of(known)
-        return bool(gap > Q["second"] or (not (found & known).any() and merit > Q["merit"]))
+        return bool(gap > _FAR or (not (found & known).any() and merit > _CONVINCING))
 
     def _amend(
         self,

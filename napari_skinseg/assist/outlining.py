@@ -1,4 +1,7 @@
-"""Outlining the lesion that holds a stroke or a click."""
+"""Outlining the lesion that holds a stroke or a click.
+
+The constants were set on the ISIC training images and on synthetic cubes.
+"""
 
 from dataclasses import dataclass
 
@@ -11,30 +14,11 @@ from napari_skinseg.imaging.resizing import resize, resize_labels, within
 
 _SEARCH_PIXELS, _FINAL_PIXELS = 4_500, 30_000
 _REACHES = (0.05, 0.1, 0.2, 0.35, 0.6, 3)
-P = dict(
-    size=0.67,
-    edge=7.6,
-    miss=3.8,
-    level=0.28,
-    near=0.08,
-    far=0.67,
-    pool=0.55,
-    rounds=3,
-    contrast=0.72,
-    clutter=1.0,
-    ragged=2.9,
-    plain=1.0,
-    pull=0.1,
-    q=50.0,
-    lpool=0.05,
-    smooth=0.8,
-    floor=0.0,
-)
 
 # How much each cue counts in a photograph, whose lesions fade into the skin. Set on the ISIC
 # training images by `benchmarks/outline_weights.py`.
 CUE_WEIGHTS = np.array(
-    [-1.9, 0, 0.12, -1.3, -0.28, 0.23, 0.88, 1.48, 0.96, 1.9, 1.78, 1.97, -1.37], np.float32
+    [-2.52, 1.56, 1.26, -1.61, 0.5, 0.05, -1.42, 1.76, 1.09, 2.99, 1.23, 2.47, -1.54], np.float32
 )
 
 
@@ -185,59 +169,56 @@ def _window(
 
 
 def _grow(window: Window, inside: np.ndarray, outside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    for _ in range(P["rounds"]):
-        likeness = blur(
-            _likeness(window, inside, outside if outside.any() else edge_of(inside.shape))[0],
-            P["smooth"],
-        )
-        inside = _region(window, likeness, P["level"])
+    """Learn the contrast from a region and its ring, redraw the region by it, and repeat."""
+    outside = outside if outside.any() else edge_of(inside.shape)
+    for _ in range(3):
+        likeness = blur(_likeness(window, inside, outside)[0], 1.3)
+        inside = _region(window, likeness, 0.36)
         outside = _ring(window, inside)
     return inside, likeness
 
 
 def likeness_to(window: Window, region: np.ndarray) -> np.ndarray:
-    return _likeness(window, region, _ring(window, region))[0]
+    """Each pixel's place from the skin just outside `region` (0) to the region itself (1)."""
+    return _likeness(window, region, _ring(window, region, 0.6), caution=0.02)[0]
 
 
-def _ring(window: Window, region: np.ndarray) -> np.ndarray:
+def _ring(window: Window, region: np.ndarray, radii: float = 1.2) -> np.ndarray:
     """The skin around a region, clear of its fringe."""
     gap, radius = -signed_distance(region), radius_of(region)
-    for ring in (
-        (gap > P["near"] * radius + 1) & (gap < P["far"] * radius + 4) & window.usable,
-        ~region,
-    ):
+    for ring in ((gap > 0.11 * radius + 1) & (gap < radii * radius + 4) & window.usable, ~region):
         if np.count_nonzero(ring) > 8:
             return ring
     return edge_of(region.shape)
 
 
 def _likeness(
-    window: Window, inside: np.ndarray, outside: np.ndarray
+    window: Window, inside: np.ndarray, outside: np.ndarray, caution: float = 0.2
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's place from skin (0) to lesion (1), and its distance from skin in any direction."""
+    """Each pixel's place from skin (0) to lesion (1), and its distance from skin in any direction.
+
+    `caution` discounts the directions in which the lesion itself varies.
+    """
     skin = _thinned(window.values[outside])
     centre = np.median(skin, 0)
     skin = skin - centre
     size = np.square(skin).sum(1)
     skin = skin[size <= np.percentile(size, 75)]
-    centre = centre + P["pull"] * (window.far_skin - centre)
     lesion = _thinned(window.values[inside]) - centre
-    spread = P["pool"] * skin.T @ skin / len(skin) + np.eye(len(centre), dtype=np.float32)
+    spread = 0.16 * skin.T @ skin / len(skin) + np.eye(len(centre), dtype=np.float32)
     contrast = np.median(lesion, 0)
     varied = lesion - contrast
-    direction = np.linalg.solve(spread + P["lpool"] * varied.T @ varied / len(varied), contrast)
+    direction = np.linalg.solve(spread + caution * varied.T @ varied / len(varied), contrast)
+    unit = max(np.percentile(lesion @ direction, 55), 0.3 * contrast @ direction) + 1e-6
     relative = window.values - centre
     departure = np.linalg.norm(relative @ np.linalg.inv(np.linalg.cholesky(spread)).T, axis=2)
-    return relative @ (
-        direction
-        / (max(np.percentile(lesion @ direction, P["q"]), 0.3 * contrast @ direction) + 1e-6)
-    ), departure
+    return relative @ (direction / unit).astype(np.float32), departure
 
 
 def _crisp(window: Window, region: np.ndarray) -> np.ndarray:
     """Evidence with the border halfway between the levels just inside and just outside it."""
     radius, depth = radius_of(region), signed_distance(region)
-    likeness = blur(_likeness(window, region, _ring(window, region))[0], 0.6 + radius / 60)
+    likeness = blur(likeness_to(window, region), 0.6 + radius / 60)
     levels = []
     for side, usual in ((depth, 1), (-depth, 0)):
         band = ((side > 0.5 + radius / 12) & (side < 3 + radius / 3) & window.usable).astype(
@@ -272,21 +253,17 @@ def _merit(features: Features, window: Window, region: np.ndarray, likeness: np.
     cut /= cut + np.count_nonzero(rim) + 1
     zoom = (window.box[0].stop - window.box[0].start) / len(region)
     ragged = np.count_nonzero(rim) / (8 * radius_of(region))
+    contrast = inside - outside
+    # If the ring is itself part of the way from skin to lesion, the region is only a core.
+    core = np.clip((outside - window.far_skin) @ contrast / (contrast @ contrast + 1e-6), 0, 1)
     return float(
-        P["contrast"] * np.log(np.linalg.norm(inside - outside) + 1e-3)
-        - P["clutter"] * np.log(clutter + 0.05)
-        + P["size"] * np.log(radius_of(region) * zoom / min(features.shape))
-        - P["plain"]
-        * np.clip(
-            (outside - window.far_skin)
-            @ (inside - outside)
-            / (np.square(inside - outside).sum() + 1e-6),
-            0,
-            1,
-        )
-        - P["edge"] * cut
-        - P["ragged"] * ragged
-        - P["miss"] * np.mean(likeness[window.seeds] < 0.3)
+        1.2 * np.log(np.linalg.norm(contrast) + 1e-3)
+        + 0.6 * np.log(radius_of(region) * zoom / min(features.shape))
+        - np.log(clutter + 0.05)
+        - 1.3 * core
+        - 11 * cut
+        - 3.6 * ragged
+        - 4.8 * np.mean(likeness[window.seeds] < 0.3)
     )
 
 

@@ -190,7 +190,7 @@ class Panel(View):
             not sitting.blind and case.diagnosis,
             f"{case.scale} ({case.calibration})" if case.calibration else case.scale,
             case.stand_in and "approximate spectra",
-            case.synthetic and "synthetic",
+            case.synthetic and "synthetic" not in (case.patient or "") and "synthetic",
             f"as {sitting.annotator}{', blind' * sitting.blind}"
             + (" (the truth)" if truth == sitting.annotator else f"; the truth is {truth}'s"),
             not sitting.blind and case.flag and f"⚑ {case.flag}",

@@ -7,10 +7,10 @@ import numpy as np
 import pyqtgraph as pg
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QWidget
+from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QMainWindow, QWidget
 
 from napari_skinseg.imaging.classes import class_colour
-from napari_skinseg.widgets.controls import View, column, text
+from napari_skinseg.widgets.controls import View, column
 from napari_skinseg.widgets.plots import Plot
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.spectra import Form, in_form
@@ -43,13 +43,12 @@ class SpectrumDock(View):
             ),
             self.button("Clear picks", "Remove the picked spectra", spectra.clear),
             self.button("Export picks…", "Save the picked spectra as CSV", self._export),
-            text("Pick with the Spectrum tool (K)."),
         ).addStretch()
         layout = QHBoxLayout(self)
         layout.setContentsMargins(2, 2, 2, 2)
         layout.addWidget(self.plot, 1)
         layout.addWidget(side)
-        self.plot.setMinimumHeight(110)
+        self.plot.setMinimumHeight(150)
         spectra.changed.connect(self._draw)
         spectra.hovered.connect(self._draw_cursor)
         bench.scene.band_changed.connect(self._place_mark)
@@ -57,6 +56,12 @@ class SpectrumDock(View):
 
     def sizeHint(self) -> QSize:
         return QSize(500, 150)
+
+    def showEvent(self, event: Any) -> None:
+        # Under the canvas only: on a small screen, the side panels need the full height.
+        if isinstance(window := self.window(), QMainWindow):
+            window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
+            window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
 
     def _draw(self) -> None:
         spectra, cube, axis = self.bench.spectra, self.bench.scene.cube, self.bench.spectra.axis

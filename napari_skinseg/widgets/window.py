@@ -1,5 +1,6 @@
 """napari's window with the panel in it."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,8 @@ def open_window(path: Path | None) -> tuple[napari.Viewer, Panel]:
 
 
 def run_window(path: Path | None) -> None:
-    open_window(path)
+    del sys.argv[1:]  # They are not Qt's to read, and some PyQt5 releases crash on them.
+    _window = open_window(path)
     napari.run()
 
 

@@ -231,4 +231,4 @@ class Scene:
                 if cube.scale == "photograph"
                 else f"{view}  (slider at {band})"
             )
-            overlay.visible, overlay.position, overlay.font_size = True, "bottom_right", 11
+            overlay.visible, overlay.position, overlay.font_size = True, "top_left", 11

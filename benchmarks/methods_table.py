@@ -1,0 +1,79 @@
+"""Every method at two minutes of training, on ISIC and on synthetic cubes. A stopped run resumes.
+
+    python -m benchmarks.methods_table [--one-core]
+
+With --one-core, each fit has one thread and is timed by the processor time that it uses, so that
+one copy of this command can run for each core. The finished table is written into docs/methods.md.
+"""
+
+import os
+import re
+import shutil
+import sys
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from benchmarks.accuracy import measure, study_called
+from benchmarks.data import WORK, remembered
+from napari_skinseg.methods.encoders import PAPERS_ENCODERS, can_be_had
+from napari_skinseg.methods.registry import METHODS
+from napari_skinseg.study.folder import Study
+
+PAGE = Path(__file__).parents[1] / "docs" / "methods.md"
+SETS = {"ISIC": ("train", "test"), "Synthetic cubes": ("synthetic", "synthetic-test")}
+HEADER = (
+    "| Method | Jaccard | Dice | Boundary F1 | Parameters | Steps | Training (s) | Prediction (s) |"
+)
+ROW = "| {jaccard:.3f} | {dice:.3f} | {boundary_f1:.3f} | {parameters:,} | {steps} | {training_seconds:.0f} | {prediction_seconds:.2f} |"
+
+
+def run(method: str, learn: str, test: str) -> dict[str, float]:
+    """In a study of its own, as a study trains one model at a time."""
+    source, folder = study_called(learn), WORK / f"table-{os.getpid()}"
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(
+        source.folder,
+        folder,
+        ignore=shutil.ignore_patterns("models", "jobs", "*.lock"),
+        copy_function=os.link,
+    )
+    pretrained = method not in PAPERS_ENCODERS or can_be_had(PAPERS_ENCODERS[method])
+    options = {
+        "pretrained": pretrained,
+        "lesion_types": METHODS[method].recipe.get("type_classes", False),
+    }
+    figures = measure(Study(folder), study_called(test), method=method, minutes=2, options=options)
+    shutil.rmtree(folder)
+    return figures | {"pretrained": pretrained}
+
+
+def main() -> None:
+    kind = "table"
+    if "--one-core" in sys.argv:
+        kind, time.perf_counter = "one-core-table", time.process_time
+        os.sched_getaffinity = lambda _: {0}
+    results = {}
+    for method in METHODS:
+        for title, pair in SETS.items():
+            name = f"{kind}-{method}-{pair[0]}"
+            with suppress(Timeout), FileLock(WORK / "results" / f"{name}.lock", timeout=0):
+                results[title, method] = remembered(name, partial(run, method, *pair))
+                print(title, method, ROW.format(**results[title, method]), flush=True)
+    if len(results) == len(METHODS) * len(SETS):
+        lines = ["| Data " + HEADER, "|---" * 9 + "|"]
+        for title in SETS:
+            for method in METHODS:
+                note = "" if results[title, method]["pretrained"] else ", not pretrained"
+                lines.append(
+                    f"| {title} | `{method}`{note} " + ROW.format(**results[title, method])
+                )
+        table = re.compile(r"^\| Data \| Method .*?\n(?:\|.*\n)*", re.MULTILINE)
+        PAGE.write_text(table.sub("\n".join([*lines, ""]), PAGE.read_text()))
+
+
+if __name__ == "__main__":
+    main()
