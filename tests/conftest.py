@@ -1,0 +1,52 @@
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import napari_skinseg as skinseg
+
+settings.register_profile(
+    "quick",
+    max_examples=40,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+SHAPE = (48, 64, 16)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SKINSEG_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("SKINSEG_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.delenv("SKINSEG_DEBUG", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def sample_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample") / "study"
+    return skinseg.make_sample(folder, 12, SHAPE, unlabelled=2).folder
+
+
+@pytest.fixture(scope="session")
+def trained_folder(sample_folder, tmp_path_factory):
+    folder = shutil.copytree(sample_folder, tmp_path_factory.mktemp("trained") / "study")
+    skinseg.train(skinseg.Study(folder), skinseg.TrainingSpec(steps=120))
+    return folder
+
+
+@pytest.fixture
+def study(sample_folder, tmp_path):
+    """Ten approved cases and two unlabelled ones."""
+    return skinseg.Study(shutil.copytree(sample_folder, tmp_path / "study"))
+
+
+@pytest.fixture
+def trained(trained_folder, tmp_path):
+    """The same, with one model."""
+    return skinseg.Study(shutil.copytree(trained_folder, tmp_path / "trained"))

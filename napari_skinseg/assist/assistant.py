@@ -23,7 +23,7 @@ Point = Sequence[float]
 """Row and column."""
 
 # A mark this many radii from every lesion starts another; a nearer one only if it has this merit.
-_FAR, _CONVINCING = 0.6, -1.0
+_FAR, _CONVINCING = 0.6, -1.5
 
 
 class Assistant:

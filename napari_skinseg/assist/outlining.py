@@ -13,6 +13,7 @@ from napari_skinseg.assist.regions import edge_of, hull, radius_of, signed_dista
 from napari_skinseg.imaging.resizing import resize, resize_labels, within
 
 _SEARCH_PIXELS, _FINAL_PIXELS = 4_500, 30_000
+_CRISP_FRINGE = 2.2
 _REACHES = (0.05, 0.1, 0.2, 0.35, 0.6, 3)
 
 # How much each cue counts in a photograph, whose lesions fade into the skin. Set on the ISIC
@@ -58,14 +59,12 @@ def outline(
     """Try surroundings of several sizes, then refine the most convincing region at full detail."""
     rough, merit = search(features, seeds, barred, usable)
     window, region = close_up(features, rough, seeds, barred, usable)
-    if features.photograph:
-        for _ in range(2):
-            evidence = cues(features, window, region) @ CUE_WEIGHTS
-            region = _region(window, evidence, 0)
-    else:
-        for _ in range(2):
-            evidence = _crisp(window, region)
-            region = _region(window, evidence, 0)
+    fading = features.photograph and _fringe(window, region) > _CRISP_FRINGE
+    for _ in range(2):
+        evidence = (
+            cues(features, window, region) @ CUE_WEIGHTS if fading else _crisp(window, region)
+        )
+        region = _region(window, evidence, 0)
     evidence = np.where(region, np.maximum(evidence, 0.1), np.minimum(evidence, -0.1))
     evidence = window.paste(evidence, features.shape, -8)
     return Outline(evidence > 0, evidence, merit)
@@ -213,6 +212,13 @@ def _likeness(
     relative = window.values - centre
     departure = np.linalg.norm(relative @ np.linalg.inv(np.linalg.cholesky(spread)).T, axis=2)
     return relative @ (direction / unit).astype(np.float32), departure
+
+
+def _fringe(window: Window, region: np.ndarray) -> float:
+    """The mean width, in pixels, of what lies between skin and lesion around the border."""
+    likeness, radius = blur(likeness_to(window, region), 0.5), radius_of(region)
+    between = (np.abs(likeness - 0.5) < 0.35) & (np.abs(signed_distance(region)) < 3 + radius / 3)
+    return np.count_nonzero(between) / (2 * np.pi * radius)
 
 
 def _crisp(window: Window, region: np.ndarray) -> np.ndarray:

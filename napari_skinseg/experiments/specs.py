@@ -2,26 +2,15 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.checked import Checked
 
 Snapshot = dict[str, tuple[str, int]]
 """Case id to the annotator and version of its truth."""
 
 
-class _Spec(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    def __init__(self, **fields: Any) -> None:
-        try:
-            super().__init__(**fields)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise SkinsegError(f"'{fault['loc'][0]}' is not valid: {fault['msg']}.") from None
-
-
-class FitSpec(_Spec):
+class FitSpec(Checked):
     """`options` changes a method's settings. `masks` freezes the labels; empty means as they are."""
 
     minutes: float | None = Field(
@@ -74,7 +63,7 @@ class TuningSpec(FitSpec):
     scheduler: str | None = None
 
 
-class ReportSpec(_Spec):
+class ReportSpec(Checked):
     kind: Literal["report"] = "report"
     out: str
     by: tuple[str, ...] = ()

@@ -28,8 +28,7 @@ _FINISHED = {"reflectance", "refl", "calibrated", "absorbance"}
 
 def open_cube(path: str | os.PathLike[str], **options: Any) -> Cube:
     """Open a cube or photograph lazily. `options` are the fields of `Reading`."""
-    paths = {key: os.fspath(options[key]) for key in REFERENCE_FIELDS if options.get(key)}
-    return open_with(Path(path), Reading(**options | paths))
+    return open_with(Path(path), Reading(**options))
 
 
 def open_with(path: Path, options: Reading) -> Cube:

@@ -1,22 +1,27 @@
 """What a user can state about a cube that its files do not say."""
 
-from typing import Literal
+import os
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat
+from pydantic import BeforeValidator, PositiveFloat
+
+from napari_skinseg.formats.checked import Checked
+
+_File = Annotated[
+    str, BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)
+]
 
 
-class Reading(BaseModel):
+class Reading(Checked):
     """`variable`, `band_axis`, `wavelengths` and `reflectance_scale` only fill gaps in a file."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     variable: str | None = None
     band_axis: Literal["first", "last"] | None = None
     wavelengths: tuple[PositiveFloat, ...] | None = None
     reflectance_scale: PositiveFloat | None = None
-    white: str | None = None
-    dark: str | None = None
-    white_dark: str | None = None
+    white: _File | None = None
+    dark: _File | None = None
+    white_dark: _File | None = None
     white_region: tuple[int, int, int, int] | None = None
     find_references: bool = True
 

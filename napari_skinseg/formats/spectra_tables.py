@@ -38,7 +38,7 @@ def read_spectra(path: Path) -> Spectra:
     if label is None:
         label = max(at for at, cell in enumerate(header) if cell)
         bands = list(range(label))
-        if len({cells[label] for _, cells in table if len(cells) > label}) > len(table) / 2:
+        if len({cells[label] for _, cells in table if len(cells) > label}) > max(2, len(table) / 2):
             raise SkinsegError(
                 f"{path} has no 'label' column, and its last column holds no classes. Name one 'label'."
             )

@@ -83,6 +83,10 @@ def _separated(path: Path, header_score: Callable[[list[str]], int]) -> list[lis
         rows = csv.reader(head, delimiter=separator, skipinitialspace=True)
         return max((header_score([cell.strip() for cell in cells]) for cells in rows), default=0)
 
+    if text.count('"') % 2 and re.search(
+        r'(^|[,;\t|])"[^"]*[\r\n][^"]*\S[^"]*\Z', text, re.MULTILINE
+    ):
+        raise SkinsegError(f"{path} has a quotation mark that is never closed. Remove it.")
     separator = max(",;\t|", key=fit)
     lines = io.StringIO(text, newline=None)
     return [_tidy(csv.reader(lines, delimiter=separator, skipinitialspace=True), path)]

@@ -23,6 +23,7 @@ _GDAL_METADATA, _GDAL_NO_DATA = 42112, 42113
 
 def open_tiff(path: Path, options: Reading) -> Cube:
     with tifffile.TiffFile(path) as file:
+        _refuse_cut(path, file)
         series = list(file.series)
         single = [each for each in series if len(each.shape) == 2]
         if len(single) > 1 and len({(each.shape, each.dtype) for each in single}) == 1:
@@ -85,7 +86,6 @@ def _pages(path: Path, pages: list[Any]) -> BlockSource:
 
 
 def _cube(path: Path, file: Any, page: Any, source: BlockSource, picture: bool) -> Cube:
-    _refuse_broken_chain(path, file)
     bands = source.shape[0]
     gdal = _gdal_items(page)
     no_data = page.tags.valueof(_GDAL_NO_DATA)
@@ -101,10 +101,14 @@ def _cube(path: Path, file: Any, page: Any, source: BlockSource, picture: bool) 
     )
 
 
-def _refuse_broken_chain(path: Path, file: Any) -> None:
+def _refuse_cut(path: Path, file: Any) -> None:
     """A cut file just seems to have fewer pages, unless its last one points past the end."""
     file.filehandle.seek(file.pages.next_page_offset)
-    if any(file.filehandle.read(file.tiff.offsetsize)):
+    pointer, page = file.filehandle.read(file.tiff.offsetsize), file.pages.first
+    # ImageJ may describe many images with one page.
+    images = (file.imagej_metadata or {}).get("images", 1) if page.is_contiguous else 0
+    short = page.dataoffsets[0] + images * page.nbytes > file.filehandle.size
+    if pointer != bytes(file.tiff.offsetsize) or short:
         raise SkinsegError(f"{path} is truncated: some of its pages are missing. Copy it again.")
 
 

@@ -2,15 +2,16 @@
 
 from typing import ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from napari_skinseg.formats.checked import Checked
 
 Range = tuple[float, float]
 
 
-class Options(BaseModel):
+class Options(Checked):
     """`searched` gives the range in which tuning looks for each setting, on a log scale."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
     searched: ClassVar[dict[str, Range]] = {}
 
     colour_only: bool = Field(False, description="Show the method only the true-colour picture")

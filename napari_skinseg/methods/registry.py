@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
-
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.methods import options as kinds
 
@@ -28,12 +26,8 @@ class Method:
     def options(self, changes: Mapping[str, Any] | None = None) -> kinds.Options:
         try:
             return self.options_type(**{**self.recipe, **(changes or {})})
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise SkinsegError(
-                f"The setting '{fault['loc'][0]}' of {self.name} is not valid: {fault['msg']}. "
-                f"See 'skinseg methods {self.name}'."
-            ) from None
+        except SkinsegError as fault:
+            raise SkinsegError(f"{fault} See 'skinseg methods {self.name}'.") from None
 
     def segmenter(self, card: "ModelCard") -> "Segmenter":
         module, name = self.home.split(".")

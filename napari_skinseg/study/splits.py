@@ -65,7 +65,7 @@ def hold_out(
         fresh = [group for group in order if group not in used]
         if out & ready.keys():
             # What the user has just labelled should mostly teach the model, not test it.
-            out |= set(fresh[: max(0, min(wanted, len(fresh) // 2))])
+            out |= set(fresh[: max(0, min(wanted, (len(fresh) + 1) // 2))])
         else:
             out |= set((fresh or order)[:wanted])
     return [case.id for case in cases if groups[case.id] in out]

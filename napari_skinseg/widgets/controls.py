@@ -37,6 +37,7 @@ class View(QWidget):
 
     def guarded(self, action: Action) -> Callable[..., None]:
         def run(*_: Any) -> None:
+            self.bench.dismiss()
             try:
                 action()
             except (SkinsegError, OSError) as refusal:

@@ -32,6 +32,7 @@ class SpecForm(Container):
                 control.native.setDecimals(1 if name == "minutes" else 5)
                 control.native.setStepType(QAbstractSpinBox.StepType.AdaptiveDecimalStepType)
                 control.value = value
+            control.native.setObjectName(name)
             controls.append(control)
         super().__init__(widgets=controls)
         self.margins = (0, 0, 0, 0)

@@ -85,13 +85,15 @@ class ReviewTab(View):
         table.setIconSize(QSize(32, 24))
         table.setWordWrap(False)
         table.setTextElideMode(Qt.TextElideMode.ElideLeft)
-        table.setStyleSheet("QHeaderView::section, QTableView::item { padding: 0px; }")
+        table.setStyleSheet(
+            "* { font-size: 11px; } QHeaderView::section, QTableView::item { padding: 0px; }"
+        )
         table.verticalHeader().hide()
         table.verticalHeader().setDefaultSectionSize(28)
         header = table.horizontalHeader()
         header.setMinimumSectionSize(30)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        for at, width in enumerate((52, 72, 38, 48), 1):
+        for at, width in enumerate((50, 68, 36, 52), 1):
             header.resizeSection(at, width)
         header.setSortIndicator(len(COLUMNS) - 1, Qt.SortOrder.DescendingOrder)
         table.setSortingEnabled(True)

@@ -51,7 +51,7 @@ class Workbench:
         )
         self.sitting: Sitting | None = None
         self.loose: list[Path] = []
-        self.is_dragging = False
+        self.is_dragging = self._complained = False
         self.scene.failed.connect(self.complain)
         viewer.mouse_drag_callbacks.append(self._press)
         viewer.mouse_move_callbacks.append(self._move)
@@ -76,7 +76,13 @@ class Workbench:
                 self.complain(problem)
 
     def say(self, message: str, problem: bool = False) -> None:
+        self._complained = problem
         self.said.emit(message, problem)
+
+    def dismiss(self) -> None:
+        """The user has moved on, so take down any refusal that is showing."""
+        if self._complained:
+            self.say("")
 
     def complain(self, error: BaseException) -> None:
         self.say(describe(error), True)

@@ -1,0 +1,157 @@
+"""Kill a painting viewer, and a training job, at random moments, and check what is left.
+
+python -m benchmarks.kills [VIEWERS [JOBS]]
+"""
+
+import multiprocessing
+import os
+import random
+import shutil
+import sys
+import tempfile
+import time
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+import napari_skinseg as skinseg
+from napari_skinseg.study import versions
+from napari_skinseg.study.annotations import load_annotation
+
+
+def forked(modules: list[str]) -> multiprocessing.context.ForkServerContext:
+    """Processes that start with their imports done, so that each kill costs a second and not ten."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(modules)
+    return context
+
+
+PRELOADED = [
+    "napari_skinseg.workbench.bench",
+    "napari_skinseg.experiments.training",
+    "napari_skinseg.methods.unets",
+    "torch._dynamo",
+]
+
+
+def paint_for_ever(folder: Path, diary: Path, seed: int) -> None:
+    """The viewer's workbench, without a window. The diary lists each mask that it reaches, and when."""
+    from napari.components import ViewerModel
+
+    from napari_skinseg.workbench.bench import Workbench
+
+    bench, chance = Workbench.of(ViewerModel()), random.Random(seed)
+    sitting = bench.open_study(skinseg.Study(folder))
+
+    def note(annotation: object) -> None:
+        with diary.open("a") as stream:
+            stream.write(
+                f"{time.time()} {sitting.case.id} {zlib.crc32(annotation.labels.tobytes())}\n"
+            )
+
+    bench.labelling.edited.connect(note, priority=1)
+    while True:
+        layer, roll = bench.labelling.mask_layer(), chance.random()
+        if roll < 0.05:
+            sitting.step(1)
+        elif roll < 0.25:
+            layer.undo()
+        else:
+            layer.paint([chance.randrange(side) for side in layer.data.shape], chance.randrange(4))
+        bench.poll()
+        time.sleep(chance.random() / 50)
+
+
+def kill_viewer(folder: Path, chance: random.Random) -> float:
+    """How long before the kill the oldest lost edit was made. Raises if a mask is not one that was painted."""
+
+    def stored() -> dict[str, int]:
+        study = skinseg.Study(folder)
+        masks = {case.id: load_annotation(study, case.id) for case in study.cases}
+        return {name: zlib.crc32(mask.labels.tobytes()) for name, mask in masks.items() if mask}
+
+    before, diary = stored(), folder.parent / "diary.txt"
+    diary.write_text("")
+    process = forked(PRELOADED).Process(
+        target=paint_for_ever, args=(folder, diary, chance.getrandbits(32))
+    )
+    process.start()
+    while not diary.stat().st_size and process.is_alive():
+        time.sleep(0.01)
+    time.sleep(chance.uniform(0, 3) if chance.random() < 0.15 else chance.uniform(0, 0.5))
+    assert process.is_alive()
+    process.kill()
+    killed = time.time()
+    process.join()
+    entries = [line.split() for line in diary.read_text().splitlines()]
+    after, ages = stored(), [0.0]
+    for name in {entry[1] for entry in entries} | set(after):
+        states = [
+            (0.0, before.get(name)),
+            *((float(when), int(mask)) for when, case, mask in entries if case == name),
+        ]
+        kept = max(at for at, (_, mask) in enumerate(states) if mask == after.get(name))
+        ages += [killed - when for when, _ in states[kept + 1 :]]
+    return max(ages)
+
+
+def train_for_ever(folder: Path) -> None:
+    from napari_skinseg.jobs.files import Job
+    from napari_skinseg.jobs.running import run_job
+
+    study = skinseg.Study(folder)
+    while True:
+        run_job(
+            study,
+            Job.create(
+                study,
+                skinseg.TrainingSpec(
+                    method="sgn4", steps=1, all=True, options={"lesion_types": False}
+                ),
+            ),
+        )
+
+
+def kill_job(folder: Path, chance: random.Random) -> None:
+    """Half of the kills wait for a version to be half written."""
+    process = forked(PRELOADED).Process(target=train_for_ever, args=(folder,))
+    stale, jobs = set((folder / "models").glob(".*")), set((folder / "jobs").glob("*-*"))
+    process.start()
+    while process.is_alive() and set((folder / "jobs").glob("*-*")) <= jobs:
+        time.sleep(0.01)
+    if chance.random() < 0.5:
+        while process.is_alive() and set((folder / "models").glob(".*")) <= stale:
+            os.sched_yield()
+        time.sleep(chance.uniform(0, 0.01))
+    else:
+        time.sleep(chance.uniform(0, 1.5))
+    assert process.is_alive()
+    process.kill()
+    process.join()
+
+
+def main(viewers: int = 200, jobs: int = 50) -> None:
+    folder, chance = Path(tempfile.mkdtemp()) / "study", random.Random(0)
+    skinseg.make_sample(folder, 4, (300, 480, 8), unlabelled=2)
+    skinseg.train(
+        skinseg.Study(shutil.copytree(folder, folder.with_name("trained"))),
+        skinseg.TrainingSpec(method="svm", steps=1),
+    )
+    ages = [kill_viewer(folder, chance) for _ in range(viewers)]
+    print(
+        f"{viewers} viewers killed: every mask was one that had been painted. The oldest lost edit: {np.max(ages):.3f} s."
+    )
+    for _ in range(jobs):
+        kill_job(folder.with_name("trained"), chance)
+        study = skinseg.Study(folder.with_name("trained"))
+        skinseg.Model.load(versions.model_folder(study, versions.current_version(study)))
+    half_written = len(list((study.folder / "models").glob(".*")))
+    print(
+        f"{jobs} jobs killed, {half_written} of them with a version half written: the current model always loaded."
+    )
+    shutil.rmtree(folder.parent)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,133 @@
+import csv
+import json
+import re
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import napari_skinseg as skinseg
+from napari_skinseg.study.annotations import load_annotation, save_annotation
+from tests.making import envi, picture
+
+SPEC = skinseg.EvaluationSpec(
+    methods=("svm", "sgn1"), folds=2, steps=4, options={"pretrained": False, "spectra": 400}
+)
+
+
+def test_an_interrupted_run_resumes_and_gives_the_same(study, tmp_path):
+    twin, started = skinseg.Study(shutil.copytree(study.folder, tmp_path / "twin")), []
+
+    def stop_at_the_second_method(progress):
+        if progress.stage.startswith("sgn1"):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        skinseg.evaluate(study, SPEC, watch=stop_at_the_second_method)
+    summary = skinseg.evaluate(
+        study, SPEC, watch=lambda progress: started.append(progress.stage)
+    ).summary()
+    assert not any(stage.startswith("svm,") for stage in started)
+    assert summary == skinseg.evaluate(twin, SPEC).summary()
+    assert list(json.loads(json.dumps(summary, allow_nan=False))["methods"]) == ["svm", "sgn1"]
+    assert sorted(name for fold in summary["folds"] for name in fold) == [
+        case.id for case in study.cases[:10]
+    ]
+    save_annotation(study, "sample_001", "sample", load_annotation(study, "sample_002"))
+    assert skinseg.evaluate(study, SPEC).summary() != summary
+
+
+def test_near_copies_with_random_labels_score_at_chance_unless_patients_are_hidden(tmp_path):
+    random, lines = np.random.default_rng(0), ["case,patient"]
+    for patient in range(8):
+        tiles = np.kron(random.uniform(0.1, 0.9, (5, 4, 4)), np.ones((8, 8)))
+        mask = np.kron(random.permutation(16).reshape(4, 4) < 8, np.ones((8, 8))).astype(bool)
+        for copy in range(3):
+            envi(
+                tmp_path / "in" / f"p{patient}c{copy}.hdr",
+                (tiles + random.normal(0, 0.002, tiles.shape)).astype("f4"),
+            )
+            picture(tmp_path / "in" / f"p{patient}c{copy}_mask.png", mask)
+            lines.append(f"p{patient}c{copy},{patient}")
+    (tmp_path / "cases.csv").write_text("\n".join(lines))
+    spec = skinseg.EvaluationSpec(
+        methods=("svm",), folds=4, steps=15, rgb=False, options={"spectra": 800}
+    )
+    kappas = []
+    for name, table in (("known", tmp_path / "cases.csv"), ("hidden", None)):
+        skinseg.add(tmp_path / name, [tmp_path / "in"], table=table)
+        kappas.append(
+            skinseg.evaluate(skinseg.Study(tmp_path / name), spec).summary()["methods"]["svm"][
+                "lesion"
+            ]["kappa"]
+        )
+    assert abs(kappas[0]) < 0.2 < 0.5 < kappas[1]
+
+
+def test_a_stored_model_is_scored_only_on_patients_it_has_not_seen(trained, study):
+    evaluation = skinseg.evaluate(study, skinseg.EvaluationSpec(model=str(trained.folder)))
+    assert evaluation.folds == [
+        [name for name in trained.manifest.held_out if trained.status(name) == "approved"]
+    ]
+    assert "A stored auto model" in skinseg.report(study, study.folder / "out").read_text()
+
+
+@pytest.mark.parametrize(
+    ("kinds", "claim"), [(["infrared-only"], True), (["pigmented", "vascular"], False)]
+)
+def test_the_report_claims_that_spectra_help_only_when_they_do(tmp_path, kinds, claim):
+    study = skinseg.make_sample(tmp_path / "study", 24, (64, 64, 20), kinds=kinds)
+    skinseg.evaluate(
+        study, skinseg.EvaluationSpec(folds=2, steps=150, options={"lesion_types": False})
+    )
+    assert ("all bands beat RGB" in skinseg.report(study, tmp_path / "out").read_text()) == claim
+
+
+def test_the_report_is_self_contained_and_names_nobody(study, tmp_path):
+    for number, case in enumerate(study.cases):
+        diagnosis = ["Melanoma", "<b>nevus</b> 5%"][number % 2]
+        study.update_case(
+            case.id,
+            diagnosis=diagnosis,
+            columns={"site": ["=arm", "leg"][number < 5], "name": f"secret{number}"},
+        )
+    study.update_case("sample_002", patient=None)
+    truth = load_annotation(study, "sample_001")
+    save_annotation(study, "sample_001", "second", truth)
+    save_annotation(study, "sample_001", "sample", replace(truth, filled_by=("model v1",)))
+    with pytest.raises(skinseg.SkinsegError, match="not been evaluated"):
+        skinseg.report(study, tmp_path / "out")
+    evaluation = skinseg.evaluate(study, SPEC.model_copy(update={"learning_curve": True}))
+    for _ in range(2):
+        page = skinseg.report(study, tmp_path / "out").read_text()
+    expected = [
+        "Annotator against annotator",
+        "svm (RGB only)",
+        "began as a prediction",
+        "1 of 10 cases lack",
+        "Learning curve",
+        "by site",
+    ]
+    assert [
+        words
+        for words in [*expected, "Missed melanomas", "Synthetic data", evaluation.data_hash]
+        if words not in page
+    ] == []
+    assert {source[:15] for source in re.findall('src="(.*?)"', page)} == {"data:image/png;"}
+    assert "<b>nevus" not in page
+    everything = "".join(
+        re.sub('base64,[^"]*', "", path.read_text()) for path in (tmp_path / "out").rglob("*.*")
+    )
+    assert not re.search(
+        f"sample_0|synthetic-0|secret|{re.escape(str(tmp_path))}|^=arm", everything, re.MULTILINE
+    )
+    assert r"5\%" in everything
+    with (tmp_path / "out" / "tables" / "methods.csv").open(encoding="utf-8-sig") as table:
+        assert float(next(csv.DictReader(table))["Dice"]) == pytest.approx(
+            evaluation.summary()["methods"]["svm"]["lesion"]["dice"], abs=1e-5
+        )
+    assert (
+        "secret3"
+        in skinseg.report(study, tmp_path / "named", by=["Name"], identified=True).read_text()
+    )

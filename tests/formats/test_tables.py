@@ -1,0 +1,123 @@
+import csv
+import io
+
+import numpy as np
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from napari_skinseg import SkinsegError
+from napari_skinseg.formats.case_tables import read_case_table
+from napari_skinseg.formats.spectra_tables import read_spectra
+from napari_skinseg.formats.tables import write_table
+from napari_skinseg.formats.wavelengths import parse_wavelengths
+
+ROWS = [["arm 1", "007", "Nävus, atypical", "back"], ["leg", "NA", "", "thigh; left"]]
+EXPECTED = [
+    ("arm 1", "007", "Nävus, atypical", {"site": "back"}),
+    ("leg", "NA", None, {"site": "thigh; left"}),
+]
+
+
+def read(path):
+    return [
+        (row.names[0], row.patient, row.diagnosis, row.columns) for row in read_case_table(path)
+    ]
+
+
+@given(
+    header=st.tuples(
+        st.sampled_from(["case", "Image_ID", "File name"]),
+        st.sampled_from(["PATIENT", "subject", "Patient ID"]),
+        st.sampled_from(["Diagnosis", " dx"]),
+    ),
+    separator=st.sampled_from(",;\t|"),
+    above=st.sampled_from([[], [["Cases, by patient"], []], [["", "", "", ""]]]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "cp1252", "utf-16"]),
+    line_end=st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_a_case_table_as_people_save_it(tmp_path, header, separator, above, encoding, line_end):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator=line_end).writerows(
+        [*above, [*header, "site"], ROWS[0], [], ROWS[1], [""] * 4]
+    )
+    (tmp_path / "a.csv").write_bytes(text.getvalue().encode(encoding))
+    assert read(tmp_path / "a.csv") == EXPECTED
+
+
+def test_excel_with_a_cover_sheet_padded_numbers_and_merged_cells(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet()
+    for row in (["The study"], [], ["case", "patient"], ["a", 7], ["b", None], [12.0, 8.0]):
+        sheet.append(row)
+    sheet["B4"].number_format = "000"
+    sheet.merge_cells("B4:B5")
+    book.save(tmp_path / "a.xlsx")
+    assert [row[:2] for row in read(tmp_path / "a.xlsx")] == [
+        ("a", "007"),
+        ("b", "007"),
+        ("12", "8"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("a,p1\nb,p2", "no header"),
+        ("case,patient\na,Doe, J", "line 2"),
+        ("case,patient,Patient\na,1,2", "two columns"),
+        ('case,patient\na,"p1\nb,p2\n', "quot"),
+    ],
+)
+def test_an_unclear_case_table_is_refused(tmp_path, text, cause):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(SkinsegError, match=cause):
+        read_case_table(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("words", ["=1+1", "+SUM(A1)", "-2+3", "@cmd"])
+def test_text_is_never_written_as_a_formula_and_reads_back(tmp_path, words):
+    write_table(
+        tmp_path / "a.csv",
+        ["case", "patient", "number"],
+        [{"case": "a", "patient": words, "number": -2.5}],
+    )
+    assert (tmp_path / "a.csv").read_text().splitlines()[1] == f"a,'{words},-2.5"
+    assert read_case_table(tmp_path / "a.csv")[0].patient == words
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "label,500,600.5\nA,0.5,0.25\nb,1,-2\n",
+        "Spectra\n\n500 nm;600,5 nm;Class\n0,5;0,25;a\n\n1;-2;B\n",
+        "0.5,0.25,a\n1,-2,b\n",
+    ],
+)
+def test_tables_of_spectra(tmp_path, text):
+    (tmp_path / "a.csv").write_text(text)
+    spectra = read_spectra(tmp_path / "a.csv")
+    assert (spectra.values.tolist(), spectra.labels) == ([[0.5, 0.25], [1, -2]], ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "450.5\n500\n",
+        "nm\n450,5\n500,0\n",
+        ",wavelengths (nm)\n0,450.5\n1,500.0\n",
+        "450.5, 500",
+        "1;450,5\n2;500\n",
+    ],
+)
+def test_lists_of_wavelengths(tmp_path, text):
+    (tmp_path / "w.csv").write_text(text)
+    assert parse_wavelengths(str(tmp_path / "w.csv")) == (450.5, 500)
+
+
+def test_typed_wavelengths():
+    assert np.array_equal(parse_wavelengths("400:800:5"), parse_wavelengths("400, 500 600;700,800"))
+    with pytest.raises(SkinsegError, match="FIRST:LAST:BANDS"):
+        parse_wavelengths("400-800")

@@ -1,0 +1,144 @@
+import os
+import random
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+import napari_skinseg as skinseg
+from benchmarks.kills import kill_job
+from napari_skinseg.jobs.cluster import executor_at, slurm_cluster
+from napari_skinseg.jobs.launching import launch, running_job
+from napari_skinseg.study import versions
+from tests.making import wait_for
+
+ENDLESS = skinseg.TrainingSpec(method="sgn1", minutes=60, options={"patience": 0})
+
+
+def is_training(job):
+    return job.refresh() != "running" or any(progress.loss for progress in job.progress)
+
+
+def process_of(job):
+    return next(
+        child for child in psutil.Process().children() if str(job.folder) in child.cmdline()
+    )
+
+
+def test_a_job_is_found_again_opens_no_port_and_can_be_cancelled(trained):
+    job = launch(trained, ENDLESS)
+    wait_for(lambda: is_training(job))
+    assert job.progress[-1].seconds_left > 0
+    assert process_of(job).net_connections("inet") == []
+    found = running_job(skinseg.Study(trained.folder))
+    for second in (lambda: launch(trained, ENDLESS), lambda: skinseg.train(trained, ENDLESS)):
+        with pytest.raises(skinseg.SkinsegError, match="already running"):
+            second()
+    found.cancel()
+    wait_for(lambda: job.refresh() != "running")
+    assert (job.state, versions.model_versions(trained)) == ("cancelled", [1])
+
+
+def test_a_job_that_is_killed_says_so(study):
+    job = launch(study, ENDLESS)
+    wait_for(lambda: job.refresh() and job.progress)
+    process_of(job).kill()
+    wait_for(lambda: job.refresh() != "running")
+    assert (job.state, "memory" in job.message) == ("failed", True)
+
+
+def test_a_refusal_reaches_the_viewer(tmp_path):
+    job = launch(skinseg.Study.create(tmp_path / "empty"), skinseg.TrainingSpec())
+    wait_for(lambda: job.refresh() != "running")
+    assert (job.state, "Nothing is labelled" in job.message) == ("failed", True)
+
+
+def test_jobs_killed_while_storing_leave_a_model_that_loads(trained):
+    chance = random.Random(0)
+    for _ in range(3):
+        kill_job(trained.folder, chance)
+        study = skinseg.Study(trained.folder)
+        assert study.manifest.current_model in versions.model_versions(study)
+        assert all(
+            skinseg.Model.load(versions.model_folder(study, number)).card.steps
+            for number in versions.model_versions(study)
+        )
+
+
+def test_a_cluster_gives_the_local_results_though_a_worker_dies(trained, tmp_path):
+    distributed = pytest.importorskip("distributed", reason="needs the cluster extra")
+    twin = skinseg.Study(shutil.copytree(trained.folder, tmp_path / "twin"))
+    spec, tuning = (
+        skinseg.EvaluationSpec(folds=3, steps=4, rgb=False),
+        skinseg.TuningSpec(method="svm", steps=2, trials=4),
+    )
+    offline = os.environ | {
+        "HF_HUB_OFFLINE": "1",
+        "HF_HOME": str(tmp_path / "no-weights"),
+        "OMP_WAIT_POLICY": "passive",
+    }
+    with distributed.LocalCluster(
+        n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        address = cluster.scheduler_address
+        command = [
+            sys.executable,
+            "-m",
+            "distributed.cli.dask_worker",
+            address,
+            "--nthreads=1",
+            "--no-nanny",
+            "--no-dashboard",
+            "--host=127.0.0.1",
+        ]
+        workers = [
+            subprocess.Popen([*command, f"--name={at}"], env=offline, stderr=subprocess.DEVNULL)
+            for at in range(2)
+        ]
+        try:
+            wait_for(lambda: len(cluster.scheduler.workers) == 2)
+            with executor_at(address) as executor, ThreadPoolExecutor(1) as caller:
+                running = caller.submit(skinseg.evaluate, trained, spec, executor)
+                wait_for(
+                    lambda: (
+                        running.done()
+                        or all(worker.processing for worker in cluster.scheduler.workers.values())
+                    )
+                )
+                assert not running.done(), running.result()
+                workers[0].kill()
+                assert running.result().summary() == skinseg.evaluate(twin, spec).summary()
+                assert skinseg.tune(trained, tuning, executor) == skinseg.tune(twin, tuning)
+                there = skinseg.predict(
+                    trained, [trained.folder / "cubes"], tmp_path / "there", executor
+                ).masks
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
+    here = skinseg.predict(twin, [twin.folder / "cubes"], tmp_path / "here").masks
+    assert [path.read_bytes() for path in there] == [path.read_bytes() for path in here]
+
+
+def test_the_slurm_job_script():
+    pytest.importorskip("dask_jobqueue", reason="needs the cluster extra")
+    cluster, jobs = slurm_cluster("slurm:queue=short,jobs=3,cores=6,gpus=1,host=127.0.0.1")
+    with cluster:
+        script = cluster.job_script()
+    assert jobs == 3
+    assert [
+        part
+        for part in (
+            "#SBATCH -p short",
+            "--cpus-per-task=6",
+            "--gpus=1",
+            "--nthreads 1",
+            "HF_HUB_OFFLINE=1",
+        )
+        if part not in script
+    ] == []
+    with pytest.raises(skinseg.SkinsegError, match="'colour' is not"):
+        slurm_cluster("slurm:colour=red")

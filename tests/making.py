@@ -1,0 +1,89 @@
+"""Small files, written without the product's own writers."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).parents[1]
+SHARED = Path(os.environ.get("SKINSEG_SHARED", ROOT.parent / "shared"))
+needs_shared = pytest.mark.skipif(
+    not SHARED.is_dir(), reason="the real data in ../shared is not part of the repository"
+)
+
+WAVELENGTHS = [450, 520.5, 575, 660.25, 760]
+ENVI_TYPES = {"u1": 1, "i2": 2, "i4": 3, "f4": 4, "f8": 5, "u2": 12, "u4": 13}
+
+
+def counts(seed=0, shape=(5, 12, 16), dtype="u2"):
+    return np.random.default_rng(seed).integers(20, 120, shape).astype(dtype)
+
+
+def envi(path, cube, interleave="bsq", wavelengths=WAVELENGTHS, extra="", suffix=".raw", offset=0):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    order = {"bsq": (0, 1, 2), "bil": (1, 0, 2), "bip": (1, 2, 0)}[interleave]
+    path.with_suffix(suffix).write_bytes(bytes(offset) + cube.transpose(order).tobytes())
+    listed = f"wavelength = {{{', '.join(map(str, wavelengths))}}}\n" if wavelengths else ""
+    path.write_text(
+        f"ENVI\nsamples = {cube.shape[2]}\nlines = {cube.shape[1]}\nbands = {len(cube)}\n"
+        f"header offset = {offset}\ndata type = {ENVI_TYPES[cube.dtype.str[1:]]}\n"
+        f"interleave = {interleave}\nbyte order = {int(cube.dtype.str[0] == '>')}\n{listed}{extra}\n"
+    )
+    return path
+
+
+def blob(shape=(12, 16), centre=(0.5, 0.5), radius=0.3):
+    rows, columns = np.indices(shape)
+    return np.hypot(rows - centre[0] * shape[0], columns - centre[1] * shape[1]) < radius * min(
+        shape
+    )
+
+
+def picture(path, array, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.asarray(array)).save(path, **options)
+    return path
+
+
+def photograph(seed=0, shape=(64, 80)):
+    """A brown spot on skin, and where it is."""
+    random = np.random.default_rng(seed)
+    spot = blob(shape, random.uniform(0.4, 0.6, 2), random.uniform(0.2, 0.3))
+    colours = np.where(spot[..., None], [120, 80, 60], [220, 170, 150]) + random.normal(
+        0, 5, (*shape, 3)
+    )
+    return colours.astype(np.uint8), spot
+
+
+def dice(first, second):
+    return 2 * np.sum(first & second) / (first.sum() + second.sum())
+
+
+def skinseg_command(*arguments, **options):
+    command = [sys.executable, "-m", "napari_skinseg.cli", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def wait_for(condition, each=lambda: None, seconds=240):
+    """The limit only keeps a broken test from hanging."""
+    limit = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < limit, "the condition never came true"
+        each()
+        time.sleep(0.01)
+
+
+def settle(bench):
+    bench.poll()
+    wait_for(
+        lambda: (
+            not bench.background.is_busy()
+            and (not bench.sitting or bench.sitting.autosave.is_clean)
+        ),
+        bench.poll,
+    )

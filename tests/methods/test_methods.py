@@ -1,0 +1,212 @@
+import shutil
+from functools import partial
+
+import numpy as np
+import pytest
+
+import napari_skinseg as skinseg
+from napari_skinseg.imaging.classes import NAMES, NOT_LESION
+from napari_skinseg.imaging.optics import skin_reflectance
+from napari_skinseg.methods.contract import Budget, Example, Fit
+from napari_skinseg.methods.model import blank_card, fit_model
+from napari_skinseg.methods.registry import METHODS
+from tests.making import blob, dice, photograph
+
+WAVELENGTHS = np.linspace(450, 850, 12)
+PAPERS_WEIGHTS = ("resnet-unet", "vgg16", "vgg19", "fcn8", "fcn16", "fcn32")
+
+
+def spectral(seed, wavelengths=WAVELENGTHS, shape=(64, 64)):
+    random = np.random.default_rng(seed)
+    lesion = blob(shape, random.uniform(0.3, 0.7, 2), 0.35)
+    cube = skin_reflectance(wavelengths, random.uniform(0.2, 0.4) + lesion, 0.01)
+    return skinseg.Cube.from_array(
+        cube + random.normal(0, 0.005, cube.shape), wavelengths
+    ), 2 + lesion.astype("u1")
+
+
+def photographed(seed):
+    colours, spot = photograph(seed, (80, 64))
+    return skinseg.Cube.from_array(colours.transpose(2, 0, 1) / 255, scale="photograph"), np.where(
+        spot, 3, NOT_LESION
+    ).astype("u1")
+
+
+def fitted(cases, method="auto", steps=40, diagnoses=None, seed=0, **options):
+    examples = [
+        Example(
+            partial(lambda cube: cube, cube),
+            labels.copy,
+            str(at),
+            str(at),
+            diagnoses and diagnoses[at],
+            bool(labels.all()),
+        )
+        for at, (cube, labels) in enumerate(cases)
+    ]
+    fit = Fit(examples, Budget(steps=steps, seed=seed))
+    return fit_model(blank_card(method, options, fit, NAMES), fit)
+
+
+def reloaded(model, folder):
+    folder.mkdir()
+    model.save(folder)
+    again = skinseg.Model.load(folder)
+    assert {path.suffix for path in folder.iterdir()} == {".json", ".safetensors"}
+    shutil.rmtree(folder)
+    return again
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fitted(map(spectral, range(6)))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_each_method_learns_and_predicts_the_same_after_reloading(method, tmp_path):
+    # The papers' encoders are half a gigabyte to fetch; the next test loads one of them.
+    steps = {"stacked": 80, "whale-cnn": 120, "cnsvm": 80}.get(method, 40)
+    model = fitted(map(spectral, range(6)), method, steps, pretrained=method not in PAPERS_WEIGHTS)
+    cube, truth = spectral(100)
+    found = model.predict(cube)
+    assert np.mean(found.labels == truth) > np.mean(truth == 2) + 0.05
+    again = reloaded(model, tmp_path / "model").predict(cube)
+    assert np.array_equal(again.labels, found.labels)
+    assert np.allclose(again.probabilities, found.probabilities, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "method", ["auto", "unet", "resnet-unet", "sgn2", "stacked", "whale-cnn", "cnsvm", "svm"]
+)
+def test_each_kind_of_method_learns_from_photographs(method):
+    cube, truth = photographed(100)
+    model = fitted(
+        map(photographed, range(6)),
+        method,
+        100 if method in ("stacked", "whale-cnn", "cnsvm") else 30,
+    )
+    assert dice(model.predict(cube).labels == 3, truth == 3) > 0.7
+
+
+def test_the_papers_options_are_open_to_any_network():
+    options = {
+        "augmentation": "twente-noise",
+        "class_weights": True,
+        "border_weight": 10,
+        "optimiser": "sgd",
+        "learning_rate": 0.02,
+        "patience": 2,
+    }
+    cube, truth = spectral(100)
+    model = fitted(map(spectral, range(6)), encoder="resnet18", remove_hair=True, **options)
+    assert dice(model.predict(cube).labels == 3, truth == 3) > 0.8
+
+
+def test_steps_and_a_seed_repeat_exactly():
+    first, again, other = (
+        fitted(map(spectral, range(3)), steps=5, seed=seed).predict(spectral(9)[0]).probabilities
+        for seed in (1, 1, 2)
+    )
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+def test_strokes_alone_train_and_unlabelled_is_not_background():
+    def stroked(seed):
+        cube, labels = spectral(seed)
+        row = np.argwhere(labels == 3)[:, 0].mean().round().astype(int)
+        strokes = np.zeros_like(labels)
+        strokes[[2, row]] = labels[[2, row]]
+        return cube, strokes
+
+    cube, truth = spectral(100)
+    found = fitted(map(stroked, range(4)), steps=60).predict(cube).labels
+    assert set(np.unique(found)) == {2, 3}
+    assert dice(found == 3, truth == 3) > 0.85
+
+
+def test_small_lesions_raise_the_working_resolution():
+    def speckled(seed):
+        lesion = (
+            sum(
+                blob((300, 400), centre, 0.025)
+                for centre in np.random.default_rng(seed).uniform(0.1, 0.9, (3, 2))
+            )
+            > 0
+        )
+        return skinseg.Cube.from_array(
+            skin_reflectance(WAVELENGTHS, 0.3 + lesion, 0.01), WAVELENGTHS
+        ), 2 + lesion.astype("u1")
+
+    cube, truth = speckled(100)
+    assert (
+        dice(fitted(map(speckled, range(4)), steps=70).predict(cube).labels == 3, truth == 3) > 0.85
+    )
+
+
+def test_other_bands_are_resampled_and_other_ranges_or_scales_refused(model):
+    cube, truth = spectral(100, np.linspace(400, 1000, 50), (90, 70))
+    assert dice(model.predict(cube).labels == 3, truth == 3) > 0.9
+    values = np.asarray(spectral(0)[0].data)
+    for unfit, cause in (
+        (spectral(0, np.linspace(500, 995, 20))[0], "450 to 850 nm"),
+        (skinseg.Cube.from_array(values * 4000, WAVELENGTHS), "scale"),
+        (skinseg.Cube.from_array(values[:7]), "7 bands"),
+    ):
+        with pytest.raises(skinseg.SkinsegError, match=cause):
+            model.predict(unfit)
+
+
+@pytest.mark.parametrize("method", ["auto", "sgn1", "svm"])
+def test_dead_pixels_reach_no_loss_and_get_no_class(method):
+    def damaged(seed):
+        cube, labels = spectral(seed)
+        cube.source.array[:, :6], cube.source.array[3], cube.source.array[5, 30, 30] = (
+            np.nan,
+            np.nan,
+            np.inf,
+        )
+        return cube, labels
+
+    cube, truth = damaged(100)
+    found = fitted(map(damaged, range(4)), method).predict(cube).labels
+    assert (found[:6] == 255).all()
+    assert dice(found[6:] == 3, truth[6:] == 3) > 0.85
+
+
+def test_cases_that_cannot_train_are_refused():
+    cube, labels = spectral(0)
+    for cases, cause in (
+        ([(cube, 0 * labels)], "Nothing is labelled"),
+        ([(cube, labels * (labels == 3))], "one class"),
+        ([(cube, labels), photographed(0)], "mixed value scales"),
+    ):
+        with pytest.raises(skinseg.SkinsegError, match=cause):
+            fitted(cases)
+
+
+def test_marker_ink_cannot_decide_the_type(tmp_path):
+    def case(seed, vascular, inked):
+        random = np.random.default_rng(seed)
+        lesion = blob((64, 64), random.uniform(0.45, 0.55, 2), 0.22)
+        cube = skin_reflectance(
+            WAVELENGTHS, 0.3 + lesion * (not vascular), 0.01 + 0.08 * lesion * vascular
+        )
+        cube += random.normal(0, 0.005, cube.shape)
+        # Dots close enough to fall in the lesion's bounding box.
+        for centre in [(0.27, 0.27), (0.73, 0.73), (0.27, 0.73)] * inked:
+            cube[2:6, blob((64, 64), centre, 0.05) & ~lesion] *= 0.2
+        return skinseg.Cube.from_array(cube, WAVELENGTHS), 2 + lesion.astype("u1")
+
+    # In training, every melanoma is inked and nothing else is.
+    model = fitted(
+        [case(seed, seed % 2, not seed % 2) for seed in range(8)],
+        steps=60,
+        diagnoses=["melanoma", "angioma"] * 4,
+    )
+    model = reloaded(model, tmp_path / "model")
+    for vascular, name in enumerate(["melanoma", "angioma"]):
+        bare, inked = (model.predict(case(50, vascular, ink)[0]) for ink in (False, True))
+        assert bare.lesion_type == inked.lesion_type == name
+        assert abs(bare.types[name] - inked.types[name]) < 0.1
+        assert sum(bare.types.values()) == pytest.approx(1)

@@ -1,0 +1,30 @@
+import numpy as np
+import pytest
+from sklearn.datasets import make_blobs
+from sklearn.svm import SVC
+
+from benchmarks.searches import FUNCTIONS, lowest_cost
+from napari_skinseg.imaging.progress import unwatched
+from napari_skinseg.methods.contract import Budget
+from napari_skinseg.methods.kernel_machine import fit_machine, machine_probabilities
+from napari_skinseg.methods.options import SvmOptions
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_whales_find_the_optimum_wherever_it_lies(function):
+    costs = [
+        lowest_cost("whale", function, dimensions=2, batch=30, rounds=150, seed=seed)
+        for seed in range(5)
+    ]
+    assert np.median(costs) < 1e-3
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_the_stored_machine_agrees_with_scikit_learn(classes):
+    features, labels = make_blobs(300, 5, centers=classes, cluster_std=5, random_state=0)
+    machine, _ = fit_machine(
+        features, labels, np.arange(300), SvmOptions(trials=1), Budget(), unwatched
+    )
+    scaled = (features - machine["centre"]) / machine["spread"]
+    theirs = SVC(C=10, gamma=float(machine["gamma"][0])).fit(scaled, labels).predict(scaled)
+    assert np.mean(machine_probabilities(machine, features, classes).argmax(1) == theirs) > 0.98

@@ -1,0 +1,135 @@
+import csv
+import json
+import shutil
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import spectral
+import tifffile
+
+import napari_skinseg as skinseg
+from napari_skinseg.study.annotations import load_annotation, save_annotation
+from napari_skinseg.study.cubes import open_case
+from tests.making import blob, picture
+
+CASE = "sample_001"
+
+
+def rows(path):
+    with path.open(encoding="utf-8-sig") as table:
+        return list(csv.DictReader(table))
+
+
+@pytest.mark.parametrize(("kind", "suffix"), [("png", ".png"), ("tiff", ".tif"), ("envi", ".hdr")])
+def test_approved_masks_are_exported_and_can_be_exported_again(study, tmp_path, kind, suffix):
+    for _ in range(2):
+        assert skinseg.export(study, tmp_path / "out", kind) == []
+    assert len(list((tmp_path / "out" / "masks").glob(f"*{suffix}"))) == 10
+    assert np.array_equal(
+        skinseg.read_labels(tmp_path / "out" / "masks" / f"{CASE}{suffix}"),
+        load_annotation(study, CASE).labels,
+    )
+
+
+def test_tables_and_cubes_hold_the_right_values_and_no_paths(study, tmp_path):
+    study.update_case(
+        CASE, patient="=HYPERLINK(1)", pixel_mm=0.5, columns={"source": f"{tmp_path}/x.hdr"}
+    )
+    out = tmp_path / "out"
+    skinseg.export(study, out, cubes=True)
+    cube, lesion = (
+        np.asarray(open_case(study, study.case(CASE)).data),
+        load_annotation(study, CASE).labels == 3,
+    )
+    spectra = [
+        row
+        for row in rows(out / "class_spectra.csv")
+        if (row["case"], row["class"]) == (CASE, "lesion")
+    ]
+    assert [float(row["mean"]) for row in spectra] == pytest.approx(
+        cube[:, lesion].mean(1), rel=1e-4
+    )
+    assert [float(row["sd"]) for row in spectra] == pytest.approx(cube[:, lesion].std(1), rel=1e-2)
+    assert float(rows(out / "measurements.csv")[0]["area"]) == lesion.sum() / 4
+    assert rows(out / "cases.csv")[0]["patient"] == "'=HYPERLINK(1)"
+    assert np.array_equal(
+        spectral.open_image(str(out / "cubes" / f"{CASE}.hdr")).read_band(3), cube[3]
+    )
+    assert not any(str(tmp_path).encode() in path.read_bytes() for path in out.rglob("*.*"))
+
+
+def test_an_export_never_overwrites_inputs(study, tmp_path):
+    theirs = picture(tmp_path / "out" / "masks" / f"{CASE}.png", blob((48, 64)))
+    before = theirs.read_bytes()
+    for out, options in ((tmp_path / "out", {}), (study.folder, {"cubes": True})):
+        with pytest.raises(skinseg.SkinsegError, match="overwritten"):
+            skinseg.export(study, out, **options)
+    assert theirs.read_bytes() == before
+
+
+def test_the_nnunet_layout(study, tmp_path):
+    skinseg.export(study, tmp_path / "out", nnunet=True)
+    raw = tmp_path / "out" / "nnunet" / "nnUNet_raw" / "Dataset001_Skinseg"
+    dataset = json.loads((raw / "dataset.json").read_text())
+    assert dataset["labels"] == {"background": 0, "skin": 1, "lesion": 2, "ignore": 3}
+    assert (
+        len(list((raw / "imagesTr").iterdir()))
+        == dataset["numTraining"] * len(dataset["channel_names"])
+        == 160
+    )
+    assert np.array_equal(
+        tifffile.imread(raw / "labelsTr" / f"{CASE}.tif"), load_annotation(study, CASE).labels - 1
+    )
+    for split in json.loads(next((tmp_path / "out").rglob("splits_final.json")).read_text()):
+        assert not {study.case(name).patient for name in split["train"]} & {
+            study.case(name).patient for name in split["val"]
+        }
+
+
+def test_a_pack_needs_no_cubes_and_names_nobody(trained, tmp_path):
+    packed = skinseg.pack(trained, tmp_path / "pack")
+    original = np.asarray(open_case(trained, trained.case(CASE)).data)
+    shutil.rmtree(trained.folder / "cubes")
+    twin = next(case for case in packed.cases if case.token == trained.case(CASE).token)
+    assert np.abs(open_case(packed, twin).data[:] - original).mean() < 0.005
+    assert len({case.patient for case in packed.cases}) == len(
+        {case.patient for case in trained.cases}
+    )
+    for path in packed.folder.rglob("*.*"):
+        content = path.name.encode() + path.read_bytes()
+        if path.suffix == ".digest":
+            with zipfile.ZipFile(path) as archive:
+                content = b"".join(map(archive.read, archive.namelist()))
+        assert not any(
+            secret in content
+            for secret in (b"sample_0", b"synthetic-0", b"vascular", str(tmp_path).encode())
+        )
+
+
+def test_merging_brings_work_back_and_overwrites_nobodys(trained, tmp_path):
+    packed = skinseg.pack(trained, tmp_path / "pack", annotator="visitor")
+    twins = {
+        trained_case.id: case.id
+        for case in packed.cases
+        for trained_case in trained.cases
+        if case.token == trained_case.token
+    }
+    truth = load_annotation(trained, CASE)
+    theirs = replace(truth, labels=2 + blob((48, 64)).astype("u1"))
+    for case, annotator in ((CASE, "visitor"), (CASE, "sample"), ("sample_012", "sample")):
+        save_annotation(packed, twins[case], annotator, theirs)
+    skinseg.train(packed, skinseg.TrainingSpec(method="svm", steps=2))
+    assert len(skinseg.merge(trained, packed)) == 4
+    assert skinseg.merge(trained, packed) == []
+    assert np.array_equal(load_annotation(trained, CASE).labels, truth.labels)
+    for case, annotator in ((CASE, "visitor"), (CASE, "sample (merged)"), ("sample_012", None)):
+        assert np.array_equal(load_annotation(trained, case, annotator).labels, theirs.labels)
+    assert (trained.manifest.current_model, (trained.folder / "models" / "v2").is_dir()) == (
+        1,
+        True,
+    )
+    save_annotation(packed, twins[CASE], "visitor", truth)
+    skinseg.merge(trained, packed)
+    assert np.array_equal(load_annotation(trained, CASE, "visitor").labels, truth.labels)

@@ -1,0 +1,193 @@
+import shutil
+
+import numpy as np
+import pytest
+
+import napari_skinseg as skinseg
+from napari_skinseg.study.annotations import Annotation, load_annotation, save_annotation
+from napari_skinseg.study.cubes import open_case
+from napari_skinseg.study.intake import plan_intake
+from tests.making import WAVELENGTHS, blob, counts, envi, photograph, picture
+
+MASK = blob().astype("u1") * 255
+
+
+def added(tmp_path, *images, **options):
+    plan = skinseg.add(tmp_path / "study", images or [tmp_path / "in"], **options)
+    return plan, skinseg.Study(tmp_path / "study")
+
+
+def ids(study):
+    return [case.id for case in study.cases]
+
+
+def test_a_camera_folder_gives_calibrated_cases_and_no_references(tmp_path):
+    for number, visit in enumerate(["arm", "leg"]):
+        envi(tmp_path / "in" / visit / "raw_0.hdr", counts(number), suffix="")
+        envi(tmp_path / "in" / visit / "whiteReference.hdr", counts(9)[:, :1] + 500, suffix="")
+    envi(tmp_path / "in" / "417" / "capture" / "417.hdr", counts(3))
+    envi(tmp_path / "in" / "417" / "results" / "REFLECTANCE_417.hdr", counts(3, dtype="f4") / 200)
+    picture(tmp_path / "in" / "417" / "417.png", photograph()[0])
+    envi(tmp_path / "in" / "dark_skin.hdr", counts(4, dtype="f4") / 200)
+    picture(tmp_path / "in" / "dark_skin.png", photograph()[0])
+    plan, study = added(tmp_path)
+    assert (ids(study), plan.problems) == (["417", "arm_raw_0", "dark_skin", "leg_raw_0"], [])
+    assert {case.scale for case in study.cases} == {"reflectance"}
+    assert "whiteReference" in study.case("arm_raw_0").calibration
+
+
+def test_the_plan_flags_odd_cubes_names_bad_ones_and_changes_nothing(tmp_path):
+    for name in "abc":
+        envi(tmp_path / "in" / f"{name}.hdr", counts(ord(name)))
+    envi(tmp_path / "in" / "twin.hdr", counts(ord("a")), "bip")
+    envi(tmp_path / "in" / "hot.hdr", np.where(blob(), 4095, counts(1)).astype("u2"))
+    envi(tmp_path / "in" / "grid.hdr", counts(2), wavelengths=[500, 600, 700, 800, 900])
+    envi(tmp_path / "in" / "scale.hdr", counts(3, dtype="f4") / 200)
+    envi(tmp_path / "in" / "cut.hdr", counts(4)).with_suffix(".raw").write_bytes(b"12")
+    plan = plan_intake(tmp_path / "study", [tmp_path / "in"])
+    flags = {entry.case.id: " ".join(entry.flags) for entry in plan.entries}
+    expected = {
+        "twin": "duplicate of a",
+        "hot": "saturated",
+        "grid": "wavelength grid",
+        "scale": "value scale",
+    }
+    assert all(words in flags[name] for name, words in expected.items())
+    assert flags["a"] == flags["b"] == ""
+    assert ["cut.raw is truncated" in str(problem) for problem in plan.problems] == [True]
+    assert not (tmp_path / "study").exists()
+    assert len(plan.commit().cases) == 7
+
+
+def test_one_file_is_one_case_and_namesakes_are_two(tmp_path):
+    first = envi(tmp_path / "in" / "one" / "scan.hdr", counts(0, (5, 100, 16)))
+    nearly = counts(0, (5, 100, 16))
+    nearly[0, 0, 0] += 1
+    added(tmp_path, first, first.with_suffix(".raw"))
+    shutil.copytree(first.parent, tmp_path / "in" / "copy")
+    envi(tmp_path / "in" / "two" / "SCAN.hdr", counts(1))
+    envi(tmp_path / "in" / "near" / "scan.hdr", nearly)
+    assert ids(added(tmp_path)[1]) == ["scan", "near_scan", "two_SCAN"]
+    assert len(added(tmp_path)[1].cases) == 3
+
+
+def test_isic_and_ph2_layouts(tmp_path):
+    for seed, (image, mask) in enumerate(
+        [
+            ("isic/images/ISIC_1.jpg", "isic/ISIC_Part1_GroundTruth/ISIC_1_Segmentation.png"),
+            (
+                "IMD002/IMD002_Dermoscopic_Image/IMD002.bmp",
+                "IMD002/IMD002_lesion/IMD002_lesion.bmp",
+            ),
+        ]
+    ):
+        colours, spot = photograph(seed)
+        picture(tmp_path / "in" / image, colours)
+        picture(tmp_path / "in" / mask, spot)
+    picture(tmp_path / "in" / "IMD002/IMD002_roi/IMD002_R1_Label4.bmp", ~spot)
+    picture(tmp_path / "in" / "isic/images/ISIC_1_superpixels.png", colours)
+    _, study = added(tmp_path)
+    assert {case.id: study.status(case.id) for case in study.cases} == {
+        "IMD002": "approved",
+        "ISIC_1": "approved",
+    }
+    assert np.array_equal(load_annotation(study, "IMD002").labels == 3, spot)
+
+
+def test_bad_masks_are_named_and_their_cases_still_added(tmp_path):
+    for name in ("good", "twice", "size", "odd", "x/same", "y/same"):
+        envi(tmp_path / "in" / f"{name}.hdr", counts(sum(map(ord, name))))
+    masks = {
+        "GOOD_mask": MASK,
+        "twice": MASK,
+        "twice_lesion": MASK,
+        "size": MASK.T,
+        "odd": MASK // 255 + (np.arange(16) > 2).astype("u1"),
+        "same": MASK,
+    }
+    for name, mask in masks.items():
+        picture(tmp_path / "masks" / f"{name}.png", mask)
+    plan, study = added(tmp_path, masks=tmp_path / "masks")
+    assert [case.id for case in study.cases if study.status(case.id) == "approved"] == ["good"]
+    for words in ("twice is ambiguous", "16 × 12 pixels", "--mask-values", "x_same or y_same"):
+        assert words in " ".join(map(str, plan.problems))
+    skinseg.add(
+        study, masks=tmp_path / "masks" / "odd.png", mask_values="0=background,1=skin,2=lesion"
+    )
+    assert study.status("odd") == "approved"
+
+
+def test_adding_again_keeps_corrections(tmp_path):
+    envi(tmp_path / "in" / "a.hdr", counts())
+    picture(tmp_path / "in" / "a_mask.png", MASK)
+    _, study = added(tmp_path, annotator="first")
+    save_annotation(study, "a", "first", Annotation(np.full((12, 16), 2, "u1"), blob()))
+    assert (load_annotation(added(tmp_path)[1], "a").labels == 2).all()
+
+
+def test_table_rows_and_cases_that_do_not_match_are_named(tmp_path):
+    for seed, name in enumerate(["a", "b.v2", "c", "007", "d"]):
+        envi(tmp_path / "in" / f"{name}.hdr", counts(seed))
+    table = tmp_path / "cases.csv"
+    table.write_text(
+        "file;Subject;site\nC:\\scans\\A.hdr;007;arm\nb.v2;007;leg\n7;p;\nghost;9;\nd;1;\nd;2;\n"
+    )
+    plan, study = added(tmp_path, table=table)
+    assert {case.id: case.patient for case in study.cases} == {
+        "a": "007",
+        "b.v2": "007",
+        "007": "p",
+        "c": None,
+        "d": None,
+    }
+    assert study.case("a").columns == {"site": "arm"}
+    assert "ghost (line 5)" in plan.notes[0]
+    assert "no row in cases.csv: c" in plan.notes[1]
+    assert "lines 6 and 7" in str(plan.problems[0])
+
+
+def test_what_is_stated_once_holds_for_the_study(tmp_path):
+    for seed in range(2):
+        np.savez(tmp_path / f"{seed}.npz", left=counts(seed), right=counts(seed + 5))
+    added(tmp_path, tmp_path / "0.npz", variable="right", wavelengths=WAVELENGTHS)
+    _, study = added(tmp_path, tmp_path / "1.npz")
+    cube = open_case(study, study.case("1"))
+    assert np.array_equal(cube.data, counts(6))
+    assert cube.wavelengths.tolist() == WAVELENGTHS
+
+
+def test_moved_cubes_relink_by_content(tmp_path):
+    for seed, name in enumerate("ab"):
+        envi(tmp_path / "in" / f"{name}.hdr", counts(seed))
+    white = envi(tmp_path / "in" / "tiles" / "tile.hdr", counts(7) + 500)
+    _, study = added(tmp_path, *(tmp_path / "in" / f"{name}.hdr" for name in "ab"), white=white)
+    expected = np.asarray(open_case(study, study.case("a")).data)
+    moved = (tmp_path / "in").rename(tmp_path / "moved")
+    with pytest.raises(skinseg.SkinsegError, match="relink"):
+        open_case(study, study.case("a"))
+    for suffix in (".hdr", ".raw"):
+        (moved / f"a{suffix}").rename(moved / f"renamed{suffix}")
+    envi(moved / "b.hdr", counts(99))
+    assert skinseg.relink(study, moved) == (["a"], ["b"])
+    assert np.array_equal(open_case(study, study.case("a")).data, expected)
+
+
+def test_a_study_opens_after_moving_with_or_without_its_cubes(tmp_path):
+    envi(tmp_path / "all" / "in" / "a.hdr", counts())
+    added(tmp_path / "all")
+    alone = skinseg.Study(shutil.copytree(tmp_path / "all" / "study", tmp_path / "alone"))
+    assert np.array_equal(open_case(alone, alone.cases[0]).data, counts())
+    together = skinseg.Study((tmp_path / "all").rename(tmp_path / "moved") / "study")
+    assert np.array_equal(open_case(together, together.cases[0]).data, counts())
+
+
+def test_a_replaced_cube_or_lost_reference_is_refused(tmp_path):
+    envi(tmp_path / "in" / "a.hdr", counts())
+    white = envi(tmp_path / "in" / "white.hdr", counts(1) + 500)
+    _, study = added(tmp_path)
+    white.unlink()
+    with pytest.raises(skinseg.SkinsegError, match="references"):
+        open_case(study, study.cases[0])
+    envi(tmp_path / "in" / "a.hdr", counts(2))
+    with pytest.raises(skinseg.SkinsegError, match="no longer"):
+        open_case(study, study.cases[0])

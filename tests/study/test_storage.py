@@ -1,0 +1,145 @@
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import napari_skinseg as skinseg
+from napari_skinseg.study import raters, versions
+from napari_skinseg.study.annotations import (
+    Annotation,
+    load_annotation,
+    recover_annotation,
+    save_annotation,
+)
+from napari_skinseg.study.cubes import open_case
+from napari_skinseg.study.sample import sample_cases
+from tests.making import ROOT, blob, dice
+
+CASE = "sample_001"
+
+
+def test_a_draft_trains_on_its_strokes_and_cannot_be_approved_incomplete(study):
+    painted = blob((48, 64))
+    draft = Annotation(np.full((48, 64), 3, "u1"), painted, filled_by=("model v1 abc",))
+    save_annotation(study, CASE, "sample", draft)
+    back = load_annotation(study, CASE)
+    assert np.array_equal(back.targets(), 3 * painted)
+    assert (back.began_as_prediction, study.status(CASE), back.version) == (True, "draft", 2)
+    with pytest.raises(skinseg.SkinsegError, match="unlabelled"):
+        save_annotation(
+            study, CASE, "sample", replace(draft, labels=draft.targets(), approved=True)
+        )
+
+
+def test_writers_at_once_lose_nothing(study):
+    truth = load_annotation(study, CASE)
+
+    def work(number):
+        own = skinseg.Study(study.folder)
+        save_annotation(own, CASE, "sample", truth)
+        own.update_case(f"sample_{number:03d}", flag=str(number))
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(work, range(1, 13)))
+    study.reload()
+    assert [case.flag for case in study.cases] == [str(number) for number in range(1, 13)]
+    assert len(study.mask_versions(CASE, "sample")) == 13
+
+
+def test_a_damaged_mask_is_named_and_the_one_before_recovered(study):
+    truth = load_annotation(study, CASE)
+    save_annotation(study, CASE, "sample", Annotation.blank((48, 64)))
+    study.mask_versions(CASE, "sample")[-1].path.write_bytes(b"damaged")
+    with pytest.raises(skinseg.SkinsegError, match="damaged"):
+        load_annotation(study, CASE)
+    found, notice = recover_annotation(study, CASE, "sample")
+    assert np.array_equal(found.labels, truth.labels)
+    assert "000002-draft.png is damaged" in notice
+
+
+def test_a_damaged_manifest_opens_from_its_backup(study):
+    (study.folder / "study.json").write_text('{"cases": [')
+    again = skinseg.Study(study.folder)
+    assert (len(again.cases), "backup" in again.notice) == (12, True)
+
+
+@pytest.mark.parametrize("name", ["study.json", "models/v1/model.json"])
+def test_a_newer_format_is_refused_untouched(trained, name):
+    path = trained.folder / name
+    path.write_text(text := json.dumps(json.loads(path.read_text()) | {"format": 99}))
+    with pytest.raises(skinseg.SkinsegError, match="newer"):
+        skinseg.Model.load(versions.model_folder(skinseg.Study.create(trained.folder), 1))
+    assert path.read_text() == text
+
+
+def test_a_colleagues_study_cannot_write_outside_its_folder(study, tmp_path):
+    truth, outside = load_annotation(study, CASE), tmp_path / "outside"
+    outside.mkdir()
+    save_annotation(study, CASE, "../../../outside/x", truth)
+    assert "../../../outside/x" in study.annotators(CASE)
+    (study.folder / "annotations" / "sample_012").symlink_to(outside)
+    with pytest.raises(skinseg.SkinsegError, match="link"):
+        save_annotation(study, "sample_012", "sample", truth)
+    (study.folder / "study.json.bak").unlink()
+    manifest = study.folder / "study.json"
+    manifest.write_text(manifest.read_text().replace(f'"id": "{CASE}"', '"id": "../../outside"'))
+    with pytest.raises(skinseg.SkinsegError, match="cannot be read"):
+        skinseg.Study(study.folder)
+    assert not list(outside.iterdir())
+
+
+def test_consensus_becomes_the_truth_and_keeps_the_originals(study):
+    discs = {
+        name: 2 + blob((48, 64), radius=radius).astype("u1")
+        for name, radius in (("sample", 0.1), ("second", 0.3), ("third", 0.2))
+    }
+    for name, labels in discs.items():
+        save_annotation(
+            study,
+            CASE,
+            name,
+            Annotation(labels, labels > 0, True, filled_by=("model v1",) * (name != "sample")),
+        )
+    masks = raters.approved_masks(study, CASE)
+    assert [each.shared_start for each in raters.agreements(masks)] == [False, False, True]
+    assert raters.agreements(masks)[0].scores["dice"] == pytest.approx(
+        dice(discs["sample"] == 3, discs["second"] == 3)
+    )
+    assert np.array_equal(raters.disagreement(masks), discs["sample"] != discs["second"])
+    assert study.truth_annotator(CASE) == "sample"
+    raters.make_consensus(study, CASE)
+    assert np.array_equal(load_annotation(study, CASE).labels, discs["third"])
+    assert np.array_equal(load_annotation(study, CASE, "sample").labels, discs["sample"])
+
+
+def test_the_stored_study_and_model_of_format_1_still_open(tmp_path):
+    stored = skinseg.Study(
+        shutil.copytree(ROOT / "tests" / "study" / "format-1", tmp_path / "stored")
+    )
+    assert [(case.patient, stored.status(case.id)) for case in stored.cases] == [
+        ("synthetic-0-001", "approved"),
+        ("synthetic-0-002", "approved"),
+    ]
+    model = skinseg.Model.load(versions.model_folder(stored, versions.current_version(stored)))
+    for case in stored.cases:
+        assert (
+            dice(
+                model.predict(open_case(stored, case)).labels == 3,
+                load_annotation(stored, case.id).labels == 3,
+            )
+            > 0.8
+        )
+
+
+def test_the_committed_sample_is_the_generators(tmp_path):
+    committed = skinseg.Study(shutil.copytree(ROOT / "sample_data", tmp_path / "copy"))
+    bands, rows, columns = committed.cases[0].shape
+    assert {committed.status(case.id) for case in committed.cases} >= {"approved", "unlabelled"}
+    assert np.allclose(
+        open_case(committed, committed.cases[0]).data,
+        next(sample_cases(1, (rows, columns, bands), 0)).reflectance.clip(0),
+        atol=2e-4,
+    )

@@ -1,0 +1,21 @@
+import pytest
+from qtpy.QtWidgets import QFileDialog
+
+from tests.widgets.driver import Driver
+
+
+@pytest.fixture
+def driver(make_napari_viewer_proxy, qtbot, monkeypatch):
+    """A real window with the panel. File dialogs answer from `driver.answers`."""
+    viewer = make_napari_viewer_proxy(show=True)
+    driver = Driver(viewer, qtbot)
+
+    def answer(*_):
+        return str(driver.answers.pop(0))
+
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", answer)
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (answer(), ""))
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (answer(), ""))
+    monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([answer()], ""))
+    yield driver
+    driver.bench.close_study()

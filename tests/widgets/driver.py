@@ -1,0 +1,111 @@
+"""Mouse and keys on the real widgets."""
+
+import numpy as np
+from qtpy.QtCore import QEvent, QPointF, Qt
+from qtpy.QtGui import QMouseEvent
+from qtpy.QtWidgets import QApplication, QDialog, QPushButton, QWidget
+
+from napari_skinseg.widgets.panel import Panel
+
+LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
+
+
+class Driver:
+    def __init__(self, viewer, qtbot):
+        self.viewer, self.qtbot, self.answers = viewer, qtbot, []
+        self.open_panel()
+        self.bench = self.panel.bench
+        self.panel.window().resize(1366, 740)
+        self.focus()
+
+    def open_panel(self):
+        self.panel = Panel(self.viewer)
+        self.viewer.window.add_dock_widget(self.panel, name="Skin segmentation")
+
+    def close_panel(self):
+        self.viewer.window.remove_dock_widget(self.panel)
+        self.panel.deleteLater()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+    @property
+    def canvas(self):
+        return next(
+            each
+            for each in self.panel.window().findChildren(QWidget)
+            if type(each).__name__ == "CanvasBackendDesktop"
+        )
+
+    @property
+    def message(self):
+        return self.panel.job_bar.message.toPlainText()
+
+    def focus(self):
+        self.panel.window().activateWindow()
+        self.until(self.panel.window().isActiveWindow)
+
+    def until(self, condition):
+        self.qtbot.waitUntil(
+            lambda: bool(condition()), timeout=int(__import__("os").environ.get("T", 240000))
+        )
+
+    def settle(self):
+        self.qtbot.wait(20)
+        self.until(
+            lambda: (
+                not self.bench.background.is_busy()
+                and (not self.bench.sitting or self.bench.sitting.autosave.is_clean)
+            )
+        )
+
+    def dialog(self):
+        self.settle()
+        return [each for each in self.panel.findChildren(QDialog) if each.isVisible()][-1]
+
+    def field(self, name):
+        """A control of the open dialog's form."""
+        return self.dialog().findChild(QWidget, name)
+
+    def press(self, name, within=None):
+        button = next(
+            each
+            for each in (within or self.panel).findChildren(QPushButton, name)
+            if each.isVisible()
+        )
+        assert button.isEnabled()
+        self.qtbot.mouseClick(button, LEFT)
+        self.settle()
+
+    def menu(self, title, *answers):
+        self.answers += answers
+        next(
+            action for action in self.panel.study_menu.menu.actions() if action.text() == title
+        ).trigger()
+        self.settle()
+
+    def key(self, key, modifier=Qt.KeyboardModifier.NoModifier):
+        self.focus()
+        self.qtbot.keyClick(self.canvas, getattr(Qt.Key, f"Key_{key}"), modifier)
+        self.settle()
+
+    def drag(self, *pixels, button=LEFT):
+        """Through (row, column) positions of the cube. One position is a click."""
+        camera, canvas, none = self.bench.viewer.scene.camera, self.canvas, Qt.MouseButton.NoButton
+        middle = np.array([canvas.height(), canvas.width()]) / 2
+        points = [
+            QPointF(*((np.array(pixel) - camera.center[-2:]) * camera.zoom + middle)[::-1])
+            for pixel in pixels
+        ]
+        events = [
+            (QEvent.Type.MouseMove, points[0], none, none),
+            (QEvent.Type.MouseButtonPress, points[0], button, button),
+        ]
+        events += [(QEvent.Type.MouseMove, point, none, button) for point in points[1:]]
+        for kind, point, which, held in [
+            *events,
+            (QEvent.Type.MouseButtonRelease, points[-1], button, none),
+        ]:
+            QApplication.sendEvent(
+                canvas, QMouseEvent(kind, point, point, which, held, Qt.KeyboardModifier.NoModifier)
+            )
+            self.qtbot.wait(30)
+        self.settle()

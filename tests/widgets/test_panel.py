@@ -1,0 +1,274 @@
+import csv
+
+import numpy as np
+import pytest
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtWidgets import (
+    QComboBox,
+    QDoubleSpinBox,
+    QLineEdit,
+    QListWidget,
+    QPushButton,
+    QTableWidget,
+)
+
+import napari_skinseg as skinseg
+from napari_skinseg.study import versions
+from napari_skinseg.study.annotations import load_annotation
+from napari_skinseg.study.cubes import open_case
+from napari_skinseg.study.sample import sample_cases
+from tests.conftest import SHAPE
+from tests.making import WAVELENGTHS, blob, counts, dice, envi, picture
+from tests.widgets.driver import LEFT, RIGHT
+
+CASE = "sample_011"
+TRUTH = list(sample_cases(11, SHAPE, 0))[-1].scene.labels
+ROW, COLUMN = np.argwhere(TRUTH == 3).mean(0).round().astype(int).tolist()
+
+
+def test_the_whole_loop(driver, study):
+    driver.menu("Open study…", study.folder)
+    assert driver.panel.case.text() == f"{CASE} · unlabelled"
+    driver.key("D")
+    driver.drag((ROW, COLUMN - 4), (ROW, COLUMN + 4))
+    driver.press("Skin")
+    driver.drag((4, 10), (4, 50))
+    driver.press("Approve and next")
+    driver.press("Accept what is shown", driver.dialog())
+    assert (study.status(CASE), driver.panel.title.text()) == ("approved", "study: 11/12 done")
+    approved = load_annotation(study, CASE).labels
+    assert dice(approved == 3, TRUTH == 3) > 0.9
+
+    driver.panel.train_tab.limits.steps.value = 40
+    driver.press("Retrain")
+    driver.drag((20, 20), (20, 30))
+    driver.until(lambda: "model v1" in driver.viewer.layers)
+    assert "Model v1 is now current" in driver.message
+    assert (
+        "research only" in driver.panel.predicted.text()
+        or "no lesion" in driver.panel.predicted.text()
+    )
+    assert (
+        len(driver.panel.train_tab.loss.getData()[0])
+        > 1
+        < len(driver.panel.train_tab.score.getData()[0])
+    )
+
+    painted = load_annotation(study, "sample_012").labels
+    driver.key("K")
+    driver.drag((30, 40))
+    spectrum = open_case(study, study.case("sample_012")).spectrum(30, 40)
+    assert np.array_equal(driver.panel.spectrum.pick_curves[0].getData()[1], spectrum)
+    assert driver.viewer.layers["picks"].data.tolist() == [[30, 40]]
+    assert np.array_equal(driver.viewer.layers["labels"].data, painted)
+
+    driver.bench.close_study()
+    driver.close_panel()
+    driver.open_panel()
+    driver.menu("Open study…", study.folder)
+    driver.until(lambda: "model v1" in driver.viewer.layers)
+    assert np.array_equal(driver.viewer.layers["labels"].data, painted)
+    driver.key("Comma")
+    assert np.array_equal(driver.viewer.layers["labels"].data, approved)
+
+
+def test_it_fits_a_small_screen_and_every_button_explains_itself(driver, study):
+    driver.menu("Open study…", study.folder)
+    for tab in range(3):
+        driver.panel.tabs.setCurrentIndex(tab)
+        driver.settle()
+        assert driver.panel.tabs.currentWidget().horizontalScrollBar().maximum() == 0
+    size = driver.panel.window().minimumSizeHint()
+    assert (size.width() <= 1366, size.height() <= 740) == (True, True)
+    assert all(
+        button.toolTip() for button in driver.panel.findChildren(QPushButton) if button.objectName()
+    )
+    study.update_case(CASE, patient="<h1>big</h1>")
+    driver.until(lambda: "<h1>big</h1>" in driver.panel.facts.text())
+    assert driver.panel.facts.textFormat() == Qt.TextFormat.PlainText
+
+
+def test_a_dropped_cube_shows_wavelengths_and_spectra(driver, tmp_path):
+    driver.bench.viewer.open(
+        str(envi(tmp_path / "scan.hdr", counts(), "bil")), plugin="napari-skinseg"
+    )
+    driver.settle()
+    assert len(driver.viewer.layers) == 2
+    driver.drag((3, 4))
+    driver.panel.spectrum.mark.setValue(758)
+    driver.panel.spectrum.mark.sigDragged.emit(driver.panel.spectrum.mark)
+    assert (driver.viewer.dims.current_step[0], driver.viewer.canvas.overlays.text.text) == (
+        4,
+        "760.0 nm",
+    )
+    assert not driver.viewer.layers["true colour"].visible
+    driver.answers.append(tmp_path / "picks.csv")
+    driver.press("Export picks…", driver.panel.spectrum)
+    assert np.array_equal(
+        np.loadtxt(tmp_path / "picks.csv", delimiter=",", skiprows=1).T,
+        [WAVELENGTHS, counts()[:, 3, 4]],
+    )
+    driver.key("D")
+    assert "needs a study" in driver.message
+    driver.key("F5")
+    assert "calibrate" in driver.message
+    driver.answers.append(tmp_path / "new")
+    driver.press("Label this in a study…")
+    driver.press("Add", driver.dialog())
+    assert driver.panel.case.text() == "scan · unlabelled"
+
+
+def test_adding_a_folder_asks_what_is_unclear_before_it_commits(driver, tmp_path):
+    three = blob().astype("u1") + (np.arange(16) > 2).astype("u1")
+    (tmp_path / "in").mkdir()
+    np.savez(tmp_path / "in" / "a.npz", left=counts(1), right=counts(2))
+    picture(tmp_path / "in" / "a_mask.png", three)
+    driver.menu("Add a folder…", tmp_path / "in", tmp_path / "new")
+    driver.press("About the cubes…", driver.dialog())
+    driver.dialog().findChild(QComboBox).setCurrentText("right")
+    driver.press("Use these", driver.dialog())
+    driver.press("Say what the mask values mean…", driver.dialog())
+    for box, name in zip(
+        driver.dialog().findChildren(QComboBox), ["background", "skin", "lesion"], strict=True
+    ):
+        box.setCurrentText(name)
+    driver.press("Use these", driver.dialog())
+    assert not (tmp_path / "new").exists()
+    driver.press("Add", driver.dialog())
+    assert np.array_equal(driver.viewer.layers["labels"].data, three + 1)
+
+    driver.menu("Calibrate…")
+    driver.press("Draw the white tile", driver.dialog())
+    driver.drag((2, 3), (4, 5), (6, 9))
+    assert np.allclose(
+        driver.bench.scene.cube.data,
+        counts(2) / counts(2)[:, 2:7, 3:10].mean((1, 2), keepdims=True),
+    )
+    assert "white from the region" in driver.panel.facts.text()
+
+
+def test_clicks_measuring_history_and_export(driver, study, tmp_path):
+    driver.menu("Open study…", study.folder)
+    driver.key("C")
+    driver.drag((ROW, COLUMN))
+    driver.drag((ROW, COLUMN + 7), button=RIGHT)
+    assert driver.bench.labelling.proposal.labels[ROW, COLUMN + 7] == 2
+    driver.key("Z", Qt.KeyboardModifier.ControlModifier)
+    driver.key("A")
+    accepted = load_annotation(study, CASE).labels
+    assert dice(accepted == 3, TRUTH == 3) > 0.9
+
+    driver.press("Measure…")
+    driver.press("Draw on a ruler", driver.dialog())
+    driver.drag((10, 10), (10, 20), (10, 30))
+    driver.dialog().findChild(QDoubleSpinBox).setValue(10)
+    driver.press("This case", driver.dialog())
+    assert float(driver.dialog().findChild(QTableWidget).item(0, 1).text()) == pytest.approx(
+        np.sum(accepted == 3) / 4, rel=0.03
+    )
+    driver.dialog().reject()
+
+    driver.key("G")
+    driver.drag((ROW, COLUMN), (ROW + 3, COLUMN))
+    driver.press("History…")
+    driver.dialog().findChild(QListWidget).setCurrentRow(1)
+    assert np.array_equal(driver.viewer.layers["version 1"].data, accepted)
+    driver.press("Restore", driver.dialog())
+    driver.key("Y")
+    driver.menu("Export…", tmp_path / "out")
+    driver.press("Choose a folder…", driver.dialog())
+    assert np.array_equal(skinseg.read_labels(tmp_path / "out" / "masks" / f"{CASE}.png"), accepted)
+
+
+def test_reviewing_the_queue_with_keys(driver, trained):
+    skinseg.train(
+        trained, skinseg.TrainingSpec(method="sgn1", steps=1, options={"lesion_types": False})
+    )
+    driver.menu("Open study…", trained.folder)
+    driver.panel.tabs.setCurrentIndex(1)
+    review = driver.panel.review_tab
+
+    def doubts():
+        return [row.doubt for row in review.queue.rows]
+
+    driver.until(
+        lambda: doubts() and None not in doubts() and doubts() == sorted(doubts(), reverse=True)
+    )
+    order = [row.case for row in review.queue.rows]
+    driver.qtbot.mouseClick(review.table.viewport(), LEFT, pos=QPoint(20, 10))
+    driver.key("N")
+    assert driver.bench.sitting.case.id == order[1]
+    driver.key("Q")
+    driver.dialog().findChild(QLineEdit).setText("odd border")
+    driver.press("Flag", driver.dialog())
+    assert skinseg.Study(trained.folder).case(order[1]).flag == "odd border"
+    review.beside.setCurrentIndex(1)
+    review.beside.activated.emit(1)
+    driver.until(lambda: "model v2 (right)" in driver.viewer.layers)
+
+    driver.bench.sitting.open_case(CASE)
+    driver.until(lambda: "has not seen" in driver.panel.predicted.text())
+    predicted = driver.bench.overlays.shown.prediction.labels
+    driver.key("Y")
+    mask = load_annotation(trained, CASE)
+    assert (mask.approved, mask.began_as_prediction, np.array_equal(mask.labels, predicted)) == (
+        True,
+        True,
+        True,
+    )
+
+
+def test_a_job_outlives_the_panel_and_can_be_cancelled(driver, study):
+    driver.menu("Open study…", study.folder)
+    driver.panel.train_tab.limits.minutes.value = 60
+    driver.key("R")
+    driver.bench.close_study()
+    driver.menu("Open study…", study.folder)
+    driver.close_panel()
+    driver.viewer.layers["labels"].paint((5, 5), 2)
+    driver.until(lambda: study.status(CASE) == "draft")
+    driver.open_panel()
+    driver.until(lambda: "left" in driver.panel.job_bar.bar.format())
+    driver.press("✕")
+    driver.until(lambda: "Cancelled" in driver.message)
+    assert versions.model_versions(study) == []
+
+
+def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path):
+    driver.menu("Open study…", study.folder)
+    driver.panel.tabs.setCurrentIndex(1)
+    driver.press("Cross-validate…")
+    methods = driver.dialog().findChild(QListWidget)
+    methods.clearSelection()
+    methods.findItems("sgn1", Qt.MatchFlag.MatchExactly)[0].setSelected(True)
+    for name in ("folds", "steps"):
+        driver.field(name).setValue(2)
+    driver.press("Start", driver.dialog())
+    driver.until(lambda: "Lesion Dice" in driver.message)
+    driver.answers.append(tmp_path / "report")
+    driver.press("Report…")
+    driver.press("Choose a folder…", driver.dialog())
+    driver.until(lambda: "The report is" in driver.message)
+    with (tmp_path / "report" / "tables" / "methods.csv").open() as table:
+        assert [row["Method"] for row in csv.DictReader(table)] == ["sgn1", "sgn1 (RGB only)"]
+
+    driver.panel.tabs.setCurrentIndex(2)
+    driver.panel.train_tab.method.setCurrentText("svm")
+    driver.panel.train_tab.method.activated.emit(0)
+    driver.press("Tune…")
+    for name in ("trials", "steps"):
+        driver.field(name).setValue(2)
+    driver.press("Start", driver.dialog())
+    driver.until(lambda: "Best of 2" in driver.message)
+    assert f"spectra={driver.panel.train_tab.options.spectra.value}" in driver.message
+
+    driver.menu("Pack…", tmp_path / "pack")
+    driver.dialog().findChild(QLineEdit).setText("visitor")
+    driver.press("Name the pack…", driver.dialog())
+    driver.menu("Open study…", tmp_path / "pack")
+    assert "approximate" in driver.panel.facts.text()
+    driver.key("D")
+    driver.drag((9, 9), (9, 19))
+    driver.menu("Open study…", study.folder)
+    driver.menu("Merge a pack…", tmp_path / "pack")
+    assert "took the mask of visitor" in driver.message
