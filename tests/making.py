@@ -69,7 +69,7 @@ def skinseg_command(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, **options)
 
 
-def wait_for(condition, each=lambda: None, seconds=240):
+def wait_for(condition, each=lambda: None, seconds=int(os.environ.get("T", 240000)) / 1000):
     """The limit only keeps a broken test from hanging."""
     limit = time.monotonic() + seconds
     while not condition():

@@ -4,11 +4,18 @@ import sys
 import numpy as np
 import pytest
 from napari.components import ViewerModel
-from npe2 import PluginManifest
+from npe2 import PluginManager, PluginManifest
 
 import napari_skinseg as skinseg
 from napari_skinseg.workbench.bench import Workbench
 from tests.making import counts, envi, settle
+
+
+@pytest.fixture(autouse=True)
+def registered():
+    """napari's test fixtures switch plugin discovery off."""
+    if "napari-skinseg" not in PluginManager.instance():
+        PluginManager.instance().register("napari-skinseg")
 
 
 def test_the_manifest_is_valid():

@@ -3,6 +3,7 @@
 import copy
 import math
 import os
+import sys
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -19,6 +20,11 @@ from napari_skinseg.methods.options import GradientOptions
 _REPORT_SECONDS = 0.25
 _SCORES_SHOWN = 8
 _CYCLES = 4
+
+if "vispy" in sys.modules:
+    # For training from napari's console: timm would load Triton, which nothing here uses and whose
+    # copy of LLVM crashes beside the graphics driver's.
+    sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
 
 
 class DivergedError(SkinsegError):

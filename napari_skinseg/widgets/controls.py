@@ -1,9 +1,12 @@
 """The small parts that every view is made of."""
 
 import html
+import weakref
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
+from psygnal import SignalInstance
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QIcon, QKeySequence, QPixmap
 from qtpy.QtWidgets import (
@@ -34,6 +37,12 @@ class View(QWidget):
     def __init__(self, bench: Workbench, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.bench = bench
+
+    def follow(self, slot: Callable[..., object], *signals: SignalInstance) -> None:
+        """Call `slot` on each signal for as long as this view lives. The workbench lives longer."""
+        for signal in signals:
+            signal.connect(slot)
+            self.destroyed.connect(partial(_disconnect, signal, weakref.WeakMethod(slot)))
 
     def guarded(self, action: Action) -> Callable[..., None]:
         def run(*_: Any) -> None:
@@ -100,6 +109,11 @@ class View(QWidget):
         dialog.setMinimumWidth(380)
         dialog.open()
         return dialog
+
+
+def _disconnect(signal: SignalInstance, slot: Callable[[], Any], *_: Any) -> None:
+    if (living := slot()) is not None:
+        signal.disconnect(living)
 
 
 def text(words: str = "", wrap: bool = True) -> QLabel:

@@ -98,14 +98,14 @@ class LabelTab(View):
             self, self.views, self.false_colour, self._class_grid, tool_grid, row(self.live, self.filled), self.amend,
             self.accept, finish_grid, row(*others), self.hint, margin=4,
         ).addStretch()  # fmt: skip
-        for signal in (
+        self.follow(
+            self._show,
             labelling.changed,
             bench.tools.changed,
             bench.scene.opened,
             bench.scene.view_changed,
             bench.study_changed,
-        ):
-            signal.connect(self._show)
+        )
         self._show()
 
     def _use(self, tool: str) -> None:

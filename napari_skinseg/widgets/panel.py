@@ -69,14 +69,14 @@ class Panel(View):
         )
         column(self, *parts, margin=4).setStretchFactor(self.tabs, 1)
         self._bind_keys()
-        for signal in (
+        self.follow(
+            self._show,
             bench.study_changed,
             bench.case_changed,
             bench.queue_changed,
             bench.labelling.changed,
             bench.overlays.changed,
-        ):
-            signal.connect(self._show, max_args=0)
+        )
         self.spectrum = _spectrum_dock(bench)
         self._timer = QTimer(self, interval=_POLL_MILLISECONDS, timeout=self._poll)
         self._timer.start()

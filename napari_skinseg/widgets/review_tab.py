@@ -61,9 +61,10 @@ class ReviewTab(View):
         )
         layout.setStretch(0, 1)
         self._resort = QTimer(self, singleShot=True, interval=700, timeout=self._show_queue)
-        bench.queue_changed.connect(self._show_row)
-        for signal in (bench.case_changed, bench.overlays.changed, bench.study_changed):
-            signal.connect(self._show_case)
+        self.follow(self._show_row, bench.queue_changed)
+        self.follow(
+            self._show_case, bench.case_changed, bench.overlays.changed, bench.study_changed
+        )
         self._show_queue()
 
     def showEvent(self, event: Any) -> None:

@@ -49,9 +49,9 @@ class SpectrumDock(View):
         layout.addWidget(self.plot, 1)
         layout.addWidget(side)
         self.plot.setMinimumHeight(150)
-        spectra.changed.connect(self._draw)
-        spectra.hovered.connect(self._draw_cursor)
-        bench.scene.band_changed.connect(self._place_mark)
+        self.follow(self._draw, spectra.changed)
+        self.follow(self._draw_cursor, spectra.hovered)
+        self.follow(self._place_mark, bench.scene.band_changed)
         self._draw()
 
     def sizeHint(self) -> QSize:

@@ -74,9 +74,9 @@ class TrainTab(View):
             advanced,
             margin=4,
         ).addStretch()
-        bench.job_changed.connect(self._show_curves)
-        bench.job_finished.connect(self._take_tuned)
-        bench.study_changed.connect(self._show_models)
+        self.follow(self._show_curves, bench.job_changed)
+        self.follow(self._take_tuned, bench.job_finished)
+        self.follow(self._show_models, bench.study_changed)
         self._show_options("auto")
         self._show_models()
         self._show_curves()

@@ -12,8 +12,13 @@ from napari_skinseg.widgets.panel import Panel
 
 
 def show_panel(viewer: napari.Viewer) -> Panel:
-    dock, panel = viewer.window.add_plugin_dock_widget("napari-skinseg", "Skin segmentation")
-    dock.show()
+    docked = [each for each in viewer.window.dock_widgets.values() if isinstance(each, Panel)]
+    panel = (
+        docked[0]
+        if docked
+        else viewer.window.add_plugin_dock_widget("napari-skinseg", "Skin segmentation")[1]
+    )
+    panel.parentWidget().show()
     return panel
 
 

@@ -47,7 +47,7 @@ class Labelling:
         self.clicks: list[tuple[tuple[int, int], bool]] = []
         self.classes, self.annotator = dict(NAMES), ""
         self.live, self.filled, self.from_prediction = True, False, True
-        self._wanted = False
+        self._wanted = self._announced = False
         self._waiting: list[Callable[[], object]] = []
         self._wired: Labels | None = None
         scene.digested.connect(self._prepare)
@@ -310,10 +310,20 @@ class Labelling:
             self._wired, layer.undo, layer.redo = layer, self.undo, self.redo
             layer.selected_label, layer.brush_size = LESION, max(2, min(editor.canvas.shape) // 40)
             layer.events.paint.connect(self._painted)
+            layer.events.labels_update.connect(self._redrawn)
+            layer.events.set_data.connect(self._redrawn)
         return layer
 
     def _painted(self, event: Any) -> None:
+        """napari announces a mouse stroke after making it, but other edits just before."""
+        editor = self.editor
+        self._announced = editor is not None and not editor.has_stroke()
         self.absorb()
+
+    def _redrawn(self, event: Any) -> None:
+        if self._announced:
+            self._announced = False
+            self.absorb()
 
 
 def show_offer(

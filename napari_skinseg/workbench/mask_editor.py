@@ -34,6 +34,10 @@ class MaskEditor:
         self._undo, self._redo = deque[_Step](maxlen=_STEPS_KEPT), deque[_Step]()
         self._mid_stroke = False
 
+    def has_stroke(self) -> bool:
+        """Whether anything has been painted since the last finished stroke."""
+        return self._mid_stroke or not np.array_equal(self.canvas, self.annotation.labels)
+
     def absorb(self, finished: bool = True) -> None:
         """Take in what was painted. An unfinished stroke is saved too, but stays one undo step."""
         moved = self.canvas != self.annotation.labels

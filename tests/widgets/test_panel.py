@@ -195,6 +195,7 @@ def test_reviewing_the_queue_with_keys(driver, trained):
         lambda: doubts() and None not in doubts() and doubts() == sorted(doubts(), reverse=True)
     )
     order = [row.case for row in review.queue.rows]
+    review.table.scrollToTop()
     driver.qtbot.mouseClick(review.table.viewport(), LEFT, pos=QPoint(20, 10))
     driver.key("N")
     assert driver.bench.sitting.case.id == order[1]

@@ -1,0 +1,127 @@
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from napari_skinseg.methods.registry import METHODS
+from tests.making import ROOT, counts, envi, skinseg_command
+
+
+def test_importing_and_status_load_nothing_heavy(study):
+    script = (
+        "import sys, napari_skinseg.cli as cli; cli.app(['status', sys.argv[1]], standalone_mode=False);"
+        "assert not {'torch', 'napari', 'qtpy', 'scipy', 'cv2'} & set(sys.modules)"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", script, study.folder], capture_output=True).returncode
+        == 0
+    )
+
+
+def test_status_and_methods(trained):
+    status = json.loads(skinseg_command("status", trained.folder, "--json").stdout)
+    expected = {
+        "id": "sample_001",
+        "patient": "synthetic-0-001",
+        "diagnosis": "pigmented",
+        "status": "approved",
+    }
+    assert status["cases"][0].items() >= expected.items()
+    assert [(model["version"], model["current"]) for model in status["models"]] == [(1, True)]
+    assert [line.split()[0] for line in skinseg_command("methods").stdout.splitlines()] == list(
+        METHODS
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("status nowhere", "not a study"),
+        ("sample new --shape 3x4", "300x480x120"),
+        ("sample study", "already"),
+        ("add study cut.hdr", "truncated"),
+        ("add study missing.hdr", "not found"),
+        ("add study cut.hdr --wavelengths 0:5:3", "wavelengths"),
+        ("train study --method nothing", "no method"),
+        ("train study --minutes -1", "minutes"),
+        ("train study --set colour=red", "no such setting"),
+        ("predict study cut.hdr --out out", "no model yet"),
+        ("report study --out out", "not been evaluated"),
+        ("export study --out cut.hdr/out", "Cannot write"),
+        ("configure study --risk-order melanoma", "No case has"),
+    ],
+)
+def test_a_refusal_is_a_few_lines_and_no_traceback(study, tmp_path, command, cause):
+    envi(tmp_path / "cut.hdr", counts()).with_suffix(".raw").write_bytes(b"12")
+    done = skinseg_command(*command.split(), cwd=tmp_path)
+    assert done.returncode == 1
+    assert cause in done.stderr
+    assert len(done.stderr.splitlines()) < 7
+
+
+def test_missing_weights_say_how_to_go_on(study, tmp_path):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
+    refused = skinseg_command("train", study.folder, "--steps", 2, env=offline)
+    assert (
+        refused.returncode,
+        "SKINSEG_WEIGHTS" in refused.stderr,
+        "--set pretrained=false" in refused.stderr,
+    ) == (1, True, True)
+    assert (
+        "Model v1"
+        in skinseg_command(
+            "train", study.folder, "--steps", 2, "--set", "pretrained=false", env=offline
+        ).stdout
+    )
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def test_the_manuals_commands_run(tmp_path):
+    lines = [line for block in blocks("command-line.md", "console") for line in block.splitlines()]
+    outputs = {}
+    for line in lines:
+        done = skinseg_command(*shlex.split(line, comments=True)[1:], cwd=tmp_path)
+        assert done.returncode == 0, f"{line}\n{done.stderr}"
+        outputs[line.split()[1]] = done.stdout
+    assert 0 <= json.loads(outputs["evaluate"])["methods"]["svm"]["lesion"]["dice"] <= 1
+    assert (tmp_path / "paper" / "report.html").exists()
+
+
+def test_the_manuals_python_runs(tmp_path):
+    script = "\n".join(blocks("python.md", "python"))
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "paper" / "report.html").exists()
+
+
+def test_a_wheel_holds_what_the_sample_needs_outside_the_checkout(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=ROOT,
+        check=True,
+    )
+    subprocess.run(
+        [sys.executable, "-m", "zipfile", "-e", next(tmp_path.glob("*.whl")), tmp_path / "site"],
+        check=True,
+    )
+    script = (
+        "import napari_skinseg as skinseg; from napari_skinseg.study.sample import users_sample;"
+        "skinseg.Assistant(skinseg.open_cube(users_sample().folder / 'cubes/sample_001.hdr')); print(skinseg.__file__)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path / "site", capture_output=True, text=True
+    )
+    assert done.stdout.startswith(str(tmp_path / "site")), done.stderr
+    assert all(
+        (tmp_path / "site" / "napari_skinseg" / name).exists()
+        for name in ("napari.yaml", "py.typed", "experiments/report.html")
+    )
