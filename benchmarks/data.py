@@ -22,7 +22,8 @@ os.environ.setdefault("SKINSEG_CACHE", str(WORK / "cache"))
 
 
 def isic_images(part: str) -> list[Path]:
-    """`small` and `train` pair with `test`. For tuning, they are split into `fit` and `validation`."""
+    """`small` and `train` pair with `test`. For tuning, they are split into `fit` and
+    `validation`."""
     if part in ("train", "test"):
         return sorted((ISIC / part / "images").iterdir())
     small = set((ISIC / "small-40.txt").read_text().split())
@@ -73,7 +74,8 @@ def timed(work: Callable[[], Any], repeats: int = 1) -> float:
 
 
 def remembered(name: str, measure: Callable[[], Any]) -> Any:
-    """Measure once and keep the result, so that a long benchmark resumes. Delete it to measure again."""
+    """Measure once and keep the result, so that a long benchmark resumes. Delete it to measure
+    again."""
     path = WORK / "results" / f"{name}.json"
     if not path.exists():
         result = measure()

@@ -21,7 +21,8 @@ from napari_skinseg.study.annotations import load_annotation
 
 
 def forked(modules: list[str]) -> multiprocessing.context.ForkServerContext:
-    """Processes that start with their imports done, so that each kill costs a second and not ten."""
+    """Processes that start with their imports done, so that each kill costs a second and not
+    ten."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(modules)
     return context
@@ -36,7 +37,8 @@ PRELOADED = [
 
 
 def paint_for_ever(folder: Path, diary: Path, seed: int) -> None:
-    """The viewer's workbench, without a window. The diary lists each mask that it reaches, and when."""
+    """The viewer's workbench, without a window. The diary lists each mask that it reaches, and
+    when."""
     from napari.components import ViewerModel
 
     from napari_skinseg.workbench.bench import Workbench
@@ -64,7 +66,8 @@ def paint_for_ever(folder: Path, diary: Path, seed: int) -> None:
 
 
 def kill_viewer(folder: Path, chance: random.Random) -> float:
-    """How long before the kill the oldest lost edit was made. Raises if a mask is not one that was painted."""
+    """How long before the kill the oldest lost edit was made. Raises if a mask is not one that
+    was painted."""
 
     def stored() -> dict[str, int]:
         study = skinseg.Study(folder)
@@ -140,7 +143,8 @@ def main(viewers: int = 200, jobs: int = 50) -> None:
     )
     ages = [kill_viewer(folder, chance) for _ in range(viewers)]
     print(
-        f"{viewers} viewers killed: every mask was one that had been painted. The oldest lost edit: {np.max(ages):.3f} s."
+        f"{viewers} viewers killed: every mask was one that had been painted. The oldest lost edit:"
+        f" {np.max(ages):.3f} s."
     )
     for _ in range(jobs):
         kill_job(folder.with_name("trained"), chance)
@@ -148,7 +152,8 @@ def main(viewers: int = 200, jobs: int = 50) -> None:
         skinseg.Model.load(versions.model_folder(study, versions.current_version(study)))
     half_written = len(list((study.folder / "models").glob(".*")))
     print(
-        f"{jobs} jobs killed, {half_written} of them with a version half written: the current model always loaded."
+        f"{jobs} jobs killed, {half_written} of them with a version half written: the current model"
+        " always loaded."
     )
     shutil.rmtree(folder.parent)
 

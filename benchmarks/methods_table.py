@@ -28,7 +28,10 @@ SETS = {"ISIC": ("train", "test"), "Synthetic cubes": ("synthetic", "synthetic-t
 HEADER = (
     "| Method | Jaccard | Dice | Boundary F1 | Parameters | Steps | Training (s) | Prediction (s) |"
 )
-ROW = "| {jaccard:.3f} | {dice:.3f} | {boundary_f1:.3f} | {parameters:,} | {steps} | {training_seconds:.0f} | {prediction_seconds:.2f} |"
+ROW = (
+    "| {jaccard:.3f} | {dice:.3f} | {boundary_f1:.3f} | {parameters:,} | {steps} |"
+    " {training_seconds:.0f} | {prediction_seconds:.2f} |"
+)
 
 
 def run(method: str, learn: str, test: str) -> dict[str, float]:

@@ -1,4 +1,5 @@
-"""Whale optimisation, the Parzen estimator and random search on standard functions, at equal budgets.
+"""Whale optimisation, the Parzen estimator and random search on standard functions, at equal
+budgets.
 
 python -m benchmarks.searches
 """
@@ -26,7 +27,8 @@ FUNCTIONS = {
 def lowest_cost(
     search: str, function: str, dimensions: int, batch: int, rounds: int, seed: int
 ) -> float:
-    """The optimum is moved to a random place, so that no search profits from a pull to the middle."""
+    """The optimum is moved to a random place, so that no search profits from a pull to the
+    middle."""
     width, cost = FUNCTIONS[function]
     optimum = np.random.default_rng(seed + 1000).uniform(0.2, 0.8, dimensions)
     points = SEARCHES[search](dimensions, batch, rounds, seed)

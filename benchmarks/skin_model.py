@@ -87,7 +87,8 @@ if __name__ == "__main__":
     print(f"Linear classifier's Dice: {linear_dice(24, (150, 240, 120)):.3f}")
     for name, (pooled, each) in chromophore_correlations(24, (150, 240, 120)).items():
         print(
-            f"{name}: r {pooled:.3f} over all cubes; within a cube, median {np.median(each):.3f}, worst {min(each):.3f}"
+            f"{name}: r {pooled:.3f} over all cubes; within a cube, median {np.median(each):.3f},"
+            f" worst {min(each):.3f}"
         )
     wavelengths, spectra = nist_spectra(470, 750)
     for name, values in unmix(spectra, wavelengths)._asdict().items():

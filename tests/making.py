@@ -30,9 +30,9 @@ def envi(path, cube, interleave="bsq", wavelengths=WAVELENGTHS, extra="", suffix
     path.with_suffix(suffix).write_bytes(bytes(offset) + cube.transpose(order).tobytes())
     listed = f"wavelength = {{{', '.join(map(str, wavelengths))}}}\n" if wavelengths else ""
     path.write_text(
-        f"ENVI\nsamples = {cube.shape[2]}\nlines = {cube.shape[1]}\nbands = {len(cube)}\n"
-        f"header offset = {offset}\ndata type = {ENVI_TYPES[cube.dtype.str[1:]]}\n"
-        f"interleave = {interleave}\nbyte order = {int(cube.dtype.str[0] == '>')}\n{listed}{extra}\n"
+        f"ENVI\nsamples = {cube.shape[2]}\nlines = {cube.shape[1]}\nbands = {len(cube)}\nheader"
+        f" offset = {offset}\ndata type = {ENVI_TYPES[cube.dtype.str[1:]]}\ninterleave ="
+        f" {interleave}\nbyte order = {int(cube.dtype.str[0] == '>')}\n{listed}{extra}\n"
     )
     return path
 
@@ -69,7 +69,7 @@ def skinseg_command(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, **options)
 
 
-def wait_for(condition, each=lambda: None, seconds=int(os.environ.get("T", 240000)) / 1000):
+def wait_for(condition, each=lambda: None, seconds=120):
     """The limit only keeps a broken test from hanging."""
     limit = time.monotonic() + seconds
     while not condition():

@@ -13,8 +13,9 @@ from tests.making import ROOT, counts, envi, skinseg_command
 
 def test_importing_and_status_load_nothing_heavy(study):
     script = (
-        "import sys, napari_skinseg.cli as cli; cli.app(['status', sys.argv[1]], standalone_mode=False);"
-        "assert not {'torch', 'napari', 'qtpy', 'scipy', 'cv2'} & set(sys.modules)"
+        "import sys, napari_skinseg.cli as cli; cli.app(['status', sys.argv[1]],"
+        " standalone_mode=False);assert not {'torch', 'napari', 'qtpy', 'scipy', 'cv2'} &"
+        " set(sys.modules)"
     )
     assert (
         subprocess.run([sys.executable, "-c", script, study.folder], capture_output=True).returncode
@@ -114,8 +115,9 @@ def test_a_wheel_holds_what_the_sample_needs_outside_the_checkout(tmp_path):
         check=True,
     )
     script = (
-        "import napari_skinseg as skinseg; from napari_skinseg.study.sample import users_sample;"
-        "skinseg.Assistant(skinseg.open_cube(users_sample().folder / 'cubes/sample_001.hdr')); print(skinseg.__file__)"
+        "import napari_skinseg as skinseg; from napari_skinseg.study.sample import"
+        " users_sample;skinseg.Assistant(skinseg.open_cube(users_sample().folder /"
+        " 'cubes/sample_001.hdr')); print(skinseg.__file__)"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path / "site", capture_output=True, text=True

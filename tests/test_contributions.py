@@ -23,7 +23,10 @@ def test_the_manifest_is_valid():
 
 
 def test_the_viewer_never_imports_torch():
-    script = "import sys, napari_skinseg.widgets.window, napari_skinseg.contributions; sys.exit('torch' in sys.modules)"
+    script = (
+        "import sys, napari_skinseg.widgets.window, napari_skinseg.contributions; sys.exit('torch'"
+        " in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

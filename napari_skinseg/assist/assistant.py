@@ -27,7 +27,8 @@ _FAR, _CONVINCING = 0.6, -1.5
 
 
 class Assistant:
-    """Prepares a cube once, then answers each set of marks afresh. `cache` is a folder for its digest.
+    """Prepares a cube once, then answers each set of marks afresh. `cache` is a folder for its
+    digest.
 
     Labels are uint8 (row, column). With a `prediction`, marks amend it and leave the rest alone.
     """
@@ -116,7 +117,8 @@ class Assistant:
         ins: np.ndarray,
         outs: np.ndarray,
     ) -> np.ndarray:
-        """The first mark starts a lesion, and so does any later one that lies well clear of the others."""
+        """The first mark starts a lesion, and so does any later one that lies well clear of the
+        others."""
         mask, evidence = np.zeros(seeds.shape, bool), np.full(seeds.shape, -8, np.float32)
         for marks in [*parts_of(seeds), *(self._marks(pixel[None]) for pixel in ins)]:
             if mask.any() and signed_distance(mask)[marks].max() > -1:
@@ -252,7 +254,8 @@ class Assistant:
                 -0.5 <= at < side - 0.5 for at, side in zip(point, self.shape, strict=True)
             ):
                 raise SkinsegError(
-                    f"The click {tuple(point)} is outside the image, whose rows and columns number {self.shape}."
+                    f"The click {tuple(point)} is outside the image, whose rows and columns number"
+                    f" {self.shape}."
                 )
             pixels.append(round(point[0]) * self.shape[1] + round(point[1]))
         return np.array(pixels, np.intp)

@@ -45,10 +45,8 @@ def spread_from(
     patch = touching(((scores[0] > scores[1]) & (labels == wrong)) | marks, marks)
     distinct = np.median((scores[0] - scores[1])[marks]) > 6
     contained = (
-        np.count_nonzero(patch) < 0.4 * np.count_nonzero(labels == wrong)
-        and value != LESION
-        or not (patch & edge_of(patch.shape)).any()
-    )
+        np.count_nonzero(patch) < 0.4 * np.count_nonzero(labels == wrong) and value != LESION
+    ) or not (patch & edge_of(patch.shape)).any()
     return patch if distinct and contained else None
 
 

@@ -15,8 +15,8 @@ class Push:
     """How a mark on the wrong side moves the border.
 
     The border ends up beyond the mark by `beyond` times the mark's distance from it. The move
-    spreads over `spread` times that distance plus `sweep` radii, and `overall` of it goes all round.
-    `heed` is how far, in radii, the picture's evidence holds it back.
+    spreads over `spread` times that distance plus `sweep` radii, and `overall` of it goes all
+    round. `heed` is how far, in radii, the picture's evidence holds it back.
     """
 
     beyond: float

@@ -1,4 +1,5 @@
-"""What proposals look at: each pixel's spectrum, without hair or glare, in units of skin's own variation."""
+"""What proposals look at: each pixel's spectrum, without hair or glare, in units of skin's own
+variation."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -110,8 +111,12 @@ def _whiten(values: np.ndarray, usable: np.ndarray, shrink: float) -> np.ndarray
     lag = max(1, min(values.shape[:2]) // 20)
     stride = max(1, min(values.shape[:2]) // 80)
     steps = np.concatenate(
-        [(smooth[lag:] - smooth[:-lag])[::stride, ::stride].reshape(-1, count), (smooth[:, lag:] - smooth[:, :-lag])[::stride, ::stride].reshape(-1, count), np.zeros((1, count))]
-    )  # fmt: skip
+        [
+            (smooth[lag:] - smooth[:-lag])[::stride, ::stride].reshape(-1, count),
+            (smooth[:, lag:] - smooth[:, :-lag])[::stride, ::stride].reshape(-1, count),
+            np.zeros((1, count)),
+        ]
+    )
     calm = steps
     for _ in range(4):
         spread = calm.T @ calm / len(calm)

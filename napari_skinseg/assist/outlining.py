@@ -25,7 +25,8 @@ CUE_WEIGHTS = np.array(
 
 @dataclass(frozen=True)
 class Window:
-    """A part of the picture at a resolution of its own. `barred` pixels are known not to be lesion."""
+    """A part of the picture at a resolution of its own. `barred` pixels are known not to be
+    lesion."""
 
     box: tuple[slice, slice]
     values: np.ndarray
@@ -256,7 +257,7 @@ def _merit(features: Features, window: Window, region: np.ndarray, likeness: np.
     cut = np.count_nonzero(region & edge_of(region.shape)) + np.count_nonzero(
         rim & (window.barred | ~window.usable)
     )
-    cut /= cut + np.count_nonzero(rim) + 1
+    cut_share = cut / (cut + np.count_nonzero(rim) + 1)
     zoom = (window.box[0].stop - window.box[0].start) / len(region)
     ragged = np.count_nonzero(rim) / (8 * radius_of(region))
     contrast = inside - outside
@@ -267,7 +268,7 @@ def _merit(features: Features, window: Window, region: np.ndarray, likeness: np.
         + 0.6 * np.log(radius_of(region) * zoom / min(features.shape))
         - np.log(clutter + 0.05)
         - 1.3 * core
-        - 11 * cut
+        - 11 * cut_share
         - 3.6 * ragged
         - 4.8 * np.mean(likeness[window.seeds] < 0.3)
     )

@@ -223,9 +223,8 @@ def spectra(
         print(json.dumps(result, indent=1).replace("NaN", "null"))
         return
     print(
-        "{method}: {distinct} distinct spectra of {rows}; trained on {trained_on}, tested on {tested_on}.".format(
-            **result
-        )
+        "{method}: {distinct} distinct spectra of {rows}; trained on {trained_on}, tested on"
+        " {tested_on}.".format(**result)
     )
     print_table([[name, Estimate(**score)] for name, score in result["scores"].items()])
 

@@ -141,7 +141,8 @@ def status(study: p.StudyFolder, as_json: p.Json = False) -> None:
     for model in summary["models"]:
         print(
             printable(
-                f"Model v{model['version']}{' (current)' * model['current']}: {model['method']}, {model['steps']} steps. {model['verdict']}"
+                f"Model v{model['version']}{' (current)' * model['current']}: {model['method']},"
+                f" {model['steps']} steps. {model['verdict']}"
             )
         )
 

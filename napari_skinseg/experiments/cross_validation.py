@@ -91,10 +91,17 @@ def data_hash(study: Study, masks: Snapshot, examples: Mapping[str, Example]) ->
     """Changes with any cube, calibration, mask, patient, diagnosis or class."""
     files = frozen_versions(study, masks)
     described = [
-        [key, each.fingerprint, each.patient, each.diagnosis, study.case(key).reading.model_dump_json(),
-         study.case(key).calibration, hashlib.sha256(files[key].path.read_bytes()).hexdigest()]
+        [
+            key,
+            each.fingerprint,
+            each.patient,
+            each.diagnosis,
+            study.case(key).reading.model_dump_json(),
+            study.case(key).calibration,
+            hashlib.sha256(files[key].path.read_bytes()).hexdigest(),
+        ]
         for key, each in sorted(examples.items())
-    ]  # fmt: skip
+    ]
     return fingerprint_of([described, study.classes, study.manifest.risk_order])
 
 
@@ -224,8 +231,8 @@ def _score_stored(
     }
     if not tests:
         raise SkinsegError(
-            f"{study.folder} has no approved case of a patient whom {source} did not train on, so there is "
-            "nothing fair to score. Cross-validate instead."
+            f"{study.folder} has no approved case of a patient whom {source} did not train on, so"
+            " there is nothing fair to score. Cross-validate instead."
         )
     result = score_model(
         model, tests, study.classes, study.digest_folder, len(model.card.trained_on), watch

@@ -58,7 +58,8 @@ def study_examples(study: Study, masks: Snapshot) -> dict[str, Example]:
         }
         whose = f" by the lead annotator, {study.manifest.lead_annotator}," if others else ""
         raise SkinsegError(
-            f"Nothing is labelled{whose} in {study.folder} yet. Paint some lesion and some skin, or add masks."
+            f"Nothing is labelled{whose} in {study.folder} yet. Paint some lesion and some skin, or"
+            " add masks."
         )
     return examples
 

@@ -82,7 +82,8 @@ def locate_model(source: Study | str | os.PathLike[str]) -> tuple[Path, Study | 
     folder = path.parent if path.is_file() else path
     if not (folder / CARD).is_file():
         raise SkinsegError(
-            f"{path} is neither a study nor a model. Name a study's folder, or one such as models/v1."
+            f"{path} is neither a study nor a model. Name a study's folder, or one such as"
+            " models/v1."
         )
     return folder, None
 

@@ -39,7 +39,8 @@ def report(
     identified: bool = False,
     watch: Watcher = unwatched,
 ) -> Path:
-    """Write `out/report.html`. `by` names case-table columns. Only if `identified` are any ids shown."""
+    """Write `out/report.html`. `by` names case-table columns. Only if `identified` are any ids
+    shown."""
     study.reload()
     evaluation, out = latest_evaluation(study), Path(out)
     names = _names(study, evaluation, identified)

@@ -57,12 +57,9 @@ class Table:
         for cells in self.rows:
             records.append({})
             for title, cell in zip(self.columns, cells, strict=True):
-                spread = (
-                    zip((title, f"{title} low", f"{title} high"), cell, strict=True)
-                    if isinstance(cell, Estimate)
-                    else [(title, cell)]
-                )
-                records[-1].update(spread)
+                records[-1][title] = cell.value if isinstance(cell, Estimate) else cell
+                if isinstance(cell, Estimate):
+                    records[-1] |= {f"{title} low": cell.low, f"{title} high": cell.high}
         return list(dict.fromkeys(title for record in records for title in record)), records
 
     def latex(self, mark: str) -> str:
@@ -130,8 +127,8 @@ def methods_table(evaluation: Evaluation, agreements: Mapping[str, list[Agreemen
             )
             rows.append([title, len(pairs), *(mean_interval(values, patients) for values in means)])
     note = (
-        "A mask that began as a model's prediction flatters the models, so those are also counted apart."
-        * bool(apart)
+        "A mask that began as a model's prediction flatters the models, so those are also counted"
+        " apart." * bool(apart)
     )
     return Table(
         "methods",
@@ -151,7 +148,10 @@ def comparisons_table(evaluation: Evaluation) -> Table:
         [title, gain, {1: "better", -1: "worse", 0: "no clear difference"}[clear_sign(gain)]]
         for title, gain in gains
     ]
-    note = "Paired by case. A difference is clear if its interval excludes zero and it is at least 0.02."
+    note = (
+        "Paired by case. A difference is clear if its interval excludes zero and it is at least"
+        " 0.02."
+    )
     return Table(
         "comparisons",
         "Paired comparisons",
@@ -215,8 +215,8 @@ def type_tables(evaluation: Evaluation) -> list[Table]:
         called_as = [*true, *sorted({called for _, called in pairs} - set(true))]
         melanomas, missed = evaluation.melanomas(row)
         note = (
-            f"Missed melanomas: {len(missed)} of {len(melanomas)}, counting those in which no lesion was found. "
-            * bool(melanomas)
+            f"Missed melanomas: {len(missed)} of {len(melanomas)}, counting those in which no"
+            " lesion was found. " * bool(melanomas)
         )
         rows: list[list[Cell]] = [
             [diagnosis, *(pairs[diagnosis, called] for called in called_as)] for diagnosis in true
@@ -237,7 +237,8 @@ def type_tables(evaluation: Evaluation) -> list[Table]:
 def breakdown_tables(
     evaluation: Evaluation, columns: Mapping[str, Mapping[str, str]], asked: Sequence[str]
 ) -> list[Table]:
-    """`columns` is each case's table cells. Unasked, a column shows only if no value singles out a patient."""
+    """`columns` is each case's table cells. Unasked, a column shows only if no value singles out
+    a patient."""
     cells = {
         case: {"diagnosis": facts.diagnosis or ""} | dict(columns.get(case, {}))
         for case, facts in evaluation.facts.items()
@@ -247,7 +248,7 @@ def breakdown_tables(
         raise SkinsegError(
             f"The case table has no column '{missing[0]}'. It has: {', '.join(known.values())}."
         )
-    tables = []
+    tables: list[Table] = []
     for key, name in known.items():
         groups = defaultdict(list)
         for case, row in cells.items():

@@ -22,8 +22,9 @@ class _Record(BaseModel):
 
 
 class CaseResult(_Record):
-    """`scores` is by class and metric. `confusion` counts pixels in the order of the study's classes,
-    `counts` is the lesion's probability histogram, and `outline` its contours as shares of the picture."""
+    """`scores` is by class and metric. `confusion` counts pixels in the order of the study's
+    classes, `counts` is the lesion's probability histogram, and `outline` its contours as shares
+    of the picture."""
 
     case: str
     scores: dict[str, dict[str, float]]
@@ -117,7 +118,8 @@ class Evaluation(_Record):
         return mean_interval(gaps.tolist(), [facts.patient for facts in self.facts.values()])
 
     def melanomas(self, row: Row) -> tuple[list[str], list[str]]:
-        """The melanomas, and those that were called something else or in which no lesion was found."""
+        """The melanomas, and those that were called something else or in which no lesion was
+        found."""
         results = row.cases
         known = [
             case
@@ -135,7 +137,8 @@ class Evaluation(_Record):
         lines += [f"{row.title}: {self.estimate(row)}" for row in self.rows]
         if apart := sum(facts.began_as_prediction for facts in self.facts.values()):
             lines.append(
-                f"{apart} masks began as a prediction, which flatters these. The report counts them apart."
+                f"{apart} masks began as a prediction, which flatters these. The report counts them"
+                " apart."
             )
         return "\n".join(lines)
 
@@ -185,7 +188,8 @@ def latest_evaluation(study: Study) -> Evaluation:
     path = study.inside("evaluations", "latest.json")
     if not path.exists():
         raise SkinsegError(
-            f"{study.folder} has not been evaluated yet. Press Cross-validate, or run 'skinseg evaluate'."
+            f"{study.folder} has not been evaluated yet. Press Cross-validate, or run 'skinseg"
+            " evaluate'."
         )
     with reading(path):
         stored = json.loads(path.read_bytes())

@@ -11,7 +11,8 @@ Snapshot = dict[str, tuple[str, int]]
 
 
 class FitSpec(Checked):
-    """`options` changes a method's settings. `masks` freezes the labels; empty means as they are."""
+    """`options` changes a method's settings. `masks` freezes the labels; empty means as they
+    are."""
 
     minutes: float | None = Field(
         None, gt=0, le=100_000, description="The time for one fit; 0 lets training choose"

@@ -112,7 +112,8 @@ def _test_side(labels: np.ndarray, groups: np.ndarray, share: float, seed: int) 
     test = chosen[group]
     if not test.any() or len(set(labels[~test])) < 2:
         raise SkinsegError(
-            "The table cannot be split: it needs two classes, and several patients or distinct spectra of each."
+            "The table cannot be split: it needs two classes, and several patients or distinct"
+            " spectra of each."
         )
     return test
 
@@ -137,7 +138,10 @@ def _measures(truth: np.ndarray, chances: np.ndarray) -> dict[str, Callable[[np.
     def binary(metric: str) -> Callable[[np.ndarray], float]:
         return lambda at: overlap(truth[at] == 1, called[at] == 1, len(at))[metric]
 
-    measures = {"accuracy": lambda at: float(np.mean(truth[at] == called[at])), "kappa": kappa}
+    measures: dict[str, Callable[[np.ndarray], float]] = {
+        "accuracy": lambda at: float(np.mean(truth[at] == called[at])),
+        "kappa": kappa,
+    }
     if classes == 2:
         measures |= {metric: binary(metric) for metric in ("sensitivity", "specificity")}
         measures["auc"] = lambda at: (

@@ -138,7 +138,10 @@ def _score_sentence(model: Model, tests: Mapping[str, Example], everyone: bool) 
         )
     patients = len({example.patient for example in tests.values()})
     kind = " (synthetic data)" if any(example.synthetic for example in tests.values()) else ""
-    return f"Lesion Dice {model.card.dice:.3f} on {patients} held-out patient{'s' * (patients > 1)}{kind}."
+    return (
+        f"Lesion Dice {model.card.dice:.3f} on {patients} held-out"
+        f" patient{'s' * (patients > 1)}{kind}."
+    )
 
 
 def _compare(
@@ -148,7 +151,8 @@ def _compare(
     scores: dict[str, float],
     watch: Watcher,
 ) -> tuple[str, list[str], bool]:
-    """A sentence on the change, the cases that got worse, and whether the new model should take over."""
+    """A sentence on the change, the cases that got worse, and whether the new model should take
+    over."""
     if earlier is None or not tests:
         return "", [], True
     name, seen = (

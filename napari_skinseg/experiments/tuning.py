@@ -45,8 +45,9 @@ class Tuned:
     def message(self) -> str:
         flags = " ".join(f"--set {name}={value}" for name, value in self.settings.items())
         return (
-            f"Best of {self.trials} trials: --method {self.method} {flags}\nDice {self.dice:.3f} on the patients that "
-            f"chose it, against {self.default_dice:.3f} for the defaults. Tune again to search further."
+            f"Best of {self.trials} trials: --method {self.method} {flags}\nDice {self.dice:.3f} on"
+            f" the patients that chose it, against {self.default_dice:.3f} for the defaults. Tune"
+            " again to search further."
         )
 
 
@@ -56,7 +57,8 @@ def tune(
     executor: Executor | None = None,
     watch: Watcher = unwatched,
 ) -> Tuned:
-    """Held-out patients take no part. Every trial is stored, and running again continues the search."""
+    """Held-out patients take no part. Every trial is stored, and running again continues the
+    search."""
     spec = spec or TuningSpec()
     with study.exclusively("tune"):
         study.reload()
@@ -83,7 +85,8 @@ class _Search:
         self.tests = {keys[at]: examples[keys[at]] for at in aside if examples[keys[at]].complete}
         if not self.tests:
             raise SkinsegError(
-                "Tuning needs two patients with approved masks, besides the held-out ones. Approve more."
+                "Tuning needs two patients with approved masks, besides the held-out ones. Approve"
+                " more."
             )
         recipe = spec.model_dump(include={"search", "steps", "seed", "options"})
         name = fingerprint_of([data_hash(study, masks, examples), keys, recipe])

@@ -18,7 +18,7 @@ _MASK_ENDING = re.compile(
     r"[ _.-](masks?|segmentation|seg|lesion|labels?|gt|classes)$", re.IGNORECASE
 )
 _MASK_FOLDER = re.compile(
-    r"(.*[ _-])?(masks?|labels|segmentations?|ground[ _-]?truth|gt)", re.IGNORECASE
+    r"(.*[ _-])?(masks?|labels|annotations?|segmentations?|ground[ _-]?truth|gt)", re.IGNORECASE
 )
 _CLUTTER = re.compile(r".*_(roi|superpixels)|__macosx", re.IGNORECASE)
 _EVERY_SCAN = re.compile(r"raw(_\d+)?(_r[df])?|capture|data|measurement", re.IGNORECASE)
@@ -35,22 +35,30 @@ class Found:
 
 def discover(paths: Iterable[Path], mask_folder: Path | None = None) -> Found:
     """Everything under `paths`, each cube once, without references and previews."""
-    found = Found(masks=masks_under(mask_folder) if mask_folder else [])
-    entries: dict[Path, Path] = {}
-    for path in paths:
-        for entry in _walk(path.absolute(), found, set()) if path.is_dir() else [path.absolute()]:
+    found, entries = Found(), dict[Path, Path]()
+    for path in map(Path.absolute, paths):
+        # A folder of masks among the images holds no cases, whatever it is called.
+        skipped = {mask_folder.resolve()} - {path.resolve()} if mask_folder else set()
+        for entry in _walk(path, found, skipped) if path.is_dir() else [path]:
             entries.setdefault(_by_header(entry).resolve(), entry)
     named = {stem_of(entry).casefold() for entry in entries.values()}
     covered = {_namesake(entry) for entry in entries.values() if not _is_picture(entry)}
-    listed = set(found.masks)
     for entry in entries.values():
         if entry.exists() and is_reference(entry):
             found.references.append(entry)
         elif _is_mask(entry, named):
-            found.masks += [] if entry in listed else [entry]
+            found.masks.append(entry)
         elif not (_is_picture(entry) and _namesake(entry) in covered):
             found.cubes.append(entry)
+    chosen = masks_under(mask_folder) if mask_folder else dict.fromkeys(found.masks)
+    found.masks = [mask for mask in chosen if mask.suffix.lower() != ".hdr" or not _has_bands(mask)]
     return found
+
+
+def _has_bands(header: Path) -> bool:
+    with suppress(SkinsegError):
+        return envi.Header(header).count("bands") > 1
+    return True
 
 
 def masks_under(folder: Path) -> list[Path]:
@@ -125,7 +133,7 @@ def _walk(folder: Path, found: Found, seen: set[Path]) -> Iterator[Path]:
         ):
             continue
         if path.is_dir() and _MASK_FOLDER.fullmatch(path.name):
-            found.masks = list(dict.fromkeys([*found.masks, *masks_under(path)]))
+            found.masks += masks_under(path)
         elif path.is_dir():
             yield from _walk(path, found, seen)
         elif bands and (
@@ -165,8 +173,6 @@ def _is_mask(path: Path, named: set[str]) -> bool:
     if path.suffix.lower() not in masks.SUFFIXES:
         return False
     if path.suffix.lower() == ".hdr":
-        with suppress(SkinsegError):
-            return envi.Header(path).count("bands") == 1
-        return False
+        return not _has_bands(path)
     stem, *owner = mask_owners(path)
     return bool(owner) and (owner[0] in named or stem.endswith(("mask", "segmentation")))

@@ -107,9 +107,8 @@ def _open_folder(folder: Path, options: Reading) -> Cube:
 
 def _fill_gaps(cube: Cube, options: Reading) -> Cube:
     bands = cube.shape[0]
-    if cube.stored_wavelengths is None:
-        if stated := options.wavelengths or _listed_beside(cube):
-            cube = replace(cube, stored_wavelengths=to_nanometres(cube.path, stated, bands))
+    if cube.wavelengths is None and (stated := options.wavelengths or _listed_beside(cube)):
+        cube = replace(cube, stored_wavelengths=to_nanometres(cube.path, stated, bands))
     if options.reflectance_scale and cube.scale == "counts":
         full = options.reflectance_scale
         cube = replace(

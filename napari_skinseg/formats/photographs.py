@@ -5,7 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from napari_skinseg.formats.sources import Unpacked, check_size
 from napari_skinseg.imaging.cube import Cube
@@ -14,7 +14,7 @@ SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".gif")
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "TIFF")
 
 
-def open_image(path: Path) -> Image.Image:
+def open_image(path: Path) -> ImageFile.ImageFile:
     """Open without decoding, under our size limit rather than Pillow's."""
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
         image = Image.open(path, formats=_FORMATS)
@@ -37,8 +37,8 @@ def open_photograph(path: Path) -> Cube:
         with open_image(path) as image:
             return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
 
-    dtype = np.dtype(np.uint16 if deep else np.uint8)
+    dtype = np.dtype("u2" if deep else "u1")
     source = Unpacked(path, decode).whole((rows, columns, 3), "rcb", dtype)
     return Cube(
-        source, path, gain=1 / np.iinfo(dtype).max, stated_scale="photograph", files=(path,)
+        source, path, gain=1 / (65535 if deep else 255), stated_scale="photograph", files=(path,)
     )

@@ -1,6 +1,7 @@
 """Telling white and dark references by their names, and finding those of a cube."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError
@@ -64,7 +65,7 @@ def references_beside(cube: Path, kinds: set[str]) -> dict[str, tuple[Path, bool
     return found
 
 
-def _names_a_cube(folder: Path, names: list[str], owner: str) -> bool:
+def _names_a_cube(folder: Path, names: Sequence[str], owner: str) -> bool:
     alike = [name for name in names if name.casefold().startswith(owner)]
     return any(stem_of(folder / name).casefold() == owner for name in alike)
 

@@ -27,7 +27,8 @@ class Spectra:
 
 
 def read_spectra(path: Path) -> Spectra:
-    """Columns named by wavelength, a `label` and perhaps a `patient`. With no header, the label is last."""
+    """Columns named by wavelength, a `label` and perhaps a `patient`. With no header, the label
+    is last."""
     table = read_table(path, _header_score)
     if len(table) < 2:
         raise SkinsegError(
@@ -40,7 +41,8 @@ def read_spectra(path: Path) -> Spectra:
         bands = list(range(label))
         if len({cells[label] for _, cells in table if len(cells) > label}) > max(2, len(table) / 2):
             raise SkinsegError(
-                f"{path} has no 'label' column, and its last column holds no classes. Name one 'label'."
+                f"{path} has no 'label' column, and its last column holds no classes. Name one"
+                " 'label'."
             )
     else:
         bands = [at for at, title in enumerate(header) if _BAND.fullmatch(title)]
@@ -48,13 +50,15 @@ def read_spectra(path: Path) -> Spectra:
     for line, cells in table:
         if len(cells) <= max(label, *bands) or not cells[label] or any(cells[len(header) :]):
             raise SkinsegError(
-                f"{path}, line {line}, has no label, or not as many cells as the first row. Correct it."
+                f"{path}, line {line}, has no label, or not as many cells as the first row."
+                " Correct it."
             )
     cells_of = [[cells[at] for at in bands] for _, cells in table]
     commas = [cell for cells in cells_of for cell in cells if "," in cell]
     if commas and all(map(_THOUSANDS.fullmatch, commas)):
         raise SkinsegError(
-            f"{path}: '{commas[0]}' may be a decimal or thousands. Save numbers with a decimal point."
+            f"{path}: '{commas[0]}' may be a decimal or thousands. Save numbers with a decimal"
+            " point."
         )
     return Spectra(
         np.array(

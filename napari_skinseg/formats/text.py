@@ -2,6 +2,9 @@
 
 import os
 import re
+import time
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -33,7 +36,14 @@ def natural_order(name: str) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.lower())]
 
 
-def names_in(folder: Path) -> list[str]:
-    """The visible entries of a folder. Plain strings keep a folder of thousands quick to search."""
+def names_in(folder: Path) -> Sequence[str]:
+    """The visible entries of a folder, which each of its cubes asks for several times."""
+    changed = folder.stat().st_mtime
+    # A time stamp can be two seconds coarse, so only a folder that has been still is remembered.
+    return (_listing if time.time() - changed > 2 else _listing.__wrapped__)(folder, changed)
+
+
+@lru_cache(maxsize=16)
+def _listing(folder: Path, changed: float) -> tuple[str, ...]:
     with os.scandir(folder) as entries:
-        return sorted(entry.name for entry in entries if not entry.name.startswith("."))
+        return tuple(sorted(entry.name for entry in entries if not entry.name.startswith(".")))

@@ -15,8 +15,9 @@ from napari_skinseg.formats.text import words
 from napari_skinseg.formats.wavelengths import to_nanometres
 from napari_skinseg.imaging.cube import Cube
 
-_SPECTRAL = {"band", "bands", "wavelength", "wavelengths", "wl", "wls", "wvl", "wave", "waves",
-             "lambda", "lambdas", "nm", "channel", "channels", "spectral", "wavenumber"}  # fmt: skip
+_SPECTRAL = {"band", "bands", "wavelength", "wavelengths", "wl", "wls", "wvl", "wave",
+             "waves", "lambda", "lambdas", "nm", "channel", "channels",
+             "spectral", "wavenumber"}  # fmt: skip
 _NOT_CENTRES = {"fwhm", "width", "widths", "bad", "names", "gain", "index"}
 _NOT_A_CUBE = {"mask", "masks", "label", "labels", "gt", "rgb", "preview", "thumbnail"}
 _REFERENCE = {"white", "dark", "black", "whiteref", "darkref"}

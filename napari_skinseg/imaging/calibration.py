@@ -92,7 +92,7 @@ def calibrated(
             f"{cube.path} holds {cube.scale} values already, and is never calibrated twice. "
             "Use the references with the raw capture."
         )
-    darks = [part and _reference(cube, part) for part in (dark, white_dark)]
+    darks = [_reference(cube, part) if part else None for part in (dark, white_dark)]
     if isinstance(white, Cube):
         ratio = white.exposure / cube.exposure if white.exposure and cube.exposure else 1.0
         bright, named = _reference(cube, white), f"white {white.path.name}"

@@ -113,7 +113,7 @@ class Cube:
         """Names the scene by a sample of stored values, whatever the file's name or layout."""
         digest = hashlib.sha256(str(self.shape).encode())
         for row in self._some_rows():
-            digest.update(np.ascontiguousarray(self.stored(ALL, row), np.float32))
+            digest.update(np.ascontiguousarray(self.stored(ALL, row), np.float32).data)
         return digest.hexdigest()[:32]
 
     def spectrum(self, row: int, column: int) -> np.ndarray:

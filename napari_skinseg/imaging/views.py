@@ -95,7 +95,10 @@ def _needs_blood_bands(cube: Cube) -> str | None:
     if cube.scale != "reflectance":
         return _needs_bands(cube) or "This needs reflectance: calibrate the cube first."
     if cube.wavelengths is None or not len(unmixing_bands(cube.wavelengths)):
-        return "This needs six bands from 470 to 750 nm: three from 520 to 595 nm, and one past 640 nm."
+        return (
+            "This needs six bands from 470 to 750 nm: three from 520 to 595 nm, and one past"
+            " 640 nm."
+        )
     return None
 
 

@@ -22,8 +22,8 @@ State = Literal["running", "done", "failed", "cancelled"]
 _START_SECONDS = 30
 _JOBS_KEPT = 20
 _DIED = (
-    "The job stopped without a word: it was killed, or the computer ran out of memory or disk space. "
-    "The last model is still in place. Close other programs and try again."
+    "The job stopped without a word: it was killed, or the computer ran out of memory or disk"
+    " space. The last model is still in place. Close other programs and try again."
 )
 
 

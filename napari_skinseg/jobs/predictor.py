@@ -19,7 +19,8 @@ _DIED = "The prediction process stopped, perhaps out of memory. Open the case ag
 
 
 class Predictor:
-    """Results land in the study's cache. `done` hears of each, with any refusal, on another thread."""
+    """Results land in the study's cache. `done` hears of each, with any refusal, on another
+    thread."""
 
     def __init__(self, folder: Path, done: Callable[[Request, str | None], None]) -> None:
         self._folder, self._done = folder, done

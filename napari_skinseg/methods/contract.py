@@ -82,7 +82,8 @@ class Output:
 
 
 class Segmenter(ABC):
-    """A method. It keeps what is needed to rebuild it in `card.layout`, and counts its steps there."""
+    """A method. It keeps what is needed to rebuild it in `card.layout`, and counts its steps
+    there."""
 
     resumable = False
     """Whether `fit` after `restore` carries on from those weights."""

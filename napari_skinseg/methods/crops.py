@@ -70,7 +70,8 @@ class Crops:
         )
 
     def _centres(self, planes: torch.Tensor, canvas: Shape) -> torch.Tensor:
-        """Where crops smaller than the picture lie: half of them over a lesion, the rest anywhere."""
+        """Where crops smaller than the picture lie: half of them over a lesion, the rest
+        anywhere."""
         count, (rows, columns) = len(planes), self.shape
         room = 1 - torch.tensor([canvas[1] / columns, canvas[0] / rows])
         if not room.any():

@@ -1,4 +1,5 @@
-"""An RBF support vector machine: tuned by scikit-learn, stored as arrays, applied as matrix products."""
+"""An RBF support vector machine: tuned by scikit-learn, stored as arrays, applied as matrix
+products."""
 
 import time
 import warnings
@@ -58,7 +59,8 @@ def fit_machine(
 
 
 def machine_probabilities(machine: Arrays, features: np.ndarray, classes: int) -> np.ndarray:
-    """(sample, class), from the margins of each pair of classes. They rank well but are not calibrated."""
+    """(sample, class), from the margins of each pair of classes. They rank well but are not
+    calibrated."""
     scaled = ((features - machine["centre"]) / machine["spread"]).astype(np.float32)
     kernel = euclidean_distances(scaled, machine["support"], squared=True)
     margins = (
@@ -99,14 +101,14 @@ def _tune(
 
     def error(point: np.ndarray) -> float:
         penalty, gamma = _settings(point)
-        kernel, wrong = np.exp(-gamma * distances, dtype=float), 0
+        kernel, wrong = np.exp(-gamma * distances, dtype=float), np.intp(0)
         for known, unknown in folds:
             machine = SVC(C=penalty, kernel="precomputed", max_iter=_MOST_ITERATIONS)
             machine.fit(kernel[np.ix_(known, known)], labels[known])
             wrong += np.count_nonzero(
                 machine.predict(kernel[np.ix_(unknown, known)]) != labels[unknown]
             )
-        return wrong / len(labels)
+        return float(wrong / len(labels))
 
     def more(done: int) -> bool:
         nonlocal trials

@@ -116,8 +116,9 @@ def blank_card(
     if len(used) < 2 or LESION not in used:
         labelled = " and ".join(used.values())
         raise SkinsegError(
-            f"Only {'one class, ' * (len(used) == 1)}{labelled}{',' * (len(used) == 1)} is labelled in the training "
-            "cases. Training needs at least two classes, lesion among them: paint lesion and skin."
+            f"Only {'one class, ' * (len(used) == 1)}{labelled}{',' * (len(used) == 1)} is labelled"
+            " in the training cases. Training needs at least two classes, lesion among them: paint"
+            " lesion and skin."
         )
     cubes = [example.open() for example in fit.examples]
     card = ModelCard.model_validate(

@@ -45,18 +45,36 @@ _KARHU = {
     "type_classes": True,
 }
 _TWENTE = {
-    "optimiser": "sgd", "learning_rate": 3e-3, "weight_decay": 5e-4, "schedule": "constant", "batch_size": 2,
-    "patience": 10, "augmentation": "twente", "class_weights": True, "dice_weight": 0,
-}  # fmt: skip
+    "optimiser": "sgd",
+    "learning_rate": 3e-3,
+    "weight_decay": 5e-4,
+    "schedule": "constant",
+    "batch_size": 2,
+    "patience": 10,
+    "augmentation": "twente",
+    "class_weights": True,
+    "dice_weight": 0,
+}
 _STACKED = {
-    "optimiser": "adam", "learning_rate": 1e-3, "weight_decay": 0, "batch_size": 4, "augmentation": "flips",
-    "class_weights": True, "border_weight": 10, "dice_weight": 0, "remove_hair": True,
-}  # fmt: skip
+    "optimiser": "adam",
+    "learning_rate": 1e-3,
+    "weight_decay": 0,
+    "batch_size": 4,
+    "augmentation": "flips",
+    "class_weights": True,
+    "border_weight": 10,
+    "dice_weight": 0,
+    "remove_hair": True,
+}
 _WHALE = {"optimiser": "adam", "weight_decay": 0, "augmentation": "flips", "dice_weight": 0}
 _COURTENAY = {
-    "optimiser": "sgd", "learning_rate": 1e-2, "weight_decay": 1e-4, "schedule": "cyclic", "batch_size": 128,
+    "optimiser": "sgd",
+    "learning_rate": 1e-2,
+    "weight_decay": 1e-4,
+    "schedule": "cyclic",
+    "batch_size": 128,
     "window": 0.3,
-}  # fmt: skip
+}
 
 
 def _twente(name: str, summary: str, home: str, **changes: Any) -> Method:
@@ -66,20 +84,63 @@ def _twente(name: str, summary: str, home: str, **changes: Any) -> Method:
 METHODS = {
     method.name: method
     for method in [
-        Method("auto", "Small pretrained encoder-decoder on colour and all bands; the default", "auto.Auto", kinds.AutoOptions, _AUTO),
-        Method("unet", "U-Net on all bands, with a pixel class per diagnosis (Karhu)", "unets.Karhu", kinds.NetworkOptions, _KARHU),
-        Method("resnet-unet", "ResNet34 U-Net on all bands, likewise (Karhu)", "encoder_decoders.EncoderDecoder", kinds.NetworkOptions, _KARHU | {"encoder_rate": 0.3}),
+        Method(
+            "auto",
+            "Small pretrained encoder-decoder on colour and all bands; the default",
+            "auto.Auto",
+            kinds.AutoOptions,
+            _AUTO,
+        ),
+        Method(
+            "unet",
+            "U-Net on all bands, with a pixel class per diagnosis (Karhu)",
+            "unets.Karhu",
+            kinds.NetworkOptions,
+            _KARHU,
+        ),
+        Method(
+            "resnet-unet",
+            "ResNet34 U-Net on all bands, likewise (Karhu)",
+            "encoder_decoders.EncoderDecoder",
+            kinds.NetworkOptions,
+            _KARHU | {"encoder_rate": 0.3},
+        ),
         *(_twente(f"sgn{depth}", f"U-Net of depth {depth}", "unets.Sgn") for depth in range(1, 7)),
         _twente("vgg16", "Pretrained VGG16 encoder-decoder", "encoder_decoders.EncoderDecoder"),
         _twente("vgg19", "Pretrained VGG19 encoder-decoder", "encoder_decoders.EncoderDecoder"),
-        _twente("sgn-vgg16", "VGG16 encoder-decoder from random weights", "encoder_decoders.EncoderDecoder"),
-        *(_twente(f"fcn{stride}", f"Fully convolutional VGG16 at stride {stride}", "fcn.Fcn") for stride in (8, 16, 32)),
-        Method("stacked", "Hair removal, then a U-Net and a narrow ResNet under a meta-model", "stacked.Stacked", kinds.NetworkOptions, _STACKED),
-        Method("whale-cnn", "Small CNN, designed and refined by whale optimisation", "whale_cnn.WhaleCnn", kinds.WhaleOptions, _WHALE),
-        Method("cnsvm", "1-D Inception network and an SVM on each spectrum (Courtenay)", "cnsvm.Cnsvm", kinds.CnsvmOptions, _COURTENAY),
+        _twente(
+            "sgn-vgg16",
+            "VGG16 encoder-decoder from random weights",
+            "encoder_decoders.EncoderDecoder",
+        ),
+        *(
+            _twente(f"fcn{stride}", f"Fully convolutional VGG16 at stride {stride}", "fcn.Fcn")
+            for stride in (8, 16, 32)
+        ),
+        Method(
+            "stacked",
+            "Hair removal, then a U-Net and a narrow ResNet under a meta-model",
+            "stacked.Stacked",
+            kinds.NetworkOptions,
+            _STACKED,
+        ),
+        Method(
+            "whale-cnn",
+            "Small CNN, designed and refined by whale optimisation",
+            "whale_cnn.WhaleCnn",
+            kinds.WhaleOptions,
+            _WHALE,
+        ),
+        Method(
+            "cnsvm",
+            "1-D Inception network and an SVM on each spectrum (Courtenay)",
+            "cnsvm.Cnsvm",
+            kinds.CnsvmOptions,
+            _COURTENAY,
+        ),
         Method("svm", "RBF support vector machine on each spectrum", "svm.Svm", kinds.SvmOptions),
     ]
-}  # fmt: skip
+}
 
 
 def find_method(name: str) -> Method:

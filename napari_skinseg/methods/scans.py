@@ -62,22 +62,24 @@ class Scan:
         cube, card = self.cube, self.card
         if cube.scale != card.scale:
             raise SkinsegError(
-                f"{cube.path} is on another value scale ({cube.scale}) than the model ({card.scale}). "
-                "Calibrate it as the training cases were, or train a model on cases like it."
+                f"{cube.path} is on another value scale ({cube.scale}) than the model"
+                f" ({card.scale}). Calibrate it as the training cases were, or train a model on"
+                " cases like it."
             )
         if cube.wavelengths is None or card.wavelengths is None:
             if cube.shape[0] != card.bands:
                 raise SkinsegError(
-                    f"{cube.path} has {cube.shape[0]} bands and the model has {card.bands}. Without "
-                    "wavelengths on both, the counts must agree: state them with --wavelengths."
+                    f"{cube.path} has {cube.shape[0]} bands and the model has {card.bands}. Without"
+                    " wavelengths on both, the counts must agree: state them with --wavelengths."
                 )
             return np.eye(card.bands, dtype=np.float32)
         ours, theirs = np.array(card.wavelengths), cube.wavelengths
         slack = _slack(theirs)
         if theirs[0] > ours[0] + slack or theirs[-1] < ours[-1] - slack:
             raise SkinsegError(
-                f"{cube.path} covers {theirs[0]:.0f} to {theirs[-1]:.0f} nm, but the model needs the "
-                f"wavelength range {ours[0]:.0f} to {ours[-1]:.0f} nm. Train a model on cubes like it."
+                f"{cube.path} covers {theirs[0]:.0f} to {theirs[-1]:.0f} nm, but the model needs"
+                f" the wavelength range {ours[0]:.0f} to {ours[-1]:.0f} nm. Train a model on cubes"
+                " like it."
             )
         return interpolation(theirs, ours)
 

@@ -16,7 +16,8 @@ from napari_skinseg.methods.networks import Lesson, NetworkSegmenter, Standardis
 from napari_skinseg.methods.options import WhaleOptions
 from napari_skinseg.methods.search import minimise, whale_search
 
-# For each of three stages: filters in eights, kernel radius and pooling. Then the dense width in eights.
+# For each of three stages: filters in eights, kernel radius and pooling. Then the dense width in
+# eights.
 _LOWEST = np.array([1, 1, 2, 2, 1, 2, 2, 1, 1, 2])
 _HIGHEST = np.array([3, 2, 3, 6, 2, 2, 8, 3, 2, 8])
 _REFINING_WHALES, _REFINING_ROUNDS, _REFINING_REACH = 10, 30, 0.25

@@ -80,7 +80,8 @@ def confusion(truth: np.ndarray, predicted: np.ndarray, values: Sequence[int]) -
 
 
 def histograms(positive: np.ndarray, probability: np.ndarray) -> np.ndarray:
-    """(2, 256) counts of the probability on negatives and on positives, from which curves follow."""
+    """(2, 256) counts of the probability on negatives and on positives, from which curves
+    follow."""
     level = (probability * 255 + 0.5).astype(np.intp)
     return np.bincount(level.ravel() + 256 * positive.ravel(), minlength=512).reshape(2, 256)
 

@@ -96,7 +96,8 @@ class Study:
                 lock.acquire()
             except Timeout:
                 raise SkinsegError(
-                    f"{self.folder} is busy: a '{activity}' job is already running. Wait for it, or cancel it."
+                    f"{self.folder} is busy: a '{activity}' job is already running. Wait for it, or"
+                    " cancel it."
                 ) from None
         try:
             yield
@@ -162,13 +163,15 @@ class Study:
                     name for name in manifest.risk_order if plain_diagnosis(name) not in known
                 ]:
                     raise SkinsegError(
-                        f"No case has the diagnosis '{unknown[0]}'. Choose from: {', '.join(known.values())}."
+                        f"No case has the diagnosis '{unknown[0]}'. Choose from:"
+                        f" {', '.join(known.values())}."
                     )
             for case in manifest.cases if pixel_mm else []:
                 case.pixel_mm = pixel_mm
 
     def inside(self, *parts: str) -> Path:
-        """A path in the study. A colleague's folder may hold links, which must not lead out of it."""
+        """A path in the study. A colleague's folder may hold links, which must not lead out of
+        it."""
         path = self.folder
         for part in parts:
             path = path / part

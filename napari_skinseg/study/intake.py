@@ -74,7 +74,7 @@ class Plan:
                 case.id,
                 "{1}×{2}×{0}".format(*case.shape),
                 f"{case.scale} ({case.calibration})" if case.calibration else case.scale,
-                entry.mask and entry.mask.name,
+                entry.mask.name if entry.mask else None,
                 case.patient,
                 case.diagnosis,
                 "; ".join(entry.flags if entry.new else ["already in the study", *entry.flags]),
@@ -176,8 +176,8 @@ def _inspect(
 ) -> dict[str, Entry]:
     """The entries that `paths` stand for, by id: new ones, and those already in the study."""
     by_scene: dict[str, list[Entry]] = {}
-    for entry in known.values():
-        by_scene.setdefault(entry.case.fingerprint, []).append(entry)
+    for earlier in known.values():
+        by_scene.setdefault(earlier.case.fingerprint, []).append(earlier)
     entries = []
     for path in counting(paths, "Checking cubes", watch):
         try:

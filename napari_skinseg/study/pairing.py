@@ -57,8 +57,8 @@ def pair_masks(
             claims[owners[0]].append(mask)
         elif owners:
             refusals.append(
-                f"{mask} is ambiguous: it could be the mask of {' or '.join(owners)}. Name it after "
-                "one of those."
+                f"{mask} is ambiguous: it could be the mask of {' or '.join(owners)}. Name it after"
+                " one of those."
             )
         else:
             unclaimed.append(mask)

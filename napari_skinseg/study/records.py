@@ -47,7 +47,8 @@ class Case(BaseModel):
 
 
 class Manifest(BaseModel):
-    """`held_out` lists case ids; `inputs` the masks and tables that were read, never to be replaced."""
+    """`held_out` lists case ids; `inputs` the masks and tables that were read, never to be
+    replaced."""
 
     format: int = FORMAT
     lead_annotator: str

@@ -18,7 +18,8 @@ from napari_skinseg.study.records import Case
 def relink(
     study: Study, folder: str | os.PathLike[str], watch: Watcher = unwatched
 ) -> tuple[list[str], list[str]]:
-    """Match lost cases by content to the cubes under `folder`. Gives the ids found and still lost."""
+    """Match lost cases by content to the cubes under `folder`. Gives the ids found and still
+    lost."""
     lost = [case for case in study.cases if case.stand_in or not _opens(study, case)]
     found = discover([Path(folder)])
     ways = {

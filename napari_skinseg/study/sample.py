@@ -70,16 +70,15 @@ def make_sample(
     if is_study(Path(folder)) or (Path(folder) / "cubes").exists():
         raise SkinsegError(f"{folder} holds a study or cubes already. Choose a new folder.")
     study = Study.create(folder, "sample")
-    drawn = sample_cases(cases, shape, seed, kinds)
+    drawn, made = sample_cases(cases, shape, seed, kinds), []
     for number in counting(range(cases), "Drawing cubes", watch):
         sample = next(drawn)
-        case = _store(study, f"sample_{number + 1:03d}", sample)
-        with study.editing() as manifest:
-            manifest.cases.append(case)
-        if number < cases - unlabelled:
-            labels = sample.scene.labels
-            truth = Annotation(labels, np.ones(labels.shape, bool), True, filled_by=("generator",))
-            save_annotation(study, case.id, "sample", truth)
+        made.append((_store(study, f"sample_{number + 1:03d}", sample), sample.scene.labels))
+    with study.editing() as manifest:
+        manifest.cases = [case for case, _ in made]
+    for case, labels in made[: max(0, cases - unlabelled)]:
+        truth = Annotation(labels, np.ones(labels.shape, bool), True, filled_by=("generator",))
+        save_annotation(study, case.id, "sample", truth)
     return study
 
 

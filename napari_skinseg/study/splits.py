@@ -80,8 +80,8 @@ def make_folds(
         members[groups[case.id]].append(case)
     if not 2 <= count <= len(members):
         raise SkinsegError(
-            f"{count} folds need at least {max(count, 2)} patients with approved masks, and there are "
-            f"{len(members)}. Approve more cases, or ask for fewer folds (two at the least)."
+            f"{count} folds need at least {max(count, 2)} patients with approved masks, and there"
+            f" are {len(members)}. Approve more cases, or ask for fewer folds (two at the least)."
         )
     patients = list(members.values())
     random.Random(seed).shuffle(patients)

@@ -71,7 +71,8 @@ def export_model(study: Study, version: int, target: Path) -> None:
 
 
 def import_model(study: Study, source: Path) -> int:
-    """Add a colleague's model, unless it is there already. It is current only if it is the first."""
+    """Add a colleague's model, unless it is there already. It is current only if it is the
+    first."""
     source = source.parent if source.name == CARD else source
     token = read_card(source).token
     for version, card in model_cards(study).items():

@@ -80,7 +80,8 @@ def history(view: View) -> None:
     for version in versions:
         saved = datetime.fromtimestamp(version.path.stat().st_mtime)
         listing.addItem(
-            f"{version.number}   {saved:%d %b %H:%M:%S}   {'approved' if version.approved else 'draft'}"
+            f"{version.number}   {saved:%d %b %H:%M:%S}  "
+            f" {'approved' if version.approved else 'draft'}"
         )
     listing.setCurrentRow(0)
     listing.currentRowChanged.connect(

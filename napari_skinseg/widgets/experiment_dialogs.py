@@ -81,7 +81,10 @@ def tune(view: View, method: str, options: dict[str, Any]) -> None:
             )
         )
 
-    about = f"Search the settings of {method}. The best go into the advanced settings. Tuning again continues the search."
+    about = (
+        f"Search the settings of {method}. The best go into the advanced settings. Tuning again"
+        " continues the search."
+    )
     view.ask("Tune", [text(about), form.native, scheduler], {"Start": start})
 
 

@@ -16,7 +16,7 @@ class SpecForm(Container):
         self._optional, controls = set(), []
         for name in names or fields:
             field, value = fields[name], getattr(spec, name)
-            kind, options = field.annotation, {"tooltip": field.description}
+            kind, options = field.annotation, dict[str, Any](tooltip=field.description)
             if type(None) in get_args(kind):
                 kind, value = get_args(kind)[0], value or 0
                 self._optional.add(name)

@@ -95,9 +95,19 @@ class LabelTab(View):
             _lay_out(grid, list(buttons), across)
         self.hint = text()
         column(
-            self, self.views, self.false_colour, self._class_grid, tool_grid, row(self.live, self.filled), self.amend,
-            self.accept, finish_grid, row(*others), self.hint, margin=4,
-        ).addStretch()  # fmt: skip
+            self,
+            self.views,
+            self.false_colour,
+            self._class_grid,
+            tool_grid,
+            row(self.live, self.filled),
+            self.amend,
+            self.accept,
+            finish_grid,
+            row(*others),
+            self.hint,
+            margin=4,
+        ).addStretch()
         self.follow(
             self._show,
             labelling.changed,
@@ -159,9 +169,11 @@ class LabelTab(View):
         ):
             box.setChecked(state)
         self.amend.setVisible(labelling.prediction is not None)
+        offered = "prediction" if labelling.prediction and not labelling.proposal else "proposal"
         self.accept.setEnabled(labelling.offer is not None)
         self.accept.setText(
-            f"Accept the {'prediction' if labelling.prediction and not labelling.proposal else 'proposal'} (A)"
+            "Accept the"
+            f" {'prediction' if labelling.prediction and not labelling.proposal else 'proposal'} (A)"
         )
         self.hint.setText(self._next_step())
 
@@ -210,7 +222,10 @@ class LabelTab(View):
         if labelling.offer is not None and not mask.labels.all():
             return "Correct it with strokes or clicks, then accept it (A)."
         if not mask.labels.all():
-            return "Paint a stroke in the lesion (D), on skin (S) and on any background (G). Or click the lesion (C)."
+            return (
+                "Paint a stroke in the lesion (D), on skin (S) and on any background (G). Or click"
+                " the lesion (C)."
+            )
         return "" if mask.approved else "If the mask is right, approve it (Y)."
 
 

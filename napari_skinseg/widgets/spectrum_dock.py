@@ -22,8 +22,8 @@ class SpectrumDock(View):
         spectra = bench.spectra
         self.plot = Plot(bench.viewer)
         self.plot.setToolTip(
-            "Picks over each class's mean ± spread. Shading marks where lesion and skin differ most. "
-            "Drag the upright line to change the band."
+            "Picks over each class's mean ± spread. Shading marks where lesion and skin differ"
+            " most. Drag the upright line to change the band."
         )
         self.mark = pg.InfiniteLine(
             movable=True, pen=pg.mkPen("#999999", width=2), hoverPen=pg.mkPen("#f5b700", width=4)
@@ -78,9 +78,11 @@ class SpectrumDock(View):
         )
         self.plot.setLabel(
             "left",
-            ("value" if photograph else cube.scale)
-            if spectra.form == "Reflectance"
-            else spectra.form.lower(),
+            (
+                ("value" if photograph else cube.scale)
+                if spectra.form == "Reflectance"
+                else spectra.form.lower()
+            ),
         )
         self.plot.setXRange(axis[0], axis[-1], padding=0.01)
         if spectra.classes is not None:

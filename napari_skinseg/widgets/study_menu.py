@@ -67,9 +67,11 @@ class StudyMenu:
     def add(self, paths: Sequence[Path]) -> None:
         sitting = self._bench.sitting
         if paths and (
-            folder := sitting.study.folder
-            if sitting
-            else self._name_folder("Name the new study's folder", "study")
+            folder := (
+                sitting.study.folder
+                if sitting
+                else self._name_folder("Name the new study's folder", "study")
+            )
         ):
             start_intake(self._view, Intake(folder, list(paths)))
 
@@ -124,7 +126,8 @@ class StudyMenu:
         )
         blind.setChecked(sitting.blind)
         about = text(
-            f"Each annotator has their own masks. The truth is the consensus, else that of {sitting.study.manifest.lead_annotator}."
+            "Each annotator has their own masks. The truth is the consensus, else that of"
+            f" {sitting.study.manifest.lead_annotator}."
         )
         self._view.ask(
             "Annotator",

@@ -14,7 +14,8 @@ Key = tuple[str, str]
 
 
 class Autosave:
-    """`problem` says why the last save failed. `clashes` lists masks that someone else also changed."""
+    """`problem` says why the last save failed. `clashes` lists masks that someone else also
+    changed."""
 
     def __init__(self, study: Study) -> None:
         self._study = Study(study.folder)

@@ -16,7 +16,8 @@ _WARMED_BYTES = 3 << 30
 
 
 class BandCache:
-    """A band that cannot be read shows as blank, and `failed` is told why: napari must not raise."""
+    """A band that cannot be read shows as blank, and `failed` is told why: napari must not
+    raise."""
 
     def __init__(self, cube: Cube, failed: Callable[[SkinsegError], None] = lambda _: None) -> None:
         self.cube, self.failed, self.closed = cube, failed, False
@@ -53,7 +54,8 @@ class BandCache:
                     self._keep(each, plane.copy())
 
     def warm(self) -> None:
-        """Pull the files into the system's cache, since one interleaved band touches all of them."""
+        """Pull the files into the system's cache, since one interleaved band touches all of
+        them."""
         references = self.cube.calibration.references if self.cube.calibration else []
         buffer, left = bytearray(8 << 20), _WARMED_BYTES
         with suppress(OSError, SkinsegError):

@@ -26,7 +26,8 @@ Result = TypeVar("Result")
 
 
 class Workbench:
-    """Call `poll` often, on the viewer's thread. `said` carries a message and whether it is a problem.
+    """Call `poll` often, on the viewer's thread. `said` carries a message and whether it is a
+    problem.
 
     `loose` lists the files that were opened outside any study.
     """

@@ -116,7 +116,8 @@ class Labelling:
         self.when_settled(self._accept)
 
     def when_settled(self, step: Callable[[], object]) -> None:
-        """Do `step` once the proposal has caught up with the marks, unless the case closes first."""
+        """Do `step` once the proposal has caught up with the marks, unless the case closes
+        first."""
         self._waiting.append(step)
         self._run_waiting()
 
@@ -129,7 +130,12 @@ class Labelling:
         editor = self._editing()
         if (offer := self.offer) is None:
             raise SkinsegError(
-                "There is nothing to accept yet. Paint strokes, click in the lesion, or train a model."
+                "There is nothing to accept yet. Paint strokes, click in the lesion, or train a"
+                " model."
+            )
+        if editor.annotation.painted.all():
+            raise SkinsegError(
+                "Every pixel was painted, and accepting never replaces those. Erase some first."
             )
         self.clicks = []
         self._change(partial(editor.accept, offer.labels, offer.source))
@@ -148,9 +154,9 @@ class Labelling:
             raise SkinsegError("The cube is still being prepared. Try again in a moment.")
         offer = offer or (None if (before.labels == LESION).any() else self.prediction)
         snap = partial(finishing.snap_border, features=self.assistant.features)
-        work = dict(
-            zip(FINISHES, (snap, finishing.fill_holes, finishing.drop_specks), strict=False)
-        )[name]
+        work = {"Fill holes": finishing.fill_holes, "Drop specks": finishing.drop_specks}.get(
+            name, snap
+        )
 
         def take(labels: np.ndarray) -> None:
             if offer is not None:
@@ -235,14 +241,15 @@ class Labelling:
             [pixel for pixel, side in clicks if side == wanted] for wanted in (True, False)
         )
         labels = assistant.propose(
-            annotation.labels * annotation.painted, inside, outside, start and start.labels
+            annotation.labels * annotation.painted, inside, outside, start.labels if start else None
         )
         source = start.source if start else f"proposal for {self.annotator}"
         return None if np.array_equal(labels, annotation.labels) else Offer(labels, source)
 
     def _has_marks(self) -> bool:
-        strokes = self.live and self.editor is not None and self.editor.annotation.painted.any()
-        return bool(self.clicks or strokes)
+        if self.editor is None or self.editor.annotation.painted.all():
+            return False
+        return bool(self.clicks or (self.live and self.editor.annotation.painted.any()))
 
     def _take_proposal(self, proposal: Offer | None) -> None:
         self.proposal = proposal

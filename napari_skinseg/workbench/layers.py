@@ -63,7 +63,7 @@ class Layers:
         """Only the mask can be painted on."""
         if self.get(role) is None or self._palettes.get(role) != colours:
             settings["colormap"] = DirectLabelColormap(
-                color_dict={None: "transparent", 0: "transparent", **colours}
+                color_dict=dict.fromkeys([None, 0], "transparent") | dict(colours)
             )
             self._palettes[role] = colours
         layer = self._fill(role, name, data, settings, lambda: Labels(data, **settings))

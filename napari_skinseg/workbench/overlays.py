@@ -1,4 +1,5 @@
-"""What is laid over the open case for review: predictions, their errors, and annotators' disagreement."""
+"""What is laid over the open case for review: predictions, their errors, and annotators'
+disagreement."""
 
 from dataclasses import dataclass
 
@@ -69,7 +70,9 @@ class Overlays:
         self.shown = shown
         self._draw_prediction()
         self._labelling.set_prediction(
-            shown and Offer(shown.prediction.labels, f"model v{shown.version} {shown.token[:8]}")
+            Offer(shown.prediction.labels, f"model v{shown.version} {shown.token[:8]}")
+            if shown
+            else None
         )
         self._draw_overlay()
         self.changed.emit()

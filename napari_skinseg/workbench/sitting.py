@@ -82,7 +82,7 @@ class Sitting:
             bench.scene.close()
             raise
         else:
-            bench.scene.open(cube, self.study.digest_folder, ready and ready.digest)
+            bench.scene.open(cube, self.study.digest_folder, ready.digest if ready else None)
             bench.labelling.open(annotation, self.study.classes, self.annotator)
             bench.spectra.set_labels(annotation.labels, self.study.classes)
             self._fetch_overlays()
@@ -212,7 +212,8 @@ class Sitting:
         while self.autosave.clashes:
             case_id, _ = self.autosave.clashes.pop()
             self._bench.say(
-                f"Another program changed the mask of {case_id} too. Its version is kept under History.",
+                f"Another program changed the mask of {case_id} too. Its version is kept under"
+                " History.",
                 True,
             )
 
@@ -223,7 +224,8 @@ class Sitting:
         annotation, notice = recover_annotation(self.study, *key)
         if annotation.labels.shape != case.shape[1:]:
             raise SkinsegError(
-                f"The stored mask of {case.id} is not the size of its cube. Move it out of {self.study.mask_folder(*key)}."
+                f"The stored mask of {case.id} is not the size of its cube. Move it out of"
+                f" {self.study.mask_folder(*key)}."
             )
         self.autosave.opened(key, annotation.version)
         if notice:

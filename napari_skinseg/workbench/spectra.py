@@ -34,7 +34,8 @@ class Pick:
 
 @dataclass(frozen=True)
 class ClassSpectra:
-    """Mean and standard deviation by label value, and the bands where lesion and skin differ most."""
+    """Mean and standard deviation by label value, and the bands where lesion and skin differ
+    most."""
 
     summaries: dict[int, tuple[np.ndarray, np.ndarray]]
     telling: np.ndarray

@@ -30,7 +30,8 @@ _DRAG_PIXELS = 4
 
 
 class Tools:
-    """Painting is napari's own. A click counts only while nothing can paint, so picking never paints."""
+    """Painting is napari's own. A click counts only while nothing can paint, so picking never
+    paints."""
 
     changed = Signal()
 
@@ -86,19 +87,23 @@ class Tools:
         if self._scene.cube is None:
             raise SkinsegError("Open a case first.")
         self._stop_drawing()
-        layer = self._drawing = self._viewer.add_shapes(
+        layer: Shapes = self._viewer.add_shapes(
             name=f"draw a {shape}", ndim=2, edge_color="yellow", face_color="transparent"
         )
 
+        self._drawing = layer
+
         def finish() -> None:
-            if layer is self._drawing and len(layer.data):
+            if self._drawing is not None and layer is self._drawing and len(layer.data):
                 corners = np.array(layer.data[0])
                 self.use(SPECTRUM)
                 then(corners)
 
-        layer.events.data.connect(
-            lambda event: event.action == "added" and self._background.post(finish)
-        )
+        def changed(event: Any) -> None:
+            if event.action == "added":
+                self._background.post(finish)
+
+        layer.events.data.connect(changed)
         layer.mode = f"add_{shape}"
 
     def press(self, event: Any) -> Iterator[None]:

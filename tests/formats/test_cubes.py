@@ -111,7 +111,10 @@ def test_envi_in_any_spelling(
 
 
 def test_envi_scaling_and_no_data(tmp_path):
-    extra = "data gain values = {1,2,3,4,5}\ndata offset values = {5,4,3,2,1}\nreflectance scale factor = 1000\ndata ignore value = 50"
+    extra = (
+        "data gain values = {1,2,3,4,5}\ndata offset values = {5,4,3,2,1}\nreflectance scale factor"
+        " = 1000\ndata ignore value = 50"
+    )
     expected = (CUBE * np.arange(1, 6)[:, None, None] + np.arange(5, 0, -1)[:, None, None]) / 1000
     assert (
         check(

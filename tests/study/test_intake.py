@@ -191,3 +191,13 @@ def test_a_replaced_cube_or_lost_reference_is_refused(tmp_path):
     envi(tmp_path / "in" / "a.hdr", counts(2))
     with pytest.raises(skinseg.SkinsegError, match="no longer"):
         open_case(study, study.cases[0])
+
+
+def test_a_named_mask_folder_among_the_images_holds_no_cases_and_wins(tmp_path):
+    colours, spot = photograph()
+    picture(tmp_path / "in" / "a.jpg", colours)
+    picture(tmp_path / "in" / "a_mask.png", ~spot)
+    picture(tmp_path / "in" / "second try" / "a.png", spot)
+    _, study = added(tmp_path, masks=tmp_path / "in" / "second try")
+    assert ids(study) == ["a"]
+    assert np.array_equal(load_annotation(study, "a").labels == 3, spot)

@@ -44,9 +44,7 @@ class Driver:
         self.until(self.panel.window().isActiveWindow)
 
     def until(self, condition):
-        self.qtbot.waitUntil(
-            lambda: bool(condition()), timeout=int(__import__("os").environ.get("T", 240000))
-        )
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=120_000)
 
     def settle(self):
         self.qtbot.wait(20)

@@ -1,0 +1,193 @@
+"""The real window on full-size cubes: opening, scrolling, labelling, retraining. Needs a display.
+
+xvfb-run -s "-screen 0 1366x768x24" python -m benchmarks.window open
+xvfb-run -s "-screen 0 1366x768x24" python -m benchmarks.window study [CUBES]
+xvfb-run -s "-screen 0 1366x768x24" python -m benchmarks.window queue
+"""
+
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import napari
+import numpy as np
+import spectral
+from qtpy.QtCore import QEventLoop, QTimer
+from qtpy.QtWidgets import QApplication
+
+import napari_skinseg as skinseg
+from benchmarks.data import FULL_SIZE, WORK, synthetic_study, timed
+from benchmarks.large import forget_digests, full_cube, peak_memory, private_megabytes
+from napari_skinseg.imaging.digest_cache import digest_of
+from napari_skinseg.study import versions
+from napari_skinseg.study.annotations import load_annotation, save_annotation
+from napari_skinseg.study.cubes import open_case
+
+
+def until(condition: Callable[[], Any]) -> float:
+    """Run the window until then. Returns the longest gap between turns of its event loop."""
+    loop, timer, ticks = QEventLoop(), QTimer(), [time.perf_counter()]
+    timer.timeout.connect(lambda: (ticks.append(time.perf_counter()), condition() and loop.quit()))
+    timer.start(5)
+    loop.exec()
+    timer.stop()
+    return float(np.diff(ticks).max())
+
+
+def drawn(action: Callable[[], Any], repeats: int = 1) -> float:
+    """The time to do something and paint the result."""
+    return timed(
+        lambda: (action(), QApplication.processEvents(), QApplication.processEvents()), repeats
+    )
+
+
+def new_window() -> tuple[Any, Any]:
+    viewer, made = napari.Viewer(), []
+    viewer.window.resize(1366, 740)
+    from_scratch = timed(
+        lambda: made.append(viewer.window.add_plugin_dock_widget("napari-skinseg")[1])
+    )
+    print(f"Importing and showing the panel: {from_scratch:.2f} s")
+    QApplication.processEvents()
+    return viewer, made[0]
+
+
+def opening() -> None:
+    viewer, panel = new_window()
+    bench, empty = panel.bench, private_megabytes()
+    for interleave, references in [
+        (order, kind) for kind in ("none", "frame") for order in ("bsq", "bil", "bip")
+    ]:
+        path = full_cube(interleave, references)
+        digest_of(skinseg.open_cube(path))
+        forget_digests()
+        with peak_memory() as peak:
+            first = drawn(lambda path=path: panel.study_menu.open_paths([path]))
+            colour = timed(lambda: until(lambda: bench.scene.digest))
+            until(lambda: not bench.background.is_busy())
+            scroll = drawn(lambda: bench.scene.set_band(bench.scene.band + 1), 30)
+        print(
+            f"{interleave}, references {references}: first band {first:.2f} s, true colour"
+            f" {colour:.2f} s later, a scroll step {1000 * scroll:.0f} ms, peak"
+            f" {peak[0] - empty:.0f} MB above the empty viewer",
+            flush=True,
+        )
+        bench.close_study()
+    dropped = drawn(lambda: viewer.open(str(full_cube()), plugin="napari-skinseg"))
+    until(lambda: bench.scene.digest)
+    bench.close_study()
+    theirs = drawn(
+        lambda: viewer.add_image(
+            np.moveaxis(np.asarray(spectral.open_image(str(full_cube())).load()), 2, 0), rgb=False
+        )
+    )
+    print(
+        f"Through napari's File menu: {dropped:.2f} s. spectral's load() and add_image:"
+        f" {theirs:.2f} s"
+    )
+
+
+def whole_study(cubes: int = 60) -> None:
+    source = synthetic_study(cubes, 41, FULL_SIZE)
+    for case in source.cases:
+        digest_of(open_case(source, case), source.digest_folder)
+    shutil.rmtree(folder := WORK / "working-study", ignore_errors=True)
+    shutil.copytree(source.folder, folder, copy_function=os.link)
+    study = skinseg.Study(folder)
+    last = study.cases[-1].id
+    held_back = load_annotation(study, last)
+    shutil.rmtree(study.mask_folder(last, "sample"))
+    _, panel = new_window()
+    bench = panel.bench
+    with peak_memory(every=0.25) as peak:
+        print(f"The study opens in {drawn(lambda: bench.open_study(skinseg.Study(folder))):.2f} s")
+        until(lambda: not bench.background.is_busy())
+        steps = []
+        for _ in range(6):
+            steps.append(drawn(lambda: bench.sitting.step(1)))
+            until(lambda: not bench.background.is_busy())
+        print(f"Next case on screen: {np.median(steps):.2f} s")
+        bench.sitting.open_case(last)
+        until(lambda: not bench.background.is_busy())
+        strokes = []
+        for value in (3, 2, 1, 2):
+            bench.labelling.proposal, pixels = None, np.argwhere(held_back.labels == value)
+            bench.labelling.mask_layer().paint(
+                pixels[len(pixels) // (2 + len(strokes) // 3)], value
+            )
+            strokes.append(timed(lambda: until(lambda: bench.labelling.proposal)))
+        print(
+            f"Stroke to proposal on screen: {np.median(strokes):.2f} s; accepting:"
+            f" {drawn(bench.labelling.accept):.2f} s"
+        )
+        for version, title in enumerate(
+            ("With no earlier model", "After one more approved case"), 1
+        ):
+            began = time.perf_counter()
+            click = drawn(panel.job_bar.start)
+            stall = until(lambda: not bench.sitting.modelling.is_busy)
+            showing = until(
+                lambda version=version: (
+                    bench.overlays.shown and bench.overlays.shown.version == version
+                )
+            )
+            card = versions.model_cards(study)[version]
+            print(
+                f"{title}: overlay after {time.perf_counter() - began:.0f} s, {card.steps} steps,"
+                f" held-out Dice {card.dice:.4f}; longest stall {1000 * max(stall, click):.0f} ms"
+                f" in training, {1000 * showing:.0f} ms showing it",
+                flush=True,
+            )
+            until(lambda: not any(row.stale for row in bench.sitting.rows.values()))
+            save_annotation(study, last, "sample", replace(held_back, version=0))
+        panel.job_bar.start()
+        until(lambda: any(each.loss for each in bench.sitting.modelling.job.progress))
+        bench.sitting.modelling.cancel()
+        print(
+            "Cancelling takes"
+            f" {timed(lambda: until(lambda: not bench.sitting.modelling.is_busy)):.2f} s"
+        )
+    cache = sum(file.stat().st_size for file in (folder / "cache").rglob("*.*")) / cubes / 1e6
+    print(
+        f"Peak private memory of viewer, job and predictor: {peak[0]:.0f} MB. Cache: {cache:.1f} MB"
+        " a cube"
+    )
+
+
+def long_queue() -> None:
+    study = synthetic_study(1, 0, (64, 64, 8))
+    with study.editing() as manifest:
+        manifest.cases = [
+            manifest.cases[0].model_copy(update={"id": f"c{at}", "patient": f"p{at // 2}"})
+            for at in range(2000)
+        ]
+    _, panel = new_window()
+    bench, table = panel.bench, panel.review_tab.table
+    panel.tabs.setCurrentIndex(1)
+    print(
+        f"2,000 cases open in {drawn(lambda: bench.open_study(skinseg.Study(study.folder))):.2f} s"
+    )
+    until(lambda: bench.sitting.rows and not bench.background.is_busy())
+    bar = table.verticalScrollBar()
+    print(
+        f"A page of scrolling: {1000 * drawn(lambda: bar.setValue(bar.value() + 40), 20):.0f} ms;"
+        f" sorting: {1000 * drawn(lambda: panel.review_tab.queue.sort(1), 3):.0f} ms"
+    )
+    memory = []
+    for _ in range(250):
+        bench.sitting.step(1)
+        until(lambda: not bench.background.is_busy())
+        memory.append(private_megabytes())
+    print(
+        f"Private memory after 50 cases: {memory[49]:.0f} MB; after 200 more: {memory[-1]:.0f} MB"
+    )
+
+
+if __name__ == "__main__":
+    {"open": opening, "study": whole_study, "queue": long_queue}[sys.argv.pop(1)](
+        *[int(sys.argv.pop()) for _ in sys.argv[1:]]
+    )
