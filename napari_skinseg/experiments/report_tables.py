@@ -63,10 +63,8 @@ class Table:
         return list(dict.fromkeys(title for record in records for title in record)), records
 
     def latex(self, mark: str) -> str:
-        lines = [
-            " & ".join(_latex(shown(cell)) for cell in cells) + r" \\"
-            for cells in [self.columns, *self.rows]
-        ]
+        rows: list[Sequence[Cell]] = [self.columns, *self.rows]
+        lines = [" & ".join(_latex(shown(cell)) for cell in cells) + r" \\" for cells in rows]
         body = [
             rf"\begin{{tabular}}{{{'l' * len(self.columns)}}}",
             r"\hline",

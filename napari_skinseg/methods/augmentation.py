@@ -58,6 +58,15 @@ def retone(absorbance: Tensor, light: Tensor) -> Tensor:
     return torch.addcmul(tone - usual * gain, absorbance, gain).sub_(light)
 
 
+def swap_backdrop(colour: Tensor, absorbance: Tensor, backdrop: Tensor) -> tuple[Tensor, Tensor]:
+    """Give most crops a backdrop of another colour: a study shows few, and the next may be any."""
+    count, bins = absorbance.shape[:2]
+    knots = (_uniform(count, 1, 5) * 0.6 + _uniform(count, 1, 1)) * (torch.rand(count, 1, 1) < 0.7)
+    change = functional.interpolate(knots, bins, mode="linear", align_corners=True)[:, 0]
+    tint = torch.exp(-0.45 * knots[:, 0, [2, 1, 0], None, None] * backdrop)
+    return colour * tint, torch.addcmul(absorbance, change[..., None, None], backdrop)
+
+
 def degrade(image: Tensor) -> Tensor:
     """For each crop, perhaps one of the Twente paper's three filters and one of its five noises."""
     return torch.stack([_noisy(_filtered(crop)) for crop in image])

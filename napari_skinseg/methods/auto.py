@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from napari_skinseg.imaging.bands import binning
+from napari_skinseg.imaging.classes import BACKGROUND
 from napari_skinseg.imaging.colour import as_planes
 from napari_skinseg.imaging.hair import remove_hair
 from napari_skinseg.imaging.resizing import Shape, resize_labels, resize_picture
@@ -23,6 +24,8 @@ from napari_skinseg.methods.scans import Scan, sees_colour
 
 _BINS, _SPECTRAL_WIDTH, _WIDTH = 20, 16, 32
 _NOISE_FLOOR = 0.003
+# The spectral layers start from nothing. Small weights times a gain learn this many times as fast.
+_HASTE = 6
 
 
 class Auto(NetworkSegmenter):
@@ -56,7 +59,10 @@ class Auto(NetworkSegmenter):
         colour = super().relight(replace(batch, inputs=batch.inputs[:, :3]), light)
         if not self.bins:
             return colour
-        return torch.cat([colour, augmentation.retone(batch.inputs[:, 3:], light)], 1)
+        planes = colour, augmentation.retone(batch.inputs[:, 3:], light)
+        if BACKGROUND in self.card.classes:
+            planes = augmentation.swap_backdrop(*planes, batch.targets[:, :1])
+        return torch.cat(planes, 1)
 
     def finish(self, probabilities: np.ndarray, lesion: int) -> np.ndarray:
         return tidy(probabilities, lesion, self.card.layout)
@@ -71,6 +77,7 @@ class _Spectral(nn.Module):
         self.contrast = nn.Linear(bins, _SPECTRAL_WIDTH)
         self.usual = nn.Linear(bins, _SPECTRAL_WIDTH, bias=False)
         nn.init.zeros_(self.usual.weight)
+        self.contrast.weight.data /= _HASTE
         self.mix = nn.Sequential(
             nn.ReLU(inplace=True), convolution(_SPECTRAL_WIDTH, _SPECTRAL_WIDTH, 1)
         )
@@ -89,7 +96,7 @@ class _Spectral(nn.Module):
             usual = whitened[:, ::4, ::4].flatten(1, 2).median(1).values[:, None, None]
             contrast = (whitened - usual).clamp_(-8, 8)
         return self.mix(
-            (self.contrast(contrast) + self.usual(usual.clamp(-4, 4))).permute(0, 3, 1, 2)
+            (_HASTE * self.contrast(contrast) + self.usual(usual.clamp(-4, 4))).permute(0, 3, 1, 2)
         )
 
 
@@ -135,6 +142,7 @@ class _Network(Standardised):
             nn.init.zeros_(self.as_colour.weight)
             self.beside = nn.ModuleList(convolution(_SPECTRAL_WIDTH, _WIDTH, 1) for _ in widths)
             self.detail = nn.Conv2d(_SPECTRAL_WIDTH, outputs, 1)
+            self.detail.weight.data /= _HASTE
 
     def adapt(self, pixels: Tensor) -> None:
         if self.spectral is not None:
@@ -153,7 +161,7 @@ class _Network(Standardised):
             finer = levels.pop()
             features = merge(enlarged(features, finer) + finer)
         logits = enlarged(self.head(features).float(), inputs)
-        return 2 * (logits if spectral is None else logits + self.detail(spectral))
+        return 2 * (logits if spectral is None else logits + _HASTE * self.detail(spectral))
 
     def _levels(self, colour: Tensor, spectral: Tensor | None) -> list[Tensor]:
         fine = [colour]

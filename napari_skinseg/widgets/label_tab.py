@@ -171,10 +171,7 @@ class LabelTab(View):
         self.amend.setVisible(labelling.prediction is not None)
         offered = "prediction" if labelling.prediction and not labelling.proposal else "proposal"
         self.accept.setEnabled(labelling.offer is not None)
-        self.accept.setText(
-            "Accept the"
-            f" {'prediction' if labelling.prediction and not labelling.proposal else 'proposal'} (A)"
-        )
+        self.accept.setText(f"Accept the {offered} (A)")
         self.hint.setText(self._next_step())
 
     def _show_views(self) -> None:

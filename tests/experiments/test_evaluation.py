@@ -79,7 +79,7 @@ def test_a_stored_model_is_scored_only_on_patients_it_has_not_seen(trained, stud
 def test_the_report_claims_that_spectra_help_only_when_they_do(tmp_path, kinds, claim):
     study = skinseg.make_sample(tmp_path / "study", 24, (64, 64, 20), kinds=kinds)
     skinseg.evaluate(
-        study, skinseg.EvaluationSpec(folds=2, steps=150, options={"lesion_types": False})
+        study, skinseg.EvaluationSpec(folds=2, steps=120, options={"lesion_types": False})
     )
     assert ("all bands beat RGB" in skinseg.report(study, tmp_path / "out").read_text()) == claim
 
@@ -119,10 +119,9 @@ def test_the_report_is_self_contained_and_names_nobody(study, tmp_path):
     everything = "".join(
         re.sub('base64,[^"]*', "", path.read_text()) for path in (tmp_path / "out").rglob("*.*")
     )
-    assert not re.search(
-        f"sample_0|synthetic-0|secret|{re.escape(str(tmp_path))}|^=arm", everything, re.MULTILINE
-    )
+    assert not re.search(f"sample_0|synthetic-0|secret|{re.escape(str(tmp_path))}", everything)
     assert r"5\%" in everything
+    assert "\n'=arm," in everything
     with (tmp_path / "out" / "tables" / "methods.csv").open(encoding="utf-8-sig") as table:
         assert float(next(csv.DictReader(table))["Dice"]) == pytest.approx(
             evaluation.summary()["methods"]["svm"]["lesion"]["dice"], abs=1e-5

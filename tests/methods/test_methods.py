@@ -66,8 +66,9 @@ def model():
 def test_each_method_learns_and_predicts_the_same_after_reloading(method, tmp_path):
     # The papers' encoders are half a gigabyte to fetch; the next test loads one of them.
     steps = {"stacked": 80, "whale-cnn": 120, "cnsvm": 80}.get(method, 40)
-    model = fitted(map(spectral, range(6)), method, steps, pretrained=method not in PAPERS_WEIGHTS)
-    cube, truth = spectral(100)
+    draw = partial(spectral, shape=(96, 96) if method == "fcn32" else (64, 64))
+    model = fitted(map(draw, range(6)), method, steps, pretrained=method not in PAPERS_WEIGHTS)
+    cube, truth = draw(100)
     found = model.predict(cube)
     assert np.mean(found.labels == truth) > np.mean(truth == 2) + 0.05
     again = reloaded(model, tmp_path / "model").predict(cube)
