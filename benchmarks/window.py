@@ -52,7 +52,7 @@ def new_window() -> tuple[Any, Any]:
         lambda: made.append(viewer.window.add_plugin_dock_widget("napari-skinseg")[1])
     )
     print(f"Importing and showing the panel: {from_scratch:.2f} s")
-    QApplication.processEvents()
+    until(lambda: not made[0].bench.background.is_busy())
     return viewer, made[0]
 
 

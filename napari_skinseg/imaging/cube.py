@@ -20,7 +20,7 @@ ALL = slice(None)
 
 # Glare lifts reflectance past 1, but no camera's counts stay this low.
 _HIGHEST_REFLECTANCE = 2.0
-_STRIP_VALUES = 2_000_000
+_STRIP_VALUES = 1_000_000
 _SAMPLED_ROWS = 12
 
 

@@ -80,7 +80,7 @@ def make_digest(cube: Cube) -> Digest:
         scores, basis, mean, colour = smooth, terms, np.zeros(3, np.float32), as_picture(linear)
     else:
         components, centre = _components(smooth, live)
-        scores = np.tensordot(components, smooth, 1) - (components @ centre)[:, None, None]
+        scores = _projected_in_place(smooth, components, centre)
         scores[:, ~resize_labels(live, scores.shape[1:])] = 0
         basis, mean = components @ terms, centre @ terms
         if cube.scale == "counts":
@@ -88,7 +88,7 @@ def make_digest(cube: Cube) -> Digest:
             bright = np.maximum(np.percentile(linear[:, ::4, ::4], 99, axis=(1, 2)), 1e-9) / 0.7
             linear /= bright[:, None, None]
             white = float(bright.max())
-        colour = cv2.merge(list(encode_srgb(linear)))
+        colour = cv2.merge([encode_srgb(plane) for plane in linear])
     return Digest(
         scores, basis, mean, colour, live, white, (rows, columns), cube.wavelengths, cube.scale
     )
@@ -128,6 +128,16 @@ def _stream(
     return smooth, linear, live
 
 
+def _projected_in_place(
+    smooth: np.ndarray, components: np.ndarray, centre: np.ndarray
+) -> np.ndarray:
+    """Reuses the front of `smooth` and frees the rest, which keeps the peak of memory low."""
+    for row in range(smooth.shape[1]):
+        smooth[: len(components), row] = components @ (smooth[:, row] - centre[:, None])
+    smooth.resize((len(components), *smooth.shape[1:]), refcheck=False)
+    return smooth
+
+
 def _components(smooth: np.ndarray, live: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Principal components, then directions for the patches that those explain worst.
 
@@ -136,11 +146,11 @@ def _components(smooth: np.ndarray, live: np.ndarray) -> tuple[np.ndarray, np.nd
     """
     size = [max(min(side, 32), side // 4) for side in smooth.shape[1:]]
     whole = resize(live.astype(np.float32), size) > 0.99
-    patches = resize(smooth, size)[:, whole if whole.any() else ~whole].T.astype(float)
+    patches = resize(smooth, size)[:, whole if whole.any() else ~whole].T
     brightness = np.abs(patches).sum(1)
     patches = patches[brightness <= 10 * np.percentile(brightness, 99)]
-    centre = patches.mean(0)
-    patches -= centre
+    centre = patches.mean(0, dtype=float)
+    patches = patches - centre
     directions = np.linalg.eigh(patches.T @ patches)[1].T[::-1]
     if len(directions) > _COMMON_COMPONENTS + _RARE_COMPONENTS:
         common, rest = np.split(directions, [_COMMON_COMPONENTS])

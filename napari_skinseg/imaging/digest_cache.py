@@ -43,7 +43,7 @@ def _pack(digest: Digest) -> dict[str, np.ndarray]:
     reach = np.maximum(digest.scores.max((1, 2)), -digest.scores.min((1, 2)))
     unit = np.maximum(reach, 1e-20)[:, None, None] / 1000
     return {
-        "scores": (digest.scores / unit).astype(np.float16),
+        "scores": np.divide(digest.scores, unit, out=np.empty(digest.scores.shape, np.float16)),
         "unit": unit,
         "basis": digest.basis,
         "mean": digest.mean,

@@ -10,8 +10,8 @@ import numpy as np
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.cube import Cube, LazyBands
 
-_CACHE_BYTES = 150 << 20
-_AHEAD = 6
+_CACHE_BYTES = 80 << 20
+_AHEAD, _ROWS_AT_ONCE = 4, 128
 _WARMED_BYTES = 3 << 30
 
 
@@ -47,11 +47,15 @@ class BandCache:
             each for each in wanted if 0 <= each < self.cube.shape[0] and each not in self._bands
         ]
         if missing and (wanted[0] in missing or 2 * len(missing) >= len(wanted)):
+            planes = {each: np.empty(self.cube.shape[1:], np.float32) for each in missing}
             with suppress(SkinsegError):
-                for each, plane in enumerate(
-                    self.cube.data[min(missing) : max(missing) + 1], min(missing)
-                ):
-                    self._keep(each, plane.copy())
+                for top in range(0, self.cube.shape[1], _ROWS_AT_ONCE):
+                    rows = slice(top, top + _ROWS_AT_ONCE)
+                    block = self.cube.read(slice(min(missing), max(missing) + 1), rows)
+                    for each, plane in planes.items():
+                        plane[rows] = block[each - min(missing)]
+                for each, plane in planes.items():
+                    self._keep(each, plane)
 
     def warm(self) -> None:
         """Pull the files into the system's cache, since one interleaved band touches all of

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from napari.components import ViewerModel
+from napari.layers import Points
 from psygnal import Signal
 
 from napari_skinseg.errors import SkinsegError, describe
@@ -59,6 +60,9 @@ class Workbench:
         viewer.layers.events.inserted.connect(self._notice_layer)
         viewer.layers.events.removing.connect(self._before_removal)
         self.background.post(self._adopt_dropped)
+        # napari's first layer loads its table of units, which is better done before a cube is
+        # waiting.
+        self.background.post(Points)
 
     @classmethod
     def of(cls, viewer: ViewerModel) -> "Workbench":

@@ -65,7 +65,7 @@ class Scene:
     def close(self) -> None:
         self._let_go()
         self._layers.remove("view", "colour", "bands")
-        self._viewer.canvas.overlays.text.text = ""
+        self._viewer.canvas.overlays.text.visible = False
         self.opened.emit()
 
     def set_band(self, band: int) -> None:
