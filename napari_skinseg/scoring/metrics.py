@@ -59,7 +59,7 @@ def boundary(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
         return {"boundary_f1": float(same), "hausdorff95": 0.0 if same else diagonal}
     left, top, width, height = cv2.boundingRect((truth | predicted).astype(np.uint8))
     edges = [_edge(mask[top : top + height, left : left + width]) for mask in (truth, predicted)]
-    gaps = [_distance_to(there)[here] for here, there in (edges, edges[::-1])]
+    gaps = [_distances(here, there) for here, there in (edges, edges[::-1])]
     recall, precision = (float(np.mean(gap <= BOUNDARY_TOLERANCE * diagonal)) for gap in gaps)
     return {
         "boundary_f1": _ratio(2 * precision * recall, precision + recall, 0.0),
@@ -107,5 +107,7 @@ def _edge(mask: np.ndarray) -> np.ndarray:
     return mask & (cv2.erode(mask.astype(np.uint8), cross, borderValue=0) == 0)
 
 
-def _distance_to(points: np.ndarray) -> np.ndarray:
-    return cv2.distanceTransform((~points).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+def _distances(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    rough = cv2.distanceTransform((~ends).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    # OpenCV's last digit differs from run to run, but the squares are whole numbers.
+    return np.sqrt(np.rint(rough[starts].astype(float) ** 2))
