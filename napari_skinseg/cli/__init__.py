@@ -1,5 +1,6 @@
 """The `skinseg` command. Each command imports what it needs, so that help and status are quick."""
 
+import io
 import os
 import sys
 
@@ -38,6 +39,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except Exception as error:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 from napari_skinseg.cli import parameters as p
-from napari_skinseg.cli.terminal import fail_if, print_table, progress_bar
+from napari_skinseg.cli.terminal import fail_if, print_table, printable, progress_bar
 from napari_skinseg.study.folder import Study
 
 if TYPE_CHECKING:
@@ -225,6 +225,13 @@ def spectra(
     print(
         "{method}: {distinct} distinct spectra of {rows}; trained on {trained_on}, tested on"
         " {tested_on}.".format(**result)
+    )
+    print(
+        printable(
+            "{bands} bands, {patients} patient ids. Columns not used: {unused_columns}".format(
+                **result
+            )
+        )
     )
     print_table([[name, Estimate(**score)] for name, score in result["scores"].items()])
 

@@ -76,6 +76,9 @@ def classify_spectra(
     return {
         "method": classifier.card.method,
         "classes": names.tolist(),
+        "bands": values.shape[1],
+        "patients": len(set(spectra.patients) - {""}),
+        "unused_columns": list(spectra.unused),
         **sizes,
         "scores": scores,
         "seconds": time.perf_counter() - began,

@@ -2,6 +2,8 @@
 
 import math
 import re
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,17 +15,21 @@ from napari_skinseg.formats.text import words
 
 _LABEL = {"label", "class", "diagnosis", "dx", "target"}
 _PATIENT = {"patient", "subject", "participant"}
-_BAND = re.compile(r"(?:band|b|nm|wl|x|r)?[ _]?\d+(?:[.,]\d+)?[ _]?(?:nm)?", re.IGNORECASE)
+_BAND = re.compile(
+    r"(?:band|b|nm|wl|x|r)?[ _]?-?\d+(?:[.,]\d+)?(?:e[-+]?\d+)?[ _]?(?:nm)?", re.IGNORECASE
+)
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True)
 class Spectra:
-    """`values` is (spectrum, band). A patient is empty where unknown."""
+    """`values` is (spectrum, band). A patient is empty where unknown. `unused` names the other
+    columns."""
 
     values: np.ndarray
     labels: list[str]
     patients: list[str]
+    unused: Sequence[str] = ()
 
 
 def read_spectra(path: Path) -> Spectra:
@@ -34,6 +40,10 @@ def read_spectra(path: Path) -> Spectra:
         raise SkinsegError(
             f"{path} holds no spectra. It needs a 'label' column, and one column for each band."
         )
+    table = [
+        (line, [unicodedata.normalize("NFKC", cell) for cell in cells]) for line, cells in table
+    ]
+    table = [(line, cells) for line, cells in table if cells[0].casefold() not in ("total", "sum")]
     header = table[0][1]
     label, patient = _column(header, _LABEL), _column(header, _PATIENT)
     if label is None:
@@ -73,6 +83,7 @@ def read_spectra(path: Path) -> Spectra:
             cells[patient].casefold() if patient is not None and patient < len(cells) else ""
             for _, cells in table
         ],
+        [title for at, title in enumerate(header) if title and at not in (label, patient, *bands)],
     )
 
 
@@ -81,7 +92,7 @@ def _column(header: list[str], names: set[str]) -> int | None:
 
 
 def _header_score(cells: list[str]) -> int:
-    numbered = sum(bool(_BAND.fullmatch(cell.lstrip("-").split("e")[0])) for cell in cells)
+    numbered = sum(bool(_BAND.fullmatch(cell)) for cell in cells)
     return 0 if numbered < 2 else 1_000_000 * (_column(cells, _LABEL) is not None) + len(cells)
 
 

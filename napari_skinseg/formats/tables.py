@@ -19,6 +19,7 @@ Row = tuple[int, list[str]]
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _TITLE_ROWS = 50
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
 def read_table(path: Path, header_score: Callable[[list[str]], int]) -> list[Row]:
@@ -65,7 +66,7 @@ def _tidy(rows: Iterable[Sequence[str]], path: Path) -> list[Row]:
     for line, cells in enumerate(rows, 1):
         if line > MAX_ROWS:
             raise SkinsegError(f"{path} has more than {MAX_ROWS:,} rows, which is the limit.")
-        cells = [cell.replace("\u200b", "").strip() for cell in cells]
+        cells = [cell.translate(_INVISIBLE).strip() for cell in cells]
         cells = [
             cell[1:] if cell[:1] == "'" and cell[1:].startswith(_FORMULA) else cell
             for cell in cells

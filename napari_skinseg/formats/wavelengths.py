@@ -1,6 +1,7 @@
 """Wavelengths in nanometres, from whatever a file or a user gives."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -76,14 +77,18 @@ def parse_wavelengths(stated: str) -> tuple[float, ...]:
 
 def listed_in(path: Path) -> tuple[float, ...]:
     """One line of wavelengths, or one a line, each perhaps after its band's number."""
-    lines = [line.strip() for line in read_text(path, 1 << 20).replace('"', "").splitlines()]
-    lines = [line for line in lines if re.fullmatch(r"[\d\s.,;eE+-]*\d[\s,;]*", line)]
-    if len(lines) == 1:
-        return tuple(map(float, re.findall(_NUMBER, lines[0])))
+    text = unicodedata.normalize("NFKC", read_text(path, 1 << 20))
+    text = re.sub(r'"(\d+),(\d{3}\.\d+)"', r"\1\2", text).replace('"', "")
+    lines = re.findall(r"^[ \t]*\d[\d \t.,;eE+-]*", text.replace("\r", "\n"), re.MULTILINE)
     rows = [re.findall(_NUMBER, line) for line in lines]
+    if len(rows) == 1:
+        return tuple(map(float, rows[0]))
     indexed = all(len(row) > 1 and float(row[0]) - at in (0, 1) for at, row in enumerate(rows))
     # Whatever follows a comma after whole nanometres is their decimals.
-    return tuple(
+    listed = tuple(
         float(row[indexed] if "." in line else ".".join(row[indexed:][: 1 + ("," in line)]))
         for row, line in zip(rows, lines, strict=True)
     )
+    if not listed or max(listed) > 100 * min(listed):
+        raise SkinsegError(f"{path} is not a list of wavelengths. Write one plain number a line.")
+    return listed

@@ -94,6 +94,7 @@ def test_text_is_never_written_as_a_formula_and_reads_back(tmp_path, words):
         "label,500,600.5\nA,0.5,0.25\nb,1,-2\n",
         "Spectra\n\n500 nm;600,5 nm;Class\n0,5;0,25;a\n\n1;-2;B\n",
         "0.5,0.25,a\n1,-2,b\n",
+        "label,5.0E+02,600\na,0.5,0.25\nb,1,-2\nTotal,1.5,-1.75\n",
     ],
 )
 def test_tables_of_spectra(tmp_path, text):
@@ -109,6 +110,7 @@ def test_tables_of_spectra(tmp_path, text):
         "nm\n450,5\n500,0\n",
         ",wavelengths (nm)\n0,450.5\n1,500.0\n",
         "450.5, 500",
+        "450.5,blue\n500,green\n",
         "1;450,5\n2;500\n",
     ],
 )
