@@ -146,14 +146,15 @@ def main(viewers: int = 200, jobs: int = 50) -> None:
         f"{viewers} viewers killed: every mask was one that had been painted. The oldest lost edit:"
         f" {np.max(ages):.3f} s."
     )
+    half_written = set()
     for _ in range(jobs):
         kill_job(folder.with_name("trained"), chance)
         study = skinseg.Study(folder.with_name("trained"))
         skinseg.Model.load(versions.model_folder(study, versions.current_version(study)))
-    half_written = len(list((study.folder / "models").glob(".*")))
+        half_written |= set((study.folder / "models").glob(".*"))
     print(
-        f"{jobs} jobs killed, {half_written} of them with a version half written: the current model"
-        " always loaded."
+        f"{jobs} jobs killed, {len(half_written)} of them with a version half written: the current"
+        " model always loaded."
     )
     shutil.rmtree(folder.parent)
 

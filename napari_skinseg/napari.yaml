@@ -1,5 +1,5 @@
 name: napari-skinseg
-display_name: Skin segmentation
+display_name: napari-skinseg
 categories: [Annotation, Segmentation, Measurement]
 contributions:
   commands:

@@ -28,8 +28,12 @@ class FitSpec(Checked):
 class TrainingSpec(FitSpec):
     kind: Literal["train"] = "train"
     method: str = "auto"
-    all: bool = Field(False, description="Hold no patient out, for a final model")
-    fresh: bool = Field(False, description="Do not build on the current model")
+    all: bool = Field(
+        False, title="hold no patient out", description="Hold no patient out, for a final model"
+    )
+    fresh: bool = Field(
+        False, title="start afresh", description="Do not build on the current model"
+    )
 
 
 class EvaluationSpec(FitSpec):

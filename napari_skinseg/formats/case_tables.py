@@ -1,5 +1,6 @@
 """Tables of patient and diagnosis, one row a case."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ _CASE = ["case", "image", "isic", "file", "scan", "cube", "photo", "img", "recor
 _PATIENT = ["patient", "subject", "participant", "person", "pat", "pt", "pid", "mrn", "volunteer"]
 _DIAGNOSIS = ["diagnosis", "dx", "diagnoses", "diag", "histology", "pathology", "lesiontype"]
 _IDENTIFYING = ["id", "", "name", "number", "no", "nr", "code", "path", "identifier", "s"]
-_BLANKS = {"", "-", "–", "?", "n/a", "#n/a", "nan", "null", "none", "unknown"}
+_BLANKS = {"", "-", "–", "?", "n/a", "n.a.", "#n/a", "nan", "null", "none", "unknown"}
 
 
 @dataclass(frozen=True)
@@ -86,12 +87,21 @@ def _columns(header: list[str]) -> tuple[list[int], list[int], list[int]]:
         ]
         return [at for name in wanted for at, title in enumerate(titles) if title == name]
 
-    def mentioning(word: str) -> list[int]:
-        return [at for at, title in enumerate(header) if word in words(title)][:1]
+    def mentioning(*wanted: set[str]) -> list[int]:
+        return [
+            at
+            for at, title in enumerate(header)
+            if all(each & set(words(title)) for each in wanted)
+        ]
 
-    patient = matching(_PATIENT) or [
-        at
-        for at, title in enumerate(header)
-        if set(words(title)) & set(_PATIENT[:3]) and set(words(title)) & {"id", "code", "number"}
-    ]
-    return matching(_CASE), patient, matching(_DIAGNOSIS) or mentioning("diagnosis")
+    # A code is a better id than a name, and histology a better diagnosis than a first impression.
+    patient = [*matching(_PATIENT), *mentioning(set(_PATIENT[:3]), {"id", "code", "number"})]
+    patient = sorted(dict.fromkeys(patient), key=lambda at: "name" in titles[at])
+    diagnosis = list(dict.fromkeys([*matching(_DIAGNOSIS), *mentioning({"diagnosis"})]))
+    diagnosis.sort(
+        key=lambda at: (
+            titles[at] not in _DIAGNOSIS[:2],
+            not re.search("histo|patho|final", titles[at]),
+        )
+    )
+    return matching(_CASE), patient, diagnosis

@@ -48,7 +48,7 @@ def discover(paths: Iterable[Path], mask_folder: Path | None = None) -> Found:
             found.references.append(entry)
         elif _is_mask(entry, named):
             found.masks.append(entry)
-        elif not (_is_picture(entry) and _namesake(entry) in covered):
+        elif not _is_superseded(entry, covered):
             found.cubes.append(entry)
     chosen = masks_under(mask_folder) if mask_folder else dict.fromkeys(found.masks)
     found.masks = [mask for mask in chosen if mask.suffix.lower() != ".hdr" or not _has_bands(mask)]
@@ -119,7 +119,12 @@ def _walk(folder: Path, found: Found, seen: set[Path]) -> Iterator[Path]:
         names = sorted(names_in(folder), key=natural_order)
         if recordings := recordings_in(folder):
             yield from [folder] if len(recordings) == 1 else recordings
-            yield from (folder / name for name in names if _MASK_ENDING.search(Path(name).stem))
+            beside = masks_under(folder)
+            found.masks += [
+                each
+                for each in beside
+                if _MASK_ENDING.search(each.stem) or _MASK_FOLDER.fullmatch(each.parent.name)
+            ]
             return
         bands = set(band_files(folder))
     except (SkinsegError, OSError) as error:
@@ -128,7 +133,7 @@ def _walk(folder: Path, found: Found, seen: set[Path]) -> Iterator[Path]:
     if bands:
         yield folder
     for path in (folder / name for name in names):
-        if _CLUTTER.fullmatch(stem_of(path)) or (
+        if (_CLUTTER.fullmatch(stem_of(path)) and (path.is_dir() or _is_picture(path))) or (
             "study.json" in names and path.name in _STUDY_PARTS
         ):
             continue
@@ -162,6 +167,12 @@ def _by_header(path: Path) -> Path:
 
 def _namesake(path: Path) -> tuple[Path, str]:
     return path.parent, stem_of(path).casefold()
+
+
+def _is_superseded(path: Path, cubes: set[tuple[Path, str]]) -> bool:
+    """A cube's preview, or a Headwall capture that lies beside its own reflectance."""
+    folder, stem = _namesake(path)
+    return (folder, stem if _is_picture(path) else f"{stem}_rf") in cubes
 
 
 def _is_picture(path: Path) -> bool:

@@ -25,6 +25,7 @@ _NEVER_DATA = {
 }  # fmt: skip
 _LINE_SCANNERS = re.compile("specim|headwall|hyspex|resonon|pika|lumo|fx1[07]", re.IGNORECASE)
 _ENTRY = re.compile(r"^([^=\n{}]+)=[ \t]*(?:\s*\{([^}]*)\}|(.*))", re.MULTILINE)
+_EXPOSURES = ("tint", "shutter", "exposure time", "exposure", "integration time")
 _PADDING_BYTES = 1 << 16
 
 
@@ -109,7 +110,7 @@ def open_envi(path: Path) -> Cube:
     full_scale = header.number("reflectance scale factor")
     if full_scale is not None and not 0 < full_scale < np.inf:
         raise header.fault("'reflectance scale factor' must be a positive number")
-    exposures = header.numbers("tint")
+    exposure = re.match(r"\d+\.?\d*", next(filter(None, map(header.text, _EXPOSURES)), ""))
     return Cube(
         source,
         header.path,
@@ -118,7 +119,7 @@ def open_envi(path: Path) -> Cube:
         offset=header.per_band("data offset values", 0) / (full_scale or 1),
         no_data=header.number("data ignore value"),
         stated_scale="reflectance" if full_scale and (full_scale > 1 or is_ours(header)) else None,
-        exposure=float(exposures[0]) if len(exposures) else None,
+        exposure=float(exposure[0]) if exposure else None,
         line_scan=bool(
             _LINE_SCANNERS.search(header.text("sensor type") + header.text("description"))
         ),
@@ -152,7 +153,9 @@ def write_envi(
 
 def write_cube(path: Path, cube: Cube) -> list[Path]:
     """Write calibrated values as float32, a strip at a time."""
-    entries: dict[str, object] = {"description": f"{cube.scale} values"}
+    entries: dict[str, object] = {
+        "description": f"{cube.scale} values" + ", approximate" * (cube.path.suffix == ".digest")
+    }
     if cube.scale == "reflectance":
         entries["reflectance scale factor"] = 1
     if cube.wavelengths is not None:

@@ -1,5 +1,6 @@
 """What the pixels of somebody else's mask mean."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, SKIN, UNL
 # Colours travel as one number each, above any grey level.
 _COLOUR = 1 << 32
 _MOST_CLASSES = 32
+_GENERIC = {"class", "region", "roi", "mask", "foreground"}
 _SYNONYMS = {
     UNLABELLED: {"unlabelled", "unlabeled", "unclassified", "none"},
     IGNORE: {"ignore", "ignored", "hair", "glare", "masked"},
@@ -37,7 +39,7 @@ def flatten(path: Path, image: Image.Image, lossy: bool) -> np.ndarray:
         inverted = len(np.unique(indices)) == 2 and black.any() and indices[black].min() > 0
         return (~black).astype(np.uint8) if inverted else indices
     if lossy:
-        return _two_tone(path, colour.max(-1))
+        return _one_colour(path, colour)
     shown = alpha > alpha.max() // 2 if alpha.min() < alpha.max() else np.ones(alpha.shape, bool)
     packed = colour.astype(np.int64) @ [1 << 16, 1 << 8, 1]
     if not shown.all() and len(np.unique(packed[shown])) not in range(2, _MOST_CLASSES):
@@ -45,7 +47,7 @@ def flatten(path: Path, image: Image.Image, lossy: bool) -> np.ndarray:
     if np.all(colour == colour[..., :1]):
         return colour[..., 0] * shown
     if len(np.unique(packed)) > _MOST_CLASSES:
-        return _two_tone(path, colour.max(-1) * shown)
+        return _one_colour(path, colour * shown[..., None])
     return np.where((packed > 0) & shown, packed + _COLOUR, 0)
 
 
@@ -64,21 +66,19 @@ def interpret(
         pixels = _two_tone(path, pixels)
         present = np.unique(pixels).tolist()
     meanings = parse_values(stated, classes) if stated else _named(names, present, classes)
-    if not stated and not meanings and len(set(present) - {0}) <= 1:
+    telling = any(set(words(re.sub(r"\d", "", name))) - _GENERIC for name in names[1:])
+    if not (stated or meanings or telling) and len(set(present) - {0}) <= 1:
         meanings = {value: LESION if value else SKIN for value in present}
     elif stated and set(present) - {0, *meanings} == {255} and len(set(present) - {0}) == 1:
         # A folder may mix plain 0/255 masks with those that the stated values describe.
         meanings = {0: SKIN, 255: LESION}
-    meanings = {0: UNLABELLED} | meanings
+    like_ours = meanings.get(LESION) == LESION
+    meanings = {0: UNLABELLED, **({IGNORE: IGNORE} if like_ours else {}), **meanings}
     if set(present) - set(meanings):
         listed = [_spell(value) for value in present]
-        example = ",".join(
-            f"{value}={name}"
-            for value, name in zip(listed[::-1], ["lesion", "skin", "background"], strict=False)
-        )
         raise AmbiguousMaskError(
             f"{path} holds the values {', '.join(listed)}, which could mean several things. "
-            f"Say what each is, in the form --mask-values {example}",
+            "Say what each is, in the form --mask-values VALUE=skin,VALUE=lesion",
             listed,
         )
     labels = np.zeros(pixels.shape, np.uint8)
@@ -157,16 +157,29 @@ def _has_plateau(tones: np.ndarray) -> bool:
     return bool(cv2.erode(middling, np.ones((5, 5), np.uint8), borderValue=0).any())
 
 
+def _one_colour(path: Path, colour: np.ndarray) -> np.ndarray:
+    """For a blurred or JPEG mask, which must be one colour on black."""
+    mask = _two_tone(path, colour.max(-1))
+    core = colour[cv2.erode(mask, np.ones((5, 5), np.uint8)) > 0]
+    if len(core) and np.mean(np.abs(core - np.median(core, 0)).max(1) > 110) > 1e-3:
+        raise _too_many_shades(path)
+    return mask
+
+
+def _too_many_shades(path: Path) -> SkinsegError:
+    return SkinsegError(
+        f"{path} has too many shades to be a mask of lesion and skin. If it is one, save it as a "
+        "PNG with one value for each class."
+    )
+
+
 def _two_tone(path: Path, grey: np.ndarray) -> np.ndarray:
     """Undo the grey that JPEG or smoothing leaves around an outline."""
     if not grey.any():
         return grey
     bright = float(np.median(grey[grey > grey.max() / 2]))
     if 1 < bright < 32 or (bright == 1 and grey.dtype.kind != "f") or _has_plateau(grey / bright):
-        raise SkinsegError(
-            f"{path} has too many shades to be a mask of lesion and skin. If it is one, save it "
-            "as a PNG with one value for each class."
-        )
+        raise _too_many_shades(path)
     return (grey > bright / 2).astype(np.uint8) * 255
 
 

@@ -73,9 +73,8 @@ def write_mask(path: Path, mask: Mask, durable: bool = False) -> list[Path]:
     if suffix not in (".png", *tiff.SUFFIXES):
         raise SkinsegError(f"{path}: masks are written as .png, .tif or .hdr. Choose one of those.")
     with atomically(path, durable) as scratch:
-        if suffix == ".png":
+        if suffix == ".png":  # With no palette, which many readers would turn into colours.
             image, chunks = Image.fromarray(mask.labels), PngImagePlugin.PngInfo()
-            image.putpalette(_palette())
             chunks.add_text(_KEY, json.dumps(notes))
             image.save(scratch, "PNG", pnginfo=chunks, compress_level=3)
         else:
@@ -129,8 +128,16 @@ def _load(path: Path) -> tuple[np.ndarray, Mapping[str, Any], list[str]]:
                 return _one_plane(path, file.asarray()), _checked(path, notes), []
     with photographs.open_image(path) as image:
         notes = _checked(path, json.loads(image.info.get(_KEY, "{}")))
-        if notes and image.mode == "P":
+        if notes and image.mode in ("L", "P"):
             return np.array(image), notes, []
+        if image.mode == "RGB" and photographs.is_deep(image):
+            colours = photographs.decode_deep(path)
+            if colours.max() < 256:
+                return (
+                    mask_values.flatten(path, Image.fromarray(colours.astype(np.uint8)), False),
+                    {},
+                    [],
+                )
         lossy = image.format in ("JPEG", "MPO")
         return mask_values.flatten(path, ImageOps.exif_transpose(image), lossy), {}, []
 

@@ -35,7 +35,7 @@ def open_with(path: Path, options: Reading) -> Cube:
     with reading(path):
         cube = _open_stored(path.absolute(), options)
         if cube.stated_scale != "photograph":
-            cube = _calibrate(_fill_gaps(cube, options), options)
+            cube = _scaled(_calibrate(_with_wavelengths(cube, options), options), options)
         return replace(cube, key=_cache_key(cube, options))
 
 
@@ -105,10 +105,14 @@ def _open_folder(folder: Path, options: Reading) -> Cube:
     return _open_stored(found[0], options)
 
 
-def _fill_gaps(cube: Cube, options: Reading) -> Cube:
+def _with_wavelengths(cube: Cube, options: Reading) -> Cube:
     bands = cube.shape[0]
     if cube.wavelengths is None and (stated := options.wavelengths or _listed_beside(cube)):
         cube = replace(cube, stored_wavelengths=to_nanometres(cube.path, stated, bands))
+    return cube
+
+
+def _scaled(cube: Cube, options: Reading) -> Cube:
     if options.reflectance_scale and cube.scale == "counts":
         full = options.reflectance_scale
         cube = replace(

@@ -18,14 +18,14 @@ def guard_outputs(
     """
     protected = {path.resolve() for path in inputs}
     for target in targets:
-        if target.exists() and (target.resolve() in protected or not _is_ours(target, openings)):
+        if target.exists() and (target.resolve() in protected or not is_ours(target, openings)):
             raise SkinsegError(
                 f"{target} would be overwritten, and it is an input or somebody else's file. "
                 "Nothing was written. Choose another folder."
             )
 
 
-def _is_ours(path: Path, openings: Sequence[str]) -> bool:
+def is_ours(path: Path, openings: Sequence[str] = ()) -> bool:
     with suppress(SkinsegError, OSError):
         if header := envi.header_of(path):
             return envi.is_ours(envi.Header(header))

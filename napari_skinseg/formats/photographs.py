@@ -22,18 +22,27 @@ def open_image(path: Path) -> ImageFile.ImageFile:
     return image
 
 
+def is_deep(image: ImageFile.ImageFile) -> bool:
+    """Whether it has 16 bits a channel, of which Pillow would keep eight if it is in colour."""
+    return image.mode.startswith("I") or ";16" in str(image.tile[:1]).replace("BGR;16", "")
+
+
+def decode_deep(path: Path) -> np.ndarray:
+    flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+    return cv2.imdecode(np.fromfile(path, np.uint8), flags)[..., ::-1]
+
+
 def open_photograph(path: Path) -> Cube:
     with open_image(path) as image:
         # Asking a PNG for its EXIF data decodes it, so ask only if it has any.
         tagged = image.format != "PNG" or "exif" in image.info
         turned = tagged and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
         columns, rows = image.size[::-1] if turned and image.format != "TIFF" else image.size
-        deep = image.mode.startswith("I") or ";16" in str(image.tile[:1]).replace("BGR;16", "")
+        deep = is_deep(image)
 
     def decode(_: int) -> np.ndarray:
-        if deep:  # Pillow would drop the low bits of each colour.
-            flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
-            return cv2.imdecode(np.fromfile(path, np.uint8), flags)[..., ::-1]
+        if deep:
+            return decode_deep(path)
         with open_image(path) as image:
             return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
 

@@ -8,9 +8,8 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats import containers, envi, tiff
 from napari_skinseg.formats.text import names_in
 
-_KIND = (
-    r"(?P<kind>white[ _-]?dark|white|dark|black)(?P<ref>[ _-]?(?:ref(?:erence)?|current|frame))?"
-)
+_SIGN = r"[ _-]?(?:ref(?:erence)?|current|frame|tile|cal(?:ibration)?|\d+ ?ms)"
+_KIND = rf"(?P<before>ref[ _-]?)?(?P<kind>white[ _-]?dark|white|dark|black)(?P<ref>{_SIGN})?"
 _LEADING = re.compile(rf"{_KIND}(?:[ _.-]+(?P<owner>.+))?")
 _TRAILING = re.compile(rf"(?P<owner>.+?)[ _.-]+{_KIND}")
 _CUBE_SUFFIXES = (".hdr", *containers.SUFFIXES, *tiff.SUFFIXES)
@@ -76,7 +75,7 @@ def _role(stem: str) -> tuple[str, str | None, bool] | None:
     if match is None:
         return None
     kind = {"white": "white", "dark": "dark", "black": "dark"}.get(match["kind"], "white_dark")
-    return kind, match["owner"], bool(match["ref"]) or not match["owner"]
+    return kind, match["owner"], bool(match["ref"] or match["before"]) or not match["owner"]
 
 
 def _is_ending(suffix: str) -> bool:

@@ -59,9 +59,10 @@ def _source(path: Path, file: Any, series: Any, options: Reading) -> BlockSource
     axes = "".join({"Y": "r", "X": "c"}.get(axis, "b") for axis in series.axes)
     if series.axes == "QYX" or sorted(axes) != ["b", "c", "r"]:
         # A bare array that a script wrote: its pages may be rows rather than bands.
-        rows, columns = series.shape[:2]
-        if series.shape[2] < min(rows, columns) or options.band_axis or "Y" not in series.axes:
+        try:
             axes = guess_axes(path, series.shape, len(options.wavelengths or ()), options.band_axis)
+        except AmbiguousCubeError:
+            axes = "brc"
     if series.dataoffset is not None:
         dtype = series.dtype.newbyteorder(file.byteorder)
         return RawFile(path, series.dataoffset, dtype, series.shape).source(axes)

@@ -18,7 +18,18 @@ from napari_skinseg.imaging.cube import Cube
 _SPECTRAL = {"band", "bands", "wavelength", "wavelengths", "wl", "wls", "wvl", "wave",
              "waves", "lambda", "lambdas", "nm", "channel", "channels",
              "spectral", "wavenumber"}  # fmt: skip
-_NOT_CENTRES = {"fwhm", "width", "widths", "bad", "names", "gain", "index"}
+_NOT_CENTRES = {
+    "fwhm",
+    "width",
+    "widths",
+    "bad",
+    "names",
+    "gain",
+    "index",
+    "idx",
+    "indices",
+    "number",
+}
 _NOT_A_CUBE = {"mask", "masks", "label", "labels", "gt", "rgb", "preview", "thumbnail"}
 _REFERENCE = {"white", "dark", "black", "whiteref", "darkref"}
 _COLUMNS, _ROWS = {"x", "column", "columns", "col", "width"}, {"y", "row", "rows", "height"}
@@ -89,9 +100,9 @@ def _choose(path: Path, variables: Sequence[Variable], stated: str | None) -> Va
     cubes = [each for each in variables if len(each.shape) == 3 and min(each.shape) > 0]
     if not cubes:
         raise SkinsegError(f"{path} holds no three-dimensional numeric array, so it is not a cube.")
-    for each in cubes:
-        if stated in (each.name, each.name.rpartition("/")[2]):
-            return each
+    named = [each for each in cubes if stated in (each.name, each.name.rpartition("/")[2])]
+    if len(named) == 1:
+        return named[0]
     names = [each.name for each in cubes]
     cubes = [
         each for each in cubes if not set(words(each.name)) & (_NOT_A_CUBE | _REFERENCE)
@@ -113,7 +124,14 @@ def _wavelength_list(path: Path, variables: Sequence[Variable], cube: Variable) 
         named = bool(name & _SPECTRAL) and not name & _NOT_CENTRES
         return named and 1 < size <= MAX_BANDS and size == max(each.shape)
 
-    lists = sorted(filter(is_list, variables), key=lambda each: "wave" not in each.name.lower())
+    group = cube.name.rpartition("/")[0]
+    lists = sorted(
+        filter(is_list, variables),
+        key=lambda each: (
+            each.name.rpartition("/")[0] not in (group, cube.name),
+            "wave" not in each.name.lower(),
+        ),
+    )
     fitting = [each for each in lists if max(each.shape) in cube.shape]
     # A list of the wrong length is kept if its name is plain, so that it is refused by name.
     return next(

@@ -9,9 +9,11 @@ import numpy as np
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.sources import MAX_BANDS
+from napari_skinseg.formats.tables import read_table
 from napari_skinseg.formats.text import read_text
 
 _NUMBER = r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
+_TITLE = re.compile(r"wave|lambda|^nm$|^wl$", re.IGNORECASE)
 _WITH_UNIT = re.compile(r"(\d+(?:[.,]\d+)?)[ _]?(nm|nano|[uµμ]m|micro)", re.IGNORECASE)
 
 
@@ -77,12 +79,23 @@ def parse_wavelengths(stated: str) -> tuple[float, ...]:
 
 def listed_in(path: Path) -> tuple[float, ...]:
     """One line of wavelengths, or one a line, each perhaps after its band's number."""
-    text = unicodedata.normalize("NFKC", read_text(path, 1 << 20))
+    text = read_text(path, 1 << 20)
+    if table := read_table(
+        path, lambda cells: len(cells) * (len(cells) > 1 and any(map(_TITLE.search, cells)))
+    ):
+        column = next(at for at, title in enumerate(table[0][1]) if _TITLE.search(title))
+        text = "\n".join(f'"{cells[column]}"' for _, cells in table[1:] if len(cells) > column)
+    text = unicodedata.normalize("NFKC", text)
     text = re.sub(r'"(\d+),(\d{3}\.\d+)"', r"\1\2", text).replace('"', "")
     lines = re.findall(r"^[ \t]*\d[\d \t.,;eE+-]*", text.replace("\r", "\n"), re.MULTILINE)
     rows = [re.findall(_NUMBER, line) for line in lines]
     if len(rows) == 1:
-        return tuple(map(float, rows[0]))
+        return tuple(
+            map(
+                float,
+                re.findall(_NUMBER, lines[0].replace(",", ".")) if ";" in lines[0] else rows[0],
+            )
+        )
     indexed = all(len(row) > 1 and float(row[0]) - at in (0, 1) for at, row in enumerate(rows))
     # Whatever follows a comma after whole nanometres is their decimals.
     listed = tuple(

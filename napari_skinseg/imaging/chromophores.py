@@ -32,4 +32,4 @@ def unmix(reflectance: np.ndarray, wavelengths: np.ndarray) -> Chromophores:
     absorbance = -np.log(np.maximum(reflectance - SURFACE_REFLECTANCE, 0.005))
     melanin, oxy, deoxy, _ = np.tensordot(np.linalg.pinv(basis).astype(np.float32), absorbance, 1)
     total = np.maximum(oxy + deoxy, 1e-3)
-    return Chromophores(np.maximum(melanin, 0), total, np.clip(oxy / total, 0, 1))
+    return Chromophores(np.maximum(melanin, 0), total**2, np.clip(oxy / total, 0, 1))

@@ -48,8 +48,9 @@ def quick_precision() -> AbstractContextManager[object]:
     """bfloat16 where the processor has it natively; emulated, it is slower than float32."""
     kind = device().type
     if kind == "cpu":
-        native = any(has for name, has in torch.cpu.get_capabilities().items() if "bf16" in name)
-        native = native and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+        # Older releases of torch do not say.
+        has: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+        native = bool(has.get("avx512_bf16") or has.get("amx_bf16"))
     else:
         native = kind == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.autocast("cuda" if kind == "cuda" else "cpu", torch.bfloat16, enabled=native)

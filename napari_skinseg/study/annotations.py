@@ -3,6 +3,7 @@
 import base64
 import zlib
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
@@ -15,14 +16,17 @@ from napari_skinseg.study.folder import MaskVersion, Study
 
 @dataclass(frozen=True, eq=False)
 class Annotation:
-    """`painted` marks the pixels that a person set; `filled_by` names what set the rest."""
+    """`painted` marks the pixels that a person set; `filled_by` names what set the rest.
+
+    `arrived` says how a mask came from outside, until it is edited here.
+    """
 
     labels: np.ndarray
     painted: np.ndarray
     approved: bool = False
     lesion_only: bool = False
     filled_by: tuple[str, ...] = ()
-    merged: bool = False
+    arrived: Literal["imported", "merged"] | None = None
     saved_at: str = field(default_factory=now)
     version: int = 0
 
@@ -63,7 +67,7 @@ def save_annotation(
         "annotator": annotator,
         "saved_at": annotation.saved_at,
         "filled_by": annotation.filled_by,
-        "merged": annotation.merged,
+        "arrived": annotation.arrived,
         "painted": base64.b64encode(zlib.compress(np.packbits(annotation.painted).data)).decode(),
     }
     with study.locked():
@@ -89,7 +93,7 @@ def read_version(version: MaskVersion) -> Annotation:
                 version.approved,
                 mask.lesion_only,
                 tuple(map(str, mask.notes["filled_by"])),
-                bool(mask.notes["merged"]),
+                mask.notes.get("arrived"),
                 str(mask.notes["saved_at"]),
                 version.number,
             )

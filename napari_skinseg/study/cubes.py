@@ -40,9 +40,7 @@ def open_case(study: Study, case: Case) -> Cube:
             f"{path} is no longer the cube that was added as {case.id}. Put the original back, or "
             "relink the study to it."
         )
-    if case.calibration and not (
-        cube.calibration and cube.calibration.description == case.calibration
-    ):
+    if cube.key != case.key and _reference_prints(cube) != case.references:
         raise SkinsegError(
             f"{case.id} was calibrated with {case.calibration}, but the references beside {path} "
             "have changed. Put them back, or calibrate the case again."
@@ -59,6 +57,7 @@ def describe_cube(study_folder: Path, path: Path, cube: Cube, options: Reading) 
     return {
         "paths": places(study_folder, path),
         "key": cube.key,
+        "references": _reference_prints(cube),
         "shape": cube.shape,
         "scale": cube.scale,
         "wavelength_range": None if wavelengths is None else tuple(wavelengths[[0, -1]].tolist()),
@@ -93,6 +92,11 @@ def input_files(study: Study) -> set[Path]:
         if path := locate(study, case):
             found |= {path, path.with_suffix(".hdr"), path.with_suffix(".img")}
     return found
+
+
+def _reference_prints(cube: Cube) -> list[str]:
+    references = cube.calibration.references if cube.calibration else []
+    return [reference.cube.fingerprint() for reference in references]
 
 
 def _relative(path: Path, start: Path) -> str:

@@ -11,12 +11,13 @@ import numpy as np
 from napari_skinseg.errors import SkinsegError, WriteError
 from napari_skinseg.formats.envi import write_cube
 from napari_skinseg.formats.masks import Mask, write_mask
-from napari_skinseg.formats.outputs import guard_outputs
+from napari_skinseg.formats.outputs import guard_outputs, is_ours
 from napari_skinseg.formats.tables import write_table
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.progress import Watcher, counting, unwatched
 from napari_skinseg.scoring import lesions
+from napari_skinseg.storage import writing
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import input_files, open_case
 from napari_skinseg.study.folder import Study
@@ -64,9 +65,9 @@ def export(
             raise
         except SkinsegError as problem:
             problems.append(str(problem))
-    kept = list(dict.fromkeys(name for case in study.cases for name in case.columns))
+    kept = list(dict.fromkeys(_kept_title(name) for case in study.cases for name in case.columns))
     for name, columns in _TABLES.items():
-        extra = [column for column in kept if column not in columns] if name == "cases.csv" else []
+        extra = kept if name == "cases.csv" else []
         write_table(out / name, [*columns, *extra], rows[name])
     return problems
 
@@ -79,13 +80,15 @@ def _export_case(
     cubes: bool,
     rows: dict[str, list[dict[str, Any]]],
 ) -> None:
-    row = {name: _without_folders(text) for name, text in case.columns.items()}
+    row = {_kept_title(name): _without_folders(text) for name, text in case.columns.items()}
     row |= case.model_dump(include={"patient", "diagnosis", "calibration"})
     row |= {
         "case": case.id,
         "status": study.status(case.id),
         "truth": study.truth_annotator(case.id),
     }
+    if case.stand_in:
+        row["calibration"] = "approximate spectra, from a pack"
     rows["cases.csv"].append(row)
     truth = load_annotation(study, case.id)
     if truth and truth.approved:
@@ -99,6 +102,18 @@ def _export_case(
             ("class_spectra.csv", class_spectra(cube, truth.labels, study.classes)),
         ):
             rows[name] += [{"case": case.id} | each for each in found]
+    else:  # A mask from an earlier export must not pass for the truth.
+        for stale in (
+            out / "masks" / f"{case.id}{end}" for end in (".png", ".tif", ".img", ".hdr")
+        ):
+            if (
+                stale.exists()
+                and is_ours(stale)
+                and stale.resolve()
+                not in {(study.folder / each).resolve() for each in study.manifest.inputs}
+            ):
+                with writing(stale):
+                    stale.unlink()
     if cubes:
         write_cube(out / "cubes" / f"{case.id}.hdr", open_case(study, case))
 
@@ -134,6 +149,10 @@ def class_spectra(
                 "mean": float(mean[band, at]),
                 "sd": float(spread[band, at]),
             }
+
+
+def _kept_title(name: str) -> str:
+    return f"{name} (table)" if name in _TABLES["cases.csv"] else name
 
 
 def _without_folders(text: str) -> str:

@@ -22,7 +22,7 @@ from napari_skinseg.study.folder import Study, is_study
 from napari_skinseg.study.mask_import import import_mask, mask_for
 from napari_skinseg.study.pairing import pair_masks, pair_rows
 from napari_skinseg.study.records import Case
-from napari_skinseg.study.screening import oddities, same_values, saturation
+from napari_skinseg.study.screening import cautions, oddities, same_values
 
 PathLike = str | os.PathLike[str]
 
@@ -164,7 +164,7 @@ def plan_intake(
     }
     named = _inspect(plan, study, found.cubes, known, watch)
     everyone = known | named
-    _attach_masks(plan, named or everyone, found.masks, classes, watch)
+    _attach_masks(plan, everyone, set(named or everyone), found.masks, classes, watch)
     if plan.table:
         _attach_rows(plan, everyone, rows, plan.table)
     plan.entries = [each for key, each in everyone.items() if key in named or each.mask or each.row]
@@ -187,7 +187,7 @@ def _inspect(
             alike = by_scene.setdefault(case.fingerprint, [])
             entry = next((each for each in alike if _is_same(plan, study, each, path, cube)), None)
             if entry is None:
-                entry = Entry(case, path, new=True, flags=list(filter(None, [saturation(cube)])))
+                entry = Entry(case, path, new=True, flags=cautions(cube))
                 alike.append(entry)
             elif not entry.new:
                 _refresh(entry, path, facts, plan.options)
@@ -232,12 +232,13 @@ def _refresh(entry: Entry, path: Path, facts: dict[str, Any], options: Reading) 
 def _attach_masks(
     plan: Plan,
     entries: dict[str, Entry],
+    wanted: set[str],
     masks: list[Path],
     classes: dict[int, str],
     watch: Watcher,
 ) -> None:
     paired, refusals, unclaimed = pair_masks(
-        {key: each.path for key, each in entries.items()}, masks
+        {key: each.path for key, each in entries.items()}, masks, wanted
     )
     plan.problems += map(SkinsegError, refusals)
     for case_id, path in counting(list(paired.items()), "Checking masks", watch):
@@ -262,6 +263,10 @@ def _attach_rows(plan: Plan, entries: dict[str, Entry], rows: list[CaseRow], tab
     if unclaimed:
         listed = _some(f"{next(iter(row.names), 'no name')} (line {row.line})" for row in unclaimed)
         plan.notes.append(f"Rows of {table.name} that match no case: {listed}.")
+    if any(row.patient == "NA" for row in paired.values()):
+        plan.notes.append(
+            "'NA' is taken as one patient's id. If it means unknown, leave those cells empty."
+        )
     nameless = [key for key, entry in entries.items() if not entry.described.patient]
     if rowless := [key for key in nameless if key not in paired]:
         plan.notes.append(f"Cases with no row in {table.name}: {', '.join(rowless)}.")

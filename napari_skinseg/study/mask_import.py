@@ -31,11 +31,16 @@ def import_mask(study: Study, case: Case, path: Path, values: Values, annotator:
     labels = in_study_classes(study, mask.labels, mask.classes)
     sources = tuple(map(str, mask.notes.get("filled_by", ())))
     annotation = Annotation(labels, labels != UNLABELLED, bool(labels.all()), mask.lesion_only)
-    for version in study.mask_versions(case.id, annotator):
+    for version in reversed(study.mask_versions(case.id, annotator)):
         with suppress(SkinsegError):
-            if read_version(version).same_as(annotation):
+            earlier = read_version(version)
+            if earlier.same_as(annotation):
                 return
-    save_annotation(study, case.id, annotator, replace(annotation, filled_by=sources))
+            if earlier.arrived == "imported":
+                break
+    save_annotation(
+        study, case.id, annotator, replace(annotation, filled_by=sources, arrived="imported")
+    )
 
 
 def in_study_classes(study: Study, labels: np.ndarray, classes: Mapping[int, str]) -> np.ndarray:

@@ -127,7 +127,7 @@ def _merge_mask(study: Study, ours: Case, other: Study, theirs: Case, annotator:
 
     def translated(annotation: Annotation) -> Annotation:
         labels = in_study_classes(study, annotation.labels, other.classes)
-        return replace(annotation, labels=labels, merged=True)
+        return replace(annotation, labels=labels, arrived="merged")
 
     history = other.mask_versions(theirs.id, annotator)
     if not history:
@@ -141,7 +141,7 @@ def _merge_mask(study: Study, ours: Case, other: Study, theirs: Case, annotator:
         # Only a mask that came from them, and that nobody has touched since, is carried forward.
         latest = read_version(here[-1]) if here else None
         if latest is None or (
-            latest.merged
+            latest.arrived == "merged"
             and any(translated(read_version(each)).same_as(latest) for each in history)
         ):
             break

@@ -1,13 +1,18 @@
 """Matching masks and table rows to cases by name."""
 
+import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from napari_skinseg.formats.case_tables import CaseRow
 from napari_skinseg.formats.discovery import mask_owners
+from napari_skinseg.formats.envi import DATA_SUFFIXES
+from napari_skinseg.formats.opening import SUFFIXES
 from napari_skinseg.formats.references import stem_of
 from napari_skinseg.scoring.risk import plain_diagnosis
+
+_FILE_ENDINGS = (*SUFFIXES, *filter(None, DATA_SUFFIXES))
 
 
 class Names:
@@ -28,31 +33,42 @@ class Names:
 
     def matching(self, name: str, folders: Sequence[str] = ()) -> list[str]:
         """By id, else by stem; among namesakes, those that share the most folders with the name."""
-        name, near = name.casefold(), {folder.casefold() for folder in folders}
-        found = list(self._stems.get(name, ()))
+        name, near = name.casefold(), [folder.casefold() for folder in folders]
+        found = self._stems.get(name, [])
         if name in self._ids and self._ids[name] not in found:
             return [self._ids[name]]
-        shared = [
-            len(near & {part.casefold() for part in self._paths[each].parent.parts})
-            for each in found
-        ]
-        closest = [each for each, count in zip(found, shared, strict=True) if count == max(shared)]
+        homes = {
+            each: [part.casefold() for part in self._paths[each].parent.parts] for each in found
+        }
+        shared = {
+            each: len({*near} & {*home}) for each, home in homes.items() if not _rivals(near, home)
+        }
+        closest = [each for each, count in shared.items() if count == max(shared.values())]
         return (
             [self._ids[name]] if len(closest) > 1 and not folders and name in self._ids else closest
         )
 
 
+def _rivals(written: list[str], home: list[str]) -> bool:
+    """Whether a name is filed under one numbered folder, such as P3, and the case under another."""
+
+    def patterns(ours: list[str], theirs: list[str]) -> set[str]:
+        return {re.sub(r"\d+", "#", name) for name in ours[-1:] if name not in theirs}
+
+    return bool(patterns(written, home) & patterns(home, written))
+
+
 def pair_masks(
-    paths: Mapping[str, Path], masks: Sequence[Path]
+    paths: Mapping[str, Path], masks: Sequence[Path], wanted: Collection[str]
 ) -> tuple[dict[str, Path], list[str], list[Path]]:
-    """The mask of each case, the pairings that were refused, and the masks of no case."""
+    """The mask of each `wanted` case, the pairings that were refused, and the masks of no case."""
     names, images = Names(paths), set(paths.values())
     claims, refusals, unclaimed = defaultdict(list), [], []
     for mask in masks:
         if mask in images:
             continue
         matches = (names.matching(name, mask.parent.parts) for name in mask_owners(mask))
-        owners = next(filter(None, matches), [])
+        owners = [owner for owner in next(filter(None, matches), []) if owner in wanted]
         if len(owners) == 1:
             claims[owners[0]].append(mask)
         elif owners:
@@ -81,8 +97,7 @@ def pair_rows(
     names = Names(paths)
     claims, refusals, unclaimed = defaultdict(list), [], []
     for row in rows:
-        matches = [owners for cell in row.names if (owners := _owners(names, cell))]
-        owners = min(matches, key=len, default=[])
+        owners = _row_owners(names, row)
         if len(owners) == 1:
             claims[owners[0]].append(row)
         elif owners:
@@ -102,6 +117,17 @@ def pair_rows(
         else:
             paired[case_id] = max(found, key=lambda row: (bool(row.patient), bool(row.diagnosis)))
     return paired, refusals, unclaimed
+
+
+def _row_owners(names: Names, row: CaseRow) -> list[str]:
+    """A file's name outranks a column that may only number the rows. Other cells must agree."""
+    matches = {cell: set(_owners(names, cell)) for cell in row.names}
+    files = [found for cell, found in matches.items() if cell.lower().endswith(_FILE_ENDINGS)]
+    some = [found for found in matches.values() if found]
+    agreed = set.intersection(*some) if some else set()
+    if files:
+        return sorted(files[0] & agreed or files[0])
+    return sorted(agreed or set().union(*some))
 
 
 def _owners(names: Names, cell: str) -> list[str]:

@@ -23,8 +23,8 @@ class Case(BaseModel):
     """One cube or photograph.
 
     `paths` lists where to look for it, absolute or from the study's folder. `shape` is (band, row,
-    column). `fingerprint` names its content, `key` the files as they were when it was added, and
-    `token` the case itself, in a pack too.
+    column). `fingerprint` names its content and `references` that of its references, `key` the
+    files as they were when it was added, and `token` the case itself, in a pack too.
     """
 
     id: Annotated[str, AfterValidator(_plain_name)]
@@ -37,6 +37,7 @@ class Case(BaseModel):
     wavelength_range: tuple[float, float] | None = None
     reading: Reading = Reading()
     calibration: str | None = None
+    references: list[str] = []
     patient: str | None = None
     diagnosis: str | None = None
     columns: dict[str, str] = {}

@@ -1,5 +1,6 @@
 """Warnings about cubes that open but may mislead."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -10,6 +11,18 @@ from napari_skinseg.study.records import Case
 
 _CEILINGS = {255, 1023, 4095, 16383, 32767, 65520, 65535}
 _SATURATED_SHARE = 0.01
+
+
+def cautions(cube: Cube) -> list[str]:
+    named_like_one = cube.scale == "counts" and re.match("white|dark|black", cube.path.name.lower())
+    found = [
+        saturation(cube),
+        named_like_one and "named like a reference; if it is one, choose it with --white or --dark",
+        cube.path.is_dir()
+        and cube.wavelengths is None
+        and "its grey pictures are taken for bands; if they are photographs, add them one by one",
+    ]
+    return [caution for caution in found if isinstance(caution, str)]
 
 
 def saturation(cube: Cube) -> str | None:

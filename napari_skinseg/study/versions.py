@@ -40,6 +40,8 @@ def current_version(study: Study) -> int:
 def add_version(study: Study, save: Callable[[Path], None], current: bool) -> int:
     """`save` fills a folder, which becomes the next version only once it is complete."""
     with study.locked():
+        for abandoned in study.inside("models").glob(".*.part"):
+            shutil.rmtree(abandoned, ignore_errors=True)
         version = max(model_versions(study), default=0) + 1
         with atomically(model_folder(study, version)) as scratch:
             scratch.mkdir()

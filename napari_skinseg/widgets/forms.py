@@ -26,12 +26,14 @@ class SpecForm(Container):
                     "max": next(limit.le for limit in field.metadata if hasattr(limit, "le")),
                 }
             control = create_widget(
-                value, kind, name, label=name.replace("_", " "), options=options
+                value, kind, name, label=field.title or name.replace("_", " "), options=options
             )
             if kind is float:
                 control.native.setDecimals(1 if name == "minutes" else 5)
                 control.native.setStepType(QAbstractSpinBox.StepType.AdaptiveDecimalStepType)
                 control.value = value
+            if name in self._optional:
+                control.native.setSpecialValueText("automatic")
             control.native.setObjectName(name)
             controls.append(control)
         super().__init__(widgets=controls)

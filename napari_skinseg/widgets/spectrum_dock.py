@@ -84,7 +84,7 @@ class SpectrumDock(View):
                 else spectra.form.lower()
             ),
         )
-        self.plot.setXRange(axis[0], axis[-1], padding=0.01)
+        self.plot.setXRange(axis[0], axis[-1], padding=0.1 if photograph else 0.01)
         if spectra.classes is not None:
             self._draw_classes(axis)
         self.pick_curves = [

@@ -38,8 +38,11 @@ def open_window(path: Path | None) -> tuple[napari.Viewer, Panel]:
     viewer = napari.Viewer(title="napari-skinseg", show=False)
     panel = show_panel(viewer)
     screen = panel.screen().availableGeometry()
-    viewer.window.resize(min(1600, screen.width()), min(1000, screen.height() - 30))
     viewer.show()
+    if screen.height() < 1000:
+        panel.window().showMaximized()
+    else:
+        viewer.window.resize(min(1600, screen.width()), 950)
     drops = _Drops(panel)
     for widget in panel.window().findChildren(QWidget):
         if widget.acceptDrops() and not isinstance(widget, QLineEdit):

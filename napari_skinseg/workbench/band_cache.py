@@ -10,7 +10,7 @@ import numpy as np
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.cube import Cube, LazyBands
 
-_CACHE_BYTES = 80 << 20
+_CACHE_BYTES = 56 << 20
 _AHEAD, _ROWS_AT_ONCE = 4, 128
 _WARMED_BYTES = 3 << 30
 

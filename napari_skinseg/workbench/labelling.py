@@ -70,6 +70,9 @@ class Labelling:
 
     def close(self, keep_layer: bool = False) -> None:
         self.absorb()
+        if (layer := self._layers.get("mask")) is not None and layer.mode == "polygon":
+            layer.mode = "pan_zoom"  # Drops any corners that belong to this case.
+            layer.mode = "polygon"
         self._background.drop("assistant", "proposal")
         self.editor = self.assistant = self.proposal = self.prediction = None
         self.clicks, self._waiting = [], []

@@ -108,7 +108,7 @@ class MaskEditor:
         return _Step(pixels, mask.filled_by, mask.lesion_only)
 
     def _become(self, labels: np.ndarray, painted: np.ndarray, **facts: Any) -> None:
-        facts = {"approved": False, "merged": False, "saved_at": now(), **facts}
+        facts = {"approved": False, "arrived": None, "saved_at": now(), **facts}
         self.annotation = replace(self.annotation, labels=labels, painted=painted, **facts)
         self.canvas[:] = labels
         self._changed(self.annotation)

@@ -61,6 +61,9 @@ class Scene:
             self._take_digest(digest)
         if earlier is None or earlier.shape[1:] != cube.shape[1:]:
             self._viewer.reset_view()
+            # And again, once the last case's other layers have been refilled.
+            if earlier is not None:
+                self._background.post(self._viewer.reset_view)
 
     def close(self) -> None:
         self._let_go()
@@ -135,7 +138,8 @@ class Scene:
             if not covered:
                 self._reveal_band()
         self._settled = True
-        self._caption()
+        # Letters are slow to draw for the first time, so the band goes on screen ahead of them.
+        self._background.post(self._caption)
 
     def _take_digest(self, digest: Digest) -> None:
         assert self.cube is not None and self._bands is not None

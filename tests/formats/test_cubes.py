@@ -299,3 +299,17 @@ def test_photographs_are_turned_upright(tmp_path, name, orientation):
 def test_a_sixteen_bit_photograph_keeps_its_depth(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", LAST[..., :3], photometric="rgb")
     check(tmp_path / "a.tif", CUBE[:3] / 65535, None)
+
+
+def test_wavelengths_come_from_the_cubes_own_group(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for group, shift in (("p1", 400), ("p2", 0)):
+            file[f"{group}/cube"], file[f"{group}/wavelength"] = LAST, np.add(WAVELENGTHS, shift)
+    check(tmp_path / "a.h5", variable="p2/cube")
+    with pytest.raises(skinseg.SkinsegError, match="p1/cube, p2/cube"):
+        skinseg.open_cube(tmp_path / "a.h5", variable="cube")
+
+
+def test_a_scripts_tiff_with_more_bands_than_rows(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", counts(shape=(16, 16, 30)))
+    assert skinseg.open_cube(tmp_path / "a.tif").shape == (30, 16, 16)

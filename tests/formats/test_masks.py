@@ -33,6 +33,8 @@ BINARY = {
     "1.png": lambda path: picture(path, ON),
     "bit.bmp": lambda path: picture(path, LESION),
     "deep.png": lambda path: picture(path, ON * np.uint16(65535)),
+    "deep-colour.png": lambda path: cv2.imwrite(str(path), coloured(1, 1, 1).astype("u2")),
+    "red.jpg": lambda path: picture(path, coloured(255, 0, 0), quality=95, subsampling=0),
     "float.tif": lambda path: tifffile.imwrite(path, ON.astype("f4")),
     "bit.tif": lambda path: picture(path, LESION),
     "array.npy": lambda path: np.save(path, LESION),
@@ -128,3 +130,18 @@ def test_our_own_masks_read_back_exactly(tmp_path, name, labels, lesion_only):
     back = read_mask(tmp_path / name, "1=lesion")
     assert np.array_equal(back.labels, labels)
     assert (back.lesion_only, back.classes) == (lesion_only, classes)
+
+
+def test_masks_that_only_look_two_valued_are_refused(tmp_path):
+    for path in (
+        picture(tmp_path / "on-white.jpg", 255 - coloured(0, 255, 255)),
+        picture(tmp_path / "two.jpg", np.array([[0, 0, 0], [0, 255, 0], [255, 0, 0]], "u1")[THREE]),
+        envi(
+            tmp_path / "a.hdr",
+            ON[None],
+            wavelengths=None,
+            extra="class names = {Unclassified, Ruler}",
+        ),
+    ):
+        with pytest.raises(skinseg.SkinsegError, match=path.name):
+            skinseg.read_labels(path)

@@ -110,6 +110,8 @@ def test_tables_of_spectra(tmp_path, text):
         "nm\n450,5\n500,0\n",
         ",wavelengths (nm)\n0,450.5\n1,500.0\n",
         "450.5, 500",
+        "450,5;500",
+        ",band,wavelength,fwhm\n0,5,450.5,10\n1,6,500,10\n",
         "450.5,blue\n500,green\n",
         "1;450,5\n2;500\n",
     ],

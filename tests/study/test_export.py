@@ -133,3 +133,15 @@ def test_merging_brings_work_back_and_overwrites_nobodys(trained, tmp_path):
     save_annotation(packed, twins[CASE], "visitor", truth)
     skinseg.merge(trained, packed)
     assert np.array_equal(load_annotation(trained, CASE, "visitor").labels, truth.labels)
+
+
+def test_a_mask_that_is_no_longer_approved_leaves_the_export(study, tmp_path):
+    study.update_case(CASE, columns={"status": "recurrent"})
+    skinseg.export(study, tmp_path / "out")
+    save_annotation(study, CASE, "sample", replace(load_annotation(study, CASE), approved=False))
+    skinseg.export(study, tmp_path / "out")
+    assert not (tmp_path / "out" / "masks" / f"{CASE}.png").exists()
+    assert rows(tmp_path / "out" / "cases.csv")[0].items() >= {
+        ("status", "draft"),
+        ("status (table)", "recurrent"),
+    }

@@ -201,3 +201,40 @@ def test_a_named_mask_folder_among_the_images_holds_no_cases_and_wins(tmp_path):
     _, study = added(tmp_path, masks=tmp_path / "in" / "second try")
     assert ids(study) == ["a"]
     assert np.array_equal(load_annotation(study, "a").labels == 3, spot)
+
+
+def test_nothing_filed_under_another_patient_is_taken(tmp_path):
+    first, second = (envi(tmp_path / "in" / f"P{at}" / "scan.hdr", counts(at)) for at in (1, 2))
+    picture(tmp_path / "masks" / "P1" / "scan.png", MASK)
+    (tmp_path / "cases.csv").write_text("file,patient\nP3/scan.hdr,three\n")
+    assert added(tmp_path, first, table=tmp_path / "cases.csv")[1].cases[0].patient is None
+    assert added(tmp_path, second, masks=tmp_path / "masks")[1].status("P2_scan") == "unlabelled"
+
+
+def test_the_file_outranks_a_row_number_a_code_a_name_and_histology_an_impression(tmp_path):
+    for number in (1, 2):
+        envi(tmp_path / "in" / f"{number}.hdr", counts(number))
+    header = "Case,File,Patient name,Patient study ID,clinical diagnosis,histological diagnosis"
+    (tmp_path / "cases.csv").write_text(f"{header}\n1,2.hdr,x,A,nevus,melanoma\n2,9.hdr,x,B,,\n")
+    _, study = added(tmp_path, table=tmp_path / "cases.csv")
+    assert [(case.patient, case.diagnosis) for case in study.cases] == [
+        (None, None),
+        ("A", "melanoma"),
+    ]
+
+
+def test_a_stated_scale_does_not_displace_references_and_their_content_is_checked(tmp_path):
+    envi(tmp_path / "in" / "a.hdr", counts(), extra="shutter = 10")
+    white = envi(tmp_path / "in" / "white_tile.hdr", counts() * 2, extra="shutter = 5")
+    _, study = added(tmp_path, reflectance_scale=10000)
+    assert np.allclose(open_case(study, study.case("a")).data, 0.25)
+    envi(white, counts() * 3)
+    with pytest.raises(skinseg.SkinsegError, match="have changed"):
+        open_case(study, study.case("a"))
+
+
+def test_an_earlier_mask_can_be_imported_again(tmp_path):
+    envi(tmp_path / "in" / "a.hdr", counts())
+    for mask in (MASK, 255 - MASK, MASK):
+        picture(tmp_path / "in" / "a_mask.png", mask)
+        assert np.array_equal(load_annotation(added(tmp_path)[1], "a").labels == 3, mask > 0)

@@ -273,3 +273,15 @@ def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path
     driver.menu("Open study…", study.folder)
     driver.menu("Merge a pack…", tmp_path / "pack")
     assert "took the mask of visitor" in driver.message
+
+
+def test_an_unfinished_polygon_stays_with_its_case(driver, study):
+    driver.menu("Open study…", study.folder)
+    driver.press("Polygon")
+    for corner in ((5, 5), (5, 30), (30, 30)):
+        driver.drag(corner)
+    driver.key("Period")
+    for corner in ((40, 40), (40, 60), (46, 60)):
+        driver.drag(corner)
+    driver.key("Return")
+    assert np.argwhere(load_annotation(study, "sample_012").labels).min(0).tolist() == [40, 40]
