@@ -53,12 +53,6 @@ def read_mask(path: Path, values: Values = None, classes: Mapping[int, str] = NA
     return Mask(labels, lesion_only, classes)
 
 
-def read_notes(path: Path) -> Mapping[str, Any]:
-    """What the product recorded in one of its own PNG masks, without decoding the pixels."""
-    with reading(path), Image.open(path, formats=["PNG"]) as image:
-        return _checked(path, json.loads(image.info[_KEY]))
-
-
 def write_mask(path: Path, mask: Mask, durable: bool = False) -> list[Path]:
     """Write PNG, TIFF or ENVI classification, by the ending of `path`."""
     notes = {

@@ -9,10 +9,3 @@ def separation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     spreads = [np.median(np.abs(first - medians[0]), 0), np.median(np.abs(second - medians[1]), 0)]
     spread = 1.4826 * np.hypot(*spreads)
     return np.abs(medians[0] - medians[1]) / (spread + 0.05 * spread.mean() + 1e-12)
-
-
-def best_window(gaps: np.ndarray, width: int) -> slice:
-    """The run of that many bands with the greatest separation."""
-    width = min(width, len(gaps))
-    start = int(np.convolve(gaps, np.ones(width), "valid").argmax())
-    return slice(start, start + width)

@@ -172,7 +172,9 @@ def table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> QTableWid
         for place, cell in enumerate(cells):
             widget.setItem(at, place, QTableWidgetItem("" if cell is None else str(cell)))
     widget.resizeColumnsToContents()
-    widget.setMinimumWidth(min(1000, widget.horizontalHeader().length() + 30))
+    widget.setMinimumWidth(min(1000, widget.horizontalHeader().length() + 90))
+    widget.verticalHeader().setDefaultSectionSize(24)
+    widget.setMinimumHeight(min(340, 60 + 24 * len(rows)))
     return widget
 
 

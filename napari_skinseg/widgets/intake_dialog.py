@@ -62,7 +62,7 @@ def _show_plan(view: View, intake: Intake, plan: Plan) -> None:
         "\n".join([*(f"Left out: {problem}" for problem in plan.problems), *plan.notes])
     )
     remarks.setReadOnly(True)
-    remarks.setMaximumHeight(110)
+    remarks.setFixedHeight(min(150, 50 + 20 * remarks.blockCount()))
     actions: dict[str, Action] = {"Add": partial(_commit, view, plan)} if plan.entries else {}
     unclear = [problem for problem in plan.problems if isinstance(problem, AmbiguousMaskError)]
     if unclear:

@@ -32,7 +32,7 @@ class TrainTab(View):
         self.plot.setFixedHeight(130)
         self.plot.setXRange(0, 100)
         self.plot.setYRange(0, 1.5)
-        self.plot.addLegend(offset=(-1, 25), labelTextColor="#888888", verSpacing=-8)
+        self.plot.addLegend(offset=(-1, 1), labelTextColor="#888888", colCount=2)
         self.plot.setToolTip("Against the percentage of training done")
         self.loss = self.plot.plot(pen=pg.mkPen("#ff7a1a"), name="loss")
         self.score = self.plot.plot(

@@ -1,4 +1,6 @@
 import csv
+import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -285,3 +287,38 @@ def test_an_unfinished_polygon_stays_with_its_case(driver, study):
         driver.drag(corner)
     driver.key("Return")
     assert np.argwhere(load_annotation(study, "sample_012").labels).min(0).tolist() == [40, 40]
+
+
+def test_a_random_walk_with_retraining_and_reopening_keeps_each_case_its_own(driver, study):
+    chance, expected = random.Random(0), {}
+    driver.menu("Open study…", study.folder)
+
+    def retrain():
+        driver.panel.train_tab.limits.steps.value = 1
+        driver.key("R")
+
+    actions = [
+        *[partial(driver.key, key) for key in ("Period", "Comma", "A", "O", "F2", "F4", "C")],
+        *[
+            lambda: (
+                driver.key(chance.choice("GSD")),
+                driver.drag((9, 9), (chance.randrange(40), 30)),
+            )
+        ]
+        * 3,
+        partial(driver.key, "Z", Qt.KeyboardModifier.ControlModifier),
+        lambda: (
+            len(driver.viewer.layers)
+            and driver.viewer.layers.pop(chance.randrange(len(driver.viewer.layers)))
+        ),
+        lambda: (driver.close_panel(), driver.open_panel()),
+        retrain,
+    ]
+    for action in chance.sample(actions * 4, 4 * len(actions)):
+        action()
+        assert "Unexpected" not in driver.message
+        expected[driver.bench.sitting.case.id] = driver.bench.labelling.editor.annotation.labels
+    driver.until(lambda: driver.bench.overlays.shown)
+    for name, labels in expected.items():
+        stored = load_annotation(study, name)
+        assert np.array_equal(stored.labels if stored else 0 * labels, labels)
