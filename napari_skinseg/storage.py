@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import platformdirs
+
 from napari_skinseg.errors import WriteError
 
 
@@ -46,6 +48,10 @@ def atomically(path: Path, durable: bool = True) -> Iterator[Path]:
 def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
     with atomically(path) as scratch:
         scratch.write_text(text, encoding=encoding, newline="")
+
+
+def user_folder() -> Path:
+    return Path(os.environ.get("SKINSEG_HOME") or platformdirs.user_data_path("napari-skinseg"))
 
 
 def _flush(file: Path) -> None:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.envi import write_envi
@@ -14,7 +13,7 @@ from napari_skinseg.formats.opening import open_cube
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.imaging.progress import Watcher, counting, unwatched
 from napari_skinseg.imaging.synthetic import LESION_KINDS, LesionKind, Patient, Scene, draw_scene
-from napari_skinseg.storage import atomically
+from napari_skinseg.storage import atomically, user_folder
 from napari_skinseg.study.annotations import Annotation, save_annotation
 from napari_skinseg.study.cubes import describe_cube
 from napari_skinseg.study.folder import Study, is_study
@@ -84,8 +83,7 @@ def make_sample(
 
 def users_sample() -> Study:
     """The sample in the user's own folder, made on first use."""
-    home = Path(os.environ.get("SKINSEG_HOME") or platformdirs.user_data_path("napari-skinseg"))
-    folder = home / "sample"
+    folder = user_folder() / "sample"
     if not is_study(folder):
         with atomically(folder, durable=False) as scratch:
             make_sample(scratch, cases=14, unlabelled=4)

@@ -1,11 +1,16 @@
 """Getting every edit to the disk, and holding on to those that will not go."""
 
 import atexit
+import sys
 import threading
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.masks import Mask, write_mask
+from napari_skinseg.storage import user_folder
 from napari_skinseg.study.annotations import Annotation, save_annotation
 from napari_skinseg.study.folder import Study
 
@@ -57,6 +62,26 @@ class Autosave:
                     problem = str(error)
             self.problem = problem
 
+    def rescue(self) -> list[Path]:
+        """Put whatever still cannot be saved in the user's own folder, for adding later."""
+        self.flush()
+        folder = (
+            user_folder()
+            / "rescued"
+            / f"{self._study.folder.name}-{time.strftime('%Y%m%d-%H%M%S')}"
+        )
+        written = []
+        for key, annotation in self._waiting.items():
+            name = self._study.mask_folder(*key).name
+            mask = Mask(
+                annotation.labels,
+                annotation.lesion_only,
+                self._study.classes,
+                {"filled_by": annotation.filled_by},
+            )
+            written += write_mask(folder / name / f"{key[0]}.png", mask)
+        return written
+
     def _write(self, key: Key, annotation: Annotation) -> None:
         self._study.refresh()
         version = save_annotation(self._study, *key, annotation).version
@@ -75,4 +100,5 @@ _LIVING: weakref.WeakSet[Autosave] = weakref.WeakSet()
 @atexit.register
 def _last_chance() -> None:
     for autosave in list(_LIVING):
-        autosave.flush()
+        for path in autosave.rescue():
+            print(f"A mask that could not be saved in its study is in {path}", file=sys.stderr)

@@ -122,6 +122,7 @@ def test_an_edit_that_cannot_be_saved_stays_unsaved_until_it_can(study, open_ben
         with pytest.raises(skinseg.SkinsegError, match="No space left"):
             bench.close_study()
         assert study.status(CASE) == "unlabelled"
+        assert skinseg.read_labels(bench.sitting.autosave.rescue()[0])[MIDDLE] == 3
     settle(bench)
     assert load_annotation(study, CASE).labels[MIDDLE] == 3
 
