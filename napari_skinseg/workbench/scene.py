@@ -37,6 +37,10 @@ class Scene:
         self._bands: BandCache | None = None
         self._limits: list[float] | None = None
         self._settled = False
+        for overlay in viewer.canvas.overlays.values():
+            # napari leaves the brush cursor's box behind as a stray square, and drawing an
+            # overlay's box after layers have been removed can crash OpenGL.
+            overlay.box = False
         viewer.dims.events.current_step.connect(self._follow_slider)
 
     def open(self, cube: Cube, cache: Path | None, digest: Digest | None = None) -> None:
@@ -235,4 +239,5 @@ class Scene:
                 if cube.scale == "photograph"
                 else f"{view}  (slider at {band})"
             )
+            overlay.color = "#ffb000"
             overlay.visible, overlay.position, overlay.font_size = True, "top_left", 11
