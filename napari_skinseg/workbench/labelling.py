@@ -47,9 +47,10 @@ class Labelling:
         self.clicks: list[tuple[tuple[int, int], bool]] = []
         self.classes, self.annotator = dict(NAMES), ""
         self.live, self.filled, self.from_prediction = True, False, True
-        self._wanted = self._announced = False
+        self._wanted = self._announced = self._may_hold_corners = False
         self._waiting: list[Callable[[], object]] = []
         self._wired: Labels | None = None
+        self._tool = "pan_zoom"
         scene.digested.connect(self._prepare)
 
     @property
@@ -70,9 +71,10 @@ class Labelling:
 
     def close(self, keep_layer: bool = False) -> None:
         self.absorb()
-        if (layer := self._layers.get("mask")) is not None and layer.mode == "polygon":
-            layer.mode = "pan_zoom"  # Drops any corners that belong to this case.
-            layer.mode = "polygon"
+        if self._may_hold_corners:
+            # An unfinished polygon stays with its layer, and napari has no public way to drop it.
+            self.editor, self._may_hold_corners = None, False
+            self._layers.remove("mask")
         self._background.drop("assistant", "proposal")
         self.editor = self.assistant = self.proposal = self.prediction = None
         self.clicks, self._waiting = [], []
@@ -317,12 +319,20 @@ class Labelling:
             "mask", "labels", editor.canvas, class_colours(self.classes), metadata=metadata, **first
         )
         if layer is not self._wired:
-            self._wired, layer.undo, layer.redo = layer, self.undo, self.redo
+            before, self._wired, layer.undo, layer.redo = self._wired, layer, self.undo, self.redo
+            layer.events.mode.connect(self._note_mode)
             layer.selected_label, layer.brush_size = LESION, max(2, min(editor.canvas.shape) // 40)
+            if before is not None and self._tool == "polygon":
+                layer.selected_label, layer.mode = before.selected_label, self._tool
             layer.events.paint.connect(self._painted)
             layer.events.labels_update.connect(self._redrawn)
             layer.events.set_data.connect(self._redrawn)
         return layer
+
+    def _note_mode(self, event: Any) -> None:
+        if self.editor is not None:
+            self._tool = str(event.mode)
+            self._may_hold_corners |= self._tool == "polygon"
 
     def _painted(self, event: Any) -> None:
         """napari announces a mouse stroke after making it, but other edits just before."""

@@ -64,11 +64,15 @@ class Driver:
         return self.dialog().findChild(QWidget, name)
 
     def press(self, name, within=None):
-        button = next(
-            each
-            for each in (within or self.panel).findChildren(QPushButton, name)
-            if each.isVisible()
-        )
+        def shown():
+            return [
+                each
+                for each in (within or self.panel).findChildren(QPushButton, name)
+                if each.isVisible()
+            ]
+
+        self.until(shown)
+        button = shown()[0]
         assert button.isEnabled()
         self.qtbot.mouseClick(button, LEFT)
         self.settle()
