@@ -1,11 +1,13 @@
 """Every method at two minutes of training, on ISIC and on synthetic cubes. A stopped run resumes.
 
-    python -m benchmarks.methods_table [--one-core]
+    python -m benchmarks.methods_table [--one-core] [--no-run]
 
 With --one-core, each fit has one thread and is timed by the processor time that it uses, so that
-one copy of this command can run for each core. The finished table is written into docs/methods.md.
+one copy of this command can run for each core. Whatever has been measured is written into
+docs/methods.md, and --no-run does only that.
 """
 
+import json
 import os
 import re
 import shutil
@@ -59,23 +61,25 @@ def main() -> None:
     if "--one-core" in sys.argv:
         kind, time.perf_counter = "one-core-table", time.process_time
         os.sched_getaffinity = lambda _: {0}
-    results = {}
-    for method in METHODS:
+    for method in METHODS if "--no-run" not in sys.argv else ():
         for title, pair in SETS.items():
             name = f"{kind}-{method}-{pair[0]}"
             with suppress(Timeout), FileLock(WORK / "results" / f"{name}.lock", timeout=0):
-                results[title, method] = remembered(name, partial(run, method, *pair))
-                print(title, method, ROW.format(**results[title, method]), flush=True)
-    if len(results) == len(METHODS) * len(SETS):
-        lines = ["| Data " + HEADER, "|---" * 9 + "|"]
-        for title in SETS:
-            for method in METHODS:
-                note = "" if results[title, method]["pretrained"] else ", not pretrained"
-                lines.append(
-                    f"| {title} | `{method}`{note} " + ROW.format(**results[title, method])
-                )
-        table = re.compile(r"^\| Data \| Method .*?\n(?:\|.*\n)*", re.MULTILINE)
-        PAGE.write_text(table.sub("\n".join([*lines, ""]), PAGE.read_text()))
+                figures = remembered(name, partial(run, method, *pair))
+                print(title, method, ROW.format(**figures), flush=True)
+    write_table(kind)
+
+
+def write_table(kind: str) -> None:
+    lines = ["| Data " + HEADER, "|---" * 9 + "|"]
+    for title, pair in SETS.items():
+        for method in METHODS:
+            if (path := WORK / "results" / f"{kind}-{method}-{pair[0]}.json").exists():
+                figures = json.loads(path.read_text())
+                note = "" if figures["pretrained"] else ", not pretrained"
+                lines.append(f"| {title} | `{method}`{note} " + ROW.format(**figures))
+    table = re.compile(r"^\| Data \| Method .*?\n(?:\|.*\n)*", re.MULTILINE)
+    PAGE.write_text(table.sub("\n".join([*lines, ""]), PAGE.read_text()))
 
 
 if __name__ == "__main__":
