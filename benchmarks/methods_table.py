@@ -78,7 +78,7 @@ def write_table(kind: str) -> None:
                 figures = json.loads(path.read_text())
                 note = "" if figures["pretrained"] else ", not pretrained"
                 lines.append(f"| {title} | `{method}`{note} " + ROW.format(**figures))
-    table = re.compile(r"^\| Data \| Method .*?\n(?:\|.*\n)*", re.MULTILINE)
+    table = re.compile(r"^\| Data \| Method \| Jaccard .*?\n(?:\|.*\n)*", re.MULTILINE)
     PAGE.write_text(table.sub("\n".join([*lines, ""]), PAGE.read_text()))
 
 
