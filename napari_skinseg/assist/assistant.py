@@ -100,9 +100,7 @@ class Assistant:
             small = classify(self.features, strokes)
             small[small == LESION] = around
             for value in others.keys() - {around}:
-                small = self._bend(
-                    small, value, around, others[value], others[around], correcting.STROKE
-                )
+                self._bend(small, value, around, others)
         barred = np.any([np.zeros(shape, bool), *others.values()], 0)
         usable = self.features.usable & ((small != BACKGROUND) | (around == BACKGROUND))
         seeds = strokes.get(LESION, np.zeros(shape, bool)) & ~barred
@@ -211,22 +209,16 @@ class Assistant:
         return correcting.correct(own, 0, wrong, opposed, push, radius)
 
     def _bend(
-        self,
-        small: np.ndarray,
-        value: int,
-        around: int,
-        own: np.ndarray,
-        opposed: np.ndarray,
-        push: correcting.Push,
-    ) -> np.ndarray:
-        for marks, label in ((own, value), (opposed, around)):
-            for wrong in parts_of(marks & (small == value + around - label)):
+        self, small: np.ndarray, value: int, around: int, strokes: dict[int, np.ndarray]
+    ) -> None:
+        """Where a stroke of either class lies in the other, give it the patch around it."""
+        for label, other in ((value, around), (around, value)):
+            for wrong in parts_of(strokes[label] & (small == other)):
                 patch = spread_from(self.features, small, wrong, label)
                 small[wrong if patch is None else patch] = label
-        return small
 
     def _enlarged(self, small: np.ndarray) -> np.ndarray:
-        """To the cube's size, with smooth borders. Only each class's own box is resampled."""
+        """To the cube's size, with smooth borders."""
         if small.shape == self.shape:
             return small.copy()
         counts = np.bincount(small.ravel())

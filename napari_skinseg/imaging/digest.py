@@ -53,8 +53,11 @@ class Digest:
         return planes
 
     def absorbance(self, matrix: np.ndarray) -> np.ndarray:
-        """−ln of `project(matrix)`, with a floor that keeps noise in the shadows from ruling."""
-        return -np.log(np.maximum(self.project(matrix) / self.white, 0) + 0.01)
+        return self.as_absorbance(self.project(matrix))
+
+    def as_absorbance(self, values: np.ndarray) -> np.ndarray:
+        """−ln of this cube's values, with a floor that keeps noise in the shadows from ruling."""
+        return -np.log(np.maximum(values / self.white, 0) + 0.01)
 
     def resized(self, shape: Sequence[int]) -> "Digest":
         return replace(self, scores=resize(self.scores, shape))

@@ -112,15 +112,15 @@ def _describe(
     box, lesion = np.s_[top : top + height, left : left + width], regions == largest
     skin = (labels == SKIN) | (labels == NOT_LESION)
     skin = skin if skin[::3, ::3].any() else np.ones_like(skin)
+    spectral = _spectral(digest, lesion, skin)
+    if encoder is None:
+        return [spectral]
     tone = np.median(digest.colour[::3, ::3][skin[::3, ::3]], 0).astype(np.uint8)
     picture = resize_picture(
         np.where(lesion[box][..., None], digest.colour[box], tone), (_SIDE, _SIDE)
     )
     inside = resize(lesion[box].astype(np.float32), (_SIDE, _SIDE))
-    parts = [_spectral(digest, lesion, skin)]
-    if encoder is not None:
-        parts += _texture(encoder, picture, inside)
-    return [np.hstack(parts[1:]), parts[0]] if encoder is not None else parts
+    return [np.hstack(_texture(encoder, picture, inside)), spectral]
 
 
 def _spectral(digest: Digest, lesion: np.ndarray, skin: np.ndarray) -> np.ndarray:
@@ -128,10 +128,7 @@ def _spectral(digest: Digest, lesion: np.ndarray, skin: np.ndarray) -> np.ndarra
     bins = binning(digest.bands, 16)
     found = [digest.spectra(where, 2000) for where in (lesion, skin)]
     ours, theirs = (
-        -np.log(
-            np.maximum((spectra if len(spectra) else digest.mean[None]) @ bins.T / digest.white, 0)
-            + 0.01
-        )
+        digest.as_absorbance((spectra if len(spectra) else digest.mean[None]) @ bins.T)
         for spectra in found
     )
     low, middle, high = np.percentile(ours, [10, 50, 90], axis=0)

@@ -102,20 +102,23 @@ def _export_case(
             ("class_spectra.csv", class_spectra(cube, truth.labels, study.classes)),
         ):
             rows[name] += [{"case": case.id} | each for each in found]
-    else:  # A mask from an earlier export must not pass for the truth.
-        for stale in (
-            out / "masks" / f"{case.id}{end}" for end in (".png", ".tif", ".img", ".hdr")
-        ):
-            if (
-                stale.exists()
-                and is_ours(stale)
-                and stale.resolve()
-                not in {(study.folder / each).resolve() for each in study.manifest.inputs}
-            ):
-                with writing(stale):
-                    stale.unlink()
+    else:
+        _withdraw_mask(study, case, out)
     if cubes:
         write_cube(out / "cubes" / f"{case.id}.hdr", open_case(study, case))
+
+
+def _withdraw_mask(study: Study, case: Case, out: Path) -> None:
+    """A mask from an earlier export must not pass for the truth."""
+    # The data file goes before its header, by which it is known as ours.
+    for suffix in (".png", ".tif", ".img", ".hdr"):
+        stale = out / "masks" / f"{case.id}{suffix}"
+        if not (stale.exists() and is_ours(stale)):
+            continue
+        inputs = {(study.folder / each).resolve() for each in study.manifest.inputs}
+        if stale.resolve() not in inputs:
+            with writing(stale):
+                stale.unlink()
 
 
 def class_spectra(
