@@ -30,10 +30,8 @@ def measure(study: Any, unseen: Any, **spec: Any) -> dict[str, float]:
     began = time.perf_counter()
     trained = skinseg.train(study, skinseg.TrainingSpec(all=True, fresh=True, **spec))
     wall = time.perf_counter() - began
-    model, tests = (
-        skinseg.Model.load(model_folder(study, trained.version)),
-        study_examples(unseen, snapshot(unseen)),
-    )
+    model = skinseg.Model.load(model_folder(study, trained.version))
+    tests = study_examples(unseen, snapshot(unseen))
     result = score_model(model, tests, unseen.classes, unseen.digest_folder, 0, unwatched)
     scores = {
         name: np.array([case.scores["lesion"][name] for case in result.cases])
@@ -46,10 +44,8 @@ def measure(study: Any, unseen: Any, **spec: Any) -> dict[str, float]:
     if "infrared-only" in diagnoses:
         figures["infrared_dice"] = float(scores["dice"][diagnoses == "infrared-only"].mean())
     if "melanoma" in model.types:
-        melanoma, called = (
-            diagnoses == "melanoma",
-            np.array([case.lesion_type == "melanoma" for case in result.cases]),
-        )
+        melanoma = diagnoses == "melanoma"
+        called = np.array([case.lesion_type == "melanoma" for case in result.cases])
         figures["melanoma_auc"] = float(
             roc_auc_score(melanoma, [case.types["melanoma"] for case in result.cases])
         )

@@ -31,11 +31,9 @@ def convpaint(image: np.ndarray, scribbles: np.ndarray) -> np.ndarray:
 def accuracy(title: str, cases: Iterable[tuple[Any, np.ndarray]]) -> None:
     random, rows = np.random.default_rng(0), []
     for cube, truth in cases:
-        assistant, strokes, lesion = (
-            skinseg.Assistant(cube),
-            strokes_for(truth, random),
-            truth == LESION,
-        )
+        assistant = skinseg.Assistant(cube)
+        strokes = strokes_for(truth, random)
+        lesion = truth == LESION
         found = [
             assistant.from_scribbles(strokes) == LESION,
             *list(clicking(assistant, lesion, 5))[::2],
@@ -57,19 +55,15 @@ def accuracy(title: str, cases: Iterable[tuple[Any, np.ndarray]]) -> None:
 def speed() -> None:
     path = full_cube()
     truth, made = np.load(WORK / "large-truth.npy"), []
-    strokes, click = (
-        strokes_for(truth, np.random.default_rng(0)),
-        np.argwhere(truth == LESION).mean(0),
-    )
+    strokes = strokes_for(truth, np.random.default_rng(0))
+    click = np.argwhere(truth == LESION).mean(0)
     np.asarray(skinseg.open_cube(path).data[:, ::1, :1])
     forget_digests()
     prepare = skinseg.Assistant
     with peak_memory() as peak:
         first = timed(lambda: made.append(prepare(skinseg.open_cube(path))))
-        stroke, clicked = (
-            timed(lambda: made[0].from_scribbles(strokes), 7),
-            timed(lambda: made[0].from_clicks([click]), 7),
-        )
+        stroke = timed(lambda: made[0].from_scribbles(strokes), 7)
+        clicked = timed(lambda: made[0].from_clicks([click]), 7)
     print(
         f"Preparing: {first:.2f} s, or {timed(lambda: prepare(skinseg.open_cube(path)), 3):.2f} s"
         " with its digest cached"

@@ -64,6 +64,14 @@ def each_feature(title: str, source: skinseg.Study) -> None:
                 ["report", folder, "--out", out / "report"],
                 lambda study=study, out=out: skinseg.report(study(), out / "report"),
             ),
+            "tune, 2 trials of 2 steps": (
+                ["tune", folder, "--trials", 2, "--steps", 2],
+                lambda study=study: skinseg.tune(study(), skinseg.TuningSpec(trials=2, steps=2)),
+            ),
+            "relink": (
+                ["relink", folder, cubes],
+                lambda study=study: skinseg.relink(study(), cubes),
+            ),
             "pack": (
                 ["pack", folder, "--out", out / "pack"],
                 lambda study=study, out=out: skinseg.pack(study(), out / "pack"),

@@ -1,6 +1,6 @@
 """Kill a painting viewer, and a training job, at random moments, and check what is left.
 
-python -m benchmarks.kills [VIEWERS [JOBS]]
+xvfb-run -s "-screen 0 1366x768x24" python -m benchmarks.kills [VIEWERS [JOBS]]
 """
 
 import multiprocessing
@@ -17,7 +17,7 @@ import numpy as np
 
 import napari_skinseg as skinseg
 from napari_skinseg.study import versions
-from napari_skinseg.study.annotations import load_annotation
+from napari_skinseg.study.annotations import Annotation, load_annotation
 
 
 def forked(modules: list[str]) -> multiprocessing.context.ForkServerContext:
@@ -29,7 +29,8 @@ def forked(modules: list[str]) -> multiprocessing.context.ForkServerContext:
 
 
 PRELOADED = [
-    "napari_skinseg.workbench.bench",
+    "napari.qt",
+    "napari_skinseg.widgets.window",
     "napari_skinseg.experiments.training",
     "napari_skinseg.methods.unets",
     "torch._dynamo",
@@ -37,32 +38,33 @@ PRELOADED = [
 
 
 def paint_for_ever(folder: Path, diary: Path, seed: int) -> None:
-    """The viewer's workbench, without a window. The diary lists each mask that it reaches, and
-    when."""
-    from napari.components import ViewerModel
+    """With the mouse, in the real window. The diary lists each mask that is on screen, and when."""
+    from benchmarks.real_window import dragging, until
+    from napari_skinseg.widgets.window import open_window
 
-    from napari_skinseg.workbench.bench import Workbench
+    _, panel = open_window(folder)
+    bench, chance = panel.bench, random.Random(seed)
 
-    bench, chance = Workbench.of(ViewerModel()), random.Random(seed)
-    sitting = bench.open_study(skinseg.Study(folder))
-
-    def note(annotation: object) -> None:
+    def note(_: object = None) -> None:
+        mask = zlib.crc32(bench.labelling.editor.canvas.tobytes())
         with diary.open("a") as stream:
-            stream.write(
-                f"{time.time()} {sitting.case.id} {zlib.crc32(annotation.labels.tobytes())}\n"
-            )
+            stream.write(f"{time.time()} {bench.sitting.case.id} {mask}\n")
 
     bench.labelling.edited.connect(note, priority=1)
+    until(lambda: not bench.background.is_busy())
     while True:
-        layer, roll = bench.labelling.mask_layer(), chance.random()
-        if roll < 0.05:
-            sitting.step(1)
-        elif roll < 0.25:
-            layer.undo()
+        roll = chance.random()
+        if roll < 0.1:
+            bench.sitting.step(1)
+        elif roll < 0.3:
+            bench.labelling.undo()
         else:
-            layer.paint([chance.randrange(side) for side in layer.data.shape], chance.randrange(4))
-        bench.poll()
-        time.sleep(chance.random() / 50)
+            bench.tools.choose_class(chance.randint(1, 3))
+            sides = bench.scene.cube.shape[1:]
+            pixels = [list(map(chance.randrange, sides)) for _ in range(chance.choice([1, 3, 60]))]
+            for _ in dragging(panel, pixels):
+                note()
+                until(lambda: True)
 
 
 def kill_viewer(folder: Path, chance: random.Random) -> float:
@@ -71,8 +73,11 @@ def kill_viewer(folder: Path, chance: random.Random) -> float:
 
     def stored() -> dict[str, int]:
         study = skinseg.Study(folder)
-        masks = {case.id: load_annotation(study, case.id) for case in study.cases}
-        return {name: zlib.crc32(mask.labels.tobytes()) for name, mask in masks.items() if mask}
+        masks = {
+            case.id: load_annotation(study, case.id) or Annotation.blank(case.shape[1:])
+            for case in study.cases
+        }
+        return {name: zlib.crc32(mask.labels.tobytes()) for name, mask in masks.items()}
 
     before, diary = stored(), folder.parent / "diary.txt"
     diary.write_text("")
@@ -82,19 +87,19 @@ def kill_viewer(folder: Path, chance: random.Random) -> float:
     process.start()
     while not diary.stat().st_size and process.is_alive():
         time.sleep(0.01)
-    time.sleep(chance.uniform(0, 3) if chance.random() < 0.15 else chance.uniform(0, 0.5))
+    time.sleep(chance.uniform(0, 4 if chance.random() < 0.25 else 1))
     assert process.is_alive()
     process.kill()
     killed = time.time()
     process.join()
     entries = [line.split() for line in diary.read_text().splitlines()]
     after, ages = stored(), [0.0]
-    for name in {entry[1] for entry in entries} | set(after):
+    for name in after:
         states = [
-            (0.0, before.get(name)),
+            (0.0, before[name]),
             *((float(when), int(mask)) for when, case, mask in entries if case == name),
         ]
-        kept = max(at for at, (_, mask) in enumerate(states) if mask == after.get(name))
+        kept = max(at for at, (_, mask) in enumerate(states) if mask == after[name])
         ages += [killed - when for when, _ in states[kept + 1 :]]
     return max(ages)
 

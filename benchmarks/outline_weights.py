@@ -21,10 +21,8 @@ def fit_weights(cases: Iterable[tuple[Any, np.ndarray]]) -> np.ndarray:
     random, cues, truths, weights = np.random.default_rng(0), [], [], []
     for assistant, labels in cases:
         features = assistant.features
-        truth, strokes = (
-            resize_labels(labels, features.shape) == LESION,
-            strokes_for(labels, random),
-        )
+        truth = resize_labels(labels, features.shape) == LESION
+        strokes = strokes_for(labels, random)
         drawn = [
             resize((strokes == value).astype(np.float32), features.shape) > 0
             for value in (LESION, SKIN)

@@ -69,10 +69,8 @@ def chromophore_correlations(
     """Each map's correlation with the truth over bare skin: all cubes together, and in each."""
     pairs: dict[str, list[np.ndarray]] = {"Melanin": [], "Haemoglobin": []}
     for sample in sample_cases(cases, shape, seed=7):
-        scene, digest = (
-            sample.scene,
-            make_digest(skinseg.Cube.from_array(sample.reflectance, sample.wavelengths)),
-        )
+        scene = sample.scene
+        digest = make_digest(skinseg.Cube.from_array(sample.reflectance, sample.wavelengths))
         bare = scene.backdrop + scene.hair + scene.ink + scene.glare < 0.02
         for name, truth in (("Melanin", scene.melanin), ("Haemoglobin", scene.blood)):
             pairs[name].append(np.array([VIEWS[name].render(digest, Choices())[bare], truth[bare]]))

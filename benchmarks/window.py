@@ -9,51 +9,19 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
-import napari
 import numpy as np
 import spectral
-from qtpy.QtCore import QEventLoop, QTimer
-from qtpy.QtWidgets import QApplication
 
 import napari_skinseg as skinseg
 from benchmarks.data import FULL_SIZE, WORK, synthetic_study, timed
 from benchmarks.large import forget_digests, full_cube, peak_memory, private_megabytes
+from benchmarks.real_window import drawn, new_window, until
 from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.study import versions
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.cubes import open_case
-
-
-def until(condition: Callable[[], Any]) -> float:
-    """Run the window until then. Returns the longest gap between turns of its event loop."""
-    loop, timer, ticks = QEventLoop(), QTimer(), [time.perf_counter()]
-    timer.timeout.connect(lambda: (ticks.append(time.perf_counter()), condition() and loop.quit()))
-    timer.start(5)
-    loop.exec()
-    timer.stop()
-    return float(np.diff(ticks).max())
-
-
-def drawn(action: Callable[[], Any], repeats: int = 1) -> float:
-    """The time to do something and paint the result."""
-    return timed(
-        lambda: (action(), QApplication.processEvents(), QApplication.processEvents()), repeats
-    )
-
-
-def new_window() -> tuple[Any, Any]:
-    viewer, made = napari.Viewer(), []
-    viewer.window.resize(1366, 740)
-    from_scratch = timed(
-        lambda: made.append(viewer.window.add_plugin_dock_widget("napari-skinseg")[1])
-    )
-    print(f"Importing and showing the panel: {from_scratch:.2f} s")
-    until(lambda: not made[0].bench.background.is_busy())
-    return viewer, made[0]
 
 
 def opening() -> None:
@@ -142,7 +110,7 @@ def whole_study(cubes: int = 60) -> None:
                 f" in training, {1000 * showing:.0f} ms showing it",
                 flush=True,
             )
-            until(lambda: not any(row.stale for row in bench.sitting.rows.values()))
+            until(lambda: not any(row.stale for row in bench.sitting.review.rows.values()))
             save_annotation(study, last, "sample", replace(held_back, version=0))
         panel.job_bar.start()
         until(lambda: any(each.loss for each in bench.sitting.modelling.job.progress))
@@ -171,7 +139,7 @@ def long_queue() -> None:
     print(
         f"2,000 cases open in {drawn(lambda: bench.open_study(skinseg.Study(study.folder))):.2f} s"
     )
-    until(lambda: bench.sitting.rows and not bench.background.is_busy())
+    until(lambda: bench.sitting.review.rows and not bench.background.is_busy())
     bar = table.verticalScrollBar()
     print(
         f"A page of scrolling: {1000 * drawn(lambda: bar.setValue(bar.value() + 40), 20):.0f} ms;"

@@ -29,6 +29,11 @@ class IncompleteMaskError(SkinsegError):
     """A mask has unlabelled pixels, so it cannot be approved."""
 
 
+class NotReadyError(SkinsegError):
+    def __init__(self) -> None:
+        super().__init__("The cube is still being prepared. Try again in a moment.")
+
+
 class WriteError(SkinsegError):
     """The disk is full, read-only or gone, so there is no point in going on to the next file."""
 

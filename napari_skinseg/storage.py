@@ -1,15 +1,20 @@
-"""Writing files and folders so that they appear whole or not at all."""
+"""Storing files and folders so that they appear whole or not at all, and reading records back."""
 
+import json
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import platformdirs
+from pydantic import BaseModel
 
-from napari_skinseg.errors import WriteError
+from napari_skinseg.errors import WriteError, reading, refuse_newer
+
+Record = TypeVar("Record", bound=BaseModel)
 
 
 @contextmanager
@@ -48,6 +53,14 @@ def atomically(path: Path, durable: bool = True) -> Iterator[Path]:
 def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
     with atomically(path) as scratch:
         scratch.write_text(text, encoding=encoding, newline="")
+
+
+def read_record(path: Path, kind: type[Record], newest: int) -> Record:
+    """A JSON file that carries its `format`, of which `newest` is the last that is known."""
+    with reading(path):
+        stored = json.loads(path.read_bytes())
+        refuse_newer(path, stored.get("format"), newest)
+        return kind.model_validate(stored)
 
 
 def user_folder() -> Path:

@@ -14,9 +14,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageGrab
 from qtpy.QtCore import QPoint
-from qtpy.QtWidgets import QApplication, QDialog, QWidget
+from qtpy.QtWidgets import QApplication, QDialog
 
 import napari_skinseg as skinseg
+from benchmarks.real_window import canvas_of
 from benchmarks.simulated_user import depth_in, strokes_for
 from napari_skinseg.study.sample import DEFAULT_SHAPE, sample_cases
 from napari_skinseg.widgets.intake_dialog import Intake, start_intake
@@ -29,9 +30,7 @@ truths = [sample.scene.labels for sample in sample_cases(14, DEFAULT_SHAPE, 0)]
 viewer, panel = open_window(study.folder)
 bench, window, frames = panel.bench, panel.window(), []
 window.setGeometry(0, 0, 1366, 768)
-canvas = next(
-    each for each in window.findChildren(QWidget) if "CanvasBackend" in type(each).__name__
-)
+canvas = canvas_of(panel)
 
 
 def wait(seconds: float = 0.2, until: Callable[[], object] = lambda: True) -> None:
@@ -106,7 +105,8 @@ for share in (0.2, 0.5, 0.9):
 panel.tabs.setCurrentIndex(1)
 wait(
     until=lambda: (
-        bench.overlays.shown and all(row.doubt is not None for row in bench.sitting.rows.values())
+        bench.overlays.shown
+        and all(row.doubt is not None for row in bench.sitting.review.rows.values())
     )
 )
 wait(1)

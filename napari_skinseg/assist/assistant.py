@@ -86,7 +86,9 @@ class Assistant:
                 "There is nothing to go on yet. Paint a stroke, or click in the lesion."
             )
         flat = labels.reshape(-1)
-        flat[outs[flat[outs] == LESION]], flat[ins], flat[painted] = SKIN, LESION, values
+        flat[outs[flat[outs] == LESION]] = SKIN
+        flat[ins] = LESION
+        flat[painted] = values
         return labels
 
     def _draw(
@@ -117,7 +119,8 @@ class Assistant:
     ) -> np.ndarray:
         """The first mark starts a lesion, and so does any later one that lies well clear of the
         others."""
-        mask, evidence = np.zeros(seeds.shape, bool), np.full(seeds.shape, -8, np.float32)
+        mask = np.zeros(seeds.shape, bool)
+        evidence = np.full(seeds.shape, -8, np.float32)
         for marks in [*parts_of(seeds), *(self._marks(pixel[None]) for pixel in ins)]:
             if mask.any() and signed_distance(mask)[marks].max() > -1:
                 continue
@@ -153,10 +156,8 @@ class Assistant:
         outs: np.ndarray,
     ) -> np.ndarray:
         before = resize_labels(prediction, self.features.shape)
-        small, marked = (
-            before.copy(),
-            [(value, marks, correcting.STROKE) for value, marks in strokes.items()],
-        )
+        small = before.copy()
+        marked = [(value, marks, correcting.STROKE) for value, marks in strokes.items()]
         marked += [
             (LESION, self._marks(ins), correcting.LOCAL_CLICK),
             (SKIN, self._marks(outs) & (before == LESION), correcting.LOCAL_CLICK),

@@ -47,7 +47,8 @@ class Features:
 def make_features(digest: Digest) -> Features:
     photograph = digest.scale == "photograph"
     shape = within(digest.shape, _PHOTOGRAPH_PIXELS if photograph else _CUBE_PIXELS)
-    lab, usable = to_lab(resize_picture(digest.colour, shape)), resize_labels(digest.live, shape)
+    lab = to_lab(resize_picture(digest.colour, shape))
+    usable = resize_labels(digest.live, shape)
     lightness = np.ascontiguousarray(lab[..., 0])
     if photograph:
         values, usable = lab, usable & ~_rim(lightness)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from napari_skinseg.experiments.results import CaseResult, FoldResult
-from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, NOT_LESION, SKIN
+from napari_skinseg.imaging.classes import BACKGROUND, LESION, NOT_LESION, SKIN
 from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.imaging.progress import Watcher, counting
 from napari_skinseg.imaging.resizing import resize, resize_labels, within
@@ -53,7 +53,7 @@ def score_prediction(
     case_id: str, targets: np.ndarray, prediction: Prediction, classes: Mapping[int, str]
 ) -> CaseResult:
     lumped = bool((targets == NOT_LESION).any())
-    truth, predicted = metrics.scorable(targets * (prediction.labels != IGNORE), prediction.labels)
+    truth, predicted = metrics.scorable(targets, prediction.labels)
     scored, scores, counts = truth > 0, {}, {}
     for value, name in classes.items():
         if lumped and value == BACKGROUND:

@@ -1,7 +1,5 @@
 """Cross-validation by patient from a cold start, and scoring a stored model on a study."""
 
-import hashlib
-import json
 import platform
 import random
 from collections.abc import Mapping, Sequence
@@ -9,12 +7,15 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.experiments.case_scores import score_model
 from napari_skinseg.experiments.examples import (
     budget_for,
+    data_hash,
+    fingerprint_of,
     frozen_versions,
     snapshot,
     study_examples,
@@ -39,7 +40,7 @@ from napari_skinseg.methods.registry import find_method
 from napari_skinseg.storage import write_text
 from napari_skinseg.study.annotations import read_version
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.splits import groups_seen, make_folds
+from napari_skinseg.study.splits import cases_seen, make_folds
 
 _PACKAGES = ("napari-skinseg", "torch", "timm", "scikit-learn", "numpy")
 
@@ -87,28 +88,6 @@ def evaluate(
     return evaluation
 
 
-def data_hash(study: Study, masks: Snapshot, examples: Mapping[str, Example]) -> str:
-    """Changes with any cube, calibration, mask, patient, diagnosis or class."""
-    files = frozen_versions(study, masks)
-    described = [
-        [
-            key,
-            each.fingerprint,
-            each.patient,
-            each.diagnosis,
-            study.case(key).reading.model_dump_json(),
-            study.case(key).calibration,
-            hashlib.sha256(files[key].path.read_bytes()).hexdigest(),
-        ]
-        for key, each in sorted(examples.items())
-    ]
-    return fingerprint_of([described, study.classes, study.manifest.risk_order])
-
-
-def fingerprint_of(anything: object) -> str:
-    return hashlib.sha256(json.dumps(anything, sort_keys=True).encode()).hexdigest()[:16]
-
-
 def _rows(study: Study, spec: EvaluationSpec) -> list[Row]:
     """A setting applies to the methods that have it; one that none has is refused."""
     methods = list({method.name: method for method in map(find_method, spec.methods)}.values())
@@ -146,42 +125,34 @@ def _fill(
     executor: Executor | None,
     watch: Watcher,
 ) -> None:
-    paths, tasks, results, weights = {}, {}, {}, study.inside("cache", "weights")
-    for row in rows:
-        if executor is not None:
-            stage_weights(
-                row.method,
-                find_method(row.method).options(row.options),
-                bool(typed(list(examples.values()))),
-                weights,
-            )
-        for number, fold in enumerate(folds):
-            name = _title(row, number)
-            recipe = [
-                data,
-                fold,
-                row.model_dump(exclude={"folds"}),
-                spec.minutes,
-                spec.steps,
-                spec.seed,
-                version("napari-skinseg"),
-            ]
-            path = paths[name] = study.inside(
-                "evaluations", "folds", f"{fingerprint_of(recipe)}.json"
-            )
-            with suppress(SkinsegError), reading(path):
-                results[name] = FoldResult.model_validate_json(path.read_bytes())
-                continue
-            lessons = _lessons(examples, fold, row.share, spec.seed)
-            tests = {key: examples[key] for key in fold}
-            tasks[name] = partial(
-                _run_fold, study, row, lessons, tests, budget_for(spec, len(lessons))
-            )
+    """Give each row its folds' results: those that are stored, and the rest by running them."""
+    paths, tasks, results = {}, {}, {}
+    for row, (number, fold) in product(rows, enumerate(folds)):
+        name = _title(row, number)
+        path = paths[name] = _fold_path(study, spec, data, row, fold)
+        with suppress(SkinsegError), reading(path):
+            results[name] = FoldResult.model_validate_json(path.read_bytes())
+            continue
+        lessons = _lessons(examples, fold, row.share, spec.seed)
+        tests = {key: examples[key] for key in fold}
+        tasks[name] = partial(_run_fold, study, row, lessons, tests, budget_for(spec, len(lessons)))
+    weights = study.inside("cache", "weights")
+    types = bool(typed(list(examples.values())))
+    if executor is not None:
+        for row in rows:
+            stage_weights(row.method, find_method(row.method).options(row.options), types, weights)
     for name, result in run_tasks(tasks, executor, watch, weights):
         write_text(paths[name], result.model_dump_json())
         results[name] = result
     for row in rows:
         row.folds = [results[_title(row, number)] for number in range(len(folds))]
+
+
+def _fold_path(study: Study, spec: EvaluationSpec, data: str, row: Row, fold: list[str]) -> Path:
+    """Named by everything that its result depends on."""
+    method, length = row.model_dump(exclude={"folds"}), [spec.minutes, spec.steps]
+    recipe = [data, fold, method, *length, spec.seed, version("napari-skinseg")]
+    return study.inside("evaluations", "folds", f"{fingerprint_of(recipe)}.json")
 
 
 def _title(row: Row, fold: int) -> str:
@@ -225,10 +196,8 @@ def _score_stored(
     study: Study, source: Path, examples: Mapping[str, Example], watch: Watcher
 ) -> tuple[list[list[str]], list[Row]]:
     model = Model.load(locate_model(source)[0])
-    seen = groups_seen(study.cases, model.card.trained_on)
-    tests = {
-        key: each for key, each in examples.items() if each.complete and each.patient not in seen
-    }
+    seen = cases_seen(study.cases, model.card.trained_on)
+    tests = {key: each for key, each in examples.items() if each.complete and key not in seen}
     if not tests:
         raise SkinsegError(
             f"{study.folder} has no approved case of a patient whom {source} did not train on, so"

@@ -1,5 +1,8 @@
 """A study's labelled cases, as methods take them."""
 
+import hashlib
+import json
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
@@ -35,10 +38,8 @@ def frozen_versions(study: Study, masks: Snapshot) -> dict[str, MaskVersion]:
 
 def study_examples(study: Study, masks: Snapshot) -> dict[str, Example]:
     """By case id, without drafts that have no strokes."""
-    groups, spelling = (
-        patient_groups(study.cases),
-        usual_spellings(case.diagnosis for case in study.cases),
-    )
+    groups = patient_groups(study.cases)
+    spelling = usual_spellings(case.diagnosis for case in study.cases)
     examples = {}
     for case_id, version in frozen_versions(study, masks).items():
         case = study.case(case_id)
@@ -64,10 +65,16 @@ def study_examples(study: Study, masks: Snapshot) -> dict[str, Example]:
     return examples
 
 
-def budget_for(spec: FitSpec, cases: int, warm: bool = False) -> Budget:
-    """With neither minutes nor steps, a length that suits the number of cases and a laptop."""
+def stated_budget(spec: FitSpec) -> Budget | None:
     if spec.minutes or spec.steps:
         return Budget(spec.minutes and spec.minutes * 60, spec.steps, spec.seed)
+    return None
+
+
+def budget_for(spec: FitSpec, cases: int, warm: bool = False) -> Budget:
+    """With neither minutes nor steps, a length that suits the number of cases and a laptop."""
+    if stated := stated_budget(spec):
+        return stated
     if warm:
         return Budget(max(25, cases / 4), 150 + 3 * cases, spec.seed)
     return Budget(max(120, cases * 0.75), 200 + 15 * cases, spec.seed)
@@ -75,3 +82,25 @@ def budget_for(spec: FitSpec, cases: int, warm: bool = False) -> Budget:
 
 def _targets(version: MaskVersion) -> np.ndarray:
     return read_version(version).targets()
+
+
+def data_hash(study: Study, masks: Snapshot, examples: Mapping[str, Example]) -> str:
+    """Changes with any cube, calibration, mask, patient, diagnosis or class."""
+    files = frozen_versions(study, masks)
+    described = [
+        [
+            key,
+            each.fingerprint,
+            each.patient,
+            each.diagnosis,
+            study.case(key).reading.model_dump_json(),
+            study.case(key).calibration,
+            hashlib.sha256(files[key].path.read_bytes()).hexdigest(),
+        ]
+        for key, each in sorted(examples.items())
+    ]
+    return fingerprint_of([described, study.classes, study.manifest.risk_order])
+
+
+def fingerprint_of(anything: object) -> str:
+    return hashlib.sha256(json.dumps(anything, sort_keys=True).encode()).hexdigest()[:16]

@@ -17,7 +17,8 @@ from napari_skinseg.formats.opening import open_with
 from napari_skinseg.formats.outputs import guard_outputs
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.tables import write_table
-from napari_skinseg.imaging.classes import BACKGROUND, IGNORE
+from napari_skinseg.imaging.classes import BACKGROUND
+from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.progress import Progress, Watcher, unwatched
 from napari_skinseg.methods.model import Model
@@ -61,7 +62,8 @@ def predict(
         name: partial(_predict_file, folder, study, path, reading, out / f"{name}.png")
         for name, path in paths.items()
     }
-    rows, result = dict(run_tasks(tasks, executor, watch)), Predicted(problems=found.problems)
+    rows = dict(run_tasks(tasks, executor, watch))
+    result = Predicted(problems=found.problems)
     result.problems += [row for row in rows.values() if isinstance(row, str)]
     done = {name: row for name in paths if isinstance(row := rows[name], dict)}
     result.masks = [out / f"{name}.png" for name in done]
@@ -106,7 +108,7 @@ def predict_case(study: Study, version: int, case_id: str) -> None:
             predictions.store_thumbnail(study, case, digest_of(cube, study.digest_folder).colour)
     annotation, dice = load_annotation(study, case_id) if truth else None, None
     if annotation is not None:
-        dice = lesion_dice(annotation.targets() * (prediction.labels != IGNORE), prediction.labels)
+        dice = lesion_dice(annotation.targets(), prediction.labels)
     verdict = predictions.Verdict(doubt(prediction.lesion_probability), dice, truth)
     predictions.store_verdict(study, token, case, verdict)
 
@@ -123,18 +125,7 @@ def _predict_file(
     watch(Progress("Predicting", 0))
     model = loaded_model(folder)
     try:
-        # A case of the study keeps the calibration that was chosen for it there.
-        chosen = (
-            [case for case in study.cases if case.reading.white or case.reading.white_region]
-            if study
-            else []
-        )
-        own = [case for case in chosen if study and locate(study, case) == path]
-        cube = (
-            open_case(study, own[0])
-            if study and own and not reading.white
-            else open_with(path, reading)
-        )
+        cube = _open_as_in(study, path, reading)
         if study:
             model.risk_order = study.manifest.risk_order
         known = study and any(case.key == cube.key for case in study.cases)
@@ -150,3 +141,12 @@ def _predict_file(
         return str(problem)
     chances = {f"p_{name}": chance for name, chance in prediction.types.items()}
     return {"type": prediction.lesion_type, **chances} if chances else {}
+
+
+def _open_as_in(study: Study | None, path: Path, reading: Reading) -> Cube:
+    """A case of the study keeps the calibration that was chosen for it there."""
+    if study is not None and not reading.white:
+        for case in study.cases:
+            if (case.reading.white or case.reading.white_region) and locate(study, case) == path:
+                return open_case(study, case)
+    return open_with(path, reading)

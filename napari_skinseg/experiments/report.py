@@ -1,35 +1,27 @@
 """The latest evaluation as one self-contained page, with its tables as CSV and LaTeX."""
 
 import os
-import random
-from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from jinja2 import Environment, StrictUndefined
+from jinja2 import StrictUndefined, Template
 
-from napari_skinseg.errors import SkinsegError
-from napari_skinseg.experiments import report_figures as figures
 from napari_skinseg.experiments import report_tables as tables
-from napari_skinseg.experiments.examples import frozen_versions, snapshot
+from napari_skinseg.experiments.examples import snapshot
+from napari_skinseg.experiments.paper_table import Table, shown
+from napari_skinseg.experiments.report_illustrations import illustrations
 from napari_skinseg.experiments.results import Evaluation, latest_evaluation
 from napari_skinseg.formats.outputs import guard_outputs
 from napari_skinseg.formats.tables import write_table
-from napari_skinseg.imaging.digest_cache import digest_of
-from napari_skinseg.imaging.progress import Progress, Watcher, counting, unwatched
-from napari_skinseg.imaging.views import band_axis
+from napari_skinseg.imaging.progress import Watcher, unwatched
 from napari_skinseg.storage import write_text
 from napari_skinseg.study import raters
-from napari_skinseg.study.annotations import read_version
-from napari_skinseg.study.cubes import input_files, open_case
+from napari_skinseg.study.cubes import input_files
 from napari_skinseg.study.folder import Study
 
 _MARK = "A report by napari-skinseg"
-_MOST_SPECTRA = 150
 
 
 def report(
@@ -44,6 +36,36 @@ def report(
     study.reload()
     evaluation, out = latest_evaluation(study), Path(out)
     names = _names(study, evaluation, identified)
+    parts = _tables(study, evaluation, names, by)
+    stored = [table for group in parts.values() for table in group if table.rows]
+    stored.append(tables.cases_table(evaluation, names))
+    page, folder = out / "report.html", out / "tables"
+    targets = [folder / f"{table.name}{suffix}" for table in stored for suffix in (".csv", ".tex")]
+    headers = [",".join(table.flat()[0][:2]) for table in stored]
+    openings = [f"<!doctype html><!-- {_MARK}", f"% {_MARK}", *headers]
+    guard_outputs([page, *targets], input_files(study), openings)
+    content = (
+        parts | _statements(study, evaluation) | illustrations(study, evaluation, names, watch)
+    )
+    html = _template().render(content, evaluation=evaluation, mark=_MARK, shown=shown)
+    mark = f"{_MARK}, on synthetic data" if evaluation.synthetic else _MARK
+    for table in stored:
+        write_table(folder / f"{table.name}.csv", *table.flat())
+        write_text(folder / f"{table.name}.tex", table.latex(mark))
+    write_text(page, html)
+    return page
+
+
+def _template() -> Template:
+    source = (files("napari_skinseg.experiments") / "report.html").read_text(encoding="utf-8")
+    return Template(
+        source, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+
+
+def _tables(
+    study: Study, evaluation: Evaluation, names: dict[str, tuple[str, str]], by: Sequence[str]
+) -> dict[str, list[Table]]:
     columns = {
         key: study.case(key).columns | {"patient": names[key][1]} for key in evaluation.facts
     }
@@ -52,7 +74,7 @@ def report(
         for key in evaluation.facts
         if len(study.annotators(key)) > 1
     }
-    parts = {
+    return {
         "headline": [
             tables.methods_table(evaluation, agreements),
             tables.comparisons_table(evaluation),
@@ -63,42 +85,6 @@ def report(
         ],
         "appendix": [tables.classes_table(evaluation), tables.costs_table(evaluation)],
     }
-    stored = [table for group in parts.values() for table in group if table.rows] + [
-        tables.cases_table(evaluation, names)
-    ]
-    page = out / "report.html"
-    targets = [
-        page,
-        *(
-            out / "tables" / f"{table.name}{suffix}"
-            for table in stored
-            for suffix in (".csv", ".tex")
-        ),
-    ]
-    openings = [
-        f"<!doctype html><!-- {_MARK}",
-        f"% {_MARK}",
-        *(",".join(table.flat()[0][:2]) for table in stored),
-    ]
-    guard_outputs(targets, input_files(study), openings)
-    content = (
-        parts | _statements(study, evaluation) | _illustrations(study, evaluation, names, watch)
-    )
-    template = (files("napari_skinseg.experiments") / "report.html").read_text(encoding="utf-8")
-    jinja = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    html = jinja.from_string(template).render(
-        content, evaluation=evaluation, mark=_MARK, shown=tables.shown
-    )
-    for table in stored:
-        write_table(out / "tables" / f"{table.name}.csv", *table.flat())
-        write_text(
-            out / "tables" / f"{table.name}.tex",
-            table.latex(_MARK + ", on synthetic data" * evaluation.synthetic),
-        )
-    write_text(page, html)
-    return page
 
 
 def _names(study: Study, evaluation: Evaluation, identified: bool) -> dict[str, tuple[str, str]]:
@@ -129,67 +115,11 @@ def _statements(study: Study, evaluation: Evaluation) -> dict[str, Any]:
     return {
         "first": first,
         "dice": evaluation.estimate(first),
-        "patients": len({each.patient for each in facts.values()}),
+        "patients": evaluation.patients(facts),
         "nameless": sum(not study.case(key).patient for key in facts),
         "changed": sum(
             now.get(key) != (each.annotator, each.version) for key, each in facts.items()
         ),
         "approximate": any(study.case(key).stand_in for key in facts),
         "gains": {name: gain and (gain, tables.clear_sign(gain)) for name, gain in gains.items()},
-    }
-
-
-def _illustrations(
-    study: Study, evaluation: Evaluation, names: dict[str, tuple[str, str]], watch: Watcher
-) -> dict[str, Any]:
-    """A cube that is out of reach costs its picture, not the report."""
-    results = evaluation.rows[0].cases
-    ranked = sorted(results, key=lambda key: -results[key].scores["lesion"]["dice"])
-    chosen = {"Best": ranked[0], "Median": ranked[len(ranked) // 2], "Worst": ranked[-1]}
-    sampled = {*random.Random(0).sample(ranked, min(len(ranked), _MOST_SPECTRA)), *chosen.values()}
-    masks = frozen_versions(
-        study,
-        {
-            key: (each.annotator, each.version)
-            for key, each in evaluation.facts.items()
-            if key in sampled
-        },
-    )
-    pictures, means, titles = {}, defaultdict(list), ("", "")
-    for key in counting(list(masks), "Reading spectra", watch):
-        with suppress(SkinsegError):
-            digest, labels = (
-                digest_of(open_case(study, study.case(key)), study.digest_folder),
-                read_version(masks[key]).labels,
-            )
-            if key in chosen.values():
-                pictures[key] = figures.case_picture(digest.colour, labels, results[key])
-            axis = tuple(band_axis(digest, digest.bands).tolist())
-            unit = (
-                "Red, green, blue"
-                if digest.scale == "photograph"
-                else "Band"
-                if digest.wavelengths is None
-                else "Wavelength (nm)"
-            )
-            titles = unit, "Value" if digest.scale == "photograph" else digest.scale.capitalize()
-            for value in study.classes:
-                if len(found := digest.spectra(labels == value, 500)):
-                    means[value, evaluation.facts[key].patient, axis].append(found.mean(0))
-    watch(Progress("Drawing", 0))
-    spectra = defaultdict(list)
-    for (value, _, axis), found_means in sorted(means.items()):
-        spectra[value].append((np.array(axis), np.mean(found_means, 0)))
-    shares = sorted((row for row in evaluation.rows if row.share < 1), key=lambda row: row.share)
-    return {
-        "pictures": [
-            (rank, names[key][0], results[key].scores["lesion"]["dice"], pictures[key])
-            for rank, key in chosen.items()
-            if key in pictures
-        ],
-        "unreachable": any(key not in pictures for key in chosen.values()),
-        "curves": figures.curves_figure(evaluation),
-        "confusion": figures.confusion_figure(evaluation),
-        "spectra": spectra and figures.spectra_figure(spectra, study.classes, titles),
-        "learning": shares and figures.learning_figure(evaluation, [*shares, evaluation.rows[0]]),
     }

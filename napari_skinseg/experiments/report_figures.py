@@ -17,13 +17,12 @@ from napari_skinseg.scoring import metrics
 def curves_figure(evaluation: Evaluation) -> str:
     """ROC and precision-recall of the lesion's pixels, with every case weighing the same."""
     figure, (roc, precise) = _figure(2, 3.6)
-    for row in evaluation.rows:
-        if row.share == 1:
-            counts = np.array([case.counts for case in row.cases.values()], float)
-            pooled = (counts / np.maximum(counts.sum((1, 2), keepdims=True), 1)).sum(0) * 1e6
-            false, true, precision = metrics.curves(pooled)
-            roc.plot(false, true, label=f"{row.title}, AUC {metrics.auc(pooled):.3f}")
-            precise.plot(true[true > 0], precision[true > 0])
+    for row in evaluation.full_rows:
+        counts = np.array([case.counts for case in row.cases.values()], float)
+        pooled = (counts / np.maximum(counts.sum((1, 2), keepdims=True), 1)).sum(0) * 1e6
+        false, true, precision = metrics.curves(pooled)
+        roc.plot(false, true, label=f"{row.title}, AUC {metrics.auc(pooled):.3f}")
+        precise.plot(true[true > 0], precision[true > 0])
     roc.set(xlabel="1 − specificity", ylabel="Sensitivity", title="ROC")
     precise.set(
         xlabel="Sensitivity",

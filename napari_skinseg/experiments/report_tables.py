@@ -1,19 +1,16 @@
 """The report's tables, from an evaluation."""
 
-import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.experiments.paper_table import Cell, Table
 from napari_skinseg.experiments.results import Evaluation, Row
 from napari_skinseg.scoring.intervals import Estimate, mean_interval
 from napari_skinseg.study.raters import Agreement
-
-Cell = str | int | float | Estimate
 
 METRICS = {
     "dice": "Dice",
@@ -30,115 +27,49 @@ METRICS = {
 }
 _HEADLINE = ("dice", "jaccard", "boundary_f1", "hausdorff95")
 _MOST_GROUPS = 12
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "≥": r"$\geq$",
-    "<": "$<$",
-    ">": "$>$",
-    "–": "--",
-    "|": r"\textbar{}",
-    "[": "{[}",
-}
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    title: str
-    columns: list[str]
-    rows: list[list[Cell]]
-    note: str = ""
-
-    def flat(self) -> tuple[list[str], list[dict[str, Cell]]]:
-        """For a spreadsheet: an estimate takes three columns."""
-        records: list[dict[str, Cell]] = []
-        for cells in self.rows:
-            records.append({})
-            for title, cell in zip(self.columns, cells, strict=True):
-                records[-1][title] = cell.value if isinstance(cell, Estimate) else cell
-                if isinstance(cell, Estimate):
-                    records[-1] |= {f"{title} low": cell.low, f"{title} high": cell.high}
-        return list(dict.fromkeys(title for record in records for title in record)), records
-
-    def latex(self, mark: str) -> str:
-        rows: list[Sequence[Cell]] = [self.columns, *self.rows]
-        lines = [" & ".join(_latex(shown(cell)) for cell in cells) + r" \\" for cells in rows]
-        body = [
-            rf"\begin{{tabular}}{{{'l' * len(self.columns)}}}",
-            r"\hline",
-            lines[0],
-            r"\hline",
-            *lines[1:],
-            r"\hline",
-            r"\end{tabular}",
-        ]
-        return "\n".join([f"% {mark}", *body, ""])
-
-
-def shown(cell: Cell) -> str:
-    return (
-        ("–" if math.isnan(cell) else f"{cell:.3g}")
-        if isinstance(cell, float)
-        else f"{cell:,}"
-        if isinstance(cell, int)
-        else str(cell)
-    )
 
 
 def methods_table(evaluation: Evaluation, agreements: Mapping[str, list[Agreement]]) -> Table:
-    cases = list(evaluation.facts)
-    apart = [case for case in cases if evaluation.facts[case].began_as_prediction]
-    rest = [case for case in cases if not evaluation.facts[case].began_as_prediction]
-    parts = {"": cases} | (
-        {", masks made without a model": rest, ", masks that began as a prediction": apart}
-        if apart
-        else {}
-    )
+    parts, note = {"": list(evaluation.facts)}, ""
+    if apart := evaluation.began_as_prediction():
+        parts[", masks made without a model"] = evaluation.began_as_prediction(False)
+        parts[", masks that began as a prediction"] = apart
+        note = (
+            "A mask that began as a model's prediction flatters the models, so those are also"
+            " counted apart."
+        )
     rows: list[list[Cell]] = [
         [
             row.title + part,
-            len(chosen),
-            *(evaluation.estimate(row, "lesion", metric, chosen) for metric in _HEADLINE),
+            len(cases),
+            *(evaluation.estimate(row, "lesion", metric, cases) for metric in _HEADLINE),
         ]
-        for part, chosen in parts.items()
-        for row in evaluation.rows
-        if row.share == 1 and chosen
+        for part, cases in parts.items()
+        for row in evaluation.full_rows
+        if cases
     ]
-    for shared, title in (
-        (False, "Annotator against annotator"),
-        (True, "Annotators, from a shared proposal"),
-    ):
-        pairs = {
-            case: [each for each in found if each.shared_start == shared]
-            for case, found in agreements.items()
-        }
-        if pairs := {case: found for case, found in pairs.items() if found}:
-            patients = [evaluation.facts[case].patient for case in pairs]
-            means = (
-                [
-                    float(np.mean([each.scores[metric] for each in found]))
-                    for found in pairs.values()
-                ]
-                for metric in _HEADLINE
-            )
-            rows.append([title, len(pairs), *(mean_interval(values, patients) for values in means)])
-    note = (
-        "A mask that began as a model's prediction flatters the models, so those are also counted"
-        " apart." * bool(apart)
-    )
-    return Table(
-        "methods",
-        "Lesion segmentation",
-        ["Method", "Cases", *map(METRICS.__getitem__, _HEADLINE)],
-        rows,
-        note,
-    )
+    columns = ["Method", "Cases", *(METRICS[metric] for metric in _HEADLINE)]
+    rows += _annotator_rows(evaluation, agreements)
+    return Table("methods", "Lesion segmentation", columns, rows, note)
+
+
+def _annotator_rows(
+    evaluation: Evaluation, agreements: Mapping[str, list[Agreement]]
+) -> Iterator[list[Cell]]:
+    titles = {False: "Annotator against annotator", True: "Annotators, from a shared proposal"}
+    for shared, title in titles.items():
+        means = {}
+        for case, found in agreements.items():
+            if scores := [each.scores for each in found if each.shared_start == shared]:
+                means[case] = np.mean([[each[name] for name in _HEADLINE] for each in scores], 0)
+        if means:
+            patients = [evaluation.facts[case].patient for case in means]
+            by_metric = np.transpose(list(means.values()))
+            yield [title, len(means), *(mean_interval(values, patients) for values in by_metric)]
 
 
 def comparisons_table(evaluation: Evaluation) -> Table:
-    first, *others = [row for row in evaluation.rows if row.share == 1]
+    first, *others = evaluation.full_rows
     gains = [
         (f"{first.title} against {other.title}", evaluation.gain(first, other)) for other in others
     ]
@@ -220,15 +151,16 @@ def type_tables(evaluation: Evaluation) -> list[Table]:
             [diagnosis, *(pairs[diagnosis, called] for called in called_as)] for diagnosis in true
         ]
         columns = ["Diagnosis", *(f"called {name}" for name in called_as)]
-        tables += [
-            Table(
-                f"types-{row.method}",
-                f"Lesion types: {row.title}",
-                columns,
-                rows,
-                note + "For research only.",
+        if rows:
+            tables.append(
+                Table(
+                    f"types-{row.method}",
+                    f"Lesion types: {row.title}",
+                    columns,
+                    rows,
+                    note + "For research only.",
+                )
             )
-        ] * bool(rows)
     return tables
 
 
@@ -251,46 +183,35 @@ def breakdown_tables(
         groups = defaultdict(list)
         for case, row in cells.items():
             groups[row.get(name) or "not given"].append(case)
-        patients = {
-            value: len({evaluation.facts[case].patient for case in cases})
-            for value, cases in groups.items()
-        }
-        harmless = (
-            len(groups) <= _MOST_GROUPS
-            and min(patients.values()) > 1
-            and not any(re.search(r"[\\/].*[\\/]", value) for value in groups)
-        )
-        if key in map(str.casefold, asked) or (
-            len(groups) > 1 and (harmless or key == "diagnosis")
-        ):
-            rows: list[list[Cell]] = [
-                [
-                    value,
-                    len(cases),
-                    patients[value],
-                    *(
-                        evaluation.estimate(row, cases=cases)
-                        for row in evaluation.rows
-                        if row.share == 1
-                    ),
-                ]
-                for value, cases in sorted(groups.items())
-            ]
-            titles = [
-                name,
-                "Cases",
-                "Patients",
-                *(row.title for row in evaluation.rows if row.share == 1),
-            ]
-            tables.append(
-                Table(
-                    f"by-{len(tables) + 1}-{re.sub('[^a-z0-9]+', '-', key)[:30]}",
-                    f"Lesion Dice by {name}",
-                    titles,
-                    rows,
-                )
-            )
+        telling = len(groups) > 1 and (key == "diagnosis" or _is_harmless(evaluation, groups))
+        if telling or key in map(str.casefold, asked):
+            file_name = f"by-{len(tables) + 1}-{re.sub('[^a-z0-9]+', '-', key)[:30]}"
+            tables.append(_breakdown(evaluation, file_name, name, groups))
     return tables
+
+
+def _is_harmless(evaluation: Evaluation, groups: Mapping[str, list[str]]) -> bool:
+    return len(groups) <= _MOST_GROUPS and all(
+        evaluation.patients(cases) > 1 and not re.search(r"[\\/].*[\\/]", value)
+        for value, cases in groups.items()
+    )
+
+
+def _breakdown(
+    evaluation: Evaluation, name: str, column: str, groups: Mapping[str, list[str]]
+) -> Table:
+    scored = evaluation.full_rows
+    rows: list[list[Cell]] = [
+        [
+            value,
+            len(cases),
+            evaluation.patients(cases),
+            *(evaluation.estimate(row, cases=cases) for row in scored),
+        ]
+        for value, cases in sorted(groups.items())
+    ]
+    columns = [column, "Cases", "Patients", *(row.title for row in scored)]
+    return Table(name, f"Lesion Dice by {column}", columns, rows)
 
 
 def cases_table(evaluation: Evaluation, names: Mapping[str, tuple[str, str]]) -> Table:
@@ -309,11 +230,4 @@ def cases_table(evaluation: Evaluation, names: Mapping[str, tuple[str, str]]) ->
     ]
     return Table(
         "cases", "Each case", ["Case", "Patient", "Fold", "Method", *METRICS.values(), "Type"], rows
-    )
-
-
-def _latex(words: str) -> str:
-    return "".join(
-        _LATEX.get(each) or (f"\\{each}" if each in "&%$#_{}" else each)
-        for each in " ".join(words.split())
     )

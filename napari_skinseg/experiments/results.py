@@ -1,17 +1,16 @@
 """The stored outcome of an evaluation, case by case."""
 
-import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from napari_skinseg.errors import SkinsegError, reading, refuse_newer
+from napari_skinseg.errors import SkinsegError
 from napari_skinseg.scoring.intervals import Estimate, mean_interval
 from napari_skinseg.scoring.risk import is_melanoma
-from napari_skinseg.storage import write_text
+from napari_skinseg.storage import read_record, write_text
 from napari_skinseg.study.folder import Study
 
 FORMAT = 1
@@ -97,8 +96,20 @@ class Evaluation(_Record):
     rows: list[Row]
 
     @property
+    def full_rows(self) -> list[Row]:
+        """Without the learning curve's."""
+        return [row for row in self.rows if row.share == 1]
+
+    @property
     def methods(self) -> list[Row]:
-        return [row for row in self.rows if row.share == 1 and not row.colour_only]
+        return [row for row in self.full_rows if not row.colour_only]
+
+    def began_as_prediction(self, began: bool = True) -> list[str]:
+        """The cases whose masks did, or did not."""
+        return [case for case, facts in self.facts.items() if facts.began_as_prediction == began]
+
+    def patients(self, cases: Iterable[str]) -> int:
+        return len({self.facts[case].patient for case in cases})
 
     def estimate(
         self,
@@ -129,13 +140,13 @@ class Evaluation(_Record):
         return known, [case for case in known if not is_melanoma(results[case].lesion_type or "")]
 
     def message(self) -> str:
-        patients = len({facts.patient for facts in self.facts.values()})
+        patients = self.patients(self.facts)
         kind = ", synthetic data" * self.synthetic
         lines = [
             f"Lesion Dice (95 % interval) on {len(self.facts)} cases of {patients} patients{kind}:"
         ]
         lines += [f"{row.title}: {self.estimate(row)}" for row in self.rows]
-        if apart := sum(facts.began_as_prediction for facts in self.facts.values()):
+        if apart := len(self.began_as_prediction()):
             lines.append(
                 f"{apart} masks began as a prediction, which flatters these. The report counts them"
                 " apart."
@@ -144,8 +155,7 @@ class Evaluation(_Record):
 
     def summary(self) -> dict[str, Any]:
         """Means over cases, as `evaluate --json` prints them."""
-        apart = [case for case, facts in self.facts.items() if facts.began_as_prediction]
-        rest = [case for case in self.facts if not self.facts[case].began_as_prediction]
+        apart, rest = self.began_as_prediction(), self.began_as_prediction(False)
         summary: dict[str, Any] = {
             "folds": self.folds,
             "synthetic": self.synthetic,
@@ -191,7 +201,4 @@ def latest_evaluation(study: Study) -> Evaluation:
             f"{study.folder} has not been evaluated yet. Press Cross-validate, or run 'skinseg"
             " evaluate'."
         )
-    with reading(path):
-        stored = json.loads(path.read_bytes())
-        refuse_newer(path, stored.get("format"), FORMAT)
-        return Evaluation.model_validate(stored)
+    return read_record(path, Evaluation, FORMAT)

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.experiments.examples import stated_budget
 from napari_skinseg.experiments.specs import FitSpec
 from napari_skinseg.formats.model_cards import ModelCard
 from napari_skinseg.formats.spectra_tables import Spectra, read_spectra
@@ -41,25 +42,10 @@ def classify_spectra(
     began, spec = time.perf_counter(), FitSpec(**fit)
     spectra = table if isinstance(table, Spectra) else read_spectra(Path(table))
     names, labels = np.unique(spectra.labels, return_inverse=True)
-    tags = [
-        [row.tobytes(), *filter(None, [patient])]
-        for row, patient in zip(spectra.values, spectra.patients, strict=True)
-    ]
-    distinct = np.sort(
-        np.unique(np.column_stack([spectra.values, labels]), axis=0, return_index=True)[1]
-    )
-    values, labels, groups = (
-        spectra.values[distinct],
-        labels[distinct],
-        np.array(linked(tags))[distinct],
-    )
+    values, labels, groups = _distinct(spectra, labels)
     test = _test_side(labels, groups, test_share, spec.seed)
     classifier = _classifier(method, spec.options, names.tolist(), values.shape[1])
-    budget = Budget(
-        spec.minutes * 60 if spec.minutes else None if spec.steps else _SECONDS,
-        spec.steps,
-        spec.seed,
-    )
+    budget = stated_budget(spec) or Budget(_SECONDS, seed=spec.seed)
     with seeded(budget):
         classifier.learn(values[~test], labels[~test], groups[~test], budget, watch)
     chances, truth = classifier.classify(values[test]), labels[test]
@@ -83,6 +69,17 @@ def classify_spectra(
         "scores": scores,
         "seconds": time.perf_counter() - began,
     }
+
+
+def _distinct(spectra: Spectra, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Values, labels and groups without the repeats. A shared spectrum or patient joins a group."""
+    tags = [
+        [row.tobytes(), *filter(None, [patient])]
+        for row, patient in zip(spectra.values, spectra.patients, strict=True)
+    ]
+    _, firsts = np.unique(np.column_stack([spectra.values, labels]), axis=0, return_index=True)
+    kept = np.sort(firsts)
+    return spectra.values[kept], labels[kept], np.array(linked(tags))[kept]
 
 
 def _classifier(method: str, options: Mapping[str, Any], names: list[str], bands: int) -> Svm:

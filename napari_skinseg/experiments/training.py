@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.examples import budget_for, snapshot, study_examples
 from napari_skinseg.experiments.specs import TrainingSpec
-from napari_skinseg.imaging.classes import IGNORE
 from napari_skinseg.imaging.progress import Watcher, counting, unwatched
 from napari_skinseg.methods.contract import Example, Fit
 from napari_skinseg.methods.encoders import TYPES_ENCODER
@@ -16,7 +15,7 @@ from napari_skinseg.scoring.intervals import mean_interval
 from napari_skinseg.scoring.metrics import lesion_dice
 from napari_skinseg.study import versions
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.splits import FEWEST_TO_HOLD_OUT, groups_seen, hold_out
+from napari_skinseg.study.splits import FEWEST_TO_HOLD_OUT, cases_seen, hold_out
 
 _NOTICEABLE = 0.02
 _OBVIOUS = 0.1
@@ -38,27 +37,12 @@ def train(study: Study, spec: TrainingSpec | None = None, watch: Watcher = unwat
         earlier = _current_model(study)
         held = set() if spec.all else held_out(study, examples)
         tests = {key: each for key, each in examples.items() if key in held and each.complete}
-        model = _fit(
-            study,
-            spec,
-            [each for key, each in examples.items() if key not in held],
-            tests,
-            earlier,
-            watch,
-        )
+        lessons = [each for key, each in examples.items() if key not in held]
+        model = _fit(study, spec, lessons, tests, earlier, watch)
         scores = score_cases(model, study, tests, watch)
         model.card.scores = {tests[key].fingerprint: score for key, score in scores.items()}
-        model.card.verdict = _score_sentence(model, tests, spec.all)
         change, worse, keep = _compare(study, earlier, tests, scores, watch)
-        model.card.verdict += change
-        if (
-            model.lesion_types
-            and not model.lesion_types.encoder
-            and model.card.options["pretrained"]
-        ):
-            model.card.verdict += (
-                f" Lesion types ignore texture, as {TYPES_ENCODER} could not be had."
-            )
+        model.card.verdict = _score_sentence(model, tests, spec.all) + change + _types_caveat(model)
         version = versions.add_version(study, model.save, keep)
     outcome = (
         "is now current"
@@ -87,7 +71,7 @@ def score_cases(
     scores = {}
     for key in counting(list(tests), "Scoring", watch):
         labels = model.predict(tests[key].open(), study.digest_folder, with_type=False).labels
-        scores[key] = lesion_dice(tests[key].targets() * (labels != IGNORE), labels)
+        scores[key] = lesion_dice(tests[key].targets(), labels)
     return scores
 
 
@@ -119,9 +103,7 @@ def _fit(
         and not (spec.fresh or spec.minutes or spec.steps)
         and can_continue(earlier.card, card)
     ):
-        leaked = groups_seen(study.cases, earlier.card.trained_on) & {
-            each.patient for each in tests.values()
-        }
+        leaked = cases_seen(study.cases, earlier.card.trained_on) & tests.keys()
         known = len({*earlier.card.trained_on} & {*card.trained_on})
         if not leaked and known >= 0.6 * len(card.trained_on) and earlier.card.steps >= 100:
             fit = replace(fit, budget=budget_for(spec, len(lessons), warm=True))
@@ -144,6 +126,12 @@ def _score_sentence(model: Model, tests: Mapping[str, Example], everyone: bool) 
     )
 
 
+def _types_caveat(model: Model) -> str:
+    if model.lesion_types and not model.lesion_types.encoder and model.card.options["pretrained"]:
+        return f" Lesion types ignore texture, as {TYPES_ENCODER} could not be had."
+    return ""
+
+
 def _compare(
     study: Study,
     earlier: Model | None,
@@ -155,11 +143,9 @@ def _compare(
     over."""
     if earlier is None or not tests:
         return "", [], True
-    name, seen = (
-        f"v{study.manifest.current_model}",
-        groups_seen(study.cases, earlier.card.trained_on),
-    )
-    fair = {key: example for key, example in tests.items() if example.patient not in seen}
+    name = f"v{study.manifest.current_model}"
+    seen = cases_seen(study.cases, earlier.card.trained_on)
+    fair = {key: example for key, example in tests.items() if key not in seen}
     if not fair:
         return f" It cannot be compared with {name}, which trained on those patients.", [], True
     try:

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError, reading
-from napari_skinseg.experiments.cross_validation import data_hash, fingerprint_of
-from napari_skinseg.experiments.examples import snapshot, study_examples
+from napari_skinseg.experiments.examples import data_hash, fingerprint_of, snapshot, study_examples
 from napari_skinseg.experiments.parallel import run_tasks
 from napari_skinseg.experiments.specs import TuningSpec
 from napari_skinseg.experiments.training import held_out, score_cases
@@ -69,7 +68,10 @@ class _Search:
     def __init__(
         self, study: Study, spec: TuningSpec, executor: Executor | None, watch: Watcher
     ) -> None:
-        self.study, self.spec, self.executor, self.watch = study, spec, executor, watch
+        self.study = study
+        self.spec = spec
+        self.executor = executor
+        self.watch = watch
         self.began = time.perf_counter()
         self.limit = Budget(
             60 * (spec.minutes or (np.inf if spec.trials else _MINUTES)), spec.trials
@@ -117,10 +119,8 @@ class _Search:
                 write_text(self.journal, json.dumps(self.trials, indent=1))
             if not batch.keys() <= self.trials.keys():
                 break
-            points, first = (
-                search.send(np.array([1 - self.trials[key]["dice"] for key in batch])),
-                first + _BATCH,
-            )
+            points = search.send(np.array([1 - self.trials[key]["dice"] for key in batch]))
+            first = first + _BATCH
         best = max(sorted(self.trials.items()), key=lambda trial: trial[1]["dice"])[1]
         return Tuned(
             self.method.name,
@@ -148,10 +148,8 @@ class _Search:
         return self.limit.spent(done, elapsed) if done else 0.0
 
     def _try(self, pending: Mapping[str, dict[str, Any]]) -> Iterator[tuple[str, float]]:
-        budget, weights = (
-            Budget(steps=self.spec.steps or _STEPS, seed=self.spec.seed),
-            self.study.inside("cache", "weights"),
-        )
+        budget = Budget(steps=self.spec.steps or _STEPS, seed=self.spec.seed)
+        weights = self.study.inside("cache", "weights")
         tasks = {
             number: partial(
                 _trial,

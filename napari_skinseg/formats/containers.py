@@ -91,12 +91,10 @@ def _dataset(path: Path, name: str, dataset: Any) -> Variable:
         with reading(path), h5py.File(path, "r") as file:
             return file[name][window]
 
-    shape, dtype, offset, chunks = (
-        dataset.shape,
-        dataset.dtype,
-        dataset.id.get_offset(),
-        dataset.chunks,
-    )
+    shape = dataset.shape
+    dtype = dataset.dtype
+    offset = dataset.id.get_offset()
+    chunks = dataset.chunks
     variable = _in_memory(path, name, shape, dtype, load)
 
     def source(axes: str) -> BlockSource:

@@ -22,6 +22,7 @@ _MASK_FOLDER = re.compile(
 )
 _CLUTTER = re.compile(r".*_(roi|superpixels)|__macosx", re.IGNORECASE)
 _EVERY_SCAN = re.compile(r"raw(_\d+)?(_r[df])?|capture|data|measurement", re.IGNORECASE)
+_NEED_A_HEADER = (".raw", ".img", ".bil", ".bip", ".bsq", ".hyspex", ".cu3s")
 _STUDY_PARTS = ("annotations", "cache", "evaluations", "jobs", "models", "tuning")
 
 
@@ -147,15 +148,7 @@ def _walk(folder: Path, found: Found, seen: set[Path]) -> Iterator[Path]:
             continue
         elif is_cube_file(path):
             yield path
-        elif path.suffix.lower() in (
-            ".raw",
-            ".img",
-            ".bil",
-            ".bip",
-            ".bsq",
-            ".hyspex",
-            ".cu3s",
-        ) and not envi.header_of(path):
+        elif path.suffix.lower() in _NEED_A_HEADER and not envi.header_of(path):
             yield path  # Opening it will say what is wrong.
 
 

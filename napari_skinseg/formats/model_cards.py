@@ -1,6 +1,5 @@
 """What a stored model says about itself. Reading it needs no torch."""
 
-import json
 import uuid
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from napari_skinseg.errors import reading, refuse_newer
+from napari_skinseg.storage import read_record
 
 FORMAT = 1
 CARD, WEIGHTS = "model.json", "weights.safetensors"
@@ -50,8 +49,4 @@ class ModelCard(BaseModel):
 
 
 def read_card(folder: Path) -> ModelCard:
-    path = folder / CARD
-    with reading(path):
-        stored = json.loads(path.read_bytes())
-        refuse_newer(path, stored.get("format"), FORMAT)
-        return ModelCard.model_validate(stored)
+    return read_record(folder / CARD, ModelCard, FORMAT)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.tables import read_table
+from napari_skinseg.formats.tables import Row, read_table
 from napari_skinseg.formats.text import words
 
 _LABEL = {"label", "class", "diagnosis", "dx", "target"}
@@ -63,27 +63,26 @@ def read_spectra(path: Path) -> Spectra:
                 f"{path}, line {line}, has no label, or not as many cells as the first row."
                 " Correct it."
             )
-    cells_of = [[cells[at] for at in bands] for _, cells in table]
-    commas = [cell for cells in cells_of for cell in cells if "," in cell]
-    if commas and all(map(_THOUSANDS.fullmatch, commas)):
-        raise SkinsegError(
-            f"{path}: '{commas[0]}' may be a decimal or thousands. Save numbers with a decimal"
-            " point."
-        )
     return Spectra(
-        np.array(
-            [
-                [_number(path, line, cell) for cell in cells]
-                for (line, _), cells in zip(table, cells_of, strict=True)
-            ],
-            np.float32,
-        ),
+        _values(path, [(line, [cells[at] for at in bands]) for line, cells in table]),
         [" ".join(cells[label].casefold().split()) for _, cells in table],
         [
             cells[patient].casefold() if patient is not None and patient < len(cells) else ""
             for _, cells in table
         ],
         [title for at, title in enumerate(header) if title and at not in (label, patient, *bands)],
+    )
+
+
+def _values(path: Path, rows: list[Row]) -> np.ndarray:
+    commas = [cell for _, cells in rows for cell in cells if "," in cell]
+    if commas and all(map(_THOUSANDS.fullmatch, commas)):
+        raise SkinsegError(
+            f"{path}: '{commas[0]}' may be a decimal or thousands. Save numbers with a decimal"
+            " point."
+        )
+    return np.array(
+        [[_number(path, line, cell) for cell in cells] for line, cells in rows], np.float32
     )
 
 

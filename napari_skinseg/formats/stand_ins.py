@@ -38,7 +38,8 @@ def open_stand_in(path: Path) -> Cube:
         if sum(member.file_size for member in stored.zip.infolist()) > MAX_DECODED_BYTES:
             raise SkinsegError(f"{path} is too large to be a packed cube. Pack the study again.")
         refuse_newer(path, int(stored["format"]), FORMAT)
-        basis, mean = stored["basis"].astype(np.float32), stored["mean"].astype(np.float32)
+        basis = stored["basis"].astype(np.float32)
+        mean = stored["mean"].astype(np.float32)
         size, wavelengths = tuple(stored["shape"].tolist()), stored["wavelengths"]
         scale = stored["scale"].item()
     check_size(path, (len(mean), *size))

@@ -32,7 +32,8 @@ _NOT_CENTRES = {
 }
 _NOT_A_CUBE = {"mask", "masks", "label", "labels", "gt", "rgb", "preview", "thumbnail"}
 _REFERENCE = {"white", "dark", "black", "whiteref", "darkref"}
-_COLUMNS, _ROWS = {"x", "column", "columns", "col", "width"}, {"y", "row", "rows", "height"}
+_COLUMNS = {"x", "column", "columns", "col", "width"}
+_ROWS = {"y", "row", "rows", "height"}
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,9 @@ def calibrated(
         ratio = white.exposure / cube.exposure if white.exposure and cube.exposure else 1.0
         bright, named = _reference(cube, white), f"white {white.path.name}"
     else:
-        ratio, bright, named = 1.0, _tile(cube, white), f"white from the region {white}"
+        ratio = 1.0
+        bright = _tile(cube, white)
+        named = f"white from the region {white}"
         darks[1] = darks[0] and _tile(_covering(darks[0], cube), white)
     named += f", dark {dark.path.name}" if dark else ", no dark"
     return replace(cube, calibration=Calibration(bright, darks[0], darks[1], ratio, named))

@@ -80,7 +80,10 @@ def make_digest(cube: Cube) -> Digest:
     smooth, linear, live = _stream(cube, terms, to_colour)
     white = 1.0
     if photograph:
-        scores, basis, mean, colour = smooth, terms, np.zeros(3, np.float32), as_picture(linear)
+        scores = smooth
+        basis = terms
+        mean = np.zeros(3, np.float32)
+        colour = as_picture(linear)
     else:
         components, centre = _components(smooth, live)
         scores = _projected_in_place(smooth, components, centre)

@@ -5,7 +5,7 @@ import numpy as np
 from scipy import ndimage
 
 
-def remove_hair(planes: np.ndarray, flatten: bool = True) -> np.ndarray:
+def remove_hair(planes: np.ndarray) -> np.ndarray:
     """Close (band, row, column) with a disc, a diamond and a cuboid, and even out the lighting.
 
     Anything dark and narrower than about a fortieth of the picture goes, small lesions included.
@@ -19,7 +19,7 @@ def remove_hair(planes: np.ndarray, flatten: bool = True) -> np.ndarray:
     # The cuboid works on departures from each band's level, or it would wash the colour out.
     level = np.maximum(np.median(closed[:, ::4, ::4], (1, 2), keepdims=True), 1e-9)
     closed = ndimage.grey_closing(closed / level, (3 if len(planes) > 3 else 1, 3, 3)) * level
-    return closed / _lighting(closed) if flatten else closed
+    return closed / _lighting(closed)
 
 
 def _lighting(planes: np.ndarray) -> np.ndarray:

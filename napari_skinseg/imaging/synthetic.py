@@ -121,7 +121,8 @@ class _Canvas:
     def __init__(self, shape: tuple[int, int], random: np.random.Generator) -> None:
         self.shape, self.random, self.side = shape, random, min(shape)
         rows, columns = np.indices(shape, np.float32)
-        self.y, self.x = (rows - shape[0] / 2) / self.side, (columns - shape[1] / 2) / self.side
+        self.y = (rows - shape[0] / 2) / self.side
+        self.x = (columns - shape[1] / 2) / self.side
 
     def texture(self, cells: int) -> np.ndarray:
         grid = self.random.standard_normal([cells * side // self.side + 1 for side in self.shape])

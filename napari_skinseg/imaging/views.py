@@ -14,12 +14,10 @@ from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.hair import remove_hair
 from napari_skinseg.imaging.resizing import resize_picture, within
 
-TRUE_COLOUR, ONE_BAND, FALSE_COLOUR, ANGLE = (
-    "True colour",
-    "One band",
-    "False colour",
-    "Spectral angle",
-)
+TRUE_COLOUR = "True colour"
+ONE_BAND = "One band"
+FALSE_COLOUR = "False colour"
+ANGLE = "Spectral angle"
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 from napari_skinseg.errors import SkinsegError
 
+_SLURM_EXTRAS = ("queue", "account", "interface", "host", "gpus")
 _SLURM_DEFAULTS = {"cores": 4, "memory": "8GB", "walltime": "04:00:00", "jobs": 5}
 
 
@@ -51,24 +52,15 @@ def slurm_cluster(scheduler: str) -> tuple[Any, int]:
         part.partition("=")[::2] for part in scheduler.partition(":")[2].split(",") if part
     )
     settings: dict[str, Any] = _SLURM_DEFAULTS | stated
-    if unknown := set(settings) - {
-        *_SLURM_DEFAULTS,
-        "queue",
-        "account",
-        "interface",
-        "host",
-        "gpus",
-    }:
+    if unknown := set(settings) - {*_SLURM_DEFAULTS, *_SLURM_EXTRAS}:
         raise SkinsegError(
             f"'{min(unknown)}' is not a Slurm setting. See docs/cluster.md for the list."
         )
     if not all(str(settings.get(name, 1)).isdecimal() for name in ("cores", "jobs", "gpus")):
         raise SkinsegError("Slurm's cores, jobs and gpus must be whole numbers.")
-    jobs, cores, gpus = (
-        int(settings.pop("jobs")),
-        int(settings.pop("cores")),
-        settings.pop("gpus", None),
-    )
+    jobs = int(settings.pop("jobs"))
+    cores = int(settings.pop("cores"))
+    gpus = settings.pop("gpus", None)
     listening = {"dashboard_address": None, "host": settings.pop("host", None)}
     cluster = SLURMCluster(
         cores=1,

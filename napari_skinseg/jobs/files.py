@@ -112,11 +112,9 @@ class Job:
 
     def _take(self, event: dict[str, Any]) -> None:
         if "state" in event:
-            self.state, self.message, self.result = (
-                event["state"],
-                str(event["message"]),
-                event.get("result", {}),
-            )
+            self.state = event["state"]
+            self.message = str(event["message"])
+            self.result = event.get("result", {})
         else:
             self.progress.append(Progress(**event))
 

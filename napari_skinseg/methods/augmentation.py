@@ -13,12 +13,15 @@ def warp(planes: Tensor, centres: Tensor, canvas: Shape, style: str) -> Tensor:
     """Cut a `canvas` around each (x, y) centre in −1 to 1, mirrored, turned, scaled and shifted."""
     count, _, rows, columns = planes.shape
     mirror = _uniform(count, 2).sign() if style != "none" else torch.ones(count, 2)
-    angle, zoom, shift = torch.zeros(count), torch.ones(count, 2), torch.zeros(count, 2)
+    angle = torch.zeros(count)
+    zoom = torch.ones(count, 2)
+    shift = torch.zeros(count, 2)
     if style == "standard":
         angle, shift = _uniform(count) * math.pi, _uniform(count, 2) * 0.15
         zoom = torch.exp(_uniform(count, 1) * 0.5 + _uniform(count, 2) * 0.05)
     elif style.startswith("twente"):
-        angle, zoom = _uniform(count) * math.radians(30), 1 / (1.125 + 0.375 * _uniform(count, 2))
+        angle = _uniform(count) * math.radians(30)
+        zoom = 1 / (1.125 + 0.375 * _uniform(count, 2))
         shift = _uniform(count, 2) * torch.tensor([1 / 3, 0])
     turn = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
     ours, theirs = torch.tensor(canvas[::-1]), torch.tensor([columns, rows])
@@ -90,7 +93,9 @@ def _filtered(crop: Tensor) -> Tensor:
 
 
 def _noisy(crop: Tensor) -> Tensor:
-    choice, noise, light = int(torch.randint(6, ())), torch.randn_like(crop), crop.clamp(min=0)
+    choice = int(torch.randint(6, ()))
+    noise = torch.randn_like(crop)
+    light = crop.clamp(min=0)
     if choice == 0:
         return crop + 0.1 * noise
     if choice == 1:

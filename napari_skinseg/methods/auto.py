@@ -73,7 +73,8 @@ class _Spectral(nn.Module):
 
     def __init__(self, bins: int) -> None:
         super().__init__()
-        self.centre, self.whitening = nn.Buffer(torch.zeros(bins)), nn.Buffer(torch.eye(bins))
+        self.centre = nn.Buffer(torch.zeros(bins))
+        self.whitening = nn.Buffer(torch.eye(bins))
         self.contrast = nn.Linear(bins, _SPECTRAL_WIDTH)
         self.usual = nn.Linear(bins, _SPECTRAL_WIDTH, bias=False)
         nn.init.zeros_(self.usual.weight)

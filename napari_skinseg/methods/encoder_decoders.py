@@ -27,7 +27,9 @@ class _Network(Standardised):
         if pretrained:
             unet.encoder.model.load_state_dict(make_encoder(name, True).state_dict())
         take_all_bands(unet.encoder, to_colour)
-        self.encoder, self.decoder, self.head = unet.encoder, unet.decoder, unet.segmentation_head
+        self.encoder = unet.encoder
+        self.decoder = unet.decoder
+        self.head = unet.segmentation_head
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.head(self.decoder(self.encoder(self.standardise(inputs))))

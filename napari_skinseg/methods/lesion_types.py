@@ -109,7 +109,8 @@ def _describe(
         return None
     largest = 1 + int(boxes[1:, 4].argmax())
     left, top, width, height, _ = boxes[largest].tolist()
-    box, lesion = np.s_[top : top + height, left : left + width], regions == largest
+    box = np.s_[top : top + height, left : left + width]
+    lesion = regions == largest
     skin = (labels == SKIN) | (labels == NOT_LESION)
     skin = skin if skin[::3, ::3].any() else np.ones_like(skin)
     spectral = _spectral(digest, lesion, skin)

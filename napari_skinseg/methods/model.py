@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -79,20 +79,15 @@ class Model:
         labels = likeliest(output.probabilities, values, cube.shape[1:])
         if not scan.digest.live.all():
             labels[~resize_labels(scan.digest.live, labels.shape)] = IGNORE
+        found = Prediction(labels, output.probabilities, values)
         if not (self.types and with_type):
-            return Prediction(labels, output.probabilities, values)
-        if not (labels == LESION).any():
-            return Prediction(
-                labels, output.probabilities, values, NO_LESION, dict.fromkeys(self.types, 0.0)
-            )
-        types = (
-            self.lesion_types.probabilities(scan.digest, labels)
-            if self.lesion_types
-            else output.types
-        )
-        return Prediction(
-            labels, output.probabilities, values, choose_type(types, self.risk_order), types
-        )
+            return found
+        types = output.types if (labels == LESION).any() else {}
+        if self.lesion_types:
+            types = self.lesion_types.probabilities(scan.digest, labels)
+        if not types:
+            return replace(found, lesion_type=NO_LESION, types=dict.fromkeys(self.types, 0.0))
+        return replace(found, lesion_type=choose_type(types, self.risk_order), types=types)
 
 
 def blank_card(
@@ -101,6 +96,25 @@ def blank_card(
     """The card of a model that is about to be trained. Refuses cases that cannot train one."""
     chosen = find_method(method)
     options = chosen.options(changes)
+    used = _labelled_classes(fit, classes)
+    cubes = [example.open() for example in fit.examples]
+    card = ModelCard.model_validate(
+        shared_bands(cubes)
+        | {
+            "method": chosen.name,
+            "options": with_encoder(options).model_dump(),
+            "classes": used,
+            "seed": fit.budget.seed,
+            "trained_on": sorted({example.fingerprint for example in fit.examples}),
+            "synthetic": any(example.synthetic for example in fit.examples),
+        }
+    )
+    for cube in cubes:
+        Scan(cube, card).band_map()
+    return card
+
+
+def _labelled_classes(fit: Fit, classes: Mapping[int, str]) -> dict[int, str]:
     present: set[int] = set()
     for example in counting(fit.examples, "Reading masks", fit.watch):
         present.update(
@@ -120,21 +134,7 @@ def blank_card(
             " in the training cases. Training needs at least two classes, lesion among them: paint"
             " lesion and skin."
         )
-    cubes = [example.open() for example in fit.examples]
-    card = ModelCard.model_validate(
-        shared_bands(cubes)
-        | {
-            "method": chosen.name,
-            "options": with_encoder(options).model_dump(),
-            "classes": used,
-            "seed": fit.budget.seed,
-            "trained_on": sorted({example.fingerprint for example in fit.examples}),
-            "synthetic": any(example.synthetic for example in fit.examples),
-        }
-    )
-    for cube in cubes:
-        Scan(cube, card).band_map()
-    return card
+    return used
 
 
 def can_continue(earlier: ModelCard, card: ModelCard) -> bool:

@@ -49,10 +49,8 @@ class Standardised(nn.Module):
 
     def __init__(self, bands: int) -> None:
         super().__init__()
-        self.centre, self.spread = (
-            nn.Buffer(torch.zeros(bands, 1, 1)),
-            nn.Buffer(torch.ones(bands, 1, 1)),
-        )
+        self.centre = nn.Buffer(torch.zeros(bands, 1, 1))
+        self.spread = nn.Buffer(torch.ones(bands, 1, 1))
 
     def adapt(self, pixels: Tensor) -> None:
         """`pixels` is (pixel, band)."""

@@ -31,4 +31,5 @@ def take_all_bands(encoder: nn.Module, to_colour: np.ndarray) -> None:
     """Widen the first convolution to all bands, so that it starts out seeing their true colour."""
     first = next(module for module in encoder.modules() if isinstance(module, nn.Conv2d))
     weight = torch.einsum("orhw,rb->obhw", first.weight.detach(), torch.from_numpy(to_colour))
-    first.weight, first.in_channels = nn.Parameter(weight.contiguous()), weight.shape[1]
+    first.weight = nn.Parameter(weight.contiguous())
+    first.in_channels = weight.shape[1]

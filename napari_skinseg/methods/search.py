@@ -26,10 +26,8 @@ def whale_search(
         if costs.min() < lowest:
             prey, lowest = whales[costs.argmin()].copy(), costs.min()
         reach = 2 * (1 - done % rounds / rounds)
-        stride, pull = (
-            reach * random.uniform(-1, 1, whales.shape),
-            random.uniform(0, 2, whales.shape),
-        )
+        stride = reach * random.uniform(-1, 1, whales.shape)
+        pull = random.uniform(0, 2, whales.shape)
         target = np.where(np.abs(stride) < 1, prey, whales[random.integers(batch, size=batch)])
         # Measured from the prey: the published rule is drawn to wherever the origin happens to be.
         circling = target - stride * np.abs(pull * (target - prey) - (whales - prey))

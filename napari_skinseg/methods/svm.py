@@ -58,7 +58,8 @@ class Svm(Segmenter):
         return machine_probabilities(self.machine, spectra, len(self.card.classes))
 
     def fit(self, fit: Fit) -> None:
-        random, values = np.random.default_rng(fit.budget.seed), list(self.card.classes)
+        random = np.random.default_rng(fit.budget.seed)
+        values = list(self.card.classes)
         each = -(-self.options.spectra // (len(fit.examples) * len(values)))
         spectra, labels, groups = [], [], []
         for example in counting(fit.examples, "Reading cubes", fit.watch):

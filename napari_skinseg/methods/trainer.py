@@ -70,7 +70,8 @@ def optimise(
 
     `show` scores the network for the live curve alone. `check` scores it for early stopping.
     """
-    optimiser, stopper = _optimiser(network, options), _EarlyStopping(network, options.patience)
+    optimiser = _optimiser(network, options)
+    stopper = _EarlyStopping(network, options.patience)
     peaks = [group["lr"] for group in optimiser.param_groups]
     weights = [weight for group in optimiser.param_groups for weight in group["params"]]
     began = time.perf_counter()
@@ -138,7 +139,9 @@ class _EarlyStopping:
     def note(self, score: float) -> None:
         self.waited += 1
         if score > self.best:
-            self.best, self.waited, self.state = score, 0, copy.deepcopy(self.network.state_dict())
+            self.best = score
+            self.waited = 0
+            self.state = copy.deepcopy(self.network.state_dict())
 
     def rewind(self) -> None:
         self.network.load_state_dict(self.state)

@@ -90,11 +90,10 @@ class WhaleCnn(NetworkSegmenter):
             budget.seed,
             np.full(len(trained), 0.5),
         )
-        cost(
-            minimise(cost, search, lambda done: limit.spent(done, time.perf_counter() - began) < 1)[
-                0
-            ]
+        best, _ = minimise(
+            cost, search, lambda done: limit.spent(done, time.perf_counter() - began) < 1
         )
+        cost(best)  # Leaves its weights in place.
         self.card.seconds += time.perf_counter() - began
 
 

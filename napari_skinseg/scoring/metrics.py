@@ -1,7 +1,8 @@
 """Agreement between a predicted and a true mask.
 
-Unlabelled and ignored pixels take no part. A class that is absent from both masks is a perfect
-match, and one absent from just one is a complete miss; a ratio of nothing to nothing is NaN.
+Pixels that are unlabelled, ignored or without data take no part. A class that is absent from both
+masks is a perfect match, and one absent from just one is a complete miss; a ratio of nothing to
+nothing is NaN.
 """
 
 import math
@@ -20,7 +21,7 @@ BOUNDARY_TOLERANCE = 0.0075
 def scorable(truth: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Both masks with unscored pixels at 0, and with skin and background as one where the truth
     does not tell them apart."""
-    scored = (truth != UNLABELLED) & (truth != IGNORE)
+    scored = (truth != UNLABELLED) & (truth != IGNORE) & (predicted != IGNORE)
     if (truth == NOT_LESION).any():
         truth = np.where(truth == NOT_LESION, np.uint8(SKIN), truth)
         predicted = np.where(predicted == BACKGROUND, np.uint8(SKIN), predicted)
@@ -35,7 +36,8 @@ def lesion_dice(truth: np.ndarray, predicted: np.ndarray) -> float:
 def overlap(truth: np.ndarray, predicted: np.ndarray, pixels: int) -> dict[str, float]:
     """The counting metrics of two boolean masks, out of that many scored pixels."""
     hits = int(np.count_nonzero(truth & predicted))
-    missed, false = int(np.count_nonzero(truth)) - hits, int(np.count_nonzero(predicted)) - hits
+    missed = int(np.count_nonzero(truth)) - hits
+    false = int(np.count_nonzero(predicted)) - hits
     rest = pixels - hits - missed - false
     jaccard = _ratio(hits, hits + missed + false, 1.0)
     chance = (hits + false) * (false + rest) + (hits + missed) * (missed + rest)

@@ -2,21 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
-
-import numpy as np
 
 from napari_skinseg.errors import SkinsegError, WriteError
 from napari_skinseg.formats.envi import write_cube
 from napari_skinseg.formats.masks import Mask, write_mask
 from napari_skinseg.formats.outputs import guard_outputs, is_ours
 from napari_skinseg.formats.tables import write_table
-from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.progress import Watcher, counting, unwatched
 from napari_skinseg.scoring import lesions
+from napari_skinseg.scoring.class_spectra import class_spectra
 from napari_skinseg.storage import writing
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import input_files, open_case
@@ -119,39 +116,6 @@ def _withdraw_mask(study: Study, case: Case, out: Path) -> None:
         if stale.resolve() not in inputs:
             with writing(stale):
                 stale.unlink()
-
-
-def class_spectra(
-    cube: Cube, labels: np.ndarray, classes: dict[int, str]
-) -> Iterator[dict[str, Any]]:
-    """Each class's mean and spread in each real band, over all its pixels that have data."""
-    values = np.array(list(classes))
-    count, total, squares = np.zeros((3, cube.shape[0], len(values)))
-    for strip in cube.strips():
-        block = cube.read(rows=strip).reshape(cube.shape[0], -1)
-        member = (labels[strip].reshape(-1, 1) == values).astype(np.float32)
-        known = np.isfinite(block)
-        if known.all():
-            count += member.sum(0)
-        else:
-            block[~known] = 0
-            count += known @ member
-        total += block @ member
-        squares += np.square(block, out=block) @ member
-    mean = total / np.where(count > 0, count, np.nan)
-    spread = np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0))
-    for at, name in enumerate(classes.values()):
-        for band in range(cube.shape[0]) if count[:, at].any() else ():
-            yield {
-                "class": name,
-                "pixels": int(count[band, at]),
-                "band": band + 1,
-                "wavelength_nm": None
-                if cube.wavelengths is None
-                else float(cube.wavelengths[band]),
-                "mean": float(mean[band, at]),
-                "sd": float(spread[band, at]),
-            }
 
 
 def _kept_title(name: str) -> str:

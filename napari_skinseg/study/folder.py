@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import getpass
-import json
 import os
 import re
 from collections.abc import Iterator
@@ -14,10 +13,10 @@ from urllib.parse import unquote
 
 from filelock import FileLock, Timeout
 
-from napari_skinseg.errors import NewerFormatError, SkinsegError, reading, refuse_newer
+from napari_skinseg.errors import NewerFormatError, SkinsegError
 from napari_skinseg.imaging.classes import IGNORE, class_names
 from napari_skinseg.scoring.risk import plain_diagnosis
-from napari_skinseg.storage import write_text, writing
+from napari_skinseg.storage import read_record, write_text, writing
 from napari_skinseg.study.records import CONSENSUS, FORMAT, Case, Manifest, Status
 
 MANIFEST = "study.json"
@@ -66,13 +65,13 @@ class Study:
     def reload(self) -> None:
         self._loaded = self._stamp()
         try:
-            manifest = self._read(MANIFEST)
+            manifest = read_record(self.folder / MANIFEST, Manifest, FORMAT)
         except NewerFormatError:
             raise
         except SkinsegError as damage:
             if not (self.folder / _BACKUP).exists():
                 raise
-            manifest = self._read(_BACKUP)
+            manifest = read_record(self.folder / _BACKUP, Manifest, FORMAT)
             self.notice = f"{damage} Its backup, {_BACKUP}, was opened in its place."
         self._adopt(manifest)
 
@@ -218,13 +217,6 @@ class Study:
     def _adopt(self, manifest: Manifest) -> None:
         self._by_id = {case.id: case for case in manifest.cases}
         self.manifest = manifest
-
-    def _read(self, name: str) -> Manifest:
-        path = self.folder / name
-        with reading(path):
-            stored = json.loads(path.read_bytes())
-            refuse_newer(path, stored.get("format"), FORMAT)
-            return Manifest.model_validate(stored)
 
 
 def is_study(folder: Path) -> bool:

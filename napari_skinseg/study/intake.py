@@ -73,7 +73,7 @@ class Plan:
             (
                 case.id,
                 "{1}×{2}×{0}".format(*case.shape),
-                f"{case.scale} ({case.calibration})" if case.calibration else case.scale,
+                case.values,
                 entry.mask.name if entry.mask else None,
                 case.patient,
                 case.diagnosis,

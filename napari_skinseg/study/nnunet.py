@@ -9,6 +9,7 @@ import tifffile
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import BACKGROUND, NOT_LESION, SKIN
+from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.progress import Watcher, counting
 from napari_skinseg.storage import atomically
 from napari_skinseg.study.annotations import load_annotation
@@ -39,12 +40,7 @@ def export_nnunet(study: Study, cases: Sequence[Case], out: Path, watch: Watcher
             folder.mkdir(parents=True)
         for case in counting(cases, "Writing for nnU-Net", watch):
             cube = open_case(study, case)
-            live = np.ones(case.shape[1:], bool)
-            for band in range(cube.shape[0]):
-                plane = cube.data[band]
-                known = np.isfinite(plane)
-                live &= known | ~known.any()
-                _write(raw / "imagesTr" / f"{case.id}_{band:04d}.tif", np.where(known, plane, 0))
+            live = _write_bands(cube, raw / "imagesTr", case.id)
             _write(raw / "labelsTr" / f"{case.id}.tif", table[_targets(study, case) * live])
         channels = (
             range(cube.shape[0])
@@ -64,6 +60,17 @@ def export_nnunet(study: Study, cases: Sequence[Case], out: Path, watch: Watcher
         ]
         (raw / "dataset.json").write_text(json.dumps(dataset, indent=1))
         (preprocessed / "splits_final.json").write_text(json.dumps(splits, indent=1))
+
+
+def _write_bands(cube: Cube, folder: Path, name: str) -> np.ndarray:
+    """Returns which pixels have data."""
+    live = np.ones(cube.shape[1:], bool)
+    for band in range(cube.shape[0]):
+        plane = cube.data[band]
+        known = np.isfinite(plane)
+        live &= known | ~known.any()
+        _write(folder / f"{name}_{band:04d}.tif", np.where(known, plane, 0))
+    return live
 
 
 def _labels(study: Study, cases: Sequence[Case]) -> tuple[dict[str, int], np.ndarray]:

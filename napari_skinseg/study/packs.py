@@ -51,18 +51,7 @@ def pack(
     out = Path(out)
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise SkinsegError(f"{out} exists already. Choose a new folder for the pack.")
-    # Ordered by token, so that position says nothing about a case.
-    cases = study.cases if identified else sorted(study.cases, key=lambda case: case.token)
-    groups = patient_groups(cases)
-    numbers = {group: at for at, group in enumerate(dict.fromkeys(groups.values()), 1)}
-    copies = {}
-    for number, case in enumerate(cases, 1):
-        known = {"id": f"case-{number:03d}", "patient": f"group-{numbers[groups[case.id]]:03d}"}
-        if identified:
-            known = case.model_dump(include={"id", "patient", "diagnosis", "columns", "flag"})
-        paths = [f"digests/{known['id']}{stand_ins.SUFFIX}"]
-        fields = case.model_dump(include=_ALWAYS_PACKED) | known
-        copies[case.id] = Case(paths=paths, stand_in=True, **fields)
+    copies = _copies(study, identified)
     with atomically(out) as scratch:
         packed = Study.create(scratch, study.manifest.lead_annotator)
         with packed.editing() as manifest:
@@ -70,8 +59,8 @@ def pack(
             manifest.added_classes = study.manifest.added_classes
             manifest.held_out = [copies[case_id].id for case_id in study.manifest.held_out]
             manifest.risk_order = study.manifest.risk_order if identified else []
-        for case in counting(cases, "Packing", watch):
-            _pack_case(study, case, packed, copies[case.id])
+        for case_id, copy in counting(list(copies.items()), "Packing", watch):
+            _pack_case(study, study.case(case_id), packed, copy)
         if study.manifest.current_model:
             source = versions.model_folder(study, study.manifest.current_model)
             files = MODEL_FILES if identified else (CARD, WEIGHTS)
@@ -112,6 +101,23 @@ def merge(study: Study, other: Study, watch: Watcher = unwatched) -> list[str]:
         if number not in before:
             done.append(f"Took model v{version} as v{number}.")
     return done
+
+
+def _copies(study: Study, identified: bool) -> dict[str, Case]:
+    """What each case id becomes in the pack."""
+    # Ordered by token, so that position says nothing about a case.
+    cases = study.cases if identified else sorted(study.cases, key=lambda case: case.token)
+    groups = patient_groups(cases)
+    numbers = {group: at for at, group in enumerate(dict.fromkeys(groups.values()), 1)}
+    copies = {}
+    for number, case in enumerate(cases, 1):
+        known = {"id": f"case-{number:03d}", "patient": f"group-{numbers[groups[case.id]]:03d}"}
+        if identified:
+            known = case.model_dump(include={"id", "patient", "diagnosis", "columns", "flag"})
+        paths = [f"digests/{known['id']}{stand_ins.SUFFIX}"]
+        fields = case.model_dump(include=_ALWAYS_PACKED) | known
+        copies[case.id] = Case(paths=paths, stand_in=True, **fields)
+    return copies
 
 
 def _pack_case(study: Study, case: Case, packed: Study, copy: Case) -> None:

@@ -46,6 +46,11 @@ class Case(BaseModel):
     synthetic: bool = False
     stand_in: bool = False
 
+    @property
+    def values(self) -> str:
+        """The scale of its values and their calibration, in words."""
+        return f"{self.scale} ({self.calibration})" if self.calibration else self.scale
+
 
 class Manifest(BaseModel):
     """`held_out` lists case ids; `inputs` the masks and tables that were read, never to be

@@ -44,7 +44,8 @@ def sample_cases(
     for number in range(count):
         patient = number - (number + 1) // 4
         person = Patient.draw(np.random.default_rng([seed, 0, patient]))
-        random, kind = np.random.default_rng([seed, 1, number]), kinds[number % len(kinds)]
+        random = np.random.default_rng([seed, 1, number])
+        kind = kinds[number % len(kinds)]
         scene = draw_scene(shape[:2], kind, person, random)
         name = f"synthetic-{seed}-{patient + 1:03d}"
         yield SampleCase(name, kind, scene, wavelengths, scene.render(wavelengths, random))

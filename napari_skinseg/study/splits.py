@@ -42,10 +42,12 @@ def patient_groups(cases: Sequence[Case]) -> dict[str, str]:
     return {case.id: cases[first].id for case, first in zip(cases, linked(tags), strict=True)}
 
 
-def groups_seen(cases: Sequence[Case], fingerprints: Collection[str]) -> set[str]:
-    """The groups that hold any of those fingerprints, such as a model's training cases."""
-    groups, seen = patient_groups(cases), set(fingerprints)
-    return {groups[case.id] for case in cases if case.fingerprint in seen}
+def cases_seen(cases: Sequence[Case], fingerprints: Collection[str]) -> set[str]:
+    """The ids of every case of a patient who has any of those fingerprints, such as a model's
+    training cases."""
+    groups, known = patient_groups(cases), set(fingerprints)
+    seen = {groups[case.id] for case in cases if case.fingerprint in known}
+    return {case.id for case in cases if groups[case.id] in seen}
 
 
 def hold_out(
@@ -56,7 +58,8 @@ def hold_out(
     New ones come from patients outside `seen`, the fingerprints that earlier models trained on, so
     that those models can still be scored and built on. Only the first choice may break that.
     """
-    groups, used = patient_groups(cases), groups_seen(cases, seen)
+    groups = patient_groups(cases)
+    used = {groups[case_id] for case_id in cases_seen(cases, seen)}
     out = {groups[case_id] for case_id in held if case_id in groups}
     ready = {groups[case.id]: case.fingerprint for case in cases if case.id in approved}
     if len(ready) >= FEWEST_TO_HOLD_OUT:

@@ -2,7 +2,7 @@
 
 import html
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -91,7 +91,7 @@ class View(QWidget):
         self,
         title: str,
         parts: Sequence[QWidget | QHBoxLayout],
-        actions: dict[str, Action],
+        actions: Mapping[str, Action],
         close: str = "Cancel",
     ) -> QDialog:
         """A dialog that returns at once; each of `actions` is a button that closes it."""
@@ -145,6 +145,11 @@ def row(*parts: QWidget, stretch: int | None = None) -> QHBoxLayout:
     for at, part in enumerate(parts):
         layout.addWidget(part, int(at == stretch))
     return layout
+
+
+def titled(fields: Mapping[str, QWidget]) -> list[QHBoxLayout]:
+    """A row for each field, after its title."""
+    return [row(text(title, wrap=False), field, stretch=1) for title, field in fields.items()]
 
 
 def column(owner: QWidget, *parts: Any, margin: int = 0) -> QVBoxLayout:

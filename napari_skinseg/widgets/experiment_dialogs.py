@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from qtpy.QtWidgets import QAbstractItemView, QFileDialog, QLineEdit, QListWidget
+from qtpy.QtWidgets import QAbstractItemView, QLineEdit, QListWidget
 
 from napari_skinseg.experiments.results import latest_evaluation
 from napari_skinseg.experiments.specs import EvaluationSpec, ReportSpec, TuningSpec
 from napari_skinseg.methods.registry import METHODS
 from napari_skinseg.widgets.controls import View, text
+from napari_skinseg.widgets.file_dialogs import choose_folder
 from napari_skinseg.widgets.forms import SpecForm
 
 
@@ -28,10 +29,8 @@ def evaluate(view: View) -> None:
         )
 
     def score_model() -> None:
-        if folder := QFileDialog.getExistingDirectory(
-            view, "Choose a model's folder, or another study"
-        ):
-            sitting.start(EvaluationSpec(model=folder))
+        if folder := choose_folder(view, "Choose a model's folder, or another study"):
+            sitting.start(EvaluationSpec(model=str(folder)))
 
     parts = [
         text("The methods to compare, on the same folds. A run that is stopped resumes."),
@@ -50,8 +49,8 @@ def report(view: View) -> None:
     form = SpecForm(ReportSpec(out=""), ["identified"])
 
     def start() -> None:
-        if out := QFileDialog.getExistingDirectory(view, "Choose a folder for the report"):
-            sitting.start(ReportSpec(out=out, by=tuple(_chosen(columns)), **form.stated()))
+        if out := choose_folder(view, "Choose a folder for the report"):
+            sitting.start(ReportSpec(out=str(out), by=tuple(_chosen(columns)), **form.stated()))
 
     parts = [
         text("Scores are broken down by diagnosis, and by any columns chosen here."),
@@ -66,10 +65,8 @@ def tune(view: View, method: str, options: dict[str, Any]) -> None:
     form = SpecForm(
         TuningSpec(minutes=10, steps=100), ["search", "minutes", "trials", "steps", "seed"]
     )
-    form.minutes.tooltip, form.steps.tooltip = (
-        "The time for the whole search",
-        "Steps in each trial",
-    )
+    form.minutes.tooltip = "The time for the whole search"
+    form.steps.tooltip = "Steps in each trial"
 
     def start() -> None:
         sitting.start(

@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QAbstractSpinBox
 
 
 class SpecForm(Container):
-    """One control a field. A number that may be absent shows that as 0."""
+    """One control a field. A number that may be absent reads "automatic" at 0."""
 
     def __init__(self, spec: BaseModel, names: Iterable[str] | None = None) -> None:
         fields = type(spec).model_fields

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtWidgets import QComboBox, QFileDialog, QLineEdit, QPlainTextEdit
+from qtpy.QtWidgets import QComboBox, QLineEdit, QPlainTextEdit
 
 from napari_skinseg.errors import AmbiguousCubeError, AmbiguousMaskError
 from napari_skinseg.formats.reading_options import Reading
@@ -14,7 +14,8 @@ from napari_skinseg.formats.wavelengths import parse_wavelengths
 from napari_skinseg.imaging.classes import NAMES
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.intake import Plan, plan_intake
-from napari_skinseg.widgets.controls import Action, View, row, table, text
+from napari_skinseg.widgets.controls import Action, View, table, text, titled
+from napari_skinseg.widgets.file_dialogs import choose_folder, choose_table
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,6 @@ def start_intake(view: View, intake: Intake) -> None:
         intake.options,
     )
     view.bench.errand(work, partial(_show_plan, view, intake))
-
-
-def choose_table(view: View) -> Path | None:
-    name = QFileDialog.getOpenFileName(
-        view, "Choose the case table", "", "Tables (*.csv *.tsv *.txt *.xlsx)"
-    )[0]
-    return Path(name) if name else None
-
-
-def choose_folder(view: View, title: str) -> Path | None:
-    name = QFileDialog.getExistingDirectory(view, title)
-    return Path(name) if name else None
 
 
 def _show_plan(view: View, intake: Intake, plan: Plan) -> None:
@@ -91,7 +80,7 @@ def _commit(view: View, plan: Plan) -> None:
     if bench.sitting is not None:
         bench.sitting.save_now()
     annotator = (
-        bench.sitting.annotator
+        bench.sitting.person
         if bench.sitting and bench.sitting.study.folder == plan.folder
         else None
     )
@@ -109,9 +98,7 @@ def _ask_mask_values(view: View, intake: Intake, unclear: list[AmbiguousMaskErro
     boxes = {value: QComboBox() for problem in unclear for value in problem.values}
     for box in boxes.values():
         box.addItems(["unlabelled", *classes.values(), "ignore"])
-    rows = [
-        row(text(f"Value {value} is", wrap=False), box, stretch=1) for value, box in boxes.items()
-    ]
+    rows = titled({f"Value {value} is": box for value, box in boxes.items()})
 
     def again() -> None:
         start_intake(
@@ -123,7 +110,10 @@ def _ask_mask_values(view: View, intake: Intake, unclear: list[AmbiguousMaskErro
 
 
 def _ask_about_cubes(view: View, intake: Intake, choices: list[str]) -> None:
-    variable, axis, wavelengths, full_scale = QComboBox(), QComboBox(), QLineEdit(), QComboBox()
+    variable = QComboBox()
+    axis = QComboBox()
+    wavelengths = QLineEdit()
+    full_scale = QComboBox()
     variable.addItems(choices)
     variable.setEnabled(bool(choices))
     axis.addItems(["", "first", "last"])
@@ -149,9 +139,8 @@ def _ask_about_cubes(view: View, intake: Intake, choices: list[str]) -> None:
         )
         start_intake(view, replace(intake, options=intake.options.updated(stated)))
 
-    rows = [row(text(title, wrap=False), each, stretch=1) for title, each in fields.items()]
     view.ask(
         "About the cubes",
-        [text("Only for files that do not say. It holds for the whole study."), *rows],
+        [text("Only for files that do not say. It holds for the whole study."), *titled(fields)],
         {"Use these": again},
     )

@@ -1,15 +1,17 @@
 """The Label tab: views, classes, tools, the proposal and its finishing."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDoubleSpinBox, QGridLayout, QPushButton, QWidget
+from qtpy.QtWidgets import QCheckBox, QDoubleSpinBox, QGridLayout, QHBoxLayout, QPushButton, QWidget
 
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, SKIN, class_colour
 from napari_skinseg.imaging.views import FALSE_COLOUR, VIEWS
 from napari_skinseg.widgets import case_dialogs
 from napari_skinseg.widgets.controls import View, column, row, swatch, text
+from napari_skinseg.widgets.measure_dialog import measure
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.labelling import FINISHES
 from napari_skinseg.workbench.tools import CLICK, SPECTRUM
@@ -23,6 +25,14 @@ TOOLS = {
     "Polygon": ("Click the corners, then double-click", "3"),
     "Erase": ("Take labels away", "E"),
 }
+_SWITCHES = {
+    "live": ("Live proposal", "Propose a whole mask after each stroke"),
+    "filled": ("Filled", "Fill proposals and predictions, or outline them (O)"),
+    "from_prediction": (
+        "Correct the prediction",
+        "Strokes and clicks amend the model's prediction; off starts afresh",
+    ),
+}
 _FINISH_TIPS = (
     "Move the lesion's border to the edge in the image",
     "Fill holes in the lesion",
@@ -34,15 +44,12 @@ _FINISH_TIPS = (
 class LabelTab(View):
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        labelling = bench.labelling
-        self.views = self.choice(
-            [f"{name}  (F{at})" for at, name in enumerate(VIEWS, 1)],
-            "How to see the lesion",
-            self._choose_view,
-        )
+        labelling, scene = bench.labelling, bench.scene
+        titles = [f"{name}  (F{at})" for at, name in enumerate(VIEWS, 1)]
+        self.views = self.choice(titles, "How to see the lesion", self._choose_view)
         self.false_colour = self._false_colour_row()
         self.classes: dict[int, QPushButton] = {}
-        self._class_grid, tool_grid, finish_grid = QGridLayout(), QGridLayout(), QGridLayout()
+        self._class_grid = QGridLayout()
         self.tools = {
             name: self.button(name, tip, partial(self._use, name), key, True)
             for name, (tip, key) in TOOLS.items()
@@ -51,72 +58,42 @@ class LabelTab(View):
             self.button(name, tip, partial(labelling.finish, name))
             for name, tip in zip(FINISHES, _FINISH_TIPS, strict=True)
         ]
-        self.accept = self.button(
-            "Accept",
-            "Take the proposal or prediction into the mask; strokes stay",
-            labelling.accept,
-            "A",
+        tip = "Take the proposal or prediction into the mask; strokes stay"
+        self.accept = self.button("Accept", tip, labelling.accept, "A")
+        self.live, self.filled, self.amend = map(self._switch, _SWITCHES)
+        self.hint = text()
+        parts = (
+            self.views,
+            self.false_colour,
+            self._class_grid,
+            _lay_out(QGridLayout(), self.tools.values(), 3),
+            row(self.live, self.filled),
+            self.amend,
+            self.accept,
+            _lay_out(QGridLayout(), finishes, 2),
+            self._mask_row(),
+            self.hint,
         )
-        self.live = self.tick(
-            "Live proposal",
-            "Propose a whole mask after each stroke",
-            lambda on: labelling.configure(live=on),
-        )
-        self.filled = self.tick(
-            "Filled",
-            "Fill proposals and predictions, or outline them (O)",
-            lambda on: labelling.configure(filled=on),
-        )
-        self.amend = self.tick(
-            "Correct the prediction",
-            "Strokes and clicks amend the model's prediction; off starts afresh",
-            lambda on: labelling.configure(from_prediction=on),
-        )
-        others = [
+        column(self, *parts, margin=4).addStretch()
+        self.follow(self._show, labelling.changed, bench.tools.changed, bench.study_changed)
+        self.follow(self._show, scene.opened, scene.view_changed)
+        self._show()
+
+    def _switch(self, name: str) -> QCheckBox:
+        return self.tick(*_SWITCHES[name], lambda on: self.bench.labelling.configure(**{name: on}))
+
+    def _mask_row(self) -> QHBoxLayout:
+        labelling, history = self.bench.labelling, partial(case_dialogs.history, self)
+        return row(
             self.button(
                 "Undo", "Undo the last stroke, click or acceptance", labelling.undo, "Ctrl+Z"
             ),
             self.button("Redo", "Redo it", labelling.redo, "Ctrl+Shift+Z"),
+            self.button("History…", "View and restore earlier versions of this mask", history),
             self.button(
-                "History…",
-                "View and restore earlier versions of this mask",
-                partial(case_dialogs.history, self),
+                "Measure…", "Size, shape and colour of each lesion", partial(measure, self)
             ),
-            self.button(
-                "Measure…",
-                "Size, shape and colour of each lesion",
-                partial(case_dialogs.measure, self),
-            ),
-        ]
-        for grid, buttons, across in (
-            (tool_grid, self.tools.values(), 3),
-            (finish_grid, finishes, 2),
-        ):
-            _lay_out(grid, list(buttons), across)
-        self.hint = text()
-        column(
-            self,
-            self.views,
-            self.false_colour,
-            self._class_grid,
-            tool_grid,
-            row(self.live, self.filled),
-            self.amend,
-            self.accept,
-            finish_grid,
-            row(*others),
-            self.hint,
-            margin=4,
-        ).addStretch()
-        self.follow(
-            self._show,
-            labelling.changed,
-            bench.tools.changed,
-            bench.scene.opened,
-            bench.scene.view_changed,
-            bench.study_changed,
         )
-        self._show()
 
     def _use(self, tool: str) -> None:
         try:
@@ -138,16 +115,13 @@ class LabelTab(View):
             box.setDecimals(0)
             box.setSingleStep(10)
             box.setKeyboardTracking(False)
-            box.valueChanged.connect(
-                self.guarded(
-                    lambda: self.bench.scene.choose(
-                        wavelengths=[each.value() for each in self._wavelengths]
-                    )
-                )
-            )
+            box.valueChanged.connect(self.guarded(self._choose_wavelengths))
         holder = QWidget()
         column(holder, row(*self._wavelengths))
         return holder
+
+    def _choose_wavelengths(self) -> None:
+        self.bench.scene.choose(wavelengths=[box.value() for box in self._wavelengths])
 
     def _show(self) -> None:
         labelling, tools = self.bench.labelling, self.bench.tools
@@ -190,9 +164,8 @@ class LabelTab(View):
                 box.blockSignals(False)
 
     def _show_classes(self, classes: dict[int, str]) -> None:
-        if {value: button.objectName() for value, button in self.classes.items()} == {
-            value: name.capitalize() for value, name in classes.items()
-        }:
+        titles = {value: name.capitalize() for value, name in classes.items()}
+        if titles == {value: button.objectName() for value, button in self.classes.items()}:
             return
         for button in self.classes.values():
             button.setParent(None)
@@ -205,11 +178,11 @@ class LabelTab(View):
             )
             choose = partial(self.bench.tools.choose_class, value)
             button = self.classes[value] = self.button(
-                name.capitalize(), tip, choose, CLASS_KEYS.get(value, ""), True
+                titles[value], tip, choose, CLASS_KEYS.get(value, ""), True
             )
             button.setIcon(swatch(class_colour(value)))
             button.setMinimumWidth(40)
-        _lay_out(self._class_grid, list(self.classes.values()), 2)
+        _lay_out(self._class_grid, self.classes.values(), 2)
 
     def _next_step(self) -> str:
         labelling = self.bench.labelling
@@ -226,7 +199,8 @@ class LabelTab(View):
         return "" if mask.approved else "If the mask is right, approve it (Y)."
 
 
-def _lay_out(grid: QGridLayout, buttons: list[QPushButton], across: int) -> None:
+def _lay_out(grid: QGridLayout, buttons: Iterable[QPushButton], across: int) -> QGridLayout:
     grid.setSpacing(3)
     for at, button in enumerate(buttons):
         grid.addWidget(button, *divmod(at, across))
+    return grid

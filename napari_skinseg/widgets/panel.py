@@ -22,6 +22,7 @@ from napari_skinseg.workbench.tools import BRUSH
 
 SPECTRUM_DOCK = "Spectrum"
 _POLL_MILLISECONDS = 15
+_LABEL, _REVIEW = 0, 1
 
 
 class Panel(View):
@@ -29,33 +30,22 @@ class Panel(View):
         super().__init__(Workbench.of(napari_viewer))
         bench = self.bench
         self.study_menu = StudyMenu(self)
-        self.title, self.case, self.facts, self.predicted = text(), text(), text(), text()
+        self.title = text()
+        self.case = text()
+        self.facts = text()
+        self.predicted = text()
         self.case.setAlignment(Qt.AlignmentFlag.AlignCenter)
         menu = self.button("Study", "Open, add, calibrate, export and more", lambda: None)
         menu.setMenu(self.study_menu.menu)
-        back = self.button("◀", "The previous case", lambda: bench.at_work().step(-1), ",")
-        onward = self.button("▶", "The next case", lambda: bench.at_work().step(1), ".")
-        self.label_tab, self.review_tab, self.train_tab = (
-            LabelTab(bench),
-            ReviewTab(bench, self._correct),
-            TrainTab(bench),
-        )
-        self.tabs = QTabWidget()
-        for name, tab in (
-            ("Label", self.label_tab),
-            ("Review", self.review_tab),
-            ("Train", self.train_tab),
-        ):
-            self.tabs.addTab(_scrolling(tab), name)
-        self.tabs.tabBarClicked.connect(lambda: setattr(self.review_tab, "reviewing", False))
+        self._set_up_tabs()
         self.approve = self.button(
             "Approve and next",
             "Mark this mask as finished, and open the next unfinished case",
             self._approve,
             "Y",
         )
-        self.job_bar, self.stepping = JobBar(bench, self.train_tab.spec), QWidget()
-        column(self.stepping, row(back, self.case, onward, stretch=1))
+        self.job_bar = JobBar(bench, self.train_tab.spec)
+        self.stepping = self._stepping_row()
         self.starts = self._first_steps()
         parts = (
             row(menu, self.title, stretch=1),
@@ -90,6 +80,23 @@ class Panel(View):
 
     def _poll(self) -> None:
         self.bench.poll()
+
+    def _set_up_tabs(self) -> None:
+        self.label_tab = LabelTab(self.bench)
+        self.review_tab = ReviewTab(self.bench, self._correct)
+        self.train_tab = TrainTab(self.bench)
+        self.tabs = QTabWidget()
+        self.tabs.addTab(_scrolling(self.label_tab), "Label")
+        self.tabs.addTab(_scrolling(self.review_tab), "Review")
+        self.tabs.addTab(_scrolling(self.train_tab), "Train")
+        self.tabs.tabBarClicked.connect(lambda: setattr(self.review_tab, "reviewing", False))
+
+    def _stepping_row(self) -> QWidget:
+        back = self.button("◀", "The previous case", lambda: self.bench.at_work().step(-1), ",")
+        onward = self.button("▶", "The next case", lambda: self.bench.at_work().step(1), ".")
+        holder = QWidget()
+        column(holder, row(back, self.case, onward, stretch=1))
+        return holder
 
     def _first_steps(self) -> dict[str, QWidget]:
         """The buttons that say what to do next while there is nothing to label."""
@@ -135,15 +142,15 @@ class Panel(View):
 
     def _approve(self) -> None:
         correcting = self.review_tab.reviewing
-        case_dialogs.approve(self, trusting=correcting or self.tabs.currentIndex() == 1)
+        case_dialogs.approve(self, trusting=correcting or self.tabs.currentIndex() == _REVIEW)
         if correcting:
             self.review_tab.reviewing = False
-            self.tabs.setCurrentIndex(1)
+            self.tabs.setCurrentIndex(_REVIEW)
 
     def _correct(self) -> None:
         self.bench.tools.use(BRUSH)
-        self.review_tab.reviewing = self.review_tab.reviewing or self.tabs.currentIndex() == 1
-        self.tabs.setCurrentIndex(0)
+        self.review_tab.reviewing = self.review_tab.reviewing or self.tabs.currentIndex() == _REVIEW
+        self.tabs.setCurrentIndex(_LABEL)
 
     def _show(self) -> None:
         sitting, cube = self.bench.sitting, self.bench.scene.cube
@@ -163,7 +170,7 @@ class Panel(View):
         if sitting is None:
             self.title.setText("No study is open")
         else:
-            done = sum(each.status == "approved" for each in sitting.rows.values())
+            done = sum(each.status == "approved" for each in sitting.review.rows.values())
             self.title.setText(
                 f"{sitting.study.folder.name}: {done}/{len(sitting.study.cases)} done"
             )
@@ -188,7 +195,7 @@ class Panel(View):
         facts = [
             case.patient or "no patient id",
             not sitting.blind and case.diagnosis,
-            f"{case.scale} ({case.calibration})" if case.calibration else case.scale,
+            case.values,
             case.stand_in and "approximate spectra",
             case.synthetic and "synthetic" not in (case.patient or "") and "synthetic",
             f"as {sitting.annotator}{', blind' * sitting.blind}"

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from qtpy.QtCore import QSize, Qt, QTimer
-from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+from qtpy.QtWidgets import QAbstractItemView, QHBoxLayout, QHeaderView, QTableView
 
 from napari_skinseg.imaging.prediction import NO_LESION
 from napari_skinseg.widgets import case_dialogs, experiment_dialogs
@@ -18,9 +18,12 @@ _ALONE = "One model"
 
 
 class ReviewTab(View):
+    """`reviewing` is set while a case is corrected in the Label tab, so that the order holds."""
+
     def __init__(self, bench: Workbench, correct: Callable[[], None]) -> None:
         super().__init__(bench)
         self.queue, self.table = QueueTable(), QTableView()
+        self.reviewing = False
         self._set_up_table()
         self.overlay = self.choice(OVERLAYS, "What to lay over the case", bench.overlays.choose)
         self.beside = self.choice([_ALONE], "Show another version side by side", self._compare)
@@ -30,33 +33,14 @@ class ReviewTab(View):
             "The majority of the approved masks becomes the truth; the originals stay",
             lambda: bench.at_work().make_consensus(),
         )
-        verdicts = row(
-            self.button("Correct", "Go to the Label tab with the brush", correct, "W"),
-            self.button(
-                "Flag…", "Mark this case with a note", partial(case_dialogs.flag, self), "Q"
-            ),
-            self.button("Skip", "Go on to the next case", lambda: bench.at_work().step(1), "N"),
-        )
-        evidence = row(
-            self.button(
-                "Cross-validate…",
-                "Score methods by patient, in the background",
-                partial(experiment_dialogs.evaluate, self),
-            ),
-            self.button(
-                "Report…",
-                "Write the latest evaluation as a web page and tables",
-                partial(experiment_dialogs.report, self),
-            ),
-        )
         layout = column(
             self,
             self.table,
-            verdicts,
+            self._verdict_row(correct),
             row(self.overlay, self.beside),
             self.agreement,
             self.consensus,
-            evidence,
+            self._evidence_row(),
             margin=4,
         )
         layout.setStretch(0, 1)
@@ -74,8 +58,30 @@ class ReviewTab(View):
         if self.bench.sitting is not None and not self.reviewing:
             self.bench.sitting.order = None
 
-    reviewing = False
-    """Set while a case is being corrected in the Label tab, so that the queue's order holds."""
+    def _verdict_row(self, correct: Callable[[], None]) -> QHBoxLayout:
+        return row(
+            self.button("Correct", "Go to the Label tab with the brush", correct, "W"),
+            self.button(
+                "Flag…", "Mark this case with a note", partial(case_dialogs.flag, self), "Q"
+            ),
+            self.button(
+                "Skip", "Go on to the next case", lambda: self.bench.at_work().step(1), "N"
+            ),
+        )
+
+    def _evidence_row(self) -> QHBoxLayout:
+        return row(
+            self.button(
+                "Cross-validate…",
+                "Score methods by patient, in the background",
+                partial(experiment_dialogs.evaluate, self),
+            ),
+            self.button(
+                "Report…",
+                "Write the latest evaluation as a web page and tables",
+                partial(experiment_dialogs.report, self),
+            ),
+        )
 
     def _set_up_table(self) -> None:
         table = self.table
@@ -116,14 +122,15 @@ class ReviewTab(View):
     def _show_queue(self) -> None:
         sitting = self.bench.sitting
         self.queue.show(
-            list(sitting.rows.values()) if sitting else [], bool(sitting and sitting.blind)
+            list(sitting.review.rows.values()) if sitting else [], bool(sitting and sitting.blind)
         )
 
     def _show_row(self, case_id: str | None) -> None:
         if case_id is None or self.bench.sitting is None:
             self._show_queue()
             return
-        fresh, at = self.bench.sitting.rows[case_id], self.queue.places.get(case_id)
+        fresh = self.bench.sitting.review.rows[case_id]
+        at = self.queue.places.get(case_id)
         if (at is None or self.queue.rows[at].doubt != fresh.doubt) and not self._resort.isActive():
             self._resort.start()
         self.queue.update(fresh)
@@ -149,7 +156,7 @@ class ReviewTab(View):
         refill(
             self.beside,
             [_ALONE, *others],
-            f"Beside v{sitting.beside}" if sitting.beside else _ALONE,
+            f"Beside v{sitting.review.beside}" if sitting.review.beside else _ALONE,
         )
         for box in (self.overlay, self.beside):
             box.setEnabled(not sitting.blind)
@@ -162,7 +169,7 @@ class ReviewTab(View):
         self.consensus.setVisible(bool(lines))
 
     def _compare(self, choice: str) -> None:
-        self.bench.at_work().compare_with(
+        self.bench.at_work().review.compare_with(
             None if choice == _ALONE else int(choice.rpartition("v")[2])
         )
 

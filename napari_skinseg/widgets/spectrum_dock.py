@@ -1,16 +1,16 @@
 """The spectrum plot under the canvas."""
 
-from pathlib import Path
 from typing import Any, cast, get_args
 
 import numpy as np
 import pyqtgraph as pg
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QFileDialog, QHBoxLayout, QMainWindow, QWidget
+from qtpy.QtWidgets import QHBoxLayout, QMainWindow, QWidget
 
 from napari_skinseg.imaging.classes import class_colour
 from napari_skinseg.widgets.controls import View, column
+from napari_skinseg.widgets.file_dialogs import name_new
 from napari_skinseg.widgets.plots import Plot
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.spectra import Form, in_form
@@ -64,7 +64,9 @@ class SpectrumDock(View):
             window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
 
     def _draw(self) -> None:
-        spectra, cube, axis = self.bench.spectra, self.bench.scene.cube, self.bench.spectra.axis
+        spectra = self.bench.spectra
+        cube = self.bench.scene.cube
+        axis = self.bench.spectra.axis
         self.plot.clear()
         if cube is None:
             return
@@ -140,5 +142,5 @@ class SpectrumDock(View):
         self.bench.scene.set_band(int(np.abs(self.bench.spectra.axis - self.mark.value()).argmin()))
 
     def _export(self) -> None:
-        if name := QFileDialog.getSaveFileName(self, "Export picks", "picks.csv", "CSV (*.csv)")[0]:
-            self.bench.spectra.export(Path(name))
+        if path := name_new(self, "Export picks", "picks.csv", "CSV (*.csv)"):
+            self.bench.spectra.export(path)

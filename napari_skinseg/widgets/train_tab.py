@@ -1,11 +1,10 @@
 """The Train tab: live curves, model versions and the advanced settings."""
 
-from pathlib import Path
 from typing import Any
 
 import pyqtgraph as pg
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFileDialog, QWidget
+from qtpy.QtWidgets import QHBoxLayout, QWidget
 from superqt import QCollapsible
 
 from napari_skinseg.errors import SkinsegError
@@ -15,6 +14,7 @@ from napari_skinseg.methods.registry import METHODS
 from napari_skinseg.study import versions
 from napari_skinseg.widgets import experiment_dialogs
 from napari_skinseg.widgets.controls import View, column, refill, row, text
+from napari_skinseg.widgets.file_dialogs import choose_folder, name_new
 from napari_skinseg.widgets.forms import SpecForm
 from napari_skinseg.widgets.plots import Plot
 from napari_skinseg.workbench.bench import Workbench
@@ -28,39 +28,12 @@ class TrainTab(View):
         self.method = self.choice(METHODS, "The method that Retrain uses", self._show_options)
         for at, method in enumerate(METHODS.values()):
             self.method.setItemData(at, method.summary, Qt.ItemDataRole.ToolTipRole)
-        self.plot = Plot(bench.viewer)
-        self.plot.setFixedHeight(130)
-        self.plot.setXRange(0, 100)
-        self.plot.setYRange(0, 1.5)
-        self.plot.addLegend(offset=(-1, 1), labelTextColor="#888888", colCount=2)
-        self.plot.setToolTip("Against the percentage of training done")
-        self.loss = self.plot.plot(pen=pg.mkPen("#ff7a1a"), name="loss")
-        self.score = self.plot.plot(
-            pen=pg.mkPen("#2fc98e"),
-            symbol="o",
-            symbolSize=5,
-            symbolBrush="#2fc98e",
-            name="held-out Dice",
-        )
+        self._set_up_plot()
         self.versions = self.choice([], "The study's models", lambda _: self._describe())
         self.about = text()
         self.limits = SpecForm(TrainingSpec(), ["minutes", "steps", "seed", "all", "fresh"])
-        self._holder, advanced = QWidget(), QCollapsible("Advanced settings")
-        column(self._holder, self.limits.native)
-        advanced.setDuration(0)
-        advanced.addWidget(self._holder)
-        advanced.layout().setContentsMargins(0, 0, 0, 0)
-        advanced.content().layout().setContentsMargins(0, 0, 0, 0)
+        self._holder = QWidget()
         self.options: SpecForm | None = None
-        models = row(
-            self.button(
-                "Restore",
-                "Make this version the current model",
-                lambda: bench.at_work().restore_model(self._chosen()),
-            ),
-            self.button("Export…", "Copy this version to a folder, for a colleague", self._export),
-            self.button("Import…", "Add a colleague's model as a new version", self._import),
-        )
         tune = self.button(
             "Tune…", "Search this method's settings within a time budget", self._tune
         )
@@ -70,8 +43,8 @@ class TrainTab(View):
             self.plot,
             self.versions,
             self.about,
-            models,
-            advanced,
+            self._model_row(),
+            self._advanced_settings(),
             margin=4,
         ).addStretch()
         self.follow(self._show_curves, bench.job_changed)
@@ -86,6 +59,42 @@ class TrainTab(View):
             method=self.method.currentText(),
             options=self._changed_options(),
             **self.limits.stated(),
+        )
+
+    def _set_up_plot(self) -> None:
+        self.plot = Plot(self.bench.viewer)
+        self.plot.setFixedHeight(130)
+        self.plot.setXRange(0, 100)
+        self.plot.setYRange(0, 1.5)
+        self.plot.addLegend(offset=(-1, 1), labelTextColor="#888888", colCount=2)
+        self.plot.setToolTip("Against the percentage of training done")
+        self.loss = self.plot.plot(pen=pg.mkPen("#ff7a1a"), name="loss")
+        self.score = self.plot.plot(
+            pen=pg.mkPen("#2fc98e"),
+            symbol="o",
+            symbolSize=5,
+            symbolBrush="#2fc98e",
+            name="held-out Dice",
+        )
+
+    def _advanced_settings(self) -> QWidget:
+        advanced = QCollapsible("Advanced settings")
+        column(self._holder, self.limits.native)
+        advanced.setDuration(0)
+        advanced.addWidget(self._holder)
+        advanced.layout().setContentsMargins(0, 0, 0, 0)
+        advanced.content().layout().setContentsMargins(0, 0, 0, 0)
+        return advanced
+
+    def _model_row(self) -> QHBoxLayout:
+        return row(
+            self.button(
+                "Restore",
+                "Make this version the current model",
+                lambda: self.bench.at_work().restore_model(self._chosen()),
+            ),
+            self.button("Export…", "Copy this version to a folder, for a colleague", self._export),
+            self.button("Import…", "Add a colleague's model as a new version", self._import),
         )
 
     def _changed_options(self) -> dict[str, Any]:
@@ -157,17 +166,15 @@ class TrainTab(View):
 
     def _export(self) -> None:
         study, version = self.bench.at_work().study, self._chosen()
-        if name := QFileDialog.getSaveFileName(
-            self, "Name the model's new folder", f"model-v{version}"
-        )[0]:
+        if folder := name_new(self, "Name the model's new folder", f"model-v{version}"):
             self.bench.errand(
-                lambda _: versions.export_model(study, version, Path(name)),
-                lambda _: self.bench.say(f"Model v{version} is in {name}"),
+                lambda _: versions.export_model(study, version, folder),
+                lambda _: self.bench.say(f"Model v{version} is in {folder}"),
             )
 
     def _import(self) -> None:
         sitting = self.bench.at_work()
-        if folder := QFileDialog.getExistingDirectory(self, "Choose a model's folder"):
-            version = versions.import_model(sitting.study, Path(folder))
+        if folder := choose_folder(self, "Choose a model's folder"):
+            version = versions.import_model(sitting.study, folder)
             sitting.reload()
             self.bench.say(f"The model is v{version} in this study.")

@@ -160,6 +160,14 @@ class Workbench:
             "errand", partial(work, watch), partial(end, then), partial(end, self.complain)
         )
 
+    def catch_up(self, message: str, problem: bool = False) -> None:
+        """After an errand that may have changed the open case or its mask."""
+        if (sitting := self.sitting) is not None:
+            sitting.reload()
+            if sitting.case is not None:
+                sitting.open_case(sitting.case.id)
+        self.say(message, problem)
+
     def _press(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
         self.is_dragging = True
         try:

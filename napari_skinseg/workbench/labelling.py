@@ -1,9 +1,7 @@
 """Labelling the open case: its mask, the live proposal, and what turns one into the other."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from napari.layers import Labels
@@ -11,25 +9,17 @@ from psygnal import Signal
 
 from napari_skinseg.assist import finishing
 from napari_skinseg.assist.assistant import Assistant
-from napari_skinseg.errors import IncompleteMaskError, SkinsegError
-from napari_skinseg.formats.masks import Mask
+from napari_skinseg.errors import IncompleteMaskError, NotReadyError, SkinsegError
 from napari_skinseg.imaging.classes import LESION, NAMES, SKIN, class_colour
 from napari_skinseg.study.annotations import Annotation
 from napari_skinseg.workbench.background import Background
-from napari_skinseg.workbench.layer_data import MASK_KEY, outlines
 from napari_skinseg.workbench.layers import Layers, class_colours
 from napari_skinseg.workbench.mask_editor import MaskEditor
+from napari_skinseg.workbench.mask_layer import MaskLayer
+from napari_skinseg.workbench.offers import Offer, show_offer
 from napari_skinseg.workbench.scene import Scene
 
 FINISHES = ("Snap border", "Fill holes", "Drop specks", "Rest is skin")
-
-
-@dataclass(frozen=True, eq=False)
-class Offer:
-    """Labels that may be accepted into the mask, and what made them."""
-
-    labels: np.ndarray
-    source: str
 
 
 class Labelling:
@@ -40,18 +30,20 @@ class Labelling:
 
     def __init__(self, scene: Scene, layers: Layers, background: Background) -> None:
         self._scene, self._layers, self._background = scene, layers, background
-        self.editor: MaskEditor | None = None
+        self._mask = MaskLayer(layers, self.undo, self.redo)
         self.assistant: Assistant | None = None
         self.proposal: Offer | None = None
         self.prediction: Offer | None = None
         self.clicks: list[tuple[tuple[int, int], bool]] = []
         self.classes, self.annotator = dict(NAMES), ""
         self.live, self.filled, self.from_prediction = True, False, True
-        self._wanted = self._announced = self._may_hold_corners = False
+        self._wanted = False
         self._waiting: list[Callable[[], object]] = []
-        self._wired: Labels | None = None
-        self._tool = "pan_zoom"
         scene.digested.connect(self._prepare)
+
+    @property
+    def editor(self) -> MaskEditor | None:
+        return self._mask.editor
 
     @property
     def offer(self) -> Offer | None:
@@ -59,24 +51,16 @@ class Labelling:
 
     def open(self, annotation: Annotation, classes: dict[int, str], annotator: str) -> None:
         self.close(keep_layer=True)
-        self.editor, self.classes, self.annotator = (
-            MaskEditor(annotation, self._take_edit),
-            classes,
-            annotator,
-        )
-        self._show_mask()
+        self.classes, self.annotator = classes, annotator
+        self._mask.show(MaskEditor(annotation, self._take_edit), classes)
         self._wanted = not annotation.labels.all()
         self._prepare()
         self.changed.emit()
 
     def close(self, keep_layer: bool = False) -> None:
-        self.absorb()
-        if self._may_hold_corners:
-            # An unfinished polygon stays with its layer, and napari has no public way to drop it.
-            self.editor, self._may_hold_corners = None, False
-            self._layers.remove("mask")
+        self._mask.close()
         self._background.drop("assistant", "proposal")
-        self.editor = self.assistant = self.proposal = self.prediction = None
+        self.assistant = self.proposal = self.prediction = None
         self.clicks, self._waiting = [], []
         self._layers.blank("proposal", "marks", "earlier")
         if not keep_layer:
@@ -85,18 +69,11 @@ class Labelling:
 
     def mask_layer(self) -> Labels:
         """Brought back if the user deleted it."""
-        self._editing()
-        return self._layers.get("mask") or self._show_mask()
+        editor = self._editing()
+        return self._layers.get("mask") or self._mask.show(editor, self.classes)
 
     def absorb(self, finished: bool = True) -> None:
-        layer, editor = self._layers.get("mask"), self.editor
-        if editor is None:
-            return
-        if layer is not None and layer.data is not editor.canvas:
-            if layer.data.shape == editor.canvas.shape:
-                editor.canvas[:] = layer.data
-            layer.data = editor.canvas
-        editor.absorb(finished)
+        self._mask.absorb(finished)
 
     def undo(self) -> None:
         """A click that is still waiting to be accepted goes first."""
@@ -156,7 +133,7 @@ class Labelling:
             self._settle()
             return
         if self.assistant is None:
-            raise SkinsegError("The cube is still being prepared. Try again in a moment.")
+            raise NotReadyError
         offer = offer or (None if (before.labels == LESION).any() else self.prediction)
         snap = partial(finishing.snap_border, features=self.assistant.features)
         work = {"Fill holes": finishing.fill_holes, "Drop specks": finishing.drop_specks}.get(
@@ -216,7 +193,7 @@ class Labelling:
     def set_classes(self, classes: dict[int, str]) -> None:
         self.classes = classes
         if self.editor is not None:
-            self._show_mask()
+            self._mask.show(self.editor, classes)
 
     def propose(self) -> None:
         if self.editor is None or self.assistant is None or not self._wanted:
@@ -308,64 +285,3 @@ class Labelling:
         self._layers.points("marks", [pixel for pixel, _ in self.clicks], colours, "diamond")
         self._wanted = True
         self.propose()
-
-    def _show_mask(self) -> Labels:
-        editor = self._editing()
-        first = {} if self._layers.get("mask") else {"opacity": 0.35}
-        metadata = {
-            MASK_KEY: lambda: Mask(editor.canvas, editor.annotation.lesion_only, self.classes)
-        }
-        layer = self._layers.labels(
-            "mask", "labels", editor.canvas, class_colours(self.classes), metadata=metadata, **first
-        )
-        if layer is not self._wired:
-            before, self._wired, layer.undo, layer.redo = self._wired, layer, self.undo, self.redo
-            layer.events.mode.connect(self._note_mode)
-            layer.selected_label, layer.brush_size = LESION, max(2, min(editor.canvas.shape) // 40)
-            if before is not None and self._tool == "polygon":
-                layer.selected_label, layer.mode = before.selected_label, self._tool
-            layer.events.paint.connect(self._painted)
-            layer.events.labels_update.connect(self._redrawn)
-            layer.events.set_data.connect(self._redrawn)
-        return layer
-
-    def _note_mode(self, event: Any) -> None:
-        if self.editor is not None:
-            self._tool = str(event.mode)
-            self._may_hold_corners |= self._tool == "polygon"
-
-    def _painted(self, event: Any) -> None:
-        """napari announces a mouse stroke after making it, but other edits just before."""
-        editor = self.editor
-        self._announced = editor is not None and not editor.has_stroke()
-        self.absorb()
-
-    def _redrawn(self, event: Any) -> None:
-        if self._announced:
-            self._announced = False
-            self.absorb()
-
-
-def show_offer(
-    layers: Layers,
-    role: str,
-    name: str,
-    labels: np.ndarray,
-    classes: dict[int, str],
-    filled: bool,
-    **settings: Any,
-) -> None:
-    """A proposal or a prediction, filled or as outlines. Saving the layer gives the full labels."""
-    colours = class_colours(classes) | (
-        {LESION: "#ffe14d"} if role == "proposal" and not filled else {}
-    )
-    metadata = {MASK_KEY: lambda: Mask(labels, classes=classes)}
-    layers.labels(
-        role,
-        name,
-        labels if filled else outlines(labels),
-        colours,
-        opacity=0.35 if filled else 1,
-        metadata=metadata,
-        **settings,
-    )

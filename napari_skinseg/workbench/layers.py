@@ -91,8 +91,9 @@ class Layers:
 
     def blank(self, *roles: str) -> None:
         """Empty those layers at once, so that nothing of one case ever lies over another."""
-        for layer in filter(lambda layer: layer is not None, map(self.get, roles)):
-            assert layer is not None
+        for layer in map(self.get, roles):
+            if layer is None:
+                continue
             layer.metadata = {}
             if isinstance(layer, Points):
                 layer.data = np.empty((0, 2))

@@ -30,7 +30,9 @@ class MaskEditor:
     """`canvas` is the array that napari paints in. `changed` hears of every new `annotation`."""
 
     def __init__(self, annotation: Annotation, changed: Callable[[Annotation], None]) -> None:
-        self.annotation, self.canvas, self._changed = annotation, annotation.labels.copy(), changed
+        self.annotation = annotation
+        self.canvas = annotation.labels.copy()
+        self._changed = changed
         self._undo, self._redo = deque[_Step](maxlen=_STEPS_KEPT), deque[_Step]()
         self._mid_stroke = False
 

@@ -14,7 +14,7 @@ from napari_skinseg.jobs.predictor import Predictor, Request
 from napari_skinseg.study import predictions, versions
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case
-from napari_skinseg.study.splits import groups_seen, patient_groups
+from napari_skinseg.study.splits import cases_seen
 from napari_skinseg.workbench.overlays import Shown
 
 
@@ -72,8 +72,7 @@ class Modelling:
         found = card and predictions.load_prediction(self._study, card.token, case)
         if not card or not found:
             return None
-        cases = self._study.cases
-        seen = patient_groups(cases)[case.id] in groups_seen(cases, card.trained_on)
+        seen = case.id in cases_seen(self._study.cases, card.trained_on)
         return Shown(found, version, card.token, seen, self._study.classes)
 
     def deliver(self) -> None:

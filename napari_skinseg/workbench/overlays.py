@@ -12,8 +12,9 @@ from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.scoring.doubt import uncertainty
 from napari_skinseg.scoring.metrics import scorable
 from napari_skinseg.study.raters import Agreement
-from napari_skinseg.workbench.labelling import Labelling, Offer, show_offer
+from napari_skinseg.workbench.labelling import Labelling
 from napari_skinseg.workbench.layers import Layers
+from napari_skinseg.workbench.offers import Offer, show_offer
 from napari_skinseg.workbench.scene import Scene
 
 OUTLINE, PROBABILITY, UNCERTAINTY, ERRORS, DISAGREEMENT = OVERLAYS = (
@@ -24,8 +25,15 @@ OUTLINE, PROBABILITY, UNCERTAINTY, ERRORS, DISAGREEMENT = OVERLAYS = (
     "Annotators' disagreement",
 )
 
-_ERROR_COLOURS = {1: "#ff9f1c", 2: "#3ad6ff", 3: "#d67bff"}
-"""Missed lesion, false lesion, and any other difference."""
+_MISSED, _FALSE, _OTHER = np.arange(1, 4, dtype=np.uint8)
+_ERROR_COLOURS = dict(enumerate(["#ff9f1c", "#3ad6ff", "#d67bff"], 1))
+_HEAT = {
+    "colormap": "inferno",
+    "contrast_limits": (0, 1),
+    "opacity": 0.6,
+    "visible": True,
+    "interpolation2d": "linear",
+}
 
 
 @dataclass(frozen=True)
@@ -45,7 +53,10 @@ class Overlays:
     def __init__(
         self, viewer: ViewerModel, layers: Layers, scene: Scene, labelling: Labelling
     ) -> None:
-        self._viewer, self._layers, self._scene, self._labelling = viewer, layers, scene, labelling
+        self._viewer = viewer
+        self._layers = layers
+        self._scene = scene
+        self._labelling = labelling
         self.overlay = OUTLINE
         self.shown: Shown | None = None
         self.other: Shown | None = None
@@ -133,45 +144,30 @@ class Overlays:
             )
 
     def _draw_overlay(self) -> None:
-        shown, editor = self.shown, self._labelling.editor
-        if shown is not None and self.overlay in (PROBABILITY, UNCERTAINTY):
-            found = shown.prediction
-            heat = (
-                found.lesion_probability
-                if self.overlay == PROBABILITY
-                else uncertainty(found.probabilities)
-            )
-            settings = {
-                "colormap": "inferno",
-                "contrast_limits": (0, 1),
-                "opacity": 0.6,
-                "visible": True,
-                "interpolation2d": "linear",
-            }
-            self._layers.image("heat", self.overlay.lower(), heat, rgb=False, **settings)
-        else:
+        self._draw_heat()
+        self._draw_errors()
+
+    def _draw_heat(self) -> None:
+        if self.shown is None or self.overlay not in (PROBABILITY, UNCERTAINTY):
             self._layers.blank("heat")
+            return
+        found = self.shown.prediction
+        heat = (
+            found.lesion_probability
+            if self.overlay == PROBABILITY
+            else uncertainty(found.probabilities)
+        )
+        self._layers.image("heat", self.overlay.lower(), heat, rgb=False, **_HEAT)
+
+    def _draw_errors(self) -> None:
+        editor = self._labelling.editor
         if self.overlay == DISAGREEMENT and self._disagreement is not None:
-            self._layers.labels(
-                "errors",
-                "disagreement",
-                self._disagreement * np.uint8(3),
-                _ERROR_COLOURS,
-                opacity=0.9,
-            )
-        elif self.overlay == ERRORS and shown is not None and editor is not None:
-            truth, found_labels = scorable(editor.annotation.targets(), shown.prediction.labels)
-            kinds = np.where(
-                truth == LESION,
-                np.uint8(1),
-                np.where(found_labels == LESION, np.uint8(2), np.uint8(3)),
-            )
-            self._layers.labels(
-                "errors",
-                "missed (orange), false (blue)",
-                kinds * (truth != found_labels),
-                _ERROR_COLOURS,
-                opacity=0.9,
-            )
+            name, errors = "disagreement", self._disagreement * _OTHER
+        elif self.overlay == ERRORS and self.shown is not None and editor is not None:
+            truth, found = scorable(editor.annotation.targets(), self.shown.prediction.labels)
+            kinds = np.where(truth == LESION, _MISSED, np.where(found == LESION, _FALSE, _OTHER))
+            name, errors = "missed (orange), false (blue)", kinds * (truth != found)
         else:
             self._layers.blank("errors")
+            return
+        self._layers.labels("errors", name, errors, _ERROR_COLOURS, opacity=0.9)

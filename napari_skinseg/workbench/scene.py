@@ -221,23 +221,19 @@ class Scene:
         self._layers.show("bands", True)
 
     def _caption(self) -> None:
-        overlay, cube = self._viewer.canvas.overlays.text, self.cube
-        if cube is not None:
-            band = (
-                f"band {self.band + 1}"
-                if cube.wavelengths is None
-                else f"{cube.wavelengths[self.band]:.1f} nm"
-            )
-            view = colour_name(cube) if self.view == views.TRUE_COLOUR else self.view.lower()
-            one_band = self.view == views.ONE_BAND or (
-                self.digest is None and cube.scale != "photograph"
-            )
-            overlay.text = (
-                band
-                if one_band
-                else view
-                if cube.scale == "photograph"
-                else f"{view}  (slider at {band})"
-            )
-            overlay.color = "#ffb000"
+        if self.cube is not None:
+            overlay = self._viewer.canvas.overlays.text
+            overlay.text, overlay.color = self._caption_for(self.cube), "#ffb000"
             overlay.visible, overlay.position, overlay.font_size = True, "top_left", 11
+
+    def _caption_for(self, cube: Cube) -> str:
+        view = colour_name(cube) if self.view == views.TRUE_COLOUR else self.view.lower()
+        if cube.scale == "photograph":
+            return view
+        band = (
+            f"band {self.band + 1}"
+            if cube.wavelengths is None
+            else f"{cube.wavelengths[self.band]:.1f} nm"
+        )
+        one_band = self.view == views.ONE_BAND or self.digest is None
+        return band if one_band else f"{view}  (slider at {band})"

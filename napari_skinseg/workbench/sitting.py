@@ -1,13 +1,10 @@
-"""An open study: which case is on screen, for whom, and what is known about the others."""
+"""An open study: which case is on screen, and for whom."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.specs import Spec
@@ -23,8 +20,7 @@ from napari_skinseg.study.predictions import store_thumbnail
 from napari_skinseg.study.records import CONSENSUS, Case
 from napari_skinseg.workbench.autosave import Autosave
 from napari_skinseg.workbench.modelling import Modelling
-from napari_skinseg.workbench.overlays import Shown
-from napari_skinseg.workbench.queue import QueueRow, queue_row
+from napari_skinseg.workbench.review import Review
 
 if TYPE_CHECKING:
     from napari_skinseg.workbench.bench import Workbench
@@ -40,27 +36,30 @@ class _Loaded:
 
 
 class Sitting:
-    """One annotator's time with one study. When `blind`, nothing of the model, the diagnosis or
+    """One `person`'s time with one study. When `blind`, nothing of the model, the diagnosis or
     other annotators' work is shown."""
 
     def __init__(self, bench: "Workbench", study: Study) -> None:
         self._bench, self.study = bench, study
-        self.annotator = study.manifest.default_annotator or study.manifest.lead_annotator
+        self.person = study.manifest.default_annotator or study.manifest.lead_annotator
         self.autosave, self.modelling = Autosave(study), Modelling(study)
         self.case: Case | None = None
         self.blind = False
-        self.beside: int | None = None
-        self.rows: dict[str, QueueRow] = {}
+        self.review = Review(bench, self)
         self.order: list[str] | None = None
         self._next: _Loaded | None = None
         self._checked = self._followed = 0.0
         self._problem: str | None = None
-        self._refusals: set[tuple[int, str]] = set()
+        self._on_consensus = False
         bench.labelling.edited.connect(self._save)
         bench.scene.digested.connect(self._look_ahead)
-        self.modelling.predicted.connect(self._take_predicted)
         self.modelling.finished.connect(self._take_finished)
         self.modelling.job_changed.connect(bench.job_changed.emit)
+
+    @property
+    def annotator(self) -> str:
+        """Whose mask is on screen."""
+        return CONSENSUS if self._on_consensus else self.person
 
     def close(self) -> None:
         self.leave_case()
@@ -69,11 +68,14 @@ class Sitting:
         self._bench.scene.digested.disconnect(self._look_ahead)
         self.modelling.close()
 
-    def open_case(self, case_id: str) -> None:
+    def open_case(self, case_id: str, consensus: bool = False) -> None:
+        """The person's own mask, or else the `consensus`, which stays only until another case
+        opens."""
         bench, case = self._bench, self.study.case(case_id)
         ready = self._next if self._next and self._next.case == case else None
+        consensus |= self._on_consensus and self._is_open(case_id)
         self.leave_case(keep_layers=True)
-        self.case = case
+        self.case, self._on_consensus = case, consensus
         try:
             cube = ready.cube if ready else open_case(self.study, case)
             annotation = self._annotation(case)
@@ -85,7 +87,7 @@ class Sitting:
             bench.scene.open(cube, self.study.digest_folder, ready.digest if ready else None)
             bench.labelling.open(annotation, self.study.classes, self.annotator)
             bench.spectra.set_labels(annotation.labels, self.study.classes)
-            self._fetch_overlays()
+            self.review.fetch_overlays()
         finally:
             bench.case_changed.emit()
 
@@ -93,7 +95,7 @@ class Sitting:
         self._bench.labelling.close(keep_layers)
         self._bench.background.drop("prediction", "beside", "raters")
         self._bench.overlays.clear()
-        self.case = None
+        self.case, self._on_consensus = None, False
 
     def step(self, by: int, unapproved: bool = False) -> None:
         """Along the queue's order if one is set. `unapproved` passes over finished cases."""
@@ -107,22 +109,25 @@ class Sitting:
         self.step(1, unapproved=True)
 
     def status(self, case_id: str) -> str:
-        waiting = self.autosave.unsaved((case_id, self.annotator))
+        annotator = self.annotator if self._is_open(case_id) else self.person
+        waiting = self.autosave.unsaved((case_id, annotator))
         if waiting is not None:
             return "approved" if waiting.approved else "draft"
-        return self.study.status(case_id, self.annotator)
+        return self.study.status(case_id, annotator)
 
     def work_as(self, annotator: str, blind: bool) -> None:
+        """As `CONSENSUS`, only on the open case, and only if it has one."""
         case, name = self.case, " ".join(annotator.split()) or self.annotator
+        known = (*self.annotators(), self.study.manifest.lead_annotator, CONSENSUS)
+        name = {each.casefold(): each for each in known}.get(name.casefold(), name)
+        consensus = name == CONSENSUS
+        if consensus and not (case and CONSENSUS in self.study.annotators(case.id)):
+            raise SkinsegError("This case has no consensus yet. Make one in the Review tab.")
         self.leave_case(keep_layers=True)
-        known = {
-            each.casefold(): each
-            for each in (self.study.manifest.lead_annotator, CONSENSUS, *self.annotators())
-        }
-        self.annotator, self.blind = known.get(name.casefold(), name), blind
+        self.person, self.blind = self.person if consensus else name, blind
         self.reload()
         if case is not None:
-            self.open_case(case.id)
+            self.open_case(case.id, consensus)
 
     def annotators(self) -> list[str]:
         return sorted(
@@ -149,48 +154,34 @@ class Sitting:
         versions.make_current(self.study, version)
         self.reload()
 
-    def compare_with(self, version: int | None) -> None:
-        self.beside = version
-        self._bench.overlays.show_beside(None)
-        self._fetch_overlays()
-
     def save_now(self) -> None:
         self._bench.labelling.absorb()
         self.autosave.flush()
         if self.autosave.problem:
             raise SkinsegError(f"Some edits are not saved. {self.autosave.problem}")
 
+    def saved_study(self) -> Study:
+        """With every edit on disk, and a copy of its own for a background thread."""
+        self.save_now()
+        return Study(self.study.folder)
+
     def reload(self) -> None:
         """Catch up with whatever has changed in the study's folder."""
-        bench = self._bench
+        bench, before = self._bench, self.case
         self.study.reload()
         self.modelling.reload()
-        self._refusals.clear()
         if bench.labelling.classes != self.study.classes:
             bench.labelling.set_classes(self.study.classes)
-        before, self.case = (
-            self.case,
-            next(
-                (case for case in self.study.cases if self.case and case.id == self.case.id), None
-            ),
-        )
-        shown = bench.overlays.shown
+        self.case = next((case for case in self.study.cases if self._is_open(case.id)), None)
         if self.case and before and (self.case.key, self.case.paths) != (before.key, before.paths):
             self.open_case(self.case.id)
-        elif (shown and shown.token) != self.modelling.token:
-            self._fetch_overlays()
-        study, annotator, token = self.study, self.annotator, self.modelling.token
-        bench.background.run(
-            "queue",
-            lambda: [queue_row(study, case, annotator, token) for case in study.cases],
-            self._take_rows,
-        )
+        self.review.reload()
         bench.study_changed.emit()
 
     def poll(self) -> None:
         self.modelling.deliver()
         while self.autosave.saved:
-            self._update_row(self.autosave.saved.pop(0)[0])
+            self.review.update_row(self.autosave.saved.pop(0)[0])
         now = time.monotonic()
         check = now - self._checked > _CHECK_SECONDS
         if now - self._followed > _JOB_SECONDS:
@@ -202,6 +193,9 @@ class Sitting:
             self._watch_saving()
             if self.study.refresh():
                 self.reload()
+
+    def _is_open(self, case_id: str) -> bool:
+        return self.case is not None and self.case.id == case_id
 
     def _watch_saving(self) -> None:
         if self.autosave.problem:
@@ -263,78 +257,7 @@ class Sitting:
             "next", partial(load, self.study.case(wanted)), partial(setattr, self, "_next")
         )
 
-    def _fetch_overlays(self) -> None:
-        bench, case = self._bench, self.case
-        if case is None or self.blind or bench.labelling.editor is None:
-            return
-        for lane, version, show in (
-            ("prediction", self.modelling.current, bench.overlays.show),
-            ("beside", self.beside, bench.overlays.show_beside),
-        ):
-            if version is not None:
-                bench.background.run(
-                    lane,
-                    partial(self.modelling.stored, version, case),
-                    partial(self._take_stored, version, case.id, show),
-                )
-        if len(self.study.annotators(case.id)) > 1:
-            bench.background.run(
-                "raters",
-                partial(_compare_raters, self.study, case.id),
-                lambda found: bench.overlays.show_raters(*found),
-            )
-
-    def _take_stored(
-        self, version: int, case_id: str, show: Callable[[Shown | None], None], shown: Shown | None
-    ) -> None:
-        if shown is not None:
-            show(shown)
-        elif (version, case_id) not in self._refusals:
-            self.modelling.request(version, [case_id], urgent=True)
-
-    def _take_predicted(self, version: int, case_id: str, problem: str | None) -> None:
-        on_screen = self.case is not None and self.case.id == case_id
-        if problem:
-            self._refusals.add((version, case_id))
-            if on_screen:
-                self._bench.say(f"Model v{version} cannot predict this case. {problem}", True)
-            return
-        shown = self._bench.overlays.shown
-        if on_screen and (
-            version == self.beside or not shown or shown.version != self.modelling.current
-        ):
-            self._fetch_overlays()
-        self._update_row(case_id)
-
     def _take_finished(self, job: Job) -> None:
         self._bench.say(job.message, job.state == "failed")
         self.reload()
         self._bench.job_finished.emit(job)
-
-    def _take_rows(self, rows: list[QueueRow]) -> None:
-        self.rows = {row.case: row for row in rows}
-        if self.modelling.current:
-            waiting = sorted(
-                (row for row in rows if row.stale), key=lambda row: row.status == "approved"
-            )
-            self.modelling.request(self.modelling.current, [row.case for row in waiting])
-        self._bench.queue_changed.emit(None)
-
-    def _update_row(self, case_id: str) -> None:
-        current = self.modelling.current
-        row = self.rows[case_id] = queue_row(
-            self.study, self.study.case(case_id), self.annotator, self.modelling.token
-        )
-        if (
-            current
-            and row.stale
-            and row.status == "approved"
-            and (current, case_id) not in self._refusals
-        ):
-            self.modelling.request(current, [case_id])
-        self._bench.queue_changed.emit(case_id)
-
-
-def _compare_raters(study: Study, case_id: str) -> tuple[list[raters.Agreement], np.ndarray | None]:
-    masks = raters.approved_masks(study, case_id)
-    return raters.agreements(masks), raters.disagreement(masks) if len(masks) > 1 else None

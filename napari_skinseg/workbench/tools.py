@@ -44,7 +44,10 @@ class Tools:
         labelling: Labelling,
         background: Background,
     ) -> None:
-        self._viewer, self._layers, self._scene, self._spectra = viewer, layers, scene, spectra
+        self._viewer = viewer
+        self._layers = layers
+        self._scene = scene
+        self._spectra = spectra
         self._labelling, self._background = labelling, background
         self._pointer = SPECTRUM
         self._watched: Any = None
@@ -107,7 +110,9 @@ class Tools:
         layer.mode = f"add_{shape}"
 
     def press(self, event: Any) -> Iterator[None]:
-        start, modifiers, button = np.array(event.pos), set(event.modifiers), event.button
+        start = np.array(event.pos)
+        modifiers = set(event.modifiers)
+        button = event.button
         active = self._viewer.layers.selection.active
         pixel = (
             self._scene.pixel_at(event.position)

@@ -34,10 +34,8 @@ def two_lesions():
     "sample", list(sample_cases(6, (150, 240, 40), seed=11)), ids=lambda sample: sample.kind
 )
 def test_four_strokes_or_one_click_outline_each_kind_of_lesion(sample):
-    truth, assistant = (
-        sample.scene.labels,
-        skinseg.Assistant(skinseg.Cube.from_array(sample.reflectance, sample.wavelengths)),
-    )
+    truth = sample.scene.labels
+    assistant = skinseg.Assistant(skinseg.Cube.from_array(sample.reflectance, sample.wavelengths))
     labels = assistant.from_scribbles(strokes_for(truth, np.random.default_rng(0)))
     assert dice(labels == 3, truth == 3) > 0.95
     assert np.mean(labels == truth) > 0.98

@@ -18,10 +18,8 @@ QUICK = {"lesion_types": False}
 
 
 def test_held_out_patients_are_scored_and_never_trained_on(trained):
-    card, held = (
-        versions.model_cards(trained)[1],
-        [trained.case(name) for name in trained.manifest.held_out],
-    )
+    card = versions.model_cards(trained)[1]
+    held = [trained.case(name) for name in trained.manifest.held_out]
     assert {case.patient for case in held}.isdisjoint(
         case.patient for case in trained.cases if case.fingerprint in card.trained_on
     )

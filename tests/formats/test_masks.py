@@ -66,10 +66,8 @@ def test_a_two_valued_mask_is_lesion_and_skin(tmp_path, name):
     "folder", sorted((SHARED / "files" / "masks").glob("*")), ids=lambda path: path.name
 )
 def test_shared_masks(folder, tmp_path):
-    case, expected = (
-        json.loads((folder / "case.json").read_text()),
-        np.load(folder / "expected.npy"),
-    )
+    case = json.loads((folder / "case.json").read_text())
+    expected = np.load(folder / "expected.npy")
     assert np.array_equal(skinseg.read_labels(folder / case["mask"]) == 3, expected)
     assert skinseg.open_cube(folder / case["image"]).shape[1:] == expected.shape
 

@@ -54,10 +54,8 @@ def test_a_large_cube_is_binned_in_place():
 
 
 def test_the_cache_is_private_survives_damage_and_follows_edits(sample, tmp_path):
-    header, cache = (
-        envi(tmp_path / "a.hdr", sample.reflectance, wavelengths=None),
-        tmp_path / "cache",
-    )
+    header = envi(tmp_path / "a.hdr", sample.reflectance, wavelengths=None)
+    cache = tmp_path / "cache"
     first = digest_of(skinseg.open_cube(header), cache)
     assert np.array_equal(digest_of(skinseg.open_cube(header), cache).scores, first.scores)
     assert os.name == "nt" or cache.stat().st_mode & 0o077 == 0

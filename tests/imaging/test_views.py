@@ -52,4 +52,6 @@ def test_closings_remove_a_hair_and_keep_the_lesion(bands):
     )
     hairy = clean.copy()
     hairy[:, 20:22] = 0.05
-    assert np.abs(remove_hair(hairy, flatten=False) - clean).mean() < 0.002
+    cleaned = remove_hair(hairy)
+    assert np.abs(cleaned - remove_hair(clean)).mean() < 0.002
+    assert cleaned[:, lesion].mean() < 0.6 * cleaned[:, ~lesion].mean()

@@ -162,11 +162,9 @@ def test_other_bands_are_resampled_and_other_ranges_or_scales_refused(model):
 def test_dead_pixels_reach_no_loss_and_get_no_class(method):
     def damaged(seed):
         cube, labels = spectral(seed)
-        cube.source.array[:, :6], cube.source.array[3], cube.source.array[5, 30, 30] = (
-            np.nan,
-            np.nan,
-            np.inf,
-        )
+        cube.source.array[:, :6] = np.nan
+        cube.source.array[3] = np.nan
+        cube.source.array[5, 30, 30] = np.inf
         return cube, labels
 
     cube, truth = damaged(100)

@@ -88,10 +88,8 @@ def test_unlabelled_ignored_and_lumped_pixels():
 
 def test_intervals_count_patients_not_cases():
     values = np.random.default_rng(0).random(30)
-    alone, repeated = (
-        mean_interval(values, list(map(str, range(30)))),
-        mean_interval(np.repeat(values, 10), np.repeat(list(map(str, range(30))), 10)),
-    )
+    alone = mean_interval(values, list(map(str, range(30))))
+    repeated = mean_interval(np.repeat(values, 10), np.repeat(list(map(str, range(30))), 10))
     assert repeated == pytest.approx(alone)
     assert alone[1:] == pytest.approx(
         stats.bootstrap([values], np.mean, method="percentile", rng=0).confidence_interval, abs=0.01
@@ -100,11 +98,9 @@ def test_intervals_count_patients_not_cases():
 
 def test_measurements_of_known_shapes():
     labels, picture = np.full((300, 400), 2, "u1"), np.full((300, 400, 3), 128, "u1")
-    labels[blob((300, 400), (0.5, 0.3), 0.2)], labels[20:60, 300:320], labels[20:30, 320:380] = (
-        3,
-        3,
-        3,
-    )
+    labels[blob((300, 400), (0.5, 0.3), 0.2)] = 3
+    labels[20:60, 300:320] = 3
+    labels[20:30, 320:380] = 3
     labels[148:151], picture[20:40, 300:] = 255, 20
     disc, hook = skinseg.measure_lesions(labels, picture, pixel_mm=0.1)
     assert [disc[name] for name in ("area", "diameter", "border_irregularity")] == pytest.approx(

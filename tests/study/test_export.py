@@ -39,10 +39,8 @@ def test_tables_and_cubes_hold_the_right_values_and_no_paths(study, tmp_path):
     )
     out = tmp_path / "out"
     skinseg.export(study, out, cubes=True)
-    cube, lesion = (
-        np.asarray(open_case(study, study.case(CASE)).data),
-        load_annotation(study, CASE).labels == 3,
-    )
+    cube = np.asarray(open_case(study, study.case(CASE)).data)
+    lesion = load_annotation(study, CASE).labels == 3
     spectra = [
         row
         for row in rows(out / "class_spectra.csv")

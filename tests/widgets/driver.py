@@ -1,10 +1,9 @@
 """Mouse and keys on the real widgets."""
 
-import numpy as np
-from qtpy.QtCore import QEvent, QPointF, Qt
-from qtpy.QtGui import QMouseEvent
+from qtpy.QtCore import QEvent, Qt
 from qtpy.QtWidgets import QApplication, QDialog, QPushButton, QWidget
 
+from benchmarks.real_window import canvas_of, dragging
 from napari_skinseg.widgets.panel import Panel
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
@@ -29,11 +28,7 @@ class Driver:
 
     @property
     def canvas(self):
-        return next(
-            each
-            for each in self.panel.window().findChildren(QWidget)
-            if type(each).__name__ == "CanvasBackendDesktop"
-        )
+        return canvas_of(self.panel)
 
     @property
     def message(self):
@@ -90,24 +85,6 @@ class Driver:
         self.settle()
 
     def drag(self, *pixels, button=LEFT):
-        """Through (row, column) positions of the cube. One position is a click."""
-        camera, canvas, none = self.bench.viewer.scene.camera, self.canvas, Qt.MouseButton.NoButton
-        middle = np.array([canvas.height(), canvas.width()]) / 2
-        points = [
-            QPointF(*((np.array(pixel) - camera.center[-2:]) * camera.zoom + middle)[::-1])
-            for pixel in pixels
-        ]
-        events = [
-            (QEvent.Type.MouseMove, points[0], none, none),
-            (QEvent.Type.MouseButtonPress, points[0], button, button),
-        ]
-        events += [(QEvent.Type.MouseMove, point, none, button) for point in points[1:]]
-        for kind, point, which, held in [
-            *events,
-            (QEvent.Type.MouseButtonRelease, points[-1], button, none),
-        ]:
-            QApplication.sendEvent(
-                canvas, QMouseEvent(kind, point, point, which, held, Qt.KeyboardModifier.NoModifier)
-            )
+        for _ in dragging(self.panel, pixels, button):
             self.qtbot.wait(30)
         self.settle()

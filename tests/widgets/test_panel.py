@@ -15,6 +15,7 @@ from qtpy.QtWidgets import (
 )
 
 import napari_skinseg as skinseg
+from benchmarks.kills import kill_viewer
 from napari_skinseg.study import versions
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import open_case
@@ -322,3 +323,10 @@ def test_a_random_walk_with_retraining_and_reopening_keeps_each_case_its_own(dri
     for name, labels in expected.items():
         stored = load_annotation(study, name)
         assert np.array_equal(stored.labels if stored else 0 * labels, labels)
+
+
+def test_a_killed_viewer_leaves_masks_that_were_painted(study):
+    chance = random.Random(0)
+    for _ in range(3):
+        kill_viewer(study.folder, chance)
+    assert study.status(CASE) == "draft"

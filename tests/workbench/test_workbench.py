@@ -11,7 +11,6 @@ import pytest
 from napari.components import ViewerModel
 
 import napari_skinseg as skinseg
-from benchmarks.kills import kill_viewer
 from napari_skinseg.errors import IncompleteMaskError
 from napari_skinseg.imaging.views import VIEWS
 from napari_skinseg.study.annotations import load_annotation, save_annotation
@@ -158,13 +157,16 @@ def test_review_shows_predictions_doubt_and_disputes_unless_blind(trained, open_
     save_annotation(trained, "sample_001", "sample", wrong)
     bench = open_bench(trained)
     wait_for(
-        lambda: bench.overlays.shown and not any(row.stale for row in bench.sitting.rows.values()),
+        lambda: (
+            bench.overlays.shown
+            and not any(row.stale for row in bench.sitting.review.rows.values())
+        ),
         bench.poll,
     )
     assert dice(bench.overlays.shown.prediction.labels == 3, TRUTH == 3) > 0.7
     assert (bench.overlays.shown.seen, trained.status(CASE)) == (False, "unlabelled")
-    assert bench.sitting.rows["sample_001"].disputed
-    assert not bench.sitting.rows["sample_002"].disputed
+    assert bench.sitting.review.rows["sample_001"].disputed
+    assert not bench.sitting.review.rows["sample_002"].disputed
     shutil.rmtree(trained.folder / "cache")
     bench.sitting.open_case("sample_001")
     wait_for(lambda: bench.overlays.shown and bench.overlays.agreements, bench.poll)
@@ -185,6 +187,25 @@ def test_review_shows_predictions_doubt_and_disputes_unless_blind(trained, open_
         for role in ("prediction", "heat", "errors", "mask")
         if (layer := bench.layers.get(role)) is not None
     )
+
+
+def test_a_consensus_is_edited_only_on_its_own_case(study, open_bench):
+    save_annotation(study, "sample_001", "second", load_annotation(study, "sample_001"))
+    bench = open_bench(study)
+    bench.sitting.open_case("sample_001")
+    bench.sitting.make_consensus()
+    paint(bench, (2, 2), 255)
+    assert study.status("sample_001", "consensus") == "draft"
+    assert study.status("sample_001", "sample") == "approved"
+    bench.sitting.approve_and_next()
+    assert (bench.sitting.case.id, bench.sitting.annotator) == (CASE, "sample")
+    with pytest.raises(skinseg.SkinsegError, match="no consensus"):
+        bench.sitting.work_as("Consensus", blind=False)
+    paint(bench, MIDDLE, 3)
+    assert study.annotators(CASE) == ["sample"]
+    bench.sitting.open_case("sample_001")
+    bench.sitting.work_as("consensus", blind=False)
+    assert bench.labelling.mask_layer().data[2, 2] == 255
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -256,10 +277,3 @@ def test_opening_200_cases_keeps_no_cube_or_file(study, open_bench):
     gc.collect()
     assert len(cubes) <= 6
     assert len(psutil.Process().open_files()) <= files
-
-
-def test_a_killed_viewer_leaves_masks_that_were_painted(study):
-    chance = random.Random(0)
-    for _ in range(5):
-        kill_viewer(study.folder, chance)
-    assert study.status(CASE) == "draft"

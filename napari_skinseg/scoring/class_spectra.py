@@ -1,0 +1,41 @@
+"""Each class's spectrum in a labelled cube."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from napari_skinseg.imaging.cube import Cube
+
+
+def class_spectra(
+    cube: Cube, labels: np.ndarray, classes: dict[int, str]
+) -> Iterator[dict[str, Any]]:
+    """Each class's mean and spread in each real band, over all its pixels that have data."""
+    values = np.array(list(classes))
+    count, total, squares = np.zeros((3, cube.shape[0], len(values)))
+    for strip in cube.strips():
+        block = cube.read(rows=strip).reshape(cube.shape[0], -1)
+        member = (labels[strip].reshape(-1, 1) == values).astype(np.float32)
+        known = np.isfinite(block)
+        if known.all():
+            count += member.sum(0)
+        else:
+            block[~known] = 0
+            count += known @ member
+        total += block @ member
+        squares += np.square(block, out=block) @ member
+    mean = total / np.where(count > 0, count, np.nan)
+    spread = np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0))
+    for at, name in enumerate(classes.values()):
+        for band in range(cube.shape[0]) if count[:, at].any() else ():
+            yield {
+                "class": name,
+                "pixels": int(count[band, at]),
+                "band": band + 1,
+                "wavelength_nm": None
+                if cube.wavelengths is None
+                else float(cube.wavelengths[band]),
+                "mean": float(mean[band, at]),
+                "sd": float(spread[band, at]),
+            }

@@ -1,0 +1,80 @@
+"""The open case's lesion measurements, and the size of its pixels."""
+
+from functools import partial
+
+import numpy as np
+from qtpy.QtWidgets import QDoubleSpinBox
+
+from napari_skinseg.errors import NotReadyError
+from napari_skinseg.scoring import lesions
+from napari_skinseg.study.records import Case
+from napari_skinseg.widgets.case_dialogs import at_case
+from napari_skinseg.widgets.controls import Action, View, table, text, titled
+
+_UNITLESS = ("Asymmetry", "Border irregularity", "Colour spread")
+
+
+def measure(view: View) -> None:
+    _, case = at_case(view)
+    labelling, digest = view.bench.labelling, view.bench.scene.digest
+    if labelling.editor is None or digest is None:
+        raise NotReadyError
+    mask = labelling.editor.annotation
+    offer = None if mask.labels.all() else labelling.offer
+    work = partial(lesions.measure_lesions, (offer or mask).labels, digest.colour, case.pixel_mm)
+    subject = "what is proposed" if offer else "the mask"
+    view.bench.background.run("measure", work, partial(_show, view, case, subject))
+
+
+def _show(view: View, case: Case, subject: str, found: list[dict[str, float | str]]) -> None:
+    sitting, size = view.bench.at_work(), _millimetres(case.pixel_mm or 0)
+    if sitting.case != case:
+        return
+
+    def set_size() -> None:
+        sitting.update_case(pixel_mm=size.value() or None)
+        measure(view)
+
+    unit = "mm" if case.pixel_mm else "px"
+    titles = ["Lesion", f"Area ({unit}²)", f"Diameter ({unit})", *_UNITLESS]
+    cells = [
+        [each["lesion"], *(f"{each[name]:.2f}" for name in lesions.COLUMNS[2:])] for each in found
+    ]
+    parts = [text(f"Of {subject}."), table(titles, cells), *titled({"Pixel size": size})]
+    actions: dict[str, Action] = {
+        "Set the pixel size": set_size,
+        "Draw on a ruler": partial(_ruler, view),
+    }
+    view.ask("Measurements", parts, actions, "Close")
+
+
+def _ruler(view: View) -> None:
+    def drawn(ends: np.ndarray) -> None:
+        sitting = view.bench.at_work()
+        length = _millimetres(10)
+        pixels = max(1.0, float(np.hypot(*(ends[1] - ends[0]))))
+
+        def apply(everywhere: bool) -> None:
+            size = length.value() / pixels or None
+            sitting.study.configure(pixel_mm=size if everywhere else None)
+            sitting.update_case(pixel_mm=size)
+            measure(view)
+
+        view.ask(
+            "Ruler",
+            [text(f"The line is {pixels:.1f} pixels. How long is that?"), length],
+            {"This case": partial(apply, False), "All cases": partial(apply, True)},
+        )
+
+    view.bench.tools.draw("line", drawn)
+    view.bench.say("Drag a line along the ruler in the image.")
+
+
+def _millimetres(value: float) -> QDoubleSpinBox:
+    box = QDoubleSpinBox()
+    box.setDecimals(5)
+    box.setRange(0, 10_000)
+    box.setSuffix(" mm")
+    box.setSpecialValueText("unknown")
+    box.setValue(value)
+    return box
