@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import napari_skinseg as skinseg
-from benchmarks.data import isic_study, synthetic_study
+from benchmarks.data import isic_study, keep_to_one_core, synthetic_study
 from napari_skinseg.experiments.case_scores import score_model
 from napari_skinseg.experiments.examples import snapshot, study_examples
 from napari_skinseg.imaging.progress import unwatched
@@ -64,7 +64,10 @@ def main() -> None:
     parser.add_argument("--minutes", type=float)
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--set", action="append", default=[])
+    parser.add_argument("--one-core", action="store_true")
     asked = parser.parse_args()
+    if asked.one_core:
+        keep_to_one_core()
     options, runs = dict(pair.split("=") for pair in asked.set), []
     for seed in range(asked.seeds):
         runs.append(

@@ -82,3 +82,10 @@ def remembered(name: str, measure: Callable[[], Any]) -> Any:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(result))
     return json.loads(path.read_text())
+
+
+def keep_to_one_core() -> None:
+    """Fits get one thread and are timed by the processor time that they use, so that other work
+    can run beside them."""
+    time.perf_counter = time.process_time
+    os.sched_getaffinity = lambda _: {0}

@@ -12,7 +12,6 @@ import os
 import re
 import shutil
 import sys
-import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -20,7 +19,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from benchmarks.accuracy import measure, study_called
-from benchmarks.data import WORK, remembered
+from benchmarks.data import WORK, keep_to_one_core, remembered
 from napari_skinseg.methods.encoders import PAPERS_ENCODERS, can_be_had
 from napari_skinseg.methods.registry import METHODS
 from napari_skinseg.study.folder import Study
@@ -59,8 +58,8 @@ def run(method: str, learn: str, test: str) -> dict[str, float]:
 def main() -> None:
     kind = "table"
     if "--one-core" in sys.argv:
-        kind, time.perf_counter = "one-core-table", time.process_time
-        os.sched_getaffinity = lambda _: {0}
+        kind = "one-core-table"
+        keep_to_one_core()
     for method in METHODS if "--no-run" not in sys.argv else ():
         for title, pair in SETS.items():
             name = f"{kind}-{method}-{pair[0]}"

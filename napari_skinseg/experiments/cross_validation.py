@@ -140,7 +140,8 @@ def _fill(
     types = bool(typed(list(examples.values())))
     if executor is not None:
         for row in rows:
-            stage_weights(row.method, find_method(row.method).options(row.options), types, weights)
+            options = find_method(row.method).options(row.options)
+            stage_weights(row.method, options, budget_for(spec, len(examples)), types, weights)
     for name, result in run_tasks(tasks, executor, watch, weights):
         write_text(paths[name], result.model_dump_json())
         results[name] = result

@@ -166,7 +166,7 @@ class _Search:
         if not tasks or self._spent() >= 1:
             return
         if self.executor is not None:
-            stage_weights(self.method.name, self.defaults, False, weights)
+            stage_weights(self.method.name, self.defaults, budget, False, weights)
 
         def watch_trial(progress: Progress) -> None:
             self.watch(

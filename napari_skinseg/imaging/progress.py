@@ -35,5 +35,12 @@ def counting(items: Sequence[Item], stage: str, watch: Watcher) -> Iterator[Item
     watch(Progress(stage, 1.0))
 
 
-def prefixed(watch: Watcher, prefix: str) -> Watcher:
-    return lambda progress: watch(replace(progress, stage=f"{prefix}: {progress.stage}"))
+def between(watch: Watcher, start: float, end: float) -> Watcher:
+    """For a part of some work, which takes it from `start` to `end` at an even pace."""
+
+    def watch_part(part: Progress) -> None:
+        done = start + part.fraction * (end - start)
+        pace = part.seconds_left / (end - done) if part.seconds_left and done < end else None
+        watch(replace(part, fraction=done, seconds_left=pace * (1 - done) if pace else None))
+
+    return watch_part

@@ -16,8 +16,8 @@ from napari_skinseg.methods import augmentation
 from napari_skinseg.methods.crops import Batch
 from napari_skinseg.methods.encoders import AUTO_ENCODERS
 from napari_skinseg.methods.framing import tidy
-from napari_skinseg.methods.layers import convolution, enlarged
-from napari_skinseg.methods.networks import NetworkSegmenter, Standardised
+from napari_skinseg.methods.layers import Standardised, convolution, enlarged
+from napari_skinseg.methods.networks import NetworkSegmenter
 from napari_skinseg.methods.options import AutoOptions
 from napari_skinseg.methods.pretrained import make_encoder
 from napari_skinseg.methods.scans import Scan, sees_colour
@@ -36,6 +36,11 @@ class Auto(NetworkSegmenter):
     @property
     def bins(self) -> int:
         return 0 if sees_colour(self.card) else min(_BINS, self.card.bands)
+
+    @property
+    def zooms(self) -> tuple[float, ...]:
+        whole_photograph = self.card.scale == "photograph" and not self.trains_on_crops
+        return (1.3, 1, 0.78) if whole_photograph and self.options.flips_at_test else (1,)
 
     def build(self, pretrained: bool) -> Standardised:
         return _Network(self.options.encoder, pretrained, self.bins, len(self.channels))

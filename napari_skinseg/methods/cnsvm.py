@@ -11,7 +11,7 @@ from torch.nn import functional
 from napari_skinseg.imaging.progress import Watcher
 from napari_skinseg.methods import trainer
 from napari_skinseg.methods.contract import Arrays, Budget, prefix, unprefix
-from napari_skinseg.methods.networks import Standardised
+from napari_skinseg.methods.layers import Standardised
 from napari_skinseg.methods.options import CnsvmOptions
 from napari_skinseg.methods.svm import Svm
 
@@ -79,7 +79,7 @@ def _filter(inputs: int, width: int) -> nn.Module:
     # Two-dimensional layers of height one: they have the fast channels-last kernels.
     layer = nn.Conv2d(inputs, _FILTERS, (1, width), padding=(0, width // 2), bias=False)
     nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")  # LeCun's initialiser.
-    return nn.Sequential(layer, nn.BatchNorm2d(_FILTERS), nn.SiLU())
+    return layer
 
 
 class _Inception(nn.Module):
@@ -87,26 +87,40 @@ class _Inception(nn.Module):
         super().__init__()
         self.branches = nn.ModuleList(_filter(inputs, width) for width in (1, 3, 5))
         self.branches.append(nn.Sequential(nn.MaxPool2d((1, 3), 1, (0, 1)), _filter(inputs, 1)))
+        self.activation = nn.Sequential(nn.BatchNorm2d(4 * _FILTERS), nn.SiLU())
 
     def forward(self, inputs: Tensor) -> Tensor:
         inputs = inputs.contiguous(memory_format=torch.channels_last)
-        return torch.cat([branch(inputs) for branch in self.branches], 1)
+        joined = torch.cat([branch(inputs) for branch in self.branches], 1)
+        return self.activation(joined.contiguous(memory_format=torch.channels_last))
+
+
+class _Dropout(nn.Dropout):
+    """torch's own draws its mask three times as slowly on a CPU, which is a third of each step."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not self.training:
+            return inputs
+        return inputs * (torch.rand(inputs.shape, device=inputs.device) >= self.p) / (1 - self.p)
 
 
 class _Network(Standardised):
     def __init__(self, bands: int, classes: int) -> None:
         super().__init__(bands)
-        self.body = nn.Sequential(_Inception(1), _Inception(4 * _FILTERS), nn.Flatten())
+        self.inceptions = nn.Sequential(_Inception(1), _Inception(4 * _FILTERS))
+        self.dense = nn.Sequential()
         for widths, dropout in zip(
             pairwise([4 * _FILTERS * bands, *_DENSE]), _DROPOUT, strict=True
         ):
-            self.body.extend(
-                [nn.Dropout(dropout), nn.Linear(*widths), nn.BatchNorm1d(widths[1]), nn.SiLU()]
+            self.dense.extend(
+                [_Dropout(dropout), nn.Linear(*widths), nn.BatchNorm1d(widths[1]), nn.SiLU()]
             )
         self.head = nn.Linear(_DENSE[-1], classes)
 
     def features(self, spectra: Tensor) -> Tensor:
-        return self.body(self.standardise(spectra[..., None, None]).view(len(spectra), 1, 1, -1))
+        rows = self.standardise(spectra[..., None, None]).view(len(spectra), 1, 1, -1)
+        # Flattened as they lie in memory, which keeps the gradients on the fast kernels too.
+        return self.dense(self.inceptions(rows).permute(0, 2, 3, 1).flatten(1))
 
     def forward(self, spectra: Tensor) -> Tensor:
         return self.head(self.features(spectra))

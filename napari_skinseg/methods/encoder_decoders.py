@@ -5,7 +5,8 @@ import segmentation_models_pytorch as smp
 from torch import Tensor
 
 from napari_skinseg.methods.encoders import PAPERS_ENCODERS
-from napari_skinseg.methods.networks import NetworkSegmenter, Standardised
+from napari_skinseg.methods.layers import Standardised
+from napari_skinseg.methods.networks import NetworkSegmenter
 from napari_skinseg.methods.pretrained import make_encoder, take_all_bands
 
 

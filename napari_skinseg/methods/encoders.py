@@ -6,13 +6,16 @@ import shutil
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.methods.contract import Budget
 from napari_skinseg.methods.options import AutoOptions, Options
 from napari_skinseg.storage import atomically
 
 AUTO_ENCODERS = {
     "convnext": "convnext_atto.d2_in1k",
+    "convnext-tiny": "convnext_tiny.fb_in22k",
     "mobilenet": "mobilenetv3_large_100.ra_in1k",
     "efficientnet": "efficientnet_b0.ra_in1k",
     "resnet18": "resnet18.a1_in1k",
@@ -26,6 +29,9 @@ TYPES_ENCODER = AUTO_ENCODERS["dinov2"]
 staged_weights: ContextVar[Path | None] = ContextVar("staged_weights", default=None)
 """A folder that `stage_weights` filled, for a worker with no internet."""
 
+_PACES = {"convnext-tiny": 1 / 3, "convnext": 1, "mobilenet": 3}
+"""How fast each default encoder should learn, against the usual one."""
+_LEG_SECONDS, _MOST_BRANCHES = 120, 8
 _FILE = "model.safetensors"
 
 
@@ -58,21 +64,31 @@ def can_be_had(name: str) -> bool:
     return False
 
 
-def with_encoder(options: Options) -> Options:
+def with_encoder(options: Options, budget: Budget) -> Options:
     """`options` with the default encoder named, so that a model records which one it has."""
     if not isinstance(options, AutoOptions) or options.encoder != "default":
         return options
-    first, second = (AUTO_ENCODERS[name] for name in ("convnext", "mobilenet"))
-    if options.pretrained and not can_be_had(first) and can_be_had(second):
-        return options.model_copy(update={"encoder": "mobilenet", "encoder_rate": 0.5})
-    return options.model_copy(update={"encoder": "convnext"})
+    # One long fit of the small encoder learns the masks' quirks, so spare time goes elsewhere.
+    branches = 0 if budget.steps else int((budget.seconds or 0) / _LEG_SECONDS) - 1
+    changes: dict[str, Any] = {"encoder": "convnext"}
+    if branches > 1:
+        changes["branches"] = options.branches or min(branches, _MOST_BRANCHES)
+    preferred = ["convnext-tiny", "convnext", "mobilenet"][0 if branches > 1 else 1 :]
+    for name in preferred if options.pretrained else ():
+        if can_be_had(AUTO_ENCODERS[name]):
+            changes |= {
+                "encoder": name,
+                "encoder_rate": min(1, options.encoder_rate * _PACES[name]),
+            }
+            break
+    return options.model_copy(update=changes)
 
 
-def stage_weights(method: str, options: Options, types: bool, folder: Path) -> None:
+def stage_weights(method: str, options: Options, budget: Budget, types: bool, folder: Path) -> None:
     """Copy what a fit will need into a folder that the workers can read."""
     if not options.pretrained:
         return
-    options = with_encoder(options)
+    options = with_encoder(options, budget)
     names = [
         AUTO_ENCODERS[options.encoder]
         if isinstance(options, AutoOptions)

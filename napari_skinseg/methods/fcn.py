@@ -4,8 +4,8 @@ import numpy as np
 from torch import Tensor, nn
 
 from napari_skinseg.methods.encoders import PAPERS_ENCODERS
-from napari_skinseg.methods.layers import convolution, enlarged
-from napari_skinseg.methods.networks import NetworkSegmenter, Standardised
+from napari_skinseg.methods.layers import Standardised, convolution, enlarged
+from napari_skinseg.methods.networks import NetworkSegmenter
 from napari_skinseg.methods.pretrained import make_encoder, take_all_bands
 
 

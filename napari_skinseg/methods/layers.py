@@ -1,5 +1,6 @@
 """Building blocks that several networks use."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -14,3 +15,20 @@ def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> 
 
 def enlarged(features: Tensor, like: Tensor) -> Tensor:
     return functional.interpolate(features, like.shape[2:], mode="bilinear")
+
+
+class Standardised(nn.Module):
+    """A body behind a fixed scaling of each band, fitted to the training cases."""
+
+    def __init__(self, bands: int) -> None:
+        super().__init__()
+        self.centre = nn.Buffer(torch.zeros(bands, 1, 1))
+        self.spread = nn.Buffer(torch.ones(bands, 1, 1))
+
+    def adapt(self, pixels: Tensor) -> None:
+        """`pixels` is (pixel, band)."""
+        self.centre.copy_(pixels.mean(0)[:, None, None])
+        self.spread.copy_(pixels.std(0)[:, None, None] + 1e-3)
+
+    def standardise(self, inputs: Tensor) -> Tensor:
+        return ((inputs - self.centre) / self.spread).contiguous(memory_format=torch.channels_last)

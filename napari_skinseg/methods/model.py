@@ -102,7 +102,7 @@ def blank_card(
         shared_bands(cubes)
         | {
             "method": chosen.name,
-            "options": with_encoder(options).model_dump(),
+            "options": with_encoder(options, fit.budget).model_dump(),
             "classes": used,
             "seed": fit.budget.seed,
             "trained_on": sorted({example.fingerprint for example in fit.examples}),

@@ -1,15 +1,16 @@
 """What all segmentation networks share. A subclass supplies `build`."""
 
+import copy
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import product
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel
 
 from napari_skinseg.imaging.classes import BACKGROUND, LESION, NOT_LESION
 from napari_skinseg.imaging.colour import colour_matrix
@@ -17,48 +18,17 @@ from napari_skinseg.imaging.hair import remove_hair
 from napari_skinseg.imaging.progress import counting
 from napari_skinseg.imaging.resizing import Shape, resize
 from napari_skinseg.methods import augmentation, trainer
-from napari_skinseg.methods.contract import Arrays, Budget, Fit, Output, Segmenter, set_aside
+from napari_skinseg.methods.contract import Arrays, Fit, Output, Segmenter, set_aside
 from napari_skinseg.methods.crops import Batch, Crops
 from napari_skinseg.methods.framing import choose_framing, rounded
+from napari_skinseg.methods.layers import Standardised
+from napari_skinseg.methods.lesson import Lesson
 from napari_skinseg.methods.objective import Channel, Objective
 from napari_skinseg.methods.options import NetworkOptions
 from napari_skinseg.methods.scans import Scan, sees_colour
+from napari_skinseg.methods.tiling import tiled
 
 _MOST_WATCHED = 12
-
-
-@dataclass(frozen=True)
-class Lesson:
-    """A fit's cases, ready to train on. Positions past the examples are the watched cases."""
-
-    fit: Fit
-    crops: Crops
-    objective: Objective
-
-    @property
-    def cases(self) -> list[int]:
-        return list(range(len(self.fit.examples)))
-
-    @property
-    def watched(self) -> list[int]:
-        return list(range(len(self.fit.examples), len(self.crops.planes)))
-
-
-class Standardised(nn.Module):
-    """A body behind a fixed scaling of each band, fitted to the training cases."""
-
-    def __init__(self, bands: int) -> None:
-        super().__init__()
-        self.centre = nn.Buffer(torch.zeros(bands, 1, 1))
-        self.spread = nn.Buffer(torch.ones(bands, 1, 1))
-
-    def adapt(self, pixels: Tensor) -> None:
-        """`pixels` is (pixel, band)."""
-        self.centre.copy_(pixels.mean(0)[:, None, None])
-        self.spread.copy_(pixels.std(0)[:, None, None] + 1e-3)
-
-    def standardise(self, inputs: Tensor) -> Tensor:
-        return ((inputs - self.centre) / self.spread).contiguous(memory_format=torch.channels_last)
 
 
 class NetworkSegmenter(Segmenter):
@@ -90,6 +60,15 @@ class NetworkSegmenter(Segmenter):
             for kind in (types if value == LESION else [None])
         ]
 
+    @property
+    def trains_on_crops(self) -> bool:
+        return list(self.card.layout["canvas"]) != list(self.card.layout["shape"])
+
+    @property
+    def zooms(self) -> tuple[float, ...]:
+        """A prediction is the mean over these sizes of the picture, largest first."""
+        return (1,)
+
     def inputs(self, scan: Scan, shape: Shape) -> np.ndarray:
         """(input, row, column). The papers' methods read the real bands."""
         if not self.options.remove_hair:
@@ -116,7 +95,7 @@ class NetworkSegmenter(Segmenter):
     def teach(self, lesson: Lesson) -> None:
         if not hasattr(self, "network"):
             self.network = self.fresh_network(lesson)
-        self.train(self.network, lesson, lesson.cases, lesson.fit.budget)
+        self.train(self.network, lesson, lesson.cases)
 
     def fit(self, fit: Fit) -> None:
         if not self.options.learn_background and len(self.card.classes) > 2:
@@ -137,10 +116,22 @@ class NetworkSegmenter(Segmenter):
         network.adapt(thinned.float().transpose(0, 1).flatten(1).T)
         return _placed(network)
 
-    def train(
-        self, network: nn.Module, lesson: Lesson, cases: Sequence[int], budget: Budget
-    ) -> None:
-        options, check = self.options, None
+    def train(self, network: nn.Module, lesson: Lesson, cases: Sequence[int]) -> None:
+        """With `branches`, that many fits go on from a first one, and their weights are
+        averaged."""
+        count = self.options.branches + 1
+        trunk, *legs = lesson.legs([1 / count] * count)
+        self._descend(network, trunk, cases)
+        if legs:
+            mean = AveragedModel(network, use_buffers=True)
+            for leg in legs:
+                branch = copy.deepcopy(network)
+                self._descend(branch, leg, cases)
+                mean.update_parameters(branch)
+            network.load_state_dict(mean.module.state_dict())
+
+    def _descend(self, network: nn.Module, lesson: Lesson, cases: Sequence[int]) -> None:
+        options, budget, check = self.options, lesson.fit.budget, None
         if options.patience:
             examples = [lesson.fit.examples[case] for case in cases]
             kept, aside = (
@@ -173,20 +164,17 @@ class NetworkSegmenter(Segmenter):
         for start in range(0, len(cases), 6):
             batch = lesson.crops.whole(list(cases[start : start + 6]))
             with torch.no_grad(), trainer.quick_precision():
-                scores.append(lesson.objective.score(self._tiled(network, batch.inputs), batch))
+                scores.append(lesson.objective.score(self._logits(network, batch.inputs), batch))
         return float(torch.cat(scores).mean())
 
     def predict(self, scan: Scan) -> Output:
-        rows, columns = sorted(scan.cube.shape[1:])
-        zoom = (np.prod(self.card.layout["shape"]) / (rows * columns)) ** 0.5
-        inputs = torch.from_numpy(
-            self._landscape(scan, rounded((rows * zoom, columns * zoom), self.multiple))
+        sides = np.sort(scan.cube.shape[1:])
+        working = sides * (np.prod(self.card.layout["shape"]) / sides.prod()) ** 0.5
+        shapes = [rounded(working * zoom, self.multiple) for zoom in self.zooms]
+        inputs = self._landscape(scan, shapes[0])
+        outputs = np.mean(
+            [resize(self._chances(resize(inputs, shape)), shapes[0]) for shape in shapes], 0
         )
-        flips = [[], [-1], [-2], [-1, -2]] if self.options.flips_at_test else [[]]
-        with torch.no_grad():
-            logits = self._tiled(self.network, torch.stack([inputs.flip(axes) for axes in flips]))
-        views = [view.flip(axes) for view, axes in zip(logits.softmax(1).cpu(), flips, strict=True)]
-        outputs = torch.stack(views).mean(0).numpy()
         if _is_portrait(scan):
             outputs = np.ascontiguousarray(outputs.transpose(0, 2, 1))
         return self._fold(outputs)
@@ -197,6 +185,17 @@ class NetworkSegmenter(Segmenter):
     def restore(self, arrays: Arrays) -> None:
         self.network = _placed(self.build(pretrained=False))
         trainer.with_weights(self.network, arrays)
+
+    @torch.no_grad()
+    def _chances(self, inputs: np.ndarray) -> np.ndarray:
+        flips = [[], [-1], [-2], [-1, -2]] if self.options.flips_at_test else [[]]
+        mirrored = torch.stack([torch.from_numpy(inputs).flip(axes) for axes in flips])
+        chances = self._logits(self.network, mirrored).softmax(1).cpu()
+        return (
+            torch.stack([view.flip(axes) for view, axes in zip(chances, flips, strict=True)])
+            .mean(0)
+            .numpy()
+        )
 
     def _fold(self, outputs: np.ndarray) -> Output:
         """Sum the outputs of each class; those of the lesion's types vote over the lesion."""
@@ -240,28 +239,11 @@ class NetworkSegmenter(Segmenter):
         )
         return Lesson(fit, crops, objective)
 
-    def _tiled(self, network: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
-        """Logits. A network that trained on crops sees overlapping crops here too."""
-        inputs, canvas = inputs.to(trainer.device()), self.card.layout["canvas"]
-        if list(canvas) == list(self.card.layout["shape"]):
-            return network(inputs).float()
-        sides = [min(pair) for pair in zip(canvas, inputs.shape[2:], strict=True)]
-        starts = [
-            np.linspace(0, whole - side, 1 + int(np.ceil((whole - side) / (0.75 * side)))).astype(
-                int
-            )
-            for side, whole in zip(sides, inputs.shape[2:], strict=True)
-        ]
-        taper = torch.outer(
-            *(torch.hann_window(side, device=inputs.device) + 0.01 for side in sides)
-        )
-        total = inputs.new_zeros(len(inputs), len(self.channels), *inputs.shape[2:])
-        weight = torch.zeros_like(total[0, 0])
-        for top, left in product(*starts):
-            tile = np.s_[..., top : top + sides[0], left : left + sides[1]]
-            total[tile] += network(inputs[tile]) * taper
-            weight[tile] += taper
-        return total / weight
+    def _logits(self, network: nn.Module, inputs: Tensor) -> Tensor:
+        inputs = inputs.to(trainer.device())
+        if self.trains_on_crops:
+            return tiled(network, inputs, self.card.layout["canvas"])
+        return network(inputs).float()
 
 
 def _is_portrait(scan: Scan) -> bool:

@@ -58,15 +58,18 @@ class NetworkOptions(GradientOptions):
     learn_background: bool = Field(True, description="Off leaves background out of the loss")
     remove_hair: bool = Field(False, description="Closings, flat field and a median filter first")
     type_classes: bool = Field(False, description="Give each diagnosis its own pixel class")
+    branches: int = Field(
+        0, ge=0, le=32, description="Average the weights of this many fits from one start"
+    )
     flips_at_test: bool = Field(False, description="Average predictions over mirror images")
 
 
 class AutoOptions(NetworkOptions):
-    encoder: Literal["default", "convnext", "mobilenet", "efficientnet", "resnet18", "dinov2"] = (
-        Field(
-            "default",
-            description="The default is convnext, or mobilenet if only its weights can be had",
-        )
+    encoder: Literal[
+        "default", "convnext", "convnext-tiny", "mobilenet", "efficientnet", "resnet18", "dinov2"
+    ] = Field(
+        "default",
+        description="The default is convnext, or convnext-tiny for a fit of six minutes or more",
     )
 
 

@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.methods.contract import set_aside
-from napari_skinseg.methods.layers import convolution, enlarged
-from napari_skinseg.methods.networks import Lesson, NetworkSegmenter, Standardised
+from napari_skinseg.methods.layers import Standardised, convolution, enlarged
+from napari_skinseg.methods.lesson import Lesson
+from napari_skinseg.methods.networks import NetworkSegmenter
 from napari_skinseg.methods.unets import UNet
 
 _WIDTH = 64
@@ -22,18 +23,18 @@ class Stacked(NetworkSegmenter):
         return _Ensemble(self.bands, len(self.channels))
 
     def teach(self, lesson: Lesson) -> None:
-        budget = lesson.fit.budget
-        for_bases, for_meta = set_aside(lesson.fit.examples, 0.25, budget.seed)
+        for_bases, for_meta = set_aside(lesson.fit.examples, 0.25, lesson.fit.budget.seed)
         if not for_meta:
             raise SkinsegError(
                 "stacked needs two patients at the least, as its meta-model learns from cases that "
                 "its networks have not seen. Label another patient, or choose another method."
             )
         self.network = ensemble = cast(_Ensemble, self.fresh_network(lesson))
-        for base in ensemble.bases:
-            self.train(base, lesson, for_bases, budget.share(0.43))
+        *legs, last = lesson.legs([0.43, 0.43, 0.14])
+        for base, leg in zip(ensemble.bases, legs, strict=True):
+            self.train(base, leg, for_bases)
         ensemble.bases.requires_grad_(False)
-        self.train(ensemble, lesson, for_meta, budget.share(0.14))
+        self.train(ensemble, last, for_meta)
 
 
 class _NarrowResNet(Standardised):

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from napari_skinseg.methods.layers import convolution
-from napari_skinseg.methods.networks import NetworkSegmenter, Standardised
+from napari_skinseg.methods.layers import Standardised, convolution
+from napari_skinseg.methods.networks import NetworkSegmenter
 
 
 class UNet(Standardised):

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from napari_skinseg.imaging.progress import prefixed
 from napari_skinseg.methods import trainer
-from napari_skinseg.methods.contract import Budget, set_aside
-from napari_skinseg.methods.layers import convolution, enlarged
-from napari_skinseg.methods.networks import Lesson, NetworkSegmenter, Standardised
+from napari_skinseg.methods.contract import set_aside
+from napari_skinseg.methods.layers import Standardised, convolution, enlarged
+from napari_skinseg.methods.lesson import Lesson
+from napari_skinseg.methods.networks import NetworkSegmenter
 from napari_skinseg.methods.options import WhaleOptions
 from napari_skinseg.methods.search import minimise, whale_search
 
@@ -30,18 +30,16 @@ class WhaleCnn(NetworkSegmenter):
         return _Network(self.bands, len(self.channels), self.card.layout["design"])
 
     def teach(self, lesson: Lesson) -> None:
-        budget = lesson.fit.budget
-        self._design(lesson, budget.share(0.35))
+        searching, training, refining = lesson.legs([0.35, 0.55, 0.05])
+        self._design(searching)
         self.network = self.fresh_network(lesson)
-        self.train(self.network, lesson, lesson.cases, budget.share(0.55))
-        self._refine(cast(_Network, self.network), lesson, budget.share(0.05))
+        self.train(self.network, training, lesson.cases)
+        self._refine(cast(_Network, self.network), refining)
 
-    def _design(self, lesson: Lesson, budget: Budget) -> None:
-        whales, rounds = self.options.whales, self.options.generations
-        kept, aside = set_aside(lesson.fit.examples, 0.2, budget.seed)
-        trial = replace(
-            lesson, fit=replace(lesson.fit, watch=prefixed(lesson.fit.watch, "Searching"))
-        )
+    def _design(self, lesson: Lesson) -> None:
+        whales, rounds, seed = self.options.whales, self.options.generations, lesson.fit.budget.seed
+        kept, aside = set_aside(lesson.fit.examples, 0.2, seed)
+        trials = iter(lesson.legs([1 / (whales * rounds)] * (whales * rounds)))
 
         def adopt(point: np.ndarray) -> None:
             self.card.layout["design"] = (
@@ -51,16 +49,16 @@ class WhaleCnn(NetworkSegmenter):
         def cost(point: np.ndarray) -> float:
             adopt(point)
             network = self.fresh_network(lesson)
-            self.train(network, trial, kept, budget.share(1 / (whales * rounds)))
+            self.train(network, next(trials), kept)
             return 1 - self.score(network, lesson, (aside or kept)[:24])
 
-        search = whale_search(len(_LOWEST), whales, rounds, budget.seed)
+        search = whale_search(len(_LOWEST), whales, rounds, seed)
         adopt(minimise(cost, search, lambda done: done < rounds)[0])
 
     @torch.no_grad()
-    def _refine(self, network: "_Network", lesson: Lesson, budget: Budget) -> None:
+    def _refine(self, network: "_Network", lesson: Lesson) -> None:
         """One whale starts at the trained weights, so the result is never worse on these crops."""
-        began = time.perf_counter()
+        began, budget = time.perf_counter(), lesson.fit.budget
         batch = next(lesson.crops.batches(lesson.cases, 24, self.card.layout["canvas"], "flips"))
         features = network.features(batch.inputs.to(trainer.device()))
         thinned = replace(

@@ -7,6 +7,7 @@ import pytest
 import napari_skinseg as skinseg
 from napari_skinseg.imaging.classes import NAMES, NOT_LESION
 from napari_skinseg.imaging.optics import skin_reflectance
+from napari_skinseg.imaging.progress import unwatched
 from napari_skinseg.methods.contract import Budget, Example, Fit
 from napari_skinseg.methods.model import blank_card, fit_model
 from napari_skinseg.methods.registry import METHODS
@@ -32,8 +33,8 @@ def photographed(seed):
     ).astype("u1")
 
 
-def fitted(cases, method="auto", steps=40, diagnoses=None, seed=0, **options):
-    examples = [
+def examples_of(cases, diagnoses=None):
+    return [
         Example(
             partial(lambda cube: cube, cube),
             labels.copy,
@@ -44,7 +45,10 @@ def fitted(cases, method="auto", steps=40, diagnoses=None, seed=0, **options):
         )
         for at, (cube, labels) in enumerate(cases)
     ]
-    fit = Fit(examples, Budget(steps=steps, seed=seed))
+
+
+def fitted(cases, method="auto", steps=40, diagnoses=None, seed=0, watch=unwatched, **options):
+    fit = Fit(examples_of(cases, diagnoses), Budget(steps=steps, seed=seed), watch=watch)
     return fit_model(blank_card(method, options, fit, NAMES), fit)
 
 
@@ -101,6 +105,34 @@ def test_the_papers_options_are_open_to_any_network():
     cube, truth = spectral(100)
     model = fitted(map(spectral, range(6)), encoder="resnet18", remove_hair=True, **options)
     assert dice(model.predict(cube).labels == 3, truth == 3) > 0.8
+
+
+def test_averaged_branches_learn_under_one_rising_progress():
+    progress = []
+    model = fitted(map(spectral, range(6)), steps=60, watch=progress.append, branches=2)
+    cube, truth = spectral(100)
+    assert dice(model.predict(cube).labels == 3, truth == 3) > 0.9
+    done = [each.fraction for each in progress if each.loss]
+    assert (model.card.steps, done, done[-1]) == (60, sorted(done), 1)
+
+
+@pytest.mark.parametrize(
+    ("budget", "options", "expected"),
+    [
+        (Budget(300), {}, ("convnext", 0)),
+        (Budget(600, steps=5000), {}, ("convnext", 0)),
+        (Budget(600), {"encoder": "resnet18"}, ("resnet18", 0)),
+        (Budget(600), {"pretrained": False}, ("convnext", 4)),
+        (Budget(600), {}, ("convnext-tiny", 4)),
+    ],
+)
+def test_a_long_timed_fit_takes_the_larger_encoder(
+    budget, options, expected, tmp_path, monkeypatch
+):
+    (tmp_path / "convnext_tiny.fb_in22k.safetensors").touch()
+    monkeypatch.setenv("SKINSEG_WEIGHTS", str(tmp_path))
+    card = blank_card("auto", options, Fit(examples_of([spectral(0)]), budget), NAMES)
+    assert (card.options["encoder"], card.options["branches"]) == expected
 
 
 def test_steps_and_a_seed_repeat_exactly():
