@@ -64,7 +64,7 @@ wait(6)
 for toast in window.findChildren(QDialog):
     toast.close()
 window.activateWindow()
-viewer.reset_view()
+bench.scene.fit_view()
 wait(1)
 frame(900)
 for value, key in ((3, "d"), (2, "s"), (1, "g")):

@@ -80,6 +80,7 @@ class View(QWidget):
         box.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         box.setMinimumContentsLength(6)
+        pass_wheel_on(box)
         box.activated.connect(self.guarded(lambda: action(box.currentText())))
         return box
 
@@ -114,6 +115,11 @@ class View(QWidget):
 def _disconnect(signal: SignalInstance, slot: Callable[[], Any], *_: Any) -> None:
     if (living := slot()) is not None:
         signal.disconnect(living)
+
+
+def pass_wheel_on(control: QWidget) -> None:
+    """Scrolling a tab must not change the settings that pass under the cursor."""
+    control.wheelEvent = lambda event: event.ignore()
 
 
 def text(words: str = "", wrap: bool = True) -> QLabel:

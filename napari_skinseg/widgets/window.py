@@ -43,7 +43,7 @@ def open_window(path: Path | None) -> tuple[napari.Viewer, Panel]:
         panel.window().showMaximized()
     else:
         viewer.window.resize(min(1600, screen.width()), 950)
-    QTimer.singleShot(500, viewer.reset_view)  # Once the window has its final size.
+    QTimer.singleShot(500, panel.bench.scene.fit_view)  # Once the window has its final size.
     drops = _Drops(panel)
     for widget in panel.window().findChildren(QWidget):
         if widget.acceptDrops() and not isinstance(widget, QLineEdit):

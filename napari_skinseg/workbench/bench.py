@@ -47,7 +47,7 @@ class Workbench:
         self.scene = Scene(viewer, self.layers, self.background)
         self.spectra = Spectra(self.scene, self.layers, self.background)
         self.labelling = Labelling(self.scene, self.layers, self.background)
-        self.overlays = Overlays(viewer, self.layers, self.scene, self.labelling)
+        self.overlays = Overlays(self.layers, self.scene, self.labelling)
         self.tools = Tools(
             viewer, self.layers, self.scene, self.spectra, self.labelling, self.background
         )

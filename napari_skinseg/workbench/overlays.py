@@ -4,7 +4,6 @@ disagreement."""
 from dataclasses import dataclass
 
 import numpy as np
-from napari.components import ViewerModel
 from psygnal import Signal
 
 from napari_skinseg.imaging.classes import LESION
@@ -50,10 +49,7 @@ class Shown:
 class Overlays:
     changed = Signal()
 
-    def __init__(
-        self, viewer: ViewerModel, layers: Layers, scene: Scene, labelling: Labelling
-    ) -> None:
-        self._viewer = viewer
+    def __init__(self, layers: Layers, scene: Scene, labelling: Labelling) -> None:
         self._layers = layers
         self._scene = scene
         self._labelling = labelling
@@ -96,7 +92,7 @@ class Overlays:
             self._layers.remove("other model", "other colour")
         self._draw_other()
         if was_beside != (other is not None):
-            self._viewer.reset_view()
+            self._scene.fit_view()
         self.changed.emit()
 
     def show_raters(self, agreements: list[Agreement], disagreement: np.ndarray | None) -> None:

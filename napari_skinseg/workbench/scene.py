@@ -64,16 +64,20 @@ class Scene:
         else:
             self._take_digest(digest)
         if earlier is None or earlier.shape[1:] != cube.shape[1:]:
-            self._viewer.reset_view()
+            self.fit_view()
             # And again, once the last case's other layers have been refilled.
             if earlier is not None:
-                self._background.post(self._viewer.reset_view)
+                self._background.post(self.fit_view)
 
     def close(self) -> None:
         self._let_go()
         self._layers.remove("view", "colour", "bands")
         self._viewer.canvas.overlays.text.visible = False
         self.opened.emit()
+
+    def fit_view(self) -> None:
+        """The whole picture, with room above it for the caption."""
+        self._viewer.reset_view(margin=0.12)
 
     def set_band(self, band: int) -> None:
         if (layer := self._layers.get("bands")) is not None:
@@ -223,8 +227,8 @@ class Scene:
     def _caption(self) -> None:
         if self.cube is not None:
             overlay = self._viewer.canvas.overlays.text
-            overlay.text, overlay.color = self._caption_for(self.cube), "#ffb000"
-            overlay.visible, overlay.position, overlay.font_size = True, "top_left", 11
+            overlay.text = self._caption_for(self.cube)
+            overlay.visible, overlay.position, overlay.font_size = True, "top_left", 9
 
     def _caption_for(self, cube: Cube) -> str:
         view = colour_name(cube) if self.view == views.TRUE_COLOUR else self.view.lower()

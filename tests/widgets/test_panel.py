@@ -4,8 +4,10 @@ from functools import partial
 
 import numpy as np
 import pytest
-from qtpy.QtCore import QPoint, Qt
+from qtpy.QtCore import QPoint, QPointF, Qt
+from qtpy.QtGui import QWheelEvent
 from qtpy.QtWidgets import (
+    QApplication,
     QComboBox,
     QDoubleSpinBox,
     QLineEdit,
@@ -330,3 +332,17 @@ def test_a_killed_viewer_leaves_masks_that_were_painted(study):
     for _ in range(3):
         kill_viewer(study.folder, chance)
     assert study.status(CASE) == "draft"
+
+
+def test_the_wheel_changes_no_setting(driver):
+    tab, place = driver.panel.train_tab, QPointF(5, 5)
+    before = tab.spec()
+    for control in [tab.method, *(each.native for each in [*tab.limits, *tab.options])]:
+        for turn in (120, -120, -120):
+            held = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
+            event = QWheelEvent(
+                place, place, QPoint(), QPoint(0, turn), *held, Qt.ScrollPhase.NoScrollPhase, False
+            )
+            QApplication.sendEvent(control, event)
+    assert tab.spec() == before == skinseg.TrainingSpec()
+    assert tab.limits.steps.native.text() == "automatic"
