@@ -125,3 +125,36 @@ def test_typed_wavelengths():
     assert np.array_equal(parse_wavelengths("400:800:5"), parse_wavelengths("400, 500 600;700,800"))
     with pytest.raises(SkinsegError, match="FIRST:LAST:BANDS"):
         parse_wavelengths("400-800")
+
+
+HUNDREDTHS = st.lists(st.integers(38_000, 250_000), min_size=3, max_size=12, unique=True)
+DIALECTS = st.sampled_from([(",", "."), (";", ","), (";", "."), ("\t", ","), ("\t", ".")])
+
+
+@given(HUNDREDTHS, DIALECTS, st.booleans(), st.booleans(), st.sampled_from(["\n", "\r\n", "\n\n"]))
+def test_any_wavelength_list_reads_back(tmp_path, hundredths, dialect, numbered, titled, end):
+    separator, point = dialect
+    rows = [["band", "Wavelength (nm)"]] * titled
+    rows += [
+        [str(at), f"{each / 100:.2f}".replace(".", point)] for at, each in enumerate(hundredths, 1)
+    ]
+    path = tmp_path / "wavelengths.csv"
+    path.write_text(end.join(separator.join(row[not numbered :]) for row in rows), newline="")
+    assert parse_wavelengths(str(path)) == pytest.approx(np.divide(hundredths, 100))
+
+
+@given(HUNDREDTHS, DIALECTS, st.integers(0, 3), st.integers(0, 99))
+def test_any_table_of_spectra_reads_back(tmp_path, hundredths, dialect, label_at, seed):
+    separator, point = dialect
+    values = np.random.default_rng(seed).normal(0.4, 0.3, (4, len(hundredths))).round(4)
+    rows = [
+        [f"{each:g}".replace(".", point) for each in row]
+        for row in [np.divide(hundredths, 100), *values]
+    ]
+    for row, label in zip(rows, ["Label", "BCC", "skin", "bcc", "Skin"], strict=True):
+        row.insert(label_at, label)
+    path = tmp_path / "spectra.csv"
+    path.write_text("\n".join(map(separator.join, rows)))
+    spectra = read_spectra(path)
+    assert spectra.labels == ["bcc", "skin"] * 2
+    assert np.allclose(spectra.values, values)

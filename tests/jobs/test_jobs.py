@@ -50,6 +50,17 @@ def test_a_job_that_is_killed_says_so(study):
     assert (job.state, "memory" in job.message) == ("failed", True)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="limits another process's memory")
+def test_a_job_out_of_memory_says_so_and_keeps_the_model(trained):
+    job = launch(
+        trained, skinseg.TrainingSpec(method="unet", steps=5, options={"batch_size": 1024})
+    )
+    process_of(job).rlimit(psutil.RLIMIT_DATA, (2 << 30, 2 << 30))
+    wait_for(lambda: job.refresh() != "running")
+    assert (job.state, "ran out of memory" in job.message) == ("failed", True), job.message
+    assert versions.model_versions(trained) == [1]
+
+
 def test_a_refusal_reaches_the_viewer(tmp_path):
     job = launch(skinseg.Study.create(tmp_path / "empty"), skinseg.TrainingSpec())
     wait_for(lambda: job.refresh() != "running")

@@ -1,4 +1,5 @@
 import json
+import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -143,3 +144,35 @@ def test_the_committed_sample_is_the_generators(tmp_path):
         next(sample_cases(1, (rows, columns, bands), 0)).reflectance.clip(0),
         atol=2e-4,
     )
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "study.json",
+        "annotations/*/*/*.png",
+        "digests/*",
+        "models/v1/*.json",
+        "models/v1/*.safetensors",
+    ],
+)
+def test_a_pack_with_a_damaged_file_is_used_or_refused(pattern, tmp_path):
+    stored = skinseg.Study(
+        shutil.copytree(ROOT / "tests" / "study" / "format-1", tmp_path / "study")
+    )
+    folder = skinseg.pack(stored, tmp_path / "pack").folder
+    (folder / "study.json.bak").unlink()
+    path, chance, refusals = min(folder.glob(pattern)), random.Random(0), 0
+    whole = path.read_bytes()
+    for _ in range(40):
+        at = chance.randrange(min(len(whole), chance.choice([2000, len(whole)])))
+        rest = whole[at + 1 :] if chance.random() < 0.8 else b""
+        path.write_bytes(whole[:at] + bytes([chance.choice(b'0179-x"\0\xff')]) + rest)
+        try:
+            pack = skinseg.Study(folder)
+            model = skinseg.Model.load(versions.model_folder(pack, versions.current_version(pack)))
+            load_annotation(pack, pack.cases[0].id)
+            model.predict(open_case(pack, pack.cases[0]))
+        except skinseg.SkinsegError:
+            refusals += 1
+    assert refusals
