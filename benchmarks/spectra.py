@@ -28,7 +28,9 @@ if __name__ == "__main__":
     show("Carcinoma, svm", skinseg.classify_spectra(carcinoma, "svm"))
     with np.load(SHARED / "data" / "indian-pines" / "indian_pines.npz") as pines:
         labelled = pines["labels"] > 0
+        # Every fourth labelled pixel served to choose settings, so those take no part here.
+        labelled.flat[np.flatnonzero(labelled)[::4]] = False
         values = pines["cube"][labelled][:, np.argsort(pines["wavelengths_nm"])].astype(np.float32)
         table = Spectra(values, list(map(str, pines["labels"][labelled])), [""] * len(values))
     for method in ("cnsvm", "svm"):
-        show(f"Indian Pines, {method}", skinseg.classify_spectra(table, method, test_share=0.9))
+        show(f"Indian Pines, {method}", skinseg.classify_spectra(table, method, 1 - 0.1 / 0.75))

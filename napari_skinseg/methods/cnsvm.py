@@ -49,25 +49,29 @@ class Cnsvm(Svm):
         self.card.parameters = trainer.count_parameters(self.network)
         if self.options.use_svm:
             super().learn_window(
-                self._features(spectra).cpu().numpy(), labels, groups, budget.share(0.22), watch
+                self._described(spectra), labels, groups, budget.share(0.22), watch
             )
 
     def classify_window(self, spectra: np.ndarray) -> np.ndarray:
-        features = self._features(spectra)
         if self.options.use_svm:
-            return super().classify_window(features.cpu().numpy())
-        return self.network.head(features).detach().softmax(1).cpu().numpy()
+            return super().classify_window(self._described(spectra))
+        return self.network.head(self._features(spectra)).detach().softmax(1).cpu().numpy()
 
     def arrays(self) -> Arrays:
-        return prefix("machine", self.machine) | prefix("network", trainer.weights_of(self.network))
+        return super().arrays() | prefix("network", trainer.weights_of(self.network))
 
     def restore(self, arrays: Arrays) -> None:
-        self.network, self.machine = self._build(), unprefix("machine", arrays)
+        super().restore(arrays)
+        self.network = self._build()
         trainer.with_weights(self.network, unprefix("network", arrays))
 
     def _build(self) -> "_Network":
         start, stop = self.card.layout["window"]
         return _Network(stop - start, len(self.card.classes))
+
+    def _described(self, spectra: np.ndarray) -> np.ndarray:
+        """The features alone already sort the training spectra, and would teach the SVM nothing."""
+        return np.hstack([self._features(spectra).cpu().numpy(), spectra])
 
     @torch.no_grad()
     def _features(self, spectra: np.ndarray) -> Tensor:

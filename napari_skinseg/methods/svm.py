@@ -8,7 +8,7 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import BACKGROUND, NOT_LESION, SKIN
 from napari_skinseg.imaging.progress import Watcher, counting
 from napari_skinseg.imaging.resizing import shares, within
-from napari_skinseg.methods.contract import Arrays, Budget, Fit, Output, Segmenter
+from napari_skinseg.methods.contract import Arrays, Budget, Fit, Output, Segmenter, prefix, unprefix
 from napari_skinseg.methods.kernel_machine import fit_machine, machine_probabilities
 from napari_skinseg.methods.options import SvmOptions
 from napari_skinseg.methods.scans import Scan
@@ -22,6 +22,7 @@ class Svm(Segmenter):
     """`learn` and `classify` take (spectrum, band) arrays, with classes numbered from 0."""
 
     options: SvmOptions
+    whitening: Arrays
     machine: Arrays
 
     def learn(
@@ -33,7 +34,8 @@ class Svm(Segmenter):
         watch: Watcher,
     ) -> None:
         began = time.perf_counter()
-        self.card.layout["window"] = _window(spectra, labels, self.options.window)
+        window = self.card.layout["window"] = _window(spectra, labels, self.options.window)
+        self.whitening = _whitening(spectra[:, slice(*window)])
         self.learn_window(self._windowed(spectra), labels, groups, budget, watch)
         self.card.seconds = time.perf_counter() - began
 
@@ -86,13 +88,14 @@ class Svm(Segmenter):
         return Output(np.ascontiguousarray(chances.T).reshape(-1, *bands.shape[1:]))
 
     def arrays(self) -> Arrays:
-        return self.machine
+        return prefix("whitening", self.whitening) | prefix("machine", self.machine)
 
     def restore(self, arrays: Arrays) -> None:
-        self.machine = arrays
+        self.whitening, self.machine = unprefix("whitening", arrays), unprefix("machine", arrays)
 
     def _windowed(self, spectra: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(spectra[:, slice(*self.card.layout["window"])], np.float32)
+        kept = spectra[:, slice(*self.card.layout["window"])].astype(np.float32)
+        return (kept - self.whitening["centre"]) @ self.whitening["matrix"]
 
 
 def _mapped(scan: Scan) -> np.ndarray:
@@ -107,3 +110,13 @@ def _window(spectra: np.ndarray, labels: np.ndarray, share: float) -> list[int]:
     telling = np.flatnonzero((gaps >= share * gaps.max(1, keepdims=True)).any(0))
     start = max(0, min(int(telling[0]), spectra.shape[1] - _FEWEST_BANDS))
     return [start, min(spectra.shape[1], max(int(telling[-1]) + 1, start + _FEWEST_BANDS))]
+
+
+def _whitening(spectra: np.ndarray) -> Arrays:
+    """Damps what all bands share, such as brightness, and leaves each band in its place."""
+    centre, spread = spectra.mean(0, dtype=float), spectra.std(0, dtype=float)
+    spread += 0.01 * spread.mean() + 1e-12
+    standard = (spectra - centre) / spread
+    variances, directions = np.linalg.eigh(standard.T @ standard / len(standard))
+    matrix = (directions / np.sqrt(variances + 1)) @ directions.T / spread[:, None]
+    return {"centre": centre.astype(np.float32), "matrix": matrix.astype(np.float32)}
