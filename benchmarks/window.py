@@ -10,6 +10,7 @@ import shutil
 import sys
 import time
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import spectral
@@ -19,7 +20,6 @@ from benchmarks.data import FULL_SIZE, WORK, synthetic_study, timed
 from benchmarks.large import forget_digests, full_cube, peak_memory, private_megabytes
 from benchmarks.real_window import drawn, new_window, until
 from napari_skinseg.imaging.digest_cache import digest_of
-from napari_skinseg.study import versions
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.cubes import open_case
 
@@ -59,6 +59,24 @@ def opening() -> None:
     )
 
 
+def retrain(panel: Any, title: str) -> None:
+    bench, began = panel.bench, time.perf_counter()
+    modelling = bench.sitting.modelling
+    click = drawn(panel.job_bar.start)
+    stall = until(lambda: not modelling.is_busy)
+    showing = until(
+        lambda: bench.overlays.shown and bench.overlays.shown.version == modelling.current
+    )
+    card = modelling.cards[max(modelling.cards)]
+    print(
+        f"{title}: overlay after {time.perf_counter() - began:.0f} s, {card.steps} steps,"
+        f" held-out Dice {card.dice:.4f}; longest stall {1000 * max(stall, click):.0f} ms"
+        f" in training, {1000 * showing:.0f} ms showing it",
+        flush=True,
+    )
+    until(lambda: not any(row.stale for row in bench.sitting.review.rows.values()))
+
+
 def whole_study(cubes: int = 60) -> None:
     source = synthetic_study(cubes, 41, FULL_SIZE)
     for case in source.cases:
@@ -92,26 +110,12 @@ def whole_study(cubes: int = 60) -> None:
             f"Stroke to proposal on screen: {np.median(strokes):.2f} s; accepting:"
             f" {drawn(bench.labelling.accept):.2f} s"
         )
-        for version, title in enumerate(
-            ("With no earlier model", "After one more approved case"), 1
-        ):
-            began = time.perf_counter()
-            click = drawn(panel.job_bar.start)
-            stall = until(lambda: not bench.sitting.modelling.is_busy)
-            showing = until(
-                lambda version=version: (
-                    bench.overlays.shown and bench.overlays.shown.version == version
-                )
-            )
-            card = versions.model_cards(study)[version]
-            print(
-                f"{title}: overlay after {time.perf_counter() - began:.0f} s, {card.steps} steps,"
-                f" held-out Dice {card.dice:.4f}; longest stall {1000 * max(stall, click):.0f} ms"
-                f" in training, {1000 * showing:.0f} ms showing it",
-                flush=True,
-            )
-            until(lambda: not any(row.stale for row in bench.sitting.review.rows.values()))
-            save_annotation(study, last, "sample", replace(held_back, version=0))
+        retrain(panel, "With no earlier model")
+        save_annotation(study, last, "sample", replace(held_back, version=0))
+        retrain(panel, "After one more approved case")
+        print(f"Peak private memory so far: {peak[0]:.0f} MB")
+        panel.train_tab.limits.minutes.value = 10
+        retrain(panel, "A fit of ten minutes")
         panel.job_bar.start()
         until(lambda: any(each.loss for each in bench.sitting.modelling.job.progress))
         bench.sitting.modelling.cancel()
