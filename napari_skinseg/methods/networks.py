@@ -117,8 +117,7 @@ class NetworkSegmenter(Segmenter):
         return _placed(network)
 
     def train(self, network: nn.Module, lesson: Lesson, cases: Sequence[int]) -> None:
-        """With `branches`, that many fits go on from a first one, and their weights are
-        averaged."""
+        """Any `branches` each go on from a first fit, and their weights are averaged."""
         count = self.options.branches + 1
         trunk, *legs = lesson.legs([1 / count] * count)
         self._descend(network, trunk, cases)
