@@ -68,7 +68,7 @@ def with_encoder(options: Options, budget: Budget) -> Options:
     """`options` with the default encoder named, so that a model records which one it has."""
     if not isinstance(options, AutoOptions) or options.encoder != "default":
         return options
-    # One long fit of the small encoder learns the masks' quirks, so spare time goes elsewhere.
+    # The small encoder stops gaining within minutes, so spare time goes to a larger one.
     branches = 0 if budget.steps else int((budget.seconds or 0) / _LEG_SECONDS) - 1
     changes: dict[str, Any] = {"encoder": "convnext"}
     if branches > 1:
