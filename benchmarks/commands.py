@@ -12,12 +12,10 @@ from functools import partial
 import numpy as np
 
 import napari_skinseg as skinseg
-from benchmarks.data import FULL_SIZE, WORK, synthetic_study, timed
+from benchmarks.data import FULL_SIZE, SCRATCH, synthetic_study, timed
 from benchmarks.large import forget_digests, full_cube, peak_memory
 from napari_skinseg.study.summary import summarise
 from napari_skinseg.study.versions import current_version, model_folder
-
-SCRATCH = WORK / "scratch"
 
 
 def command(*arguments: object) -> None:

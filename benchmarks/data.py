@@ -16,6 +16,7 @@ import napari_skinseg as skinseg
 SHARED = Path(os.environ.get("SKINSEG_SHARED", Path(__file__).parents[2] / "shared"))
 ISIC = SHARED / "data" / "isic"
 WORK = Path(os.environ.get("SKINSEG_BENCHMARKS", Path(__file__).parent / "work"))
+SCRATCH = WORK / "scratch"
 FULL_SIZE = (1200, 1920, 120)
 
 os.environ.setdefault("SKINSEG_CACHE", str(WORK / "cache"))

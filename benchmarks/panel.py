@@ -13,11 +13,9 @@ from unittest.mock import patch
 from qtpy.QtWidgets import QDialog, QFileDialog, QPushButton, QWidget
 
 import napari_skinseg as skinseg
-from benchmarks.data import FULL_SIZE, WORK, synthetic_study, timed
+from benchmarks.data import FULL_SIZE, SCRATCH, synthetic_study, timed
 from benchmarks.large import forget_digests
 from benchmarks.real_window import new_window, until
-
-SCRATCH = WORK / "scratch"
 
 
 class User:

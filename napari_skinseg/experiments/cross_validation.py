@@ -137,8 +137,8 @@ def _fill(
         tests = {key: examples[key] for key in fold}
         tasks[name] = partial(_run_fold, study, row, lessons, tests, budget_for(spec, len(lessons)))
     weights = study.inside("cache", "weights")
-    types = bool(typed(list(examples.values())))
     if executor is not None:
+        types = bool(typed(list(examples.values())))
         for row in rows:
             options = find_method(row.method).options(row.options)
             stage_weights(row.method, options, budget_for(spec, len(examples)), types, weights)

@@ -120,7 +120,7 @@ class _Search:
             if not batch.keys() <= self.trials.keys():
                 break
             points = search.send(np.array([1 - self.trials[key]["dice"] for key in batch]))
-            first = first + _BATCH
+            first += _BATCH
         best = max(sorted(self.trials.items()), key=lambda trial: trial[1]["dice"])[1]
         return Tuned(
             self.method.name,

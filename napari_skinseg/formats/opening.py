@@ -176,8 +176,7 @@ def _cache_key(cube: Cube, options: Reading) -> str:
     recipe = options.model_dump_json(include={"variable", "band_axis", "white_region"})
     digest = hashlib.sha256(f"{recipe}{cube.shape}{np.sum(cube.gain)}{cube.stated_scale}".encode())
     digest.update(np.asarray(0 if cube.wavelengths is None else cube.stored_wavelengths).tobytes())
-    references = cube.calibration.references if cube.calibration else []
-    for part in [cube, *(reference.cube for reference in references)]:
+    for part in [cube, *cube.references]:
         for file in part.files:
             status = file.stat()
             digest.update(

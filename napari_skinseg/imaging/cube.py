@@ -89,6 +89,11 @@ class Cube:
     def data(self) -> LazyBands:
         return LazyBands(self.shape, self.read)
 
+    @property
+    def references(self) -> list[Cube]:
+        """The recordings that calibrate it."""
+        return [each.cube for each in self.calibration.references] if self.calibration else []
+
     @cached_property
     def wavelengths(self) -> np.ndarray | None:
         return None if self.stored_wavelengths is None else np.sort(self.stored_wavelengths)

@@ -6,7 +6,13 @@ from scipy import ndimage
 
 
 def remove_hair(planes: np.ndarray) -> np.ndarray:
-    """Close (band, row, column) with a disc, a diamond and a cuboid, and even out the lighting.
+    """(band, row, column) without hair, and evenly lit."""
+    closed = close_over_hair(planes)
+    return closed / _lighting(closed)
+
+
+def close_over_hair(planes: np.ndarray) -> np.ndarray:
+    """Close (band, row, column) with a disc, a diamond and a cuboid.
 
     Anything dark and narrower than about a fortieth of the picture goes, small lesions included.
     """
@@ -18,8 +24,7 @@ def remove_hair(planes: np.ndarray) -> np.ndarray:
         closed = np.stack([cv2.morphologyEx(plane, cv2.MORPH_CLOSE, kernel) for plane in closed])
     # The cuboid works on departures from each band's level, or it would wash the colour out.
     level = np.maximum(np.median(closed[:, ::4, ::4], (1, 2), keepdims=True), 1e-9)
-    closed = ndimage.grey_closing(closed / level, (3 if len(planes) > 3 else 1, 3, 3)) * level
-    return closed / _lighting(closed)
+    return ndimage.grey_closing(closed / level, (3 if len(planes) > 3 else 1, 3, 3)) * level
 
 
 def _lighting(planes: np.ndarray) -> np.ndarray:

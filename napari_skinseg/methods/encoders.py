@@ -6,7 +6,6 @@ import shutil
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.methods.contract import Budget
@@ -31,7 +30,7 @@ staged_weights: ContextVar[Path | None] = ContextVar("staged_weights", default=N
 
 _PACES = {"convnext-tiny": 1 / 3, "convnext": 1, "mobilenet": 3}
 """How fast each default encoder should learn, against the usual one."""
-_LEG_SECONDS, _MOST_BRANCHES = 120, 8
+_LEG_SECONDS, _FEWEST_LEGS, _MOST_BRANCHES = 120, 3, 8
 _FILE = "model.safetensors"
 
 
@@ -68,20 +67,18 @@ def with_encoder(options: Options, budget: Budget) -> Options:
     """`options` with the default encoder named, so that a model records which one it has."""
     if not isinstance(options, AutoOptions) or options.encoder != "default":
         return options
-    # The small encoder stops gaining within minutes, so spare time goes to a larger one.
-    branches = 0 if budget.steps else int((budget.seconds or 0) / _LEG_SECONDS) - 1
-    changes: dict[str, Any] = {"encoder": "convnext"}
-    if branches > 1:
-        changes["branches"] = options.branches or min(branches, _MOST_BRANCHES)
-    preferred = ["convnext-tiny", "convnext", "mobilenet"][0 if branches > 1 else 1 :]
-    for name in preferred if options.pretrained else ():
-        if can_be_had(AUTO_ENCODERS[name]):
-            changes |= {
-                "encoder": name,
-                "encoder_rate": min(1, options.encoder_rate * _PACES[name]),
-            }
-            break
-    return options.model_copy(update=changes)
+    preferred, branches = ["convnext", "mobilenet"], options.branches
+    legs = 0 if budget.steps else int((budget.seconds or 0) / _LEG_SECONDS)
+    if legs >= _FEWEST_LEGS:
+        # The small encoder stops gaining within minutes, so spare time goes to a larger one.
+        preferred.insert(0, "convnext-tiny")
+        branches = branches or min(legs - 1, _MOST_BRANCHES)
+    to_hand = (name for name in preferred if options.pretrained and can_be_had(AUTO_ENCODERS[name]))
+    encoder = next(to_hand, "convnext")
+    rate = min(1, options.encoder_rate * _PACES[encoder])
+    return options.model_copy(
+        update={"encoder": encoder, "encoder_rate": rate, "branches": branches}
+    )
 
 
 def stage_weights(method: str, options: Options, budget: Budget, types: bool, folder: Path) -> None:

@@ -82,9 +82,10 @@ class Model:
         found = Prediction(labels, output.probabilities, values)
         if not (self.types and with_type):
             return found
-        types = output.types if (labels == LESION).any() else {}
         if self.lesion_types:
             types = self.lesion_types.probabilities(scan.digest, labels)
+        else:
+            types = output.types if (labels == LESION).any() else {}
         if not types:
             return replace(found, lesion_type=NO_LESION, types=dict.fromkeys(self.types, 0.0))
         return replace(found, lesion_type=choose_type(types, self.risk_order), types=types)

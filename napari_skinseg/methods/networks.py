@@ -241,7 +241,7 @@ class NetworkSegmenter(Segmenter):
     def _logits(self, network: nn.Module, inputs: Tensor) -> Tensor:
         inputs = inputs.to(trainer.device())
         if self.trains_on_crops:
-            return tiled(network, inputs, self.card.layout["canvas"])
+            return tiled(network, inputs, self.card.layout["canvas"], len(self.channels))
         return network(inputs).float()
 
 

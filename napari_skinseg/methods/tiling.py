@@ -9,19 +9,18 @@ import torch
 from torch import Tensor
 
 
-def tiled(network: Callable[[Tensor], Tensor], inputs: Tensor, canvas: Sequence[int]) -> Tensor:
+def tiled(
+    network: Callable[[Tensor], Tensor], inputs: Tensor, canvas: Sequence[int], outputs: int
+) -> Tensor:
     """Logits for (picture, input, row, column), blended from overlapping crops of that size."""
     size = inputs.shape[2:]
     sides = [min(pair) for pair in zip(canvas, size, strict=True)]
     taper = torch.outer(*(torch.hann_window(side, device=inputs.device) + 0.01 for side in sides))
-    total, weight = None, inputs.new_zeros(size)
+    total, weight = inputs.new_zeros(len(inputs), outputs, *size), inputs.new_zeros(size)
     for top, left in product(*map(_starts, sides, size)):
         tile = np.s_[..., top : top + sides[0], left : left + sides[1]]
-        logits = network(inputs[tile]) * taper
-        total = inputs.new_zeros(*logits.shape[:2], *size) if total is None else total
-        total[tile] += logits
+        total[tile] += network(inputs[tile]) * taper
         weight[tile] += taper
-    assert total is not None
     return total / weight
 
 

@@ -95,8 +95,7 @@ def input_files(study: Study) -> set[Path]:
 
 
 def _reference_prints(cube: Cube) -> list[str]:
-    references = cube.calibration.references if cube.calibration else []
-    return [reference.cube.fingerprint() for reference in references]
+    return [reference.fingerprint() for reference in cube.references]
 
 
 def _relative(path: Path, start: Path) -> str:

@@ -60,14 +60,10 @@ class BandCache:
     def warm(self) -> None:
         """Pull the files into the system's cache, since one interleaved band touches all of
         them."""
-        references = self.cube.calibration.references if self.cube.calibration else []
+        files = [file for cube in (self.cube, *self.cube.references) for file in cube.files]
         buffer, left = bytearray(8 << 20), _WARMED_BYTES
         with suppress(OSError, SkinsegError):
-            for file in [
-                file
-                for cube in (self.cube, *(each.cube for each in references))
-                for file in cube.files
-            ]:
+            for file in files:
                 with file.open("rb", buffering=0) as stream:
                     while not self.closed and left > 0 and stream.readinto(buffer):
                         left -= len(buffer)

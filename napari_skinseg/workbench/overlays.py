@@ -73,14 +73,11 @@ class Overlays:
         self._draw_overlay()
         self.changed.emit()
 
-    def show(self, shown: Shown | None) -> None:
+    def show(self, shown: Shown) -> None:
         self.shown = shown
         self._draw_prediction()
-        self._labelling.set_prediction(
-            Offer(shown.prediction.labels, f"model v{shown.version} {shown.token[:8]}")
-            if shown
-            else None
-        )
+        source = f"model v{shown.version} {shown.token[:8]}"
+        self._labelling.set_prediction(Offer(shown.prediction.labels, source))
         self._draw_overlay()
         self.changed.emit()
 

@@ -87,7 +87,7 @@ class Review:
             show(shown)
 
     def _take_predicted(self, version: int, case_id: str, problem: str | None) -> None:
-        on_screen = self._sitting.case is not None and self._sitting.case.id == case_id
+        on_screen = self._sitting.is_open(case_id)
         if problem:
             self._refusals.add((version, case_id))
             if on_screen:

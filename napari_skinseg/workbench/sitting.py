@@ -73,7 +73,7 @@ class Sitting:
         opens."""
         bench, case = self._bench, self.study.case(case_id)
         ready = self._next if self._next and self._next.case == case else None
-        consensus |= self._on_consensus and self._is_open(case_id)
+        consensus |= self._on_consensus and self.is_open(case_id)
         self.leave_case(keep_layers=True)
         self.case, self._on_consensus = case, consensus
         try:
@@ -108,8 +108,11 @@ class Sitting:
         self._bench.labelling.approve()
         self.step(1, unapproved=True)
 
+    def is_open(self, case_id: str) -> bool:
+        return self.case is not None and self.case.id == case_id
+
     def status(self, case_id: str) -> str:
-        annotator = self.annotator if self._is_open(case_id) else self.person
+        annotator = self.annotator if self.is_open(case_id) else self.person
         waiting = self.autosave.unsaved((case_id, annotator))
         if waiting is not None:
             return "approved" if waiting.approved else "draft"
@@ -172,7 +175,7 @@ class Sitting:
         self.modelling.reload()
         if bench.labelling.classes != self.study.classes:
             bench.labelling.set_classes(self.study.classes)
-        self.case = next((case for case in self.study.cases if self._is_open(case.id)), None)
+        self.case = next((case for case in self.study.cases if self.is_open(case.id)), None)
         if self.case and before and (self.case.key, self.case.paths) != (before.key, before.paths):
             self.open_case(self.case.id)
         self.review.reload()
@@ -193,9 +196,6 @@ class Sitting:
             self._watch_saving()
             if self.study.refresh():
                 self.reload()
-
-    def _is_open(self, case_id: str) -> bool:
-        return self.case is not None and self.case.id == case_id
 
     def _watch_saving(self) -> None:
         if self.autosave.problem:

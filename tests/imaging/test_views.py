@@ -3,7 +3,7 @@ import pytest
 
 import napari_skinseg as skinseg
 from napari_skinseg.imaging.digest import make_digest
-from napari_skinseg.imaging.hair import remove_hair
+from napari_skinseg.imaging.hair import close_over_hair, remove_hair
 from napari_skinseg.imaging.views import VIEWS, Choices
 from napari_skinseg.study.sample import sample_cases
 from tests.making import blob
@@ -52,6 +52,7 @@ def test_closings_remove_a_hair_and_keep_the_lesion(bands):
     )
     hairy = clean.copy()
     hairy[:, 20:22] = 0.05
+    assert np.abs(close_over_hair(hairy) - clean).mean() < 0.002
     cleaned = remove_hair(hairy)
     assert np.abs(cleaned - remove_hair(clean)).mean() < 0.002
     assert cleaned[:, lesion].mean() < 0.6 * cleaned[:, ~lesion].mean()

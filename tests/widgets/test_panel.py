@@ -329,7 +329,7 @@ def test_a_random_walk_with_retraining_and_reopening_keeps_each_case_its_own(dri
 
 def test_a_killed_viewer_leaves_masks_that_were_painted(study):
     chance = random.Random(0)
-    for _ in range(3):
+    for _ in range(5):
         kill_viewer(study.folder, chance)
     assert study.status(CASE) == "draft"
 
