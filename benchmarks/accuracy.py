@@ -16,7 +16,7 @@ import napari_skinseg as skinseg
 from benchmarks.data import isic_study, keep_to_one_core, synthetic_study
 from napari_skinseg.experiments.case_scores import score_model
 from napari_skinseg.experiments.examples import snapshot, study_examples
-from napari_skinseg.imaging.progress import unwatched
+from napari_skinseg.imaging.progress import ignore_progress
 from napari_skinseg.study.versions import model_folder
 
 SYNTHETIC = {"synthetic": (24, 1), "synthetic-validation": (18, 2), "synthetic-test": (24, 3)}
@@ -32,7 +32,7 @@ def measure(study: Any, unseen: Any, **spec: Any) -> dict[str, float]:
     wall = time.perf_counter() - began
     model = skinseg.Model.load(model_folder(study, trained.version))
     tests = study_examples(unseen, snapshot(unseen))
-    result = score_model(model, tests, unseen.classes, unseen.digest_folder, 0, unwatched)
+    result = score_model(model, tests, unseen.classes, unseen.digest_folder, 0, ignore_progress)
     scores = {
         name: np.array([case.scores["lesion"][name] for case in result.cases])
         for name in ("jaccard", "dice", "boundary_f1")

@@ -48,7 +48,7 @@ def make_features(digest: Digest) -> Features:
     photograph = digest.scale == "photograph"
     shape = within(digest.shape, _PHOTOGRAPH_PIXELS if photograph else _CUBE_PIXELS)
     lab = to_lab(resize_picture(digest.colour, shape))
-    usable = resize_labels(digest.live, shape)
+    usable = resize_labels(digest.valid_mask, shape)
     lightness = np.ascontiguousarray(lab[..., 0])
     if photograph:
         values, usable = lab, usable & ~_rim(lightness)
@@ -56,7 +56,7 @@ def make_features(digest: Digest) -> Features:
         values = cv2.merge(
             list(digest.resized(shape).absorbance(binning(digest.bands, _BINS)))
         ).reshape(*shape, -1)
-    values = _inpaint(values, _streaks(lightness) | ~resize_labels(digest.live, shape))
+    values = _inpaint(values, _streaks(lightness) | ~resize_labels(digest.valid_mask, shape))
     grain = np.abs(values[..., 0] - blur(values[..., 0], 1.5))
     texture = np.log(blur(grain, 3) + 0.3 * grain.mean() + 1e-6)
     return Features(_whiten(values, usable, 0.3 if photograph else 0), usable, texture, photograph)

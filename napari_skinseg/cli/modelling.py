@@ -90,8 +90,8 @@ def predict(
         band_axis=band_axis,
         reflectance_scale=reflectance_scale,
     )
-    with progress_bar() as watch, executor_at(scheduler) as executor:
-        predicted = predict(model, images, out, executor, watch, **options)
+    with progress_bar() as on_progress, executor_at(scheduler) as executor:
+        predicted = predict(model, images, out, executor, on_progress, **options)
     for path in predicted.masks:
         print(path)
     fail_if(predicted.problems)
@@ -185,8 +185,8 @@ def report(
     """Write the latest evaluation as one HTML page, with its tables as CSV and LaTeX."""
     from napari_skinseg.experiments.report import report
 
-    with progress_bar() as watch:
-        page = report(Study(study), out, by or (), identified, watch)
+    with progress_bar() as on_progress:
+        page = report(Study(study), out, by or (), identified, on_progress)
     print(page)
 
 
@@ -208,12 +208,12 @@ def spectra(
     from napari_skinseg.experiments.spectra_table import classify_spectra
     from napari_skinseg.scoring.intervals import Estimate
 
-    with progress_bar() as watch:
+    with progress_bar() as on_progress:
         result = classify_spectra(
             table,
             method,
             test_share,
-            watch,
+            on_progress,
             minutes=minutes,
             steps=steps,
             seed=seed,
@@ -277,5 +277,5 @@ def _run(folder: Path, spec: "Spec") -> tuple[str, dict[str, Any]]:
     from napari_skinseg.jobs.running import run_job
 
     study = Study(folder)
-    with progress_bar() as watch:
-        return run_job(study, Job.create(study, spec), watch)
+    with progress_bar() as on_progress:
+        return run_job(study, Job.create(study, spec), on_progress)

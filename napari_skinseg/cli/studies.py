@@ -47,14 +47,14 @@ def sample(
     """Make a study of synthetic cubes."""
     from napari_skinseg.study.sample import make_sample
 
-    with progress_bar() as watch:
+    with progress_bar() as on_progress:
         make_sample(
             folder,
             cases,
             p.whole_numbers(shape, "x", 3, "300x480x120"),
             seed,
             unlabelled,
-            watch=watch,
+            watch=on_progress,
         )
     print(f"{folder} holds {cases} synthetic cases.")
 
@@ -100,17 +100,17 @@ def add(
         band_axis=band_axis,
         reflectance_scale=reflectance_scale,
     )
-    with progress_bar() as watch:
+    with progress_bar() as on_progress:
         plan = plan_intake(
-            study, images or [], masks, mask_values, table, Reading(**options), watch
+            study, images or [], masks, mask_values, table, Reading(**options), on_progress
         )
     if plan.entries:
         print_table([plan.COLUMNS, *plan.rows()])
     for note in plan.notes:
         print(printable(note))
     if plan.entries and not dry_run:
-        with progress_bar() as watch:
-            plan.commit(annotator, watch)
+        with progress_bar() as on_progress:
+            plan.commit(annotator, on_progress)
     print(("Found " if dry_run else "Added ") + plan.tally())
     fail_if(plan.problems)
 
@@ -194,8 +194,8 @@ def export(
     """Write the approved masks, class spectra and lesion measurements."""
     from napari_skinseg.study.export import export
 
-    with progress_bar() as watch:
-        problems = export(Study(study), out, mask_format, cubes, nnunet, watch)
+    with progress_bar() as on_progress:
+        problems = export(Study(study), out, mask_format, cubes, nnunet, on_progress)
     print(f"Exported to {out}")
     fail_if(problems)
 
@@ -207,8 +207,8 @@ def relink(
     """Find cubes that have moved, by their content."""
     from napari_skinseg.study.relinking import relink
 
-    with progress_bar() as watch:
-        found, lost = relink(Study(study), folder, watch)
+    with progress_bar() as on_progress:
+        found, lost = relink(Study(study), folder, on_progress)
     print(f"Relinked {len(found)} cases.")
     fail_if(lost, f"Not found in {folder}")
 
@@ -226,8 +226,8 @@ def pack(
     """Make a small copy to annotate or train on elsewhere, without the cubes."""
     from napari_skinseg.study import packs
 
-    with progress_bar() as watch:
-        packed = packs.pack(Study(study), out, identified, annotator, watch)
+    with progress_bar() as on_progress:
+        packed = packs.pack(Study(study), out, identified, annotator, on_progress)
     print(f"Packed {len(packed.cases)} cases into {out}. {packs.APPROXIMATE}")
 
 
@@ -238,6 +238,6 @@ def merge(
     """Bring back masks and models, overwriting nobody's work."""
     from napari_skinseg.study.packs import merge
 
-    with progress_bar() as watch:
-        lines = merge(Study(study), Study(other), watch)
+    with progress_bar() as on_progress:
+        lines = merge(Study(study), Study(other), on_progress)
     print(*map(printable, lines or ["There was nothing new to merge."]), sep="\n")

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 
 import typer
 
-from napari_skinseg.imaging.progress import Progress, Watcher
+from napari_skinseg.imaging.progress import Progress, ProgressCallback
 
 _LOG_SECONDS = 10
 
 
 @contextmanager
-def progress_bar() -> Iterator[Watcher]:
+def progress_bar() -> Iterator[ProgressCallback]:
     """A live bar in a terminal, and a line now and then in a log."""
     if not sys.stderr.isatty():
         yield _log_lines()
@@ -53,7 +53,7 @@ def fail_if(problems: Iterable[object], heading: str = "Left out") -> None:
         raise typer.Exit(1)
 
 
-def _log_lines() -> Watcher:
+def _log_lines() -> ProgressCallback:
     last, stages = time.monotonic(), set[str]()
 
     def log(progress: Progress) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from napari_skinseg.experiments.results import CaseResult, FoldResult
 from napari_skinseg.imaging.classes import BACKGROUND, LESION, NOT_LESION, SKIN
 from napari_skinseg.imaging.prediction import Prediction
-from napari_skinseg.imaging.progress import Watcher, counting
+from napari_skinseg.imaging.progress import ProgressCallback, counting
 from napari_skinseg.imaging.resizing import resize, resize_labels, within
 from napari_skinseg.methods.contract import Example
 from napari_skinseg.methods.model import Model
@@ -25,7 +25,7 @@ def score_model(
     classes: Mapping[int, str],
     cache: Path,
     patients: int,
-    watch: Watcher,
+    on_progress: ProgressCallback,
 ) -> FoldResult:
     results, seconds = [], 0.0
     # A model from another study may number its added classes differently.
@@ -33,7 +33,7 @@ def score_model(
     ours = {value: by_name.get(name.casefold(), SKIN) for value, name in model.card.classes.items()}
     table = np.arange(256, dtype=np.uint8)
     table[list(ours)] = list(ours.values())
-    for case_id in counting(list(tests), "Scoring", watch):
+    for case_id in counting(list(tests), "Scoring", on_progress):
         began = time.perf_counter()
         found = model.predict(tests[case_id].open(), cache)
         seconds += time.perf_counter() - began

@@ -26,12 +26,12 @@ from napari_skinseg.experiments.results import (
     CaseFacts,
     Evaluation,
     FoldResult,
-    Row,
+    MethodResult,
     store_evaluation,
 )
 from napari_skinseg.experiments.specs import EvaluationSpec, Snapshot
 from napari_skinseg.formats.model_cards import now
-from napari_skinseg.imaging.progress import Watcher, unwatched
+from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.methods.contract import Budget, Example, Fit
 from napari_skinseg.methods.encoders import stage_weights
 from napari_skinseg.methods.lesion_types import typed
@@ -49,7 +49,7 @@ def evaluate(
     study: Study,
     spec: EvaluationSpec | None = None,
     executor: Executor | None = None,
-    watch: Watcher = unwatched,
+    watch: ProgressCallback = ignore_progress,
 ) -> Evaluation:
     """Each finished fold is stored, so running it again takes up where it stopped."""
     spec = spec or EvaluationSpec()
@@ -88,7 +88,7 @@ def evaluate(
     return evaluation
 
 
-def _rows(study: Study, spec: EvaluationSpec) -> list[Row]:
+def _rows(study: Study, spec: EvaluationSpec) -> list[MethodResult]:
     """A setting applies to the methods that have it; one that none has is refused."""
     methods = list({method.name: method for method in map(find_method, spec.methods)}.values())
     known = {name for method in methods for name in method.options_type.model_fields}
@@ -99,17 +99,19 @@ def _rows(study: Study, spec: EvaluationSpec) -> list[Row]:
             for name, value in spec.options.items()
             if name in method.options_type.model_fields or name not in known
         }
-        rows.append(Row(method=method.name, options=method.options(own).model_dump()))
+        rows.append(MethodResult(method=method.name, options=method.options(own).model_dump()))
     first = rows[0]
     if spec.rgb and study.cases[0].scale != "photograph":
         rows.append(
-            Row(
+            MethodResult(
                 method=first.method, options=first.options | {"colour_only": True}, colour_only=True
             )
         )
     if spec.learning_curve:
         rows += [
-            Row(method=first.method, options=first.options | {"lesion_types": False}, share=share)
+            MethodResult(
+                method=first.method, options=first.options | {"lesion_types": False}, share=share
+            )
             for share in (0.25, 0.5)
         ]
     return rows
@@ -121,9 +123,9 @@ def _fill(
     data: str,
     examples: dict[str, Example],
     folds: list[list[str]],
-    rows: list[Row],
+    rows: list[MethodResult],
     executor: Executor | None,
-    watch: Watcher,
+    on_progress: ProgressCallback,
 ) -> None:
     """Give each row its folds' results: those that are stored, and the rest by running them."""
     paths, tasks, results = {}, {}, {}
@@ -133,34 +135,43 @@ def _fill(
         with suppress(SkinsegError), reading(path):
             results[name] = FoldResult.model_validate_json(path.read_bytes())
             continue
-        lessons = _lessons(examples, fold, row.share, spec.seed)
+        training_examples = _training_examples(examples, fold, row.share, spec.seed)
         tests = {key: examples[key] for key in fold}
-        tasks[name] = partial(_run_fold, study, row, lessons, tests, budget_for(spec, len(lessons)))
+        tasks[name] = partial(
+            _run_fold,
+            study,
+            row,
+            training_examples,
+            tests,
+            budget_for(spec, len(training_examples)),
+        )
     weights = study.inside("cache", "weights")
     if executor is not None:
         types = bool(typed(list(examples.values())))
         for row in rows:
             options = find_method(row.method).options(row.options)
             stage_weights(row.method, options, budget_for(spec, len(examples)), types, weights)
-    for name, result in run_tasks(tasks, executor, watch, weights):
+    for name, result in run_tasks(tasks, executor, on_progress, weights):
         write_text(paths[name], result.model_dump_json())
         results[name] = result
     for row in rows:
         row.folds = [results[_title(row, number)] for number in range(len(folds))]
 
 
-def _fold_path(study: Study, spec: EvaluationSpec, data: str, row: Row, fold: list[str]) -> Path:
+def _fold_path(
+    study: Study, spec: EvaluationSpec, data: str, row: MethodResult, fold: list[str]
+) -> Path:
     """Named by everything that its result depends on."""
     method, length = row.model_dump(exclude={"folds"}), [spec.minutes, spec.steps]
     recipe = [data, fold, method, *length, spec.seed, version("napari-skinseg")]
     return study.inside("evaluations", "folds", f"{fingerprint_of(recipe)}.json")
 
 
-def _title(row: Row, fold: int) -> str:
+def _title(row: MethodResult, fold: int) -> str:
     return f"{row.title}, fold {fold + 1}"
 
 
-def _lessons(
+def _training_examples(
     examples: Mapping[str, Example], fold: Sequence[str], share: float, seed: int
 ) -> list[Example]:
     patients = sorted(
@@ -173,13 +184,13 @@ def _lessons(
 
 def _run_fold(
     study: Study,
-    row: Row,
-    lessons: list[Example],
+    row: MethodResult,
+    training_examples: list[Example],
     tests: dict[str, Example],
     budget: Budget,
-    watch: Watcher,
+    on_progress: ProgressCallback,
 ) -> FoldResult:
-    fit = Fit(lessons, budget, watch=watch, cache=study.digest_folder)
+    fit = Fit(training_examples, budget, on_progress=on_progress, cache=study.digest_folder)
     model = fit_model(
         blank_card(row.method, row.options, fit, study.classes), fit, study.manifest.risk_order
     )
@@ -188,14 +199,14 @@ def _run_fold(
         tests,
         study.classes,
         study.digest_folder,
-        len({each.patient for each in lessons}),
-        watch,
+        len({each.patient for each in training_examples}),
+        on_progress,
     )
 
 
 def _score_stored(
-    study: Study, source: Path, examples: Mapping[str, Example], watch: Watcher
-) -> tuple[list[list[str]], list[Row]]:
+    study: Study, source: Path, examples: Mapping[str, Example], on_progress: ProgressCallback
+) -> tuple[list[list[str]], list[MethodResult]]:
     model = Model.load(locate_model(source)[0])
     seen = cases_seen(study.cases, model.card.trained_on)
     tests = {key: each for key, each in examples.items() if each.complete and key not in seen}
@@ -205,10 +216,10 @@ def _score_stored(
             " there is nothing fair to score. Cross-validate instead."
         )
     result = score_model(
-        model, tests, study.classes, study.digest_folder, len(model.card.trained_on), watch
+        model, tests, study.classes, study.digest_folder, len(model.card.trained_on), on_progress
     )
     return [list(tests)], [
-        Row(method=model.card.method, options=model.card.options, folds=[result])
+        MethodResult(method=model.card.method, options=model.card.options, folds=[result])
     ]
 
 

@@ -20,7 +20,7 @@ from napari_skinseg.formats.tables import write_table
 from napari_skinseg.imaging.classes import BACKGROUND
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest_cache import digest_of
-from napari_skinseg.imaging.progress import Progress, Watcher, unwatched
+from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
 from napari_skinseg.methods.model import Model
 from napari_skinseg.scoring.doubt import doubt
 from napari_skinseg.scoring.metrics import lesion_dice
@@ -41,7 +41,7 @@ def predict(
     images: Iterable[str | os.PathLike[str]],
     out: str | os.PathLike[str],
     executor: Executor | None = None,
-    watch: Watcher = unwatched,
+    watch: ProgressCallback = ignore_progress,
     **options: Any,
 ) -> Predicted:
     """Write `out/<stem>.png` for each image, and `lesions.csv` if the model knows lesion types.
@@ -119,10 +119,15 @@ def _load(folder: Path, token: str) -> Model:
 
 
 def _predict_file(
-    folder: Path, study: Study | None, path: Path, reading: Reading, target: Path, watch: Watcher
+    folder: Path,
+    study: Study | None,
+    path: Path,
+    reading: Reading,
+    target: Path,
+    on_progress: ProgressCallback,
 ) -> dict[str, Any] | str:
     """The image's row of `lesions.csv`, or why it was refused."""
-    watch(Progress("Predicting", 0))
+    on_progress(Progress("Predicting", 0))
     model = loaded_model(folder)
     try:
         cube = _open_as_in(study, path, reading)

@@ -15,7 +15,7 @@ from napari_skinseg.experiments.report_illustrations import illustrations
 from napari_skinseg.experiments.results import Evaluation, latest_evaluation
 from napari_skinseg.formats.outputs import guard_outputs
 from napari_skinseg.formats.tables import write_table
-from napari_skinseg.imaging.progress import Watcher, unwatched
+from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.storage import write_text
 from napari_skinseg.study import raters
 from napari_skinseg.study.cubes import input_files
@@ -29,7 +29,7 @@ def report(
     out: str | os.PathLike[str],
     by: Sequence[str] = (),
     identified: bool = False,
-    watch: Watcher = unwatched,
+    watch: ProgressCallback = ignore_progress,
 ) -> Path:
     """Write `out/report.html`. `by` names case-table columns. Only if `identified` are any ids
     shown."""

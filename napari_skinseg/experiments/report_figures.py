@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from napari_skinseg.experiments.results import CaseResult, Evaluation, Row
+from napari_skinseg.experiments.results import CaseResult, Evaluation, MethodResult
 from napari_skinseg.imaging.classes import LESION, class_colour
 from napari_skinseg.imaging.resizing import resize_labels, resize_picture, within
 from napari_skinseg.scoring import metrics
@@ -59,7 +59,7 @@ def confusion_figure(evaluation: Evaluation) -> str:
     return _address(figure)
 
 
-def learning_figure(evaluation: Evaluation, rows: Sequence[Row]) -> str:
+def learning_figure(evaluation: Evaluation, rows: Sequence[MethodResult]) -> str:
     figure, (panel,) = _figure(1, 3.2)
     patients = [np.mean([fold.training_patients for fold in row.folds]) for row in rows]
     value, low, high = np.array([evaluation.estimate(row) for row in rows]).T

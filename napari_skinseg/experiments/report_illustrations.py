@@ -14,7 +14,7 @@ from napari_skinseg.experiments.examples import frozen_versions
 from napari_skinseg.experiments.results import Evaluation
 from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.digest_cache import digest_of
-from napari_skinseg.imaging.progress import Progress, Watcher, counting
+from napari_skinseg.imaging.progress import Progress, ProgressCallback, counting
 from napari_skinseg.imaging.views import band_axis
 from napari_skinseg.study.annotations import read_version
 from napari_skinseg.study.cubes import open_case
@@ -24,7 +24,10 @@ _MOST_SPECTRA = 150
 
 
 def illustrations(
-    study: Study, evaluation: Evaluation, names: Mapping[str, tuple[str, str]], watch: Watcher
+    study: Study,
+    evaluation: Evaluation,
+    names: Mapping[str, tuple[str, str]],
+    on_progress: ProgressCallback,
 ) -> dict[str, Any]:
     """`names` gives each case's and its patient's name in the report."""
     results = evaluation.rows[0].cases
@@ -33,11 +36,11 @@ def illustrations(
     chosen = {"Best": ranked[0], "Median": ranked[len(ranked) // 2], "Worst": ranked[-1]}
     sampled = {*random.Random(0).sample(ranked, min(len(ranked), _MOST_SPECTRA)), *chosen.values()}
     pictures, spectra = {}, _PatientSpectra(study.classes)
-    for key, digest, labels in _reachable(study, evaluation, sampled, watch):
+    for key, digest, labels in _reachable(study, evaluation, sampled, on_progress):
         spectra.add(evaluation.facts[key].patient, digest, labels)
         if key in chosen.values():
             pictures[key] = figures.case_picture(digest.colour, labels, results[key])
-    watch(Progress("Drawing", 0))
+    on_progress(Progress("Drawing", 0))
     shares = sorted((row for row in evaluation.rows if row.share < 1), key=lambda row: row.share)
     return {
         "pictures": [
@@ -54,7 +57,7 @@ def illustrations(
 
 
 def _reachable(
-    study: Study, evaluation: Evaluation, keys: set[str], watch: Watcher
+    study: Study, evaluation: Evaluation, keys: set[str], on_progress: ProgressCallback
 ) -> Iterator[tuple[str, Digest, np.ndarray]]:
     """Each case's digest and scored labels. A cube that is out of reach costs its picture, not
     the report."""
@@ -62,7 +65,7 @@ def _reachable(
         key: (each.annotator, each.version) for key, each in evaluation.facts.items() if key in keys
     }
     masks = frozen_versions(study, scored)
-    for key in counting(list(masks), "Reading spectra", watch):
+    for key in counting(list(masks), "Reading spectra", on_progress):
         with suppress(SkinsegError):
             digest = digest_of(open_case(study, study.case(key)), study.digest_folder)
             yield key, digest, read_version(masks[key]).labels

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.paper_table import Cell, Table
-from napari_skinseg.experiments.results import Evaluation, Row
+from napari_skinseg.experiments.results import Evaluation, MethodResult
 from napari_skinseg.scoring.intervals import Estimate, mean_interval
 from napari_skinseg.study.raters import Agreement
 
@@ -109,7 +109,7 @@ def classes_table(evaluation: Evaluation) -> Table:
 
 
 def costs_table(evaluation: Evaluation) -> Table:
-    def mean(row: Row, field: str) -> float:
+    def mean(row: MethodResult, field: str) -> float:
         return float(np.mean([getattr(fold, field) for fold in row.folds]))
 
     rows: list[list[Cell]] = [

@@ -44,7 +44,7 @@ class FoldResult(_Record):
     prediction_seconds: float
 
 
-class Row(_Record):
+class MethodResult(_Record):
     """One method under one condition, over all folds."""
 
     method: str
@@ -93,15 +93,15 @@ class Evaluation(_Record):
     software: dict[str, str]
     folds: list[list[str]]
     facts: dict[str, CaseFacts]
-    rows: list[Row]
+    rows: list[MethodResult]
 
     @property
-    def full_rows(self) -> list[Row]:
+    def full_rows(self) -> list[MethodResult]:
         """Without the learning curve's."""
         return [row for row in self.rows if row.share == 1]
 
     @property
-    def methods(self) -> list[Row]:
+    def methods(self) -> list[MethodResult]:
         return [row for row in self.full_rows if not row.colour_only]
 
     def began_as_prediction(self, began: bool = True) -> list[str]:
@@ -113,7 +113,7 @@ class Evaluation(_Record):
 
     def estimate(
         self,
-        row: Row,
+        row: MethodResult,
         name: str = "lesion",
         metric: str = "dice",
         cases: Sequence[str] | None = None,
@@ -123,12 +123,12 @@ class Evaluation(_Record):
             row.values(cases, name, metric), [self.facts[case].patient for case in cases]
         )
 
-    def gain(self, row: Row, over: Row) -> Estimate:
+    def gain(self, row: MethodResult, over: MethodResult) -> Estimate:
         """The paired difference in lesion Dice."""
         gaps = np.subtract(row.values(list(self.facts)), over.values(list(self.facts)))
         return mean_interval(gaps.tolist(), [facts.patient for facts in self.facts.values()])
 
-    def melanomas(self, row: Row) -> tuple[list[str], list[str]]:
+    def melanomas(self, row: MethodResult) -> tuple[list[str], list[str]]:
         """The melanomas, and those that were called something else or in which no lesion was
         found."""
         results = row.cases
@@ -172,7 +172,7 @@ class Evaluation(_Record):
         summary["missed_melanomas"] = {row.method: self.melanomas(row)[1] for row in self.methods}
         return summary
 
-    def _means(self, row: Row, cases: Sequence[str]) -> dict[str, dict[str, float | None]]:
+    def _means(self, row: MethodResult, cases: Sequence[str]) -> dict[str, dict[str, float | None]]:
         found: dict[str, dict[str, list[float]]] = {}
         results = row.cases
         for case in cases:

@@ -14,8 +14,8 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.examples import stated_budget
 from napari_skinseg.experiments.specs import FitSpec
 from napari_skinseg.formats.model_cards import ModelCard
-from napari_skinseg.formats.spectra_tables import Spectra, read_spectra
-from napari_skinseg.imaging.progress import Watcher, unwatched
+from napari_skinseg.formats.spectra_tables import SpectraTable, read_spectra
+from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.methods.contract import Budget
 from napari_skinseg.methods.model import seeded
 from napari_skinseg.methods.registry import find_method
@@ -28,10 +28,10 @@ _SECONDS = 180
 
 
 def classify_spectra(
-    table: str | os.PathLike[str] | Spectra,
+    table: str | os.PathLike[str] | SpectraTable,
     method: str = "cnsvm",
     test_share: float = 0.3,
-    watch: Watcher = unwatched,
+    watch: ProgressCallback = ignore_progress,
     **fit: Any,
 ) -> dict[str, Any]:
     """Scores, each as value and 95 % interval, on a share of the table that training never sees.
@@ -40,7 +40,7 @@ def classify_spectra(
     `seed` and `options`. With two classes, the later name in the alphabet is the positive one.
     """
     began, spec = time.perf_counter(), FitSpec(**fit)
-    spectra = table if isinstance(table, Spectra) else read_spectra(Path(table))
+    spectra = table if isinstance(table, SpectraTable) else read_spectra(Path(table))
     names, labels = np.unique(spectra.labels, return_inverse=True)
     values, labels, groups = _distinct(spectra, labels)
     test = _test_side(labels, groups, test_share, spec.seed)
@@ -71,7 +71,9 @@ def classify_spectra(
     }
 
 
-def _distinct(spectra: Spectra, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _distinct(
+    spectra: SpectraTable, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Values, labels and groups without the repeats. A shared spectrum or patient joins a group."""
     tags = [
         [row.tobytes(), *filter(None, [patient])]

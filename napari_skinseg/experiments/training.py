@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.examples import budget_for, snapshot, study_examples
 from napari_skinseg.experiments.specs import TrainingSpec
-from napari_skinseg.imaging.progress import Watcher, counting, unwatched
+from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.methods.contract import Example, Fit
 from napari_skinseg.methods.encoders import TYPES_ENCODER
 from napari_skinseg.methods.model import Model, blank_card, can_continue, fit_model
@@ -29,7 +29,9 @@ class Trained:
     message: str
 
 
-def train(study: Study, spec: TrainingSpec | None = None, watch: Watcher = unwatched) -> Trained:
+def train(
+    study: Study, spec: TrainingSpec | None = None, watch: ProgressCallback = ignore_progress
+) -> Trained:
     spec = spec or TrainingSpec()
     with study.exclusively("train"):
         study.reload()
@@ -37,8 +39,8 @@ def train(study: Study, spec: TrainingSpec | None = None, watch: Watcher = unwat
         earlier = _current_model(study)
         held = set() if spec.all else held_out(study, examples)
         tests = {key: each for key, each in examples.items() if key in held and each.complete}
-        lessons = [each for key, each in examples.items() if key not in held]
-        model = _fit(study, spec, lessons, tests, earlier, watch)
+        training_examples = [each for key, each in examples.items() if key not in held]
+        model = _fit(study, spec, training_examples, tests, earlier, watch)
         scores = score_cases(model, study, tests, watch)
         model.card.scores = {tests[key].fingerprint: score for key, score in scores.items()}
         change, worse, keep = _compare(study, earlier, tests, scores, watch)
@@ -66,10 +68,10 @@ def held_out(study: Study, examples: Mapping[str, Example]) -> set[str]:
 
 
 def score_cases(
-    model: Model, study: Study, tests: Mapping[str, Example], watch: Watcher
+    model: Model, study: Study, tests: Mapping[str, Example], on_progress: ProgressCallback
 ) -> dict[str, float]:
     scores = {}
-    for key in counting(list(tests), "Scoring", watch):
+    for key in counting(list(tests), "Scoring", on_progress):
         labels = model.predict(tests[key].open(), study.digest_folder, with_type=False).labels
         scores[key] = lesion_dice(tests[key].targets(), labels)
     return scores
@@ -84,17 +86,21 @@ def _current_model(study: Study) -> Model | None:
 def _fit(
     study: Study,
     spec: TrainingSpec,
-    lessons: list[Example],
+    training_examples: list[Example],
     tests: Mapping[str, Example],
     earlier: Model | None,
-    watch: Watcher,
+    on_progress: ProgressCallback,
 ) -> Model:
-    if not lessons:
+    if not training_examples:
         raise SkinsegError(
             "Every labelled case belongs to a held-out patient. Label another, or train with --all."
         )
     fit = Fit(
-        lessons, budget_for(spec, len(lessons)), list(tests.values()), watch, study.digest_folder
+        training_examples,
+        budget_for(spec, len(training_examples)),
+        list(tests.values()),
+        on_progress,
+        study.digest_folder,
     )
     card = blank_card(spec.method, spec.options, fit, study.classes)
     # A stated length asks for a fit that can be repeated and compared, so it starts cold.
@@ -106,7 +112,7 @@ def _fit(
         leaked = cases_seen(study.cases, earlier.card.trained_on) & tests.keys()
         known = len({*earlier.card.trained_on} & {*card.trained_on})
         if not leaked and known >= 0.6 * len(card.trained_on) and earlier.card.steps >= 100:
-            fit = replace(fit, budget=budget_for(spec, len(lessons), warm=True))
+            fit = replace(fit, budget=budget_for(spec, len(training_examples), warm=True))
             return fit_model(card, fit, study.manifest.risk_order, earlier)
     return fit_model(card, fit, study.manifest.risk_order)
 
@@ -137,7 +143,7 @@ def _compare(
     earlier: Model | None,
     tests: Mapping[str, Example],
     scores: dict[str, float],
-    watch: Watcher,
+    on_progress: ProgressCallback,
 ) -> tuple[str, list[str], bool]:
     """A sentence on the change, the cases that got worse, and whether the new model should take
     over."""
@@ -149,7 +155,7 @@ def _compare(
     if not fair:
         return f" It cannot be compared with {name}, which trained on those patients.", [], True
     try:
-        before = score_cases(earlier, study, fair, watch)
+        before = score_cases(earlier, study, fair, on_progress)
     except SkinsegError:
         return f" It cannot be compared with {name}, which cannot read these cubes.", [], True
     gains = {key: scores[key] - before[key] for key in fair}

@@ -16,7 +16,7 @@ from napari_skinseg.experiments.examples import data_hash, fingerprint_of, snaps
 from napari_skinseg.experiments.parallel import run_tasks
 from napari_skinseg.experiments.specs import TuningSpec
 from napari_skinseg.experiments.training import held_out, score_cases
-from napari_skinseg.imaging.progress import Progress, Watcher, unwatched
+from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
 from napari_skinseg.methods.contract import Budget, Example, Fit, set_aside
 from napari_skinseg.methods.encoders import stage_weights
 from napari_skinseg.methods.model import blank_card, fit_model
@@ -54,7 +54,7 @@ def tune(
     study: Study,
     spec: TuningSpec | None = None,
     executor: Executor | None = None,
-    watch: Watcher = unwatched,
+    watch: ProgressCallback = ignore_progress,
 ) -> Tuned:
     """Held-out patients take no part. Every trial is stored, and running again continues the
     search."""
@@ -66,12 +66,16 @@ def tune(
 
 class _Search:
     def __init__(
-        self, study: Study, spec: TuningSpec, executor: Executor | None, watch: Watcher
+        self,
+        study: Study,
+        spec: TuningSpec,
+        executor: Executor | None,
+        on_progress: ProgressCallback,
     ) -> None:
         self.study = study
         self.spec = spec
         self.executor = executor
-        self.watch = watch
+        self.on_progress = on_progress
         self.began = time.perf_counter()
         self.limit = Budget(
             60 * (spec.minutes or (np.inf if spec.trials else _MINUTES)), spec.trials
@@ -83,7 +87,7 @@ class _Search:
         held = held_out(study, examples)
         keys = [key for key in examples if key not in held]
         kept, aside = set_aside([examples[key] for key in keys], 0.25, spec.seed)
-        self.lessons = [examples[keys[at]] for at in kept]
+        self.training_examples = [examples[keys[at]] for at in kept]
         self.tests = {keys[at]: examples[keys[at]] for at in aside if examples[keys[at]].complete}
         if not self.tests:
             raise SkinsegError(
@@ -156,7 +160,7 @@ class _Search:
                 self.study,
                 self.method.name,
                 self.defaults.model_copy(update=settings),
-                self.lessons,
+                self.training_examples,
                 self.tests,
                 budget,
             )
@@ -169,7 +173,7 @@ class _Search:
             stage_weights(self.method.name, self.defaults, budget, False, weights)
 
         def watch_trial(progress: Progress) -> None:
-            self.watch(
+            self.on_progress(
                 Progress(
                     f"Trial {len(self.trials) + 1}", min(1.0, self._spent()), None, progress.loss
                 )
@@ -185,14 +189,14 @@ def _trial(
     study: Study,
     method: str,
     options: Options,
-    lessons: list[Example],
+    training_examples: list[Example],
     tests: dict[str, Example],
     budget: Budget,
-    watch: Watcher,
+    on_progress: ProgressCallback,
 ) -> float:
-    fit = Fit(lessons, budget, watch=watch, cache=study.digest_folder)
+    fit = Fit(training_examples, budget, on_progress=on_progress, cache=study.digest_folder)
     try:
         model = fit_model(blank_card(method, options.model_dump(), fit, study.classes), fit)
     except DivergedError:
         return 0.0
-    return float(np.mean(list(score_cases(model, study, tests, watch).values())))
+    return float(np.mean(list(score_cases(model, study, tests, on_progress).values())))

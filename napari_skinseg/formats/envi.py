@@ -9,8 +9,8 @@ import numpy as np
 from spectral.io.envi import dtype_to_envi, envi_to_dtype, write_envi_header
 
 from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.formats.packed_cubes import SUFFIX as PACKED_SUFFIX
 from napari_skinseg.formats.sources import RawFile
-from napari_skinseg.formats.stand_ins import SUFFIX as STAND_IN
 from napari_skinseg.formats.text import names_in, read_text
 from napari_skinseg.formats.wavelengths import in_names, to_nanometres
 from napari_skinseg.imaging.cube import Cube
@@ -155,7 +155,8 @@ def write_envi(
 def write_cube(path: Path, cube: Cube) -> list[Path]:
     """Write calibrated values as float32, a strip at a time."""
     entries: dict[str, object] = {
-        "description": f"{cube.scale} values" + ", approximate" * (cube.path.suffix == STAND_IN)
+        "description": f"{cube.scale} values"
+        + ", approximate" * (cube.path.suffix == PACKED_SUFFIX)
     }
     if cube.scale == "reflectance":
         entries["reflectance scale factor"] = 1

@@ -11,17 +11,17 @@ import numpy as np
 from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.formats import containers, envi, photographs, tiff, tivita
 from napari_skinseg.formats.band_folders import band_files, open_band_folder
+from napari_skinseg.formats.packed_cubes import SUFFIX as PACKED_SUFFIX
+from napari_skinseg.formats.packed_cubes import open_packed_cube
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
 from napari_skinseg.formats.references import is_reference, references_beside, stem_of
-from napari_skinseg.formats.stand_ins import SUFFIX as STAND_IN
-from napari_skinseg.formats.stand_ins import open_stand_in
 from napari_skinseg.formats.text import names_in, words
 from napari_skinseg.formats.variables import cube_among
 from napari_skinseg.formats.wavelengths import listed_in, to_nanometres
 from napari_skinseg.imaging.calibration import calibrated, mismatch
 from napari_skinseg.imaging.cube import Cube
 
-SUFFIXES = (".hdr", *photographs.SUFFIXES, *tiff.SUFFIXES, *containers.SUFFIXES, STAND_IN)
+SUFFIXES = (".hdr", *photographs.SUFFIXES, *tiff.SUFFIXES, *containers.SUFFIXES, PACKED_SUFFIX)
 
 _FINISHED = {"reflectance", "refl", "calibrated", "absorbance"}
 
@@ -78,8 +78,8 @@ def _open_stored(path: Path, options: Reading) -> Cube:
         return tiff.open_tiff(path, options)
     if suffix in containers.SUFFIXES:
         return cube_among(path, containers.variables_in(path), options)
-    if suffix == STAND_IN:
-        return open_stand_in(path)
+    if suffix == PACKED_SUFFIX:
+        return open_packed_cube(path)
     if envi.header_of(path):
         return envi.open_envi(path)
     if tivita.is_tivita(path):

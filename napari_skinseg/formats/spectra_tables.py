@@ -22,7 +22,7 @@ _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True)
-class Spectra:
+class SpectraTable:
     """`values` is (spectrum, band). A patient is empty where unknown. `unused` names the other
     columns."""
 
@@ -32,7 +32,7 @@ class Spectra:
     unused: Sequence[str] = ()
 
 
-def read_spectra(path: Path) -> Spectra:
+def read_spectra(path: Path) -> SpectraTable:
     """Columns named by wavelength, a `label` and perhaps a `patient`. With no header, the label
     is last."""
     table = read_table(path, _header_score)
@@ -63,7 +63,7 @@ def read_spectra(path: Path) -> Spectra:
                 f"{path}, line {line}, has no label, or not as many cells as the first row."
                 " Correct it."
             )
-    return Spectra(
+    return SpectraTable(
         _values(path, [(line, [cells[at] for at in bands]) for line, cells in table]),
         [" ".join(cells[label].casefold().split()) for _, cells in table],
         [

@@ -37,6 +37,6 @@ def fill_gaps(block: np.ndarray) -> np.ndarray:
     first = present.argmax(0)
     donor = np.maximum.accumulate(np.where(present, np.arange(len(block))[:, None], first))
     block[:, gappy] = np.where(present.any(0), np.take_along_axis(spectra, donor, 0), 0)
-    live = ~gappy
-    live[gappy] = present.mean(0) > 0.5
-    return live
+    valid_mask = ~gappy
+    valid_mask[gappy] = present.mean(0) > 0.5
+    return valid_mask

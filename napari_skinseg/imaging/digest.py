@@ -28,15 +28,15 @@ class Digest:
     """Spectra ≈ `mean` + `basis`ᵀ · `scores`.
 
     `scores` is (component, row, column) at reduced resolution and `basis` is (component, band).
-    `colour` is a uint8 picture and `live` marks pixels with data; both have the cube's `shape`
-    up to three million pixels. `white` is the value of a bright surface.
+    `colour` is a uint8 picture and `valid_mask` marks pixels with data; both have the cube's
+    `shape` up to three million pixels. `white` is the value of a bright surface.
     """
 
     scores: np.ndarray
     basis: np.ndarray
     mean: np.ndarray
     colour: np.ndarray
-    live: np.ndarray
+    valid_mask: np.ndarray
     white: float
     shape: tuple[int, int]
     wavelengths: np.ndarray | None
@@ -65,7 +65,7 @@ class Digest:
     def spectra(self, where: np.ndarray, limit: int) -> np.ndarray:
         """(pixel, band): up to `limit` evenly spread spectra from under a mask of any size."""
         size = self.scores.shape[1:]
-        chosen = np.flatnonzero(resize_labels(where, size) & resize_labels(self.live, size))
+        chosen = np.flatnonzero(resize_labels(where, size) & resize_labels(self.valid_mask, size))
         chosen = chosen[np.linspace(0, len(chosen) - 1, min(limit, len(chosen))).astype(int)]
         return self.scores.reshape(len(self.scores), -1)[:, chosen].T @ self.basis + self.mean
 
@@ -77,7 +77,7 @@ def make_digest(cube: Cube) -> Digest:
     to_colour = (
         np.eye(3, dtype=np.float32) if photograph else colour_matrix(cube.wavelengths, bands)
     )
-    smooth, linear, live = _stream(cube, terms, to_colour)
+    smooth, linear, valid_mask = _stream(cube, terms, to_colour)
     white = 1.0
     if photograph:
         scores = smooth
@@ -85,9 +85,9 @@ def make_digest(cube: Cube) -> Digest:
         mean = np.zeros(3, np.float32)
         colour = as_picture(linear)
     else:
-        components, centre = _components(smooth, live)
+        components, centre = _components(smooth, valid_mask)
         scores = _projected_in_place(smooth, components, centre)
-        scores[:, ~resize_labels(live, scores.shape[1:])] = 0
+        scores[:, ~resize_labels(valid_mask, scores.shape[1:])] = 0
         basis, mean = components @ terms, centre @ terms
         if cube.scale == "counts":
             # The lamp is unknown, so the brightest surface stands in for white.
@@ -96,7 +96,15 @@ def make_digest(cube: Cube) -> Digest:
             white = float(bright.max())
         colour = cv2.merge([encode_srgb(plane) for plane in linear])
     return Digest(
-        scores, basis, mean, colour, live, white, (rows, columns), cube.wavelengths, cube.scale
+        scores,
+        basis,
+        mean,
+        colour,
+        valid_mask,
+        white,
+        (rows, columns),
+        cube.wavelengths,
+        cube.scale,
     )
 
 
@@ -109,7 +117,7 @@ def _stream(
     fine = 1 if rows * columns <= _COLOUR_PIXELS else coarse
     smooth = np.empty((len(terms), -(-rows // coarse), -(-columns // coarse)), np.float32)
     linear = np.empty((3, -(-rows // fine), -(-columns // fine)), np.float32)
-    live = np.ones(linear.shape[1:], bool)
+    valid_mask = np.ones(linear.shape[1:], bool)
     # The sum over bands shows at no extra pass whether a strip has any gap.
     probe = np.vstack([to_colour, np.ones_like(to_colour[:1])])
 
@@ -120,9 +128,9 @@ def _stream(
         with np.errstate(all="ignore"):
             probed = probe @ by_row
         if not np.isfinite(probed[:, 3]).all():
-            live[here] = resize_labels(fill_gaps(block), live[here].shape)
+            valid_mask[here] = resize_labels(fill_gaps(block), valid_mask[here].shape)
             probed = probe @ by_row
-        linear[:, here] = resize(probed[:, :3].transpose(1, 0, 2), live[here].shape)
+        linear[:, here] = resize(probed[:, :3].transpose(1, 0, 2), valid_mask[here].shape)
         for top in range(0, len(by_row), coarse):
             group = by_row[top : top + coarse]
             line = (terms / len(group)) @ sum(group[1:], group[0])
@@ -131,7 +139,7 @@ def _stream(
     workers = min(4, os.cpu_count() or 1)
     with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(workers) as pool:
         list(pool.map(digest_strip, cube.strips(coarse)))
-    return smooth, linear, live
+    return smooth, linear, valid_mask
 
 
 def _projected_in_place(
@@ -144,14 +152,14 @@ def _projected_in_place(
     return smooth
 
 
-def _components(smooth: np.ndarray, live: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _components(smooth: np.ndarray, valid_mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Principal components, then directions for the patches that those explain worst.
 
     Variance alone would drop a small lesion that differs in a few bands. Patches average 4 × 4
     pixels, so that noise does not claim the spare directions.
     """
     size = [max(min(side, 32), side // 4) for side in smooth.shape[1:]]
-    whole = resize(live.astype(np.float32), size) > 0.99
+    whole = resize(valid_mask.astype(np.float32), size) > 0.99
     patches = resize(smooth, size)[:, whole if whole.any() else ~whole].T
     brightness = np.abs(patches).sum(1)
     patches = patches[brightness <= 10 * np.percentile(brightness, 99)]

@@ -48,7 +48,7 @@ def _pack(digest: Digest) -> dict[str, np.ndarray]:
         "basis": digest.basis,
         "mean": digest.mean,
         "colour": digest.colour,
-        "live": np.packbits(digest.live, axis=1),
+        "live": np.packbits(digest.valid_mask, axis=1),
         "white": np.array(digest.white),
         "scale": np.array(digest.scale),
     }
@@ -61,7 +61,7 @@ def _unpack(stored: dict[str, np.ndarray], cube: Cube) -> Digest:
         basis=stored["basis"],
         mean=stored["mean"],
         colour=colour,
-        live=np.unpackbits(stored["live"], axis=1, count=colour.shape[1]).view(bool),
+        valid_mask=np.unpackbits(stored["live"], axis=1, count=colour.shape[1]).view(bool),
         white=float(stored["white"]),
         shape=cube.shape[1:],
         wavelengths=cube.wavelengths,

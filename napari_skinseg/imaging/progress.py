@@ -21,26 +21,26 @@ class Progress:
         return "{}, {}:{:02d} left".format(self.stage, *divmod(round(self.seconds_left), 60))
 
 
-Watcher = Callable[[Progress], None]
+ProgressCallback = Callable[[Progress], None]
 
 
-def unwatched(progress: Progress) -> None:
-    """The watcher for callers who do not care."""
+def ignore_progress(progress: Progress) -> None:
+    """The callback for callers who do not care."""
 
 
-def counting(items: Sequence[Item], stage: str, watch: Watcher) -> Iterator[Item]:
+def counting(items: Sequence[Item], stage: str, on_progress: ProgressCallback) -> Iterator[Item]:
     for done, item in enumerate(items):
-        watch(Progress(stage, done / len(items)))
+        on_progress(Progress(stage, done / len(items)))
         yield item
-    watch(Progress(stage, 1.0))
+    on_progress(Progress(stage, 1.0))
 
 
-def between(watch: Watcher, start: float, end: float) -> Watcher:
+def between(on_progress: ProgressCallback, start: float, end: float) -> ProgressCallback:
     """For a part of some work, which takes it from `start` to `end` at an even pace."""
 
-    def watch_part(part: Progress) -> None:
+    def report_part(part: Progress) -> None:
         done = start + part.fraction * (end - start)
         pace = part.seconds_left / (end - done) if part.seconds_left and done < end else None
-        watch(replace(part, fraction=done, seconds_left=pace * (1 - done) if pace else None))
+        on_progress(replace(part, fraction=done, seconds_left=pace * (1 - done) if pace else None))
 
-    return watch_part
+    return report_part

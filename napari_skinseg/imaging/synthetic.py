@@ -35,7 +35,7 @@ class Patient:
 
 
 @dataclass(frozen=True)
-class Scene:
+class SkinScene:
     """What a synthetic camera looks at, as (row, column) maps."""
 
     labels: np.ndarray
@@ -75,7 +75,7 @@ class Scene:
 
 def draw_scene(
     shape: tuple[int, int], kind: LesionKind, patient: Patient, random: np.random.Generator
-) -> Scene:
+) -> SkinScene:
     canvas = _Canvas(shape, random)
     depth = canvas.depth_into_limb()
     centre = random.uniform(-0.14, 0.14, 2)
@@ -98,7 +98,7 @@ def draw_scene(
     else:
         dip = np.minimum(lesion * random.uniform(0.08, 0.15), 0.2)
     labels = np.where(depth < 0, BACKGROUND, np.where(outline > 0, LESION, SKIN))
-    return Scene(
+    return SkinScene(
         labels=labels.astype(np.uint8),
         melanin=melanin,
         blood=blood,

@@ -29,7 +29,7 @@ class Choices:
 
 
 @dataclass(frozen=True)
-class View:
+class CubeView:
     """`obstacle` says why a cube cannot be shown this way, if it cannot."""
 
     render: Callable[[Digest, Choices], np.ndarray]
@@ -101,13 +101,13 @@ def _needs_blood_bands(cube: Cube) -> str | None:
 
 
 VIEWS = {
-    TRUE_COLOUR: View(lambda digest, _: digest.colour, _needs_visible),
-    ONE_BAND: View(lambda digest, _: digest.colour, _needs_bands),
-    FALSE_COLOUR: View(_false_colour, _needs_bands),
-    "Principal components": View(_components),
-    "Melanin": View(partial(_chromophore, "melanin"), _needs_blood_bands, "inferno"),
-    "Haemoglobin": View(partial(_chromophore, "haemoglobin"), _needs_blood_bands, "magma"),
-    "Oxygenation": View(partial(_chromophore, "oxygenation"), _needs_blood_bands, "viridis"),
-    ANGLE: View(_angle, colormap="gray_r"),
-    "Hair removed": View(_without_hair),
+    TRUE_COLOUR: CubeView(lambda digest, _: digest.colour, _needs_visible),
+    ONE_BAND: CubeView(lambda digest, _: digest.colour, _needs_bands),
+    FALSE_COLOUR: CubeView(_false_colour, _needs_bands),
+    "Principal components": CubeView(_components),
+    "Melanin": CubeView(partial(_chromophore, "melanin"), _needs_blood_bands, "inferno"),
+    "Haemoglobin": CubeView(partial(_chromophore, "haemoglobin"), _needs_blood_bands, "magma"),
+    "Oxygenation": CubeView(partial(_chromophore, "oxygenation"), _needs_blood_bands, "viridis"),
+    ANGLE: CubeView(_angle, colormap="gray_r"),
+    "Hair removed": CubeView(_without_hair),
 }

@@ -11,7 +11,7 @@ from typing import Any
 
 from napari_skinseg.errors import SkinsegError, describe
 from napari_skinseg.experiments.specs import EvaluationSpec, ReportSpec, Spec, TrainingSpec
-from napari_skinseg.imaging.progress import Progress, Watcher, unwatched
+from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
 from napari_skinseg.jobs.cluster import executor_at
 from napari_skinseg.jobs.files import Job
 from napari_skinseg.study.folder import Study
@@ -19,13 +19,15 @@ from napari_skinseg.study.folder import Study
 _EVENT_SECONDS = 0.1
 
 
-def run_job(study: Study, job: Job, watch: Watcher = unwatched) -> tuple[str, dict[str, Any]]:
+def run_job(
+    study: Study, job: Job, on_progress: ProgressCallback = ignore_progress
+) -> tuple[str, dict[str, Any]]:
     """The job's message and result. A cancel request ends the whole process."""
     finished, last = threading.Event(), 0.0
 
     def record(progress: Progress) -> None:
         nonlocal last
-        watch(progress)
+        on_progress(progress)
         if progress.score is not None or time.monotonic() - last > _EVENT_SECONDS:
             last = time.monotonic()
             job.emit(**asdict(progress))
@@ -62,26 +64,26 @@ def _exit_if_cancelled(study: Study, job: Job, finished: threading.Event) -> Non
                 os._exit(130)
 
 
-def _perform(study: Study, spec: Spec, watch: Watcher) -> tuple[str, dict[str, Any]]:
+def _perform(study: Study, spec: Spec, on_progress: ProgressCallback) -> tuple[str, dict[str, Any]]:
     # Imported here, so that the job shows that it lives before torch has loaded.
     if isinstance(spec, ReportSpec):
         from napari_skinseg.experiments.report import report
 
-        page = report(study, spec.out, spec.by, spec.identified, watch)
+        page = report(study, spec.out, spec.by, spec.identified, on_progress)
         return f"The report is {page}", {"page": str(page)}
     if isinstance(spec, TrainingSpec):
         from napari_skinseg.experiments.training import train
 
-        trained = train(study, spec, watch)
+        trained = train(study, spec, on_progress)
         return trained.message, asdict(trained)
     from napari_skinseg.experiments.cross_validation import evaluate
     from napari_skinseg.experiments.tuning import tune
 
     with executor_at(spec.scheduler) as executor:
         if isinstance(spec, EvaluationSpec):
-            evaluation = evaluate(study, spec, executor, watch)
+            evaluation = evaluate(study, spec, executor, on_progress)
             return evaluation.message(), evaluation.summary()
-        tuned = tune(study, spec, executor, watch)
+        tuned = tune(study, spec, executor, on_progress)
         return tuned.message, asdict(tuned)
 
 

@@ -49,9 +49,9 @@ class Auto(NetworkSegmenter):
         """Colour, then absorbance in a few bins of bands. Both come from the digest."""
         digest = scan.digest
         colour = as_planes(resize_picture(digest.colour, shape))
-        live = resize_labels(digest.live, shape)
-        if live.any() and not live.all():
-            colour[:, ~live] = np.median(colour[:, live], 1, keepdims=True)
+        valid_mask = resize_labels(digest.valid_mask, shape)
+        if valid_mask.any() and not valid_mask.all():
+            colour[:, ~valid_mask] = np.median(colour[:, valid_mask], 1, keepdims=True)
         if self.options.remove_hair:
             colour = remove_hair(colour)
         if not self.bins:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from napari_skinseg.imaging.progress import Watcher
+from napari_skinseg.imaging.progress import ProgressCallback
 from napari_skinseg.methods import trainer
 from napari_skinseg.methods.contract import Arrays, Budget, prefix, unprefix
 from napari_skinseg.methods.layers import Standardised
@@ -29,7 +29,7 @@ class Cnsvm(Svm):
         labels: np.ndarray,
         groups: np.ndarray,
         budget: Budget,
-        watch: Watcher,
+        on_progress: ProgressCallback,
     ) -> None:
         self.network, self.machine = self._build().to(trainer.device()), {}
         inputs, truth = (
@@ -45,11 +45,13 @@ class Cnsvm(Svm):
 
         longest = _MOST_EPOCHS * -(-len(inputs) // size)
         own = replace(budget.share(0.75), steps=budget.steps or longest)
-        self.card.steps, _ = trainer.optimise(self.network, next_loss, self.options, own, watch)
+        self.card.steps, _ = trainer.optimise(
+            self.network, next_loss, self.options, own, on_progress
+        )
         self.card.parameters = trainer.count_parameters(self.network)
         if self.options.use_svm:
             super().learn_window(
-                self._described(spectra), labels, groups, budget.share(0.22), watch
+                self._described(spectra), labels, groups, budget.share(0.22), on_progress
             )
 
     def classify_window(self, spectra: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_skinseg.formats.model_cards import ModelCard
 from napari_skinseg.imaging.cube import Cube
-from napari_skinseg.imaging.progress import Watcher, unwatched
+from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.imaging.resizing import resize_labels
 from napari_skinseg.methods.scans import Scan
 
@@ -64,13 +64,13 @@ class Fit:
     examples: Sequence[Example]
     budget: Budget
     watched: Sequence[Example] = ()
-    watch: Watcher = unwatched
+    on_progress: ProgressCallback = ignore_progress
     cache: Path | None = None
 
     def load(self, example: Example, card: ModelCard) -> tuple[Scan, np.ndarray]:
         """The scan and its targets, with dead pixels unlabelled."""
         scan, targets = Scan(example.open(), card, self.cache), example.targets()
-        return scan, targets * resize_labels(scan.digest.live, targets.shape)
+        return scan, targets * resize_labels(scan.digest.valid_mask, targets.shape)
 
 
 @dataclass(frozen=True)

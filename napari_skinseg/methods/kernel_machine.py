@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.model_selection import GroupKFold
 from sklearn.svm import SVC
 
-from napari_skinseg.imaging.progress import Progress, Watcher
+from napari_skinseg.imaging.progress import Progress, ProgressCallback
 from napari_skinseg.methods.contract import Arrays, Budget
 from napari_skinseg.methods.options import SvmOptions
 from napari_skinseg.methods.search import minimise, parzen_search
@@ -27,14 +27,14 @@ def fit_machine(
     groups: np.ndarray,
     options: SvmOptions,
     budget: Budget,
-    watch: Watcher,
+    on_progress: ProgressCallback,
 ) -> tuple[Arrays, int]:
     """The machine's arrays, and the trials that tuning made. No group spans two folds."""
     centre, spread = features.mean(0), features.std(0)
     spread = (spread + 0.01 * spread.mean() + 1e-12) * np.sqrt(features.shape[1])
     scaled = (features - centre) / spread
     few = np.random.default_rng(budget.seed).permutation(len(scaled))[:_MOST_TUNED_ON]
-    point, trials = _tune(scaled[few], labels[few], groups[few], options, budget, watch)
+    point, trials = _tune(scaled[few], labels[few], groups[few], options, budget, on_progress)
     penalty, gamma = _settings(point)
     machine = SVC(C=penalty, gamma=gamma, max_iter=10 * _MOST_ITERATIONS).fit(scaled, labels)
     ends = np.cumsum([0, *machine.n_support_])
@@ -86,7 +86,7 @@ def _tune(
     groups: np.ndarray,
     options: SvmOptions,
     budget: Budget,
-    watch: Watcher,
+    on_progress: ProgressCallback,
 ) -> tuple[np.ndarray, int]:
     if len(set(groups)) < 2:
         groups = np.arange(len(groups))
@@ -114,7 +114,7 @@ def _tune(
         nonlocal trials
         trials, elapsed = done, time.perf_counter() - began
         spent = min(1.0, max(done / options.trials, budget.spent(done, elapsed * (1 + 2 / done))))
-        watch(Progress("Tuning the SVM", spent, elapsed * (1 - spent) / spent))
+        on_progress(Progress("Tuning the SVM", spent, elapsed * (1 - spent) / spent))
         return spent < 1
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

@@ -44,7 +44,7 @@ class LesionTypes:
             return None
         encoder = _encoder(pretrained=True) if pretrained and can_be_had(TYPES_ENCODER) else None
         described, truth = [], []
-        for example in counting(examples, "Learning lesion types", fit.watch):
+        for example in counting(examples, "Learning lesion types", fit.on_progress):
             scan, labels = fit.load(example, card)
             if (parts := _describe(scan.digest, labels, encoder)) is not None:
                 described.append(parts)

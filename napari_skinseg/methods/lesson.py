@@ -34,7 +34,9 @@ class Lesson:
         return [
             replace(
                 self,
-                fit=replace(fit, budget=fit.budget.share(share), watch=between(fit.watch, *span)),
+                fit=replace(
+                    fit, budget=fit.budget.share(share), on_progress=between(fit.on_progress, *span)
+                ),
             )
             for share, span in zip(shares, pairwise(starts.tolist()), strict=True)
         ]

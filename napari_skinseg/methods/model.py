@@ -77,8 +77,8 @@ class Model:
         scan, values = Scan(cube, self.card, cache), tuple(self.card.classes)
         output = self.segmenter.predict(scan)
         labels = likeliest(output.probabilities, values, cube.shape[1:])
-        if not scan.digest.live.all():
-            labels[~resize_labels(scan.digest.live, labels.shape)] = IGNORE
+        if not scan.digest.valid_mask.all():
+            labels[~resize_labels(scan.digest.valid_mask, labels.shape)] = IGNORE
         found = Prediction(labels, output.probabilities, values)
         if not (self.types and with_type):
             return found
@@ -117,7 +117,7 @@ def blank_card(
 
 def _labelled_classes(fit: Fit, classes: Mapping[int, str]) -> dict[int, str]:
     present: set[int] = set()
-    for example in counting(fit.examples, "Reading masks", fit.watch):
+    for example in counting(fit.examples, "Reading masks", fit.on_progress):
         present.update(
             np.flatnonzero(np.bincount(example.targets().ravel(), minlength=256)).tolist()
         )

@@ -152,7 +152,7 @@ class NetworkSegmenter(Segmenter):
         show = partial(self.score, network, lesson, lesson.watched) if lesson.watched else None
         epoch = max(40, len(cases) // options.batch_size)
         steps, seconds = trainer.optimise(
-            network, next_loss, options, budget, lesson.fit.watch, show, check, epoch
+            network, next_loss, options, budget, lesson.fit.on_progress, show, check, epoch
         )
         self.card.steps += steps
         self.card.seconds += seconds
@@ -219,7 +219,7 @@ class NetworkSegmenter(Segmenter):
     def _lesson(self, fit: Fit) -> Lesson:
         everyone, crops = [*fit.examples, *fit.watched], None
         shape: Shape = tuple(self.card.layout["shape"])
-        for case, example in enumerate(counting(everyone, "Reading cubes", fit.watch)):
+        for case, example in enumerate(counting(everyone, "Reading cubes", fit.on_progress)):
             scan, labels = fit.load(example, self.card)
             inputs = self._landscape(scan, shape)
             crops = crops or Crops(

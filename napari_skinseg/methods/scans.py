@@ -31,7 +31,7 @@ class Scan:
         digest = digest_of(self.cube, self.cache)
         if self.card.options.get("colour_only") and digest.scale != "photograph":
             picture = make_digest(Cube.from_array(as_planes(digest.colour), scale="photograph"))
-            return replace(picture, live=digest.live, shape=digest.shape)
+            return replace(picture, valid_mask=digest.valid_mask, shape=digest.shape)
         wavelengths = None if self.card.wavelengths is None else np.array(self.card.wavelengths)
         return replace(
             digest,
@@ -50,8 +50,10 @@ class Scan:
         for strip in self.cube.strips(factor):
             block = self.cube.read(rows=strip)
             if not np.isfinite(block.sum()):
-                live = fill_gaps(block)
-                block[:, ~live] = np.median(block[:, live], 1, keepdims=True) if live.any() else 0
+                valid_mask = fill_gaps(block)
+                block[:, ~valid_mask] = (
+                    np.median(block[:, valid_mask], 1, keepdims=True) if valid_mask.any() else 0
+                )
             for top in range(0, block.shape[1], factor):
                 parts.append(resize(block[:, top : top + factor].mean(1), (len(block), shape[1])))
         self.cube.release()

@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import BACKGROUND, NOT_LESION, SKIN
-from napari_skinseg.imaging.progress import Watcher, counting
+from napari_skinseg.imaging.progress import ProgressCallback, counting
 from napari_skinseg.imaging.resizing import shares, within
 from napari_skinseg.methods.contract import Arrays, Budget, Fit, Output, Segmenter, prefix, unprefix
 from napari_skinseg.methods.kernel_machine import fit_machine, machine_probabilities
@@ -31,12 +31,12 @@ class Svm(Segmenter):
         labels: np.ndarray,
         groups: np.ndarray,
         budget: Budget,
-        watch: Watcher,
+        on_progress: ProgressCallback,
     ) -> None:
         began = time.perf_counter()
         window = self.card.layout["window"] = _window(spectra, labels, self.options.window)
         self.whitening = _whitening(spectra[:, slice(*window)])
-        self.learn_window(self._windowed(spectra), labels, groups, budget, watch)
+        self.learn_window(self._windowed(spectra), labels, groups, budget, on_progress)
         self.card.seconds = time.perf_counter() - began
 
     def classify(self, spectra: np.ndarray) -> np.ndarray:
@@ -50,9 +50,11 @@ class Svm(Segmenter):
         labels: np.ndarray,
         groups: np.ndarray,
         budget: Budget,
-        watch: Watcher,
+        on_progress: ProgressCallback,
     ) -> None:
-        self.machine, trials = fit_machine(spectra, labels, groups, self.options, budget, watch)
+        self.machine, trials = fit_machine(
+            spectra, labels, groups, self.options, budget, on_progress
+        )
         self.card.steps = self.card.steps or trials
         self.card.parameters += self.machine["support"].size + self.machine["votes"].size
 
@@ -64,7 +66,7 @@ class Svm(Segmenter):
         values = list(self.card.classes)
         each = -(-self.options.spectra // (len(fit.examples) * len(values)))
         spectra, labels, groups = [], [], []
-        for example in counting(fit.examples, "Reading cubes", fit.watch):
+        for example in counting(fit.examples, "Reading cubes", fit.on_progress):
             scan, targets = fit.load(example, self.card)
             if BACKGROUND not in values:
                 targets[targets == NOT_LESION] = SKIN
@@ -79,7 +81,7 @@ class Svm(Segmenter):
         if len(set(labels)) < 2:
             raise SkinsegError("The labelled regions are too small to sample. Paint wider strokes.")
         self.learn(
-            np.concatenate(spectra), np.array(labels), np.array(groups), fit.budget, fit.watch
+            np.concatenate(spectra), np.array(labels), np.array(groups), fit.budget, fit.on_progress
         )
 
     def predict(self, scan: Scan) -> Output:

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.imaging.progress import Progress, Watcher
+from napari_skinseg.imaging.progress import Progress, ProgressCallback
 from napari_skinseg.methods.contract import Arrays, Budget
 from napari_skinseg.methods.options import GradientOptions
 
@@ -61,7 +61,7 @@ def optimise(
     next_loss: Callable[[], torch.Tensor],
     options: GradientOptions,
     budget: Budget,
-    watch: Watcher,
+    on_progress: ProgressCallback,
     show: Callable[[], float] | None = None,
     check: Callable[[], float] | None = None,
     check_every: int = 1,
@@ -98,7 +98,7 @@ def optimise(
         if due or spent >= 1 or elapsed - reported > _REPORT_SECONDS:
             score = _scored(network, show) if show and due else None
             done = min(spent, 1.0)
-            watch(
+            on_progress(
                 Progress(
                     "Training", done, elapsed * (1 - done) / done, sum(losses) / len(losses), score
                 )

@@ -11,7 +11,7 @@ from napari_skinseg.formats.masks import Mask, write_mask
 from napari_skinseg.formats.outputs import guard_outputs, is_ours
 from napari_skinseg.formats.tables import write_table
 from napari_skinseg.imaging.digest_cache import digest_of
-from napari_skinseg.imaging.progress import Watcher, counting, unwatched
+from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.scoring import lesions
 from napari_skinseg.scoring.class_spectra import class_spectra
 from napari_skinseg.storage import writing
@@ -37,7 +37,7 @@ def export(
     mask_format: MaskFormat = "png",
     cubes: bool = False,
     nnunet: bool = False,
-    watch: Watcher = unwatched,
+    watch: ProgressCallback = ignore_progress,
 ) -> list[str]:
     """Write the approved truth and tables into `out`. Returns what had to be left out, and why."""
     out, suffixes = Path(out), _SUFFIXES[mask_format]

@@ -16,7 +16,7 @@ from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.references import stem_of
 from napari_skinseg.imaging.classes import NAMES
 from napari_skinseg.imaging.cube import Cube
-from napari_skinseg.imaging.progress import Watcher, counting, unwatched
+from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.study.cubes import describe_cube, locate, open_case, places
 from napari_skinseg.study.folder import Study, is_study
 from napari_skinseg.study.mask_import import import_mask, mask_for
@@ -88,7 +88,9 @@ class Plan:
         )
         return f"{cases} new case{'s' * (cases != 1)} and {masks} mask{'s' * (masks != 1)}."
 
-    def commit(self, annotator: str | None = None, watch: Watcher = unwatched) -> Study:
+    def commit(
+        self, annotator: str | None = None, on_progress: ProgressCallback = ignore_progress
+    ) -> Study:
         study = Study.create(self.folder, annotator)
         with study.editing() as manifest:
             cases = {case.id: case for case in manifest.cases}
@@ -105,7 +107,7 @@ class Plan:
             found = [places(study.folder, path)[0] for path in read if path]
             manifest.inputs = list(dict.fromkeys([*manifest.inputs, *found]))
         masked = [(entry.case, entry.mask) for entry in self.entries if entry.mask]
-        for case, mask in counting(masked, "Storing masks", watch):
+        for case, mask in counting(masked, "Storing masks", on_progress):
             import_mask(
                 study, case, mask, self.mask_values, annotator or study.manifest.lead_annotator
             )
@@ -138,7 +140,7 @@ def plan_intake(
     mask_values: Values = None,
     table: PathLike | None = None,
     options: Reading | None = None,
-    watch: Watcher = unwatched,
+    on_progress: ProgressCallback = ignore_progress,
 ) -> Plan:
     """Changes nothing. Without `images`, the masks and table apply to the cases already there."""
     folder = Path(os.path.normpath(Path(folder).absolute()))
@@ -162,9 +164,9 @@ def plan_intake(
         for case in (study.cases if study else [])
         if study
     }
-    named = _inspect(plan, study, found.cubes, known, watch)
+    named = _inspect(plan, study, found.cubes, known, on_progress)
     everyone = known | named
-    _attach_masks(plan, everyone, set(named or everyone), found.masks, classes, watch)
+    _attach_masks(plan, everyone, set(named or everyone), found.masks, classes, on_progress)
     if plan.table:
         _attach_rows(plan, everyone, rows, plan.table)
     plan.entries = [each for key, each in everyone.items() if key in named or each.mask or each.row]
@@ -172,14 +174,18 @@ def plan_intake(
 
 
 def _inspect(
-    plan: Plan, study: Study | None, paths: Sequence[Path], known: dict[str, Entry], watch: Watcher
+    plan: Plan,
+    study: Study | None,
+    paths: Sequence[Path],
+    known: dict[str, Entry],
+    on_progress: ProgressCallback,
 ) -> dict[str, Entry]:
     """The entries that `paths` stand for, by id: new ones, and those already in the study."""
     by_scene: dict[str, list[Entry]] = {}
     for earlier in known.values():
         by_scene.setdefault(earlier.case.fingerprint, []).append(earlier)
     entries = []
-    for path in counting(paths, "Checking cubes", watch):
+    for path in counting(paths, "Checking cubes", on_progress):
         try:
             cube = open_with(path, plan.options)
             facts = describe_cube(plan.folder, path, cube, plan.options)
@@ -235,13 +241,13 @@ def _attach_masks(
     wanted: set[str],
     masks: list[Path],
     classes: dict[int, str],
-    watch: Watcher,
+    on_progress: ProgressCallback,
 ) -> None:
     paired, refusals, unclaimed = pair_masks(
         {key: each.path for key, each in entries.items()}, masks, wanted
     )
     plan.problems += map(SkinsegError, refusals)
-    for case_id, path in counting(list(paired.items()), "Checking masks", watch):
+    for case_id, path in counting(list(paired.items()), "Checking masks", on_progress):
         try:
             if not mask_for(entries[case_id].case, path, plan.mask_values, classes).labels.all():
                 entries[case_id].flags.append("its mask has unlabelled pixels, so it is a draft")

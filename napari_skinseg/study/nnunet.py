@@ -10,7 +10,7 @@ import tifffile
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import BACKGROUND, NOT_LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
-from napari_skinseg.imaging.progress import Watcher, counting
+from napari_skinseg.imaging.progress import ProgressCallback, counting
 from napari_skinseg.storage import atomically
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import open_case
@@ -21,7 +21,9 @@ from napari_skinseg.study.splits import make_folds, patient_groups
 _DATASET = "Dataset001_Skinseg"
 
 
-def export_nnunet(study: Study, cases: Sequence[Case], out: Path, watch: Watcher) -> None:
+def export_nnunet(
+    study: Study, cases: Sequence[Case], out: Path, on_progress: ProgressCallback
+) -> None:
     """One float TIFF a band, with the folds that `evaluate` makes by default."""
     if out.exists():
         raise SkinsegError(f"{out} exists already. Remove it, or choose another folder.")
@@ -38,10 +40,10 @@ def export_nnunet(study: Study, cases: Sequence[Case], out: Path, watch: Watcher
         )
         for folder in (raw / "imagesTr", raw / "labelsTr", preprocessed):
             folder.mkdir(parents=True)
-        for case in counting(cases, "Writing for nnU-Net", watch):
+        for case in counting(cases, "Writing for nnU-Net", on_progress):
             cube = open_case(study, case)
-            live = _write_bands(cube, raw / "imagesTr", case.id)
-            _write(raw / "labelsTr" / f"{case.id}.tif", table[_targets(study, case) * live])
+            valid_mask = _write_bands(cube, raw / "imagesTr", case.id)
+            _write(raw / "labelsTr" / f"{case.id}.tif", table[_targets(study, case) * valid_mask])
         channels = (
             range(cube.shape[0])
             if cube.wavelengths is None
@@ -64,13 +66,13 @@ def export_nnunet(study: Study, cases: Sequence[Case], out: Path, watch: Watcher
 
 def _write_bands(cube: Cube, folder: Path, name: str) -> np.ndarray:
     """Returns which pixels have data."""
-    live = np.ones(cube.shape[1:], bool)
+    valid_mask = np.ones(cube.shape[1:], bool)
     for band in range(cube.shape[0]):
         plane = cube.data[band]
         known = np.isfinite(plane)
-        live &= known | ~known.any()
+        valid_mask &= known | ~known.any()
         _write(folder / f"{name}_{band:04d}.tif", np.where(known, plane, 0))
-    return live
+    return valid_mask
 
 
 def _labels(study: Study, cases: Sequence[Case]) -> tuple[dict[str, int], np.ndarray]:

@@ -6,10 +6,10 @@ from itertools import count
 from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError, WriteError
-from napari_skinseg.formats import stand_ins
+from napari_skinseg.formats import packed_cubes
 from napari_skinseg.formats.model_cards import CARD, MODEL_FILES, WEIGHTS
 from napari_skinseg.imaging.digest_cache import digest_of
-from napari_skinseg.imaging.progress import Watcher, counting, unwatched
+from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.storage import atomically
 from napari_skinseg.study import versions
 from napari_skinseg.study.annotations import (
@@ -42,7 +42,7 @@ def pack(
     out: str | os.PathLike[str],
     identified: bool = False,
     annotator: str | None = None,
-    watch: Watcher = unwatched,
+    watch: ProgressCallback = ignore_progress,
 ) -> Study:
     """Write a study that needs no cubes. It opens as `annotator`, if one is given.
 
@@ -73,7 +73,7 @@ def pack(
     return Study(out)
 
 
-def merge(study: Study, other: Study, watch: Watcher = unwatched) -> list[str]:
+def merge(study: Study, other: Study, watch: ProgressCallback = ignore_progress) -> list[str]:
     """Bring in another study's masks and models. Returns a line for each thing done or not done."""
     by_token = {case.token: case for case in study.cases}
     by_scene = {case.fingerprint: case for case in reversed(study.cases)}
@@ -114,7 +114,7 @@ def _copies(study: Study, identified: bool) -> dict[str, Case]:
         known = {"id": f"case-{number:03d}", "patient": f"group-{numbers[groups[case.id]]:03d}"}
         if identified:
             known = case.model_dump(include={"id", "patient", "diagnosis", "columns", "flag"})
-        paths = [f"digests/{known['id']}{stand_ins.SUFFIX}"]
+        paths = [f"digests/{known['id']}{packed_cubes.SUFFIX}"]
         fields = case.model_dump(include=_ALWAYS_PACKED) | known
         copies[case.id] = Case(paths=paths, stand_in=True, **fields)
     return copies
@@ -122,7 +122,7 @@ def _copies(study: Study, identified: bool) -> dict[str, Case]:
 
 def _pack_case(study: Study, case: Case, packed: Study, copy: Case) -> None:
     digest = digest_of(open_case(study, case), study.digest_folder)
-    stand_ins.write_stand_in(packed.folder / copy.paths[0], digest)
+    packed_cubes.write_packed_cube(packed.folder / copy.paths[0], digest)
     for annotator in study.annotators(case.id):
         if annotation := load_annotation(study, case.id, annotator):
             save_annotation(packed, copy.id, annotator, annotation)

@@ -9,14 +9,14 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.discovery import discover
 from napari_skinseg.formats.opening import open_with
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS
-from napari_skinseg.imaging.progress import Watcher, counting, unwatched
+from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.study.cubes import open_case, places
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case
 
 
 def relink(
-    study: Study, folder: str | os.PathLike[str], watch: Watcher = unwatched
+    study: Study, folder: str | os.PathLike[str], watch: ProgressCallback = ignore_progress
 ) -> tuple[list[str], list[str]]:
     """Match lost cases by content to the cubes under `folder`. Gives the ids found and still
     lost."""

@@ -11,8 +11,14 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.envi import write_envi
 from napari_skinseg.formats.opening import open_cube
 from napari_skinseg.formats.reading_options import Reading
-from napari_skinseg.imaging.progress import Watcher, counting, unwatched
-from napari_skinseg.imaging.synthetic import LESION_KINDS, LesionKind, Patient, Scene, draw_scene
+from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
+from napari_skinseg.imaging.synthetic import (
+    LESION_KINDS,
+    LesionKind,
+    Patient,
+    SkinScene,
+    draw_scene,
+)
 from napari_skinseg.storage import atomically, user_folder
 from napari_skinseg.study.annotations import Annotation, save_annotation
 from napari_skinseg.study.cubes import describe_cube
@@ -31,7 +37,7 @@ _MOST_VALUES, _MOST_CASES = 1_000_000_000, 10_000
 class SampleCase:
     patient: str
     kind: LesionKind
-    scene: Scene
+    scene: SkinScene
     wavelengths: np.ndarray
     reflectance: np.ndarray
 
@@ -58,7 +64,7 @@ def make_sample(
     seed: int = 0,
     unlabelled: int = 0,
     kinds: Sequence[LesionKind] = LESION_KINDS,
-    watch: Watcher = unwatched,
+    watch: ProgressCallback = ignore_progress,
 ) -> Study:
     """The generator's own masks are approved, but for the last `unlabelled` cases."""
     if min(shape[:2]) < 16 or shape[2] < 3 or np.prod(shape, dtype=float) > _MOST_VALUES:

@@ -11,7 +11,7 @@ from psygnal import Signal
 
 from napari_skinseg.errors import SkinsegError, describe
 from napari_skinseg.imaging.cube import Cube
-from napari_skinseg.imaging.progress import Progress, Watcher
+from napari_skinseg.imaging.progress import Progress, ProgressCallback
 from napari_skinseg.study.folder import Study
 from napari_skinseg.workbench.background import Background
 from napari_skinseg.workbench.labelling import Labelling
@@ -145,7 +145,9 @@ class Workbench:
         self.scene.open(cube, None)
         self.case_changed.emit()
 
-    def errand(self, work: Callable[[Watcher], Result], then: Callable[[Result], object]) -> None:
+    def errand(
+        self, work: Callable[[ProgressCallback], Result], then: Callable[[Result], object]
+    ) -> None:
         """Run something long, such as an export, with its progress on `errand_changed`."""
         if self.background.is_busy("errand"):
             raise SkinsegError("The last task is still running. Wait for it to finish.")
@@ -155,9 +157,9 @@ class Workbench:
             call(outcome)
 
         self.errand_changed.emit(Progress("Starting", 0))
-        watch = partial(self.background.post, self.errand_changed.emit)
+        on_progress = partial(self.background.post, self.errand_changed.emit)
         self.background.run(
-            "errand", partial(work, watch), partial(end, then), partial(end, self.complain)
+            "errand", partial(work, on_progress), partial(end, then), partial(end, self.complain)
         )
 
     def catch_up(self, message: str, problem: bool = False) -> None:

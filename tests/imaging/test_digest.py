@@ -39,8 +39,8 @@ def test_missing_data_is_marked_and_never_spreads(sample):
     cube[:, 10:14, 20:30], cube[7], cube[30, 100, 100] = np.nan, np.nan, np.inf
     digest = make_digest(skinseg.Cube.from_array(cube, sample.wavelengths))
     assert np.isfinite(digest.scores).all()
-    assert np.count_nonzero(~digest.live) == 40
-    assert not digest.live[10:14, 20:30].any()
+    assert np.count_nonzero(~digest.valid_mask) == 40
+    assert not digest.valid_mask[10:14, 20:30].any()
 
 
 def test_a_large_cube_is_binned_in_place():

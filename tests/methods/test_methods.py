@@ -7,7 +7,7 @@ import pytest
 import napari_skinseg as skinseg
 from napari_skinseg.imaging.classes import NAMES, NOT_LESION
 from napari_skinseg.imaging.optics import skin_reflectance
-from napari_skinseg.imaging.progress import unwatched
+from napari_skinseg.imaging.progress import ignore_progress
 from napari_skinseg.methods.contract import Budget, Example, Fit
 from napari_skinseg.methods.model import blank_card, fit_model
 from napari_skinseg.methods.registry import METHODS
@@ -47,8 +47,10 @@ def examples_of(cases, diagnoses=None):
     ]
 
 
-def fitted(cases, method="auto", steps=40, diagnoses=None, seed=0, watch=unwatched, **options):
-    fit = Fit(examples_of(cases, diagnoses), Budget(steps=steps, seed=seed), watch=watch)
+def fitted(
+    cases, method="auto", steps=40, diagnoses=None, seed=0, watch=ignore_progress, **options
+):
+    fit = Fit(examples_of(cases, diagnoses), Budget(steps=steps, seed=seed), on_progress=watch)
     return fit_model(blank_card(method, options, fit, NAMES), fit)
 
 

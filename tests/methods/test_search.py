@@ -4,7 +4,7 @@ from sklearn.datasets import make_blobs
 from sklearn.svm import SVC
 
 from benchmarks.searches import FUNCTIONS, lowest_cost
-from napari_skinseg.imaging.progress import unwatched
+from napari_skinseg.imaging.progress import ignore_progress
 from napari_skinseg.methods.contract import Budget
 from napari_skinseg.methods.kernel_machine import fit_machine, machine_probabilities
 from napari_skinseg.methods.options import SvmOptions
@@ -23,7 +23,7 @@ def test_whales_find_the_optimum_wherever_it_lies(function):
 def test_the_stored_machine_agrees_with_scikit_learn(classes):
     features, labels = make_blobs(300, 5, centers=classes, cluster_std=5, random_state=0)
     machine, _ = fit_machine(
-        features, labels, np.arange(300), SvmOptions(trials=1), Budget(), unwatched
+        features, labels, np.arange(300), SvmOptions(trials=1), Budget(), ignore_progress
     )
     scaled = (features - machine["centre"]) / machine["spread"]
     theirs = SVC(C=10, gamma=float(machine["gamma"][0])).fit(scaled, labels).predict(scaled)

@@ -1,4 +1,4 @@
-"""Small stand-ins for cubes, made from their digests. Their spectra are approximate."""
+"""A pack's small copies of cubes, made from their digests. Their spectra are approximate."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ FORMAT = 1
 _LEVELS = 4000
 
 
-def write_stand_in(path: Path, digest: Digest) -> None:
+def write_packed_cube(path: Path, digest: Digest) -> None:
     # One step size for all components: the weak ones then hold little, and compress well.
     step = max(float(np.abs(digest.scores).max()) / 32000, digest.white / _LEVELS)
     with atomically(path) as scratch, scratch.open("wb") as stream:
@@ -26,14 +26,14 @@ def write_stand_in(path: Path, digest: Digest) -> None:
             scores=np.round(digest.scores / step).astype(np.int16),
             basis=digest.basis * step,
             mean=digest.mean,
-            live=digest.live,
+            live=digest.valid_mask,
             shape=digest.shape,
             wavelengths=[] if digest.wavelengths is None else digest.wavelengths,
             scale=digest.scale,
         )
 
 
-def open_stand_in(path: Path) -> Cube:
+def open_packed_cube(path: Path) -> Cube:
     with reading(path), np.load(path) as stored:
         if sum(member.file_size for member in stored.zip.infolist()) > MAX_DECODED_BYTES:
             raise SkinsegError(f"{path} is too large to be a packed cube. Pack the study again.")
