@@ -27,9 +27,9 @@ def study_called(name: str) -> Any:
 
 
 def measure(study: Any, unseen: Any, **spec: Any) -> dict[str, float]:
-    began = time.perf_counter()
+    start_time = time.perf_counter()
     trained = skinseg.train(study, skinseg.TrainingSpec(all=True, fresh=True, **spec))
-    wall = time.perf_counter() - began
+    wall = time.perf_counter() - start_time
     model = skinseg.Model.load(model_folder(study, trained.version))
     tests = study_examples(unseen, snapshot(unseen))
     result = score_model(model, tests, unseen.classes, unseen.digest_folder, 0, ignore_progress)
@@ -45,13 +45,13 @@ def measure(study: Any, unseen: Any, **spec: Any) -> dict[str, float]:
         figures["infrared_dice"] = float(scores["dice"][diagnoses == "infrared-only"].mean())
     if "melanoma" in model.types:
         melanoma = diagnoses == "melanoma"
-        called = np.array([case.lesion_type == "melanoma" for case in result.cases])
+        predicted = np.array([case.lesion_type == "melanoma" for case in result.cases])
         figures["melanoma_auc"] = float(
             roc_auc_score(melanoma, [case.types["melanoma"] for case in result.cases])
         )
         figures |= {
-            "sensitivity": float(called[melanoma].mean()),
-            "specificity": float(1 - called[~melanoma].mean()),
+            "sensitivity": float(predicted[melanoma].mean()),
+            "specificity": float(1 - predicted[~melanoma].mean()),
         }
     return figures
 
@@ -65,24 +65,24 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--one-core", action="store_true")
-    asked = parser.parse_args()
-    if asked.one_core:
+    arguments = parser.parse_args()
+    if arguments.one_core:
         keep_to_one_core()
-    options, runs = dict(pair.split("=") for pair in asked.set), []
-    for seed in range(asked.seeds):
+    options, runs = dict(pair.split("=") for pair in arguments.set), []
+    for seed in range(arguments.seeds):
         runs.append(
             measure(
-                study_called(asked.learn),
-                study_called(asked.test),
-                method=asked.method,
-                minutes=asked.minutes,
+                study_called(arguments.learn),
+                study_called(arguments.test),
+                method=arguments.method,
+                minutes=arguments.minutes,
                 seed=seed,
                 options=options,
             )
         )
         print(
-            asked.learn,
-            asked.minutes,
+            arguments.learn,
+            arguments.minutes,
             options,
             f"seed {seed}:",
             {name: round(value, 4) for name, value in runs[-1].items()},

@@ -38,7 +38,8 @@ def accuracy(title: str, cases: Iterable[tuple[Any, np.ndarray]]) -> None:
             assistant.from_scribbles(strokes) == LESION,
             *list(clicking(assistant, lesion, 5))[::2],
         ]
-        found += [convpaint(np.asarray(cube.data), strokes) == LESION] if HAS_PEER else []
+        if HAS_PEER:
+            found.append(convpaint(np.asarray(cube.data), strokes) == LESION)
         rows.append([jaccard(mask, lesion) for mask in found])
     for name, scores in zip(
         ["strokes", "1 click", "3 clicks", "5 clicks", "convpaint"],

@@ -20,7 +20,7 @@ from filelock import FileLock, Timeout
 
 from benchmarks.accuracy import measure, study_called
 from benchmarks.data import WORK, keep_to_one_core, remembered
-from napari_skinseg.methods.encoders import PAPERS_ENCODERS, can_be_had
+from napari_skinseg.methods.encoders import PAPER_ENCODERS, weights_available
 from napari_skinseg.methods.registry import METHODS
 from napari_skinseg.study.folder import Study
 
@@ -45,7 +45,7 @@ def run(method: str, learn: str, test: str) -> dict[str, float]:
         ignore=shutil.ignore_patterns("models", "jobs", "*.lock"),
         copy_function=os.link,
     )
-    pretrained = method not in PAPERS_ENCODERS or can_be_had(PAPERS_ENCODERS[method])
+    pretrained = method not in PAPER_ENCODERS or weights_available(PAPER_ENCODERS[method])
     options = {
         "pretrained": pretrained,
         "lesion_types": METHODS[method].recipe.get("type_classes", False),

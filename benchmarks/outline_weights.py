@@ -1,4 +1,4 @@
-"""Fit the weights of the cues that outline a lesion in a photograph, on the ISIC training images.
+"""Fit the weights of the border features for lesions in photographs, on the ISIC training images.
 
 python -m benchmarks.outline_weights
 """
@@ -18,7 +18,7 @@ from napari_skinseg.imaging.resizing import resize, resize_labels
 
 def fit_weights(cases: Iterable[tuple[Any, np.ndarray]]) -> np.ndarray:
     """Half of the examples start from strokes and half from a click."""
-    random, cues, truths, weights = np.random.default_rng(0), [], [], []
+    random, border_features, truths, weights = np.random.default_rng(0), [], [], []
     for assistant, labels in cases:
         features = assistant.features
         truth = resize_labels(labels, features.shape) == LESION
@@ -28,21 +28,25 @@ def fit_weights(cases: Iterable[tuple[Any, np.ndarray]]) -> np.ndarray:
             for value in (LESION, SKIN)
         ]
         click = np.arange(truth.size).reshape(truth.shape) == depth_in(truth).argmax()
-        for seeds, barred in (drawn, (click, np.zeros_like(click))):
-            rough, _ = outlining.search(features, seeds, barred, features.usable)
-            window, region = outlining.close_up(features, rough, seeds, barred, features.usable)
-            inside = window.fit(truth).ravel() > 0.5
-            if np.count_nonzero(rough & truth) > 0.35 * np.count_nonzero(rough | truth):
+        for seeds, negative_mask in (drawn, (click, np.zeros_like(click))):
+            coarse_mask, _ = outlining.search(features, seeds, negative_mask, features.usable)
+            window, region = outlining.refinement_window(
+                features, coarse_mask, seeds, negative_mask, features.usable
+            )
+            inside = window.crop(truth).ravel() > 0.5
+            if np.count_nonzero(coarse_mask & truth) > 0.35 * np.count_nonzero(coarse_mask | truth):
                 chosen = random.integers(len(inside), size=1000)
-                cues.append(
-                    outlining.cues(features, window, region).reshape(len(inside), -1)[chosen]
+                border_features.append(
+                    outlining.border_features(features, window, region).reshape(len(inside), -1)[
+                        chosen
+                    ]
                 )
                 truths.append(inside[chosen])
                 weights.append(np.full(len(chosen), 1 / inside.mean()))
     fitted = LogisticRegression(C=0.003, fit_intercept=False, max_iter=500)
-    return fitted.fit(np.concatenate(cues), np.concatenate(truths), np.concatenate(weights)).coef_[
-        0
-    ]
+    return fitted.fit(
+        np.concatenate(border_features), np.concatenate(truths), np.concatenate(weights)
+    ).coef_[0]
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import numpy as np
 
 import napari_skinseg as skinseg
 from benchmarks.data import SHARED
-from napari_skinseg.formats.spectra_tables import Spectra
+from napari_skinseg.formats.spectra_tables import SpectraTable
 from napari_skinseg.scoring.intervals import Estimate
 
 
@@ -31,6 +31,6 @@ if __name__ == "__main__":
         # Every fourth labelled pixel served to choose settings, so those take no part here.
         labelled.flat[np.flatnonzero(labelled)[::4]] = False
         values = pines["cube"][labelled][:, np.argsort(pines["wavelengths_nm"])].astype(np.float32)
-        table = Spectra(values, list(map(str, pines["labels"][labelled])), [""] * len(values))
+        table = SpectraTable(values, list(map(str, pines["labels"][labelled])), [""] * len(values))
     for method in ("cnsvm", "svm"):
         show(f"Indian Pines, {method}", skinseg.classify_spectra(table, method, 1 - 0.1 / 0.75))

@@ -17,7 +17,7 @@ from benchmarks.data import isic_cases, isic_study, keep_to_one_core
 from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.imaging.resizing import resize, shares
 from napari_skinseg.methods.contract import usable_threads
-from napari_skinseg.methods.encoders import PAPERS_ENCODERS
+from napari_skinseg.methods.encoders import PAPER_ENCODERS
 from napari_skinseg.methods.pretrained import make_encoder
 from napari_skinseg.scoring.metrics import overlap
 
@@ -37,12 +37,12 @@ def train_stock() -> tuple[torch.nn.Module, int]:
             for cube, labels, _ in isic_cases("train")
         ]
     )
-    encoder = PAPERS_ENCODERS["resnet-unet"]
+    encoder = PAPER_ENCODERS["resnet-unet"]
     network = smp.Unet(f"tu-{encoder}", encoder_weights=None)
     network.encoder.model.load_state_dict(make_encoder(encoder, True).state_dict())
     optimiser, dice = torch.optim.Adam(network.parameters(), 3e-4), smp.losses.DiceLoss("binary")
-    began, steps = time.perf_counter(), 0
-    while time.perf_counter() - began < SECONDS:
+    start_time, steps = time.perf_counter(), 0
+    while time.perf_counter() - start_time < SECONDS:
         batch = cases[torch.randint(len(cases), (BATCH,))]
         batch = batch.flip([axis for axis in (2, 3) if torch.rand(()) < 0.5])
         logits, truth = network(batch[:, :3]), batch[:, 3:].contiguous()

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from napari_skinseg.assist import correcting
-from napari_skinseg.assist.classifying import classify, spread_from
+from napari_skinseg.assist.classifying import classify, grow_patch
 from napari_skinseg.assist.features import make_features
 from napari_skinseg.assist.outlining import outline
 from napari_skinseg.assist.regions import parts_of, radius_of, signed_distance, touching
@@ -22,8 +22,8 @@ from napari_skinseg.imaging.resizing import resize_labels
 Point = Sequence[float]
 """Row and column."""
 
-# A mark this many radii from every lesion starts another; a nearer one only if it has this merit.
-_FAR, _CONVINCING = 0.6, -1.5
+# A mark this many radii from every lesion starts another; a nearer one only if it has this score.
+_NEW_LESION_DISTANCE, _NEW_LESION_SCORE = 0.6, -1.5
 
 
 class Assistant:
@@ -43,7 +43,7 @@ class Assistant:
     def from_scribbles(
         self, scribbles: np.ndarray, prediction: np.ndarray | None = None
     ) -> np.ndarray:
-        """`scribbles` holds label values where there are strokes, and 0 elsewhere."""
+        """Propose labels from `scribbles`: label values on the strokes, and 0 elsewhere."""
         return self.propose(scribbles, prediction=prediction)
 
     def from_clicks(
@@ -61,7 +61,7 @@ class Assistant:
         outside: Iterable[Point] = (),
         prediction: np.ndarray | None = None,
     ) -> np.ndarray:
-        """From strokes and clicks together. The result agrees with every one of them."""
+        """Propose labels from strokes and clicks together, in agreement with all of them."""
         painted = (
             np.empty(0, np.intp)
             if scribbles is None
@@ -73,164 +73,195 @@ class Assistant:
             else np.ravel(scribbles)[painted].astype(np.uint8)
         )
         strokes = {
-            int(value): self._marks(painted[values == value])
+            int(value): self._working_mask(painted[values == value])
             for value in np.flatnonzero(np.bincount(values)[:IGNORE])
         }
-        ins, outs = self._pixels(inside), self._pixels(outside)
+        inside_pixels, outside_pixels = self._flat_indices(inside), self._flat_indices(outside)
         if prediction is not None:
-            labels = self._amend(self._checked(prediction).astype(np.uint8), strokes, ins, outs)
-        elif strokes or len(ins) or len(outs):
-            labels = self._draw(strokes, ins, outs)
+            labels = self._amend(
+                self._checked(prediction).astype(np.uint8), strokes, inside_pixels, outside_pixels
+            )
+        elif strokes or len(inside_pixels) or len(outside_pixels):
+            labels = self._segment(strokes, inside_pixels, outside_pixels)
         else:
             raise SkinsegError(
                 "There is nothing to go on yet. Paint a stroke, or click in the lesion."
             )
         flat = labels.reshape(-1)
-        flat[outs[flat[outs] == LESION]] = SKIN
-        flat[ins] = LESION
+        flat[outside_pixels[flat[outside_pixels] == LESION]] = SKIN
+        flat[inside_pixels] = LESION
         flat[painted] = values
         return labels
 
-    def _draw(
-        self, strokes: dict[int, np.ndarray], ins: np.ndarray, outs: np.ndarray
+    def _segment(
+        self, strokes: dict[int, np.ndarray], inside_pixels: np.ndarray, outside_pixels: np.ndarray
     ) -> np.ndarray:
         shape = self.features.shape
         others = {value: marks for value, marks in strokes.items() if value != LESION}
-        around = SKIN if SKIN in others or not others or len(ins) else next(iter(others))
-        small = np.full(shape, around, np.uint8)
+        surrounding = (
+            SKIN if SKIN in others or not others or len(inside_pixels) else next(iter(others))
+        )
+        working_labels = np.full(shape, surrounding, np.uint8)
         if len(others) > 1:
-            small = classify(self.features, strokes)
-            small[small == LESION] = around
-            for value in others.keys() - {around}:
-                self._bend(small, value, around, others)
-        barred = np.any([np.zeros(shape, bool), *others.values()], 0)
-        usable = self.features.usable & ((small != BACKGROUND) | (around == BACKGROUND))
-        seeds = strokes.get(LESION, np.zeros(shape, bool)) & ~barred
-        small[self._lesions(seeds, barred, usable, ins, outs)] = LESION
-        return self._enlarged(small)
+            working_labels = classify(self.features, strokes)
+            working_labels[working_labels == LESION] = surrounding
+            for value in others.keys() - {surrounding}:
+                self._enforce_strokes(working_labels, value, surrounding, others)
+        negative_mask = np.any([np.zeros(shape, bool), *others.values()], 0)
+        usable = self.features.usable & (
+            (working_labels != BACKGROUND) | (surrounding == BACKGROUND)
+        )
+        seeds = strokes.get(LESION, np.zeros(shape, bool)) & ~negative_mask
+        working_labels[
+            self._lesion_mask(seeds, negative_mask, usable, inside_pixels, outside_pixels)
+        ] = LESION
+        return self._upsample(working_labels)
 
-    def _lesions(
+    def _lesion_mask(
         self,
         seeds: np.ndarray,
-        barred: np.ndarray,
+        negative_mask: np.ndarray,
         usable: np.ndarray,
-        ins: np.ndarray,
-        outs: np.ndarray,
+        inside_pixels: np.ndarray,
+        outside_pixels: np.ndarray,
     ) -> np.ndarray:
-        """The first mark starts a lesion, and so does any later one that lies well clear of the
-        others."""
+        """Outline every marked lesion.
+
+        The first mark starts a lesion, and so does any later one well clear of the others.
+        """
         mask = np.zeros(seeds.shape, bool)
         evidence = np.full(seeds.shape, -8, np.float32)
-        for marks in [*parts_of(seeds), *(self._marks(pixel[None]) for pixel in ins)]:
+        for marks in [
+            *parts_of(seeds),
+            *(self._working_mask(pixel[None]) for pixel in inside_pixels),
+        ]:
             if mask.any() and signed_distance(mask)[marks].max() > -1:
                 continue
-            found = outline(self.features, marks, barred, usable)
-            if not mask.any() or self._stands_apart(found.mask, mask, marks, found.merit):
+            found = outline(self.features, marks, negative_mask, usable)
+            if not mask.any() or self._is_separate_lesion(found.mask, mask, marks, found.score):
                 mask, evidence = mask | found.mask, np.maximum(evidence, found.evidence)
         if not mask.any():
             return mask
-        if seeds.any() or barred.any():
-            mask = correcting.correct(mask, evidence, seeds, barred, correcting.STROKE)
-        if len(ins) or len(outs):
+        if seeds.any() or negative_mask.any():
+            mask = correcting.correct(mask, evidence, seeds, negative_mask, correcting.STROKE)
+        if len(inside_pixels) or len(outside_pixels):
             mask = correcting.correct(
                 mask,
                 evidence,
-                self._marks(ins),
-                self._marks(outs) & ~self._marks(ins),
+                self._working_mask(inside_pixels),
+                self._working_mask(outside_pixels) & ~self._working_mask(inside_pixels),
                 correcting.CLICK,
             )
         return mask
 
     @staticmethod
-    def _stands_apart(
-        found: np.ndarray, known: np.ndarray, marks: np.ndarray, merit: float
+    def _is_separate_lesion(
+        found: np.ndarray, known: np.ndarray, marks: np.ndarray, score: float
     ) -> bool:
         gap = -signed_distance(known)[marks].max() / radius_of(known)
-        return bool(gap > _FAR or (not (found & known).any() and merit > _CONVINCING))
+        return bool(
+            gap > _NEW_LESION_DISTANCE or (not (found & known).any() and score > _NEW_LESION_SCORE)
+        )
 
     def _amend(
         self,
         prediction: np.ndarray,
         strokes: dict[int, np.ndarray],
-        ins: np.ndarray,
-        outs: np.ndarray,
+        inside_pixels: np.ndarray,
+        outside_pixels: np.ndarray,
     ) -> np.ndarray:
         before = resize_labels(prediction, self.features.shape)
-        small = before.copy()
+        working_labels = before.copy()
         marked = [(value, marks, correcting.STROKE) for value, marks in strokes.items()]
         marked += [
-            (LESION, self._marks(ins), correcting.LOCAL_CLICK),
-            (SKIN, self._marks(outs) & (before == LESION), correcting.LOCAL_CLICK),
+            (LESION, self._working_mask(inside_pixels), correcting.LOCAL_CLICK),
+            (SKIN, self._working_mask(outside_pixels) & (before == LESION), correcting.LOCAL_CLICK),
         ]
-        for value, marks, push in marked:
-            opposed = (
+        for value, marks, settings in marked:
+            opposing_marks = (
                 np.any(
                     [np.zeros_like(marks), *(each for other, each, _ in marked if other != value)],
                     0,
                 )
                 & ~marks
             )
-            for wrong in parts_of(marks & (small != value)):
-                if (small[wrong] != value).any():
-                    small[self._patch(small, wrong, opposed, value, push) & ~opposed] = value
+            for misclassified in parts_of(marks & (working_labels != value)):
+                if (working_labels[misclassified] != value).any():
+                    working_labels[
+                        self._correction_patch(
+                            working_labels, misclassified, opposing_marks, value, settings
+                        )
+                        & ~opposing_marks
+                    ] = value
         changed = resize_labels(
-            cv2.dilate((small != before).view(np.uint8), np.ones((3, 3), np.uint8)), self.shape
+            cv2.dilate((working_labels != before).view(np.uint8), np.ones((3, 3), np.uint8)),
+            self.shape,
         )
-        return np.where(changed, self._enlarged(small), prediction)
+        return np.where(changed, self._upsample(working_labels), prediction)
 
-    def _patch(
+    def _correction_patch(
         self,
-        small: np.ndarray,
-        wrong: np.ndarray,
-        opposed: np.ndarray,
+        working_labels: np.ndarray,
+        misclassified: np.ndarray,
+        opposing_marks: np.ndarray,
         value: int,
-        push: correcting.Push,
+        settings: correcting.CorrectionSettings,
     ) -> np.ndarray:
         """What to relabel around one stroke or click that the prediction contradicts."""
-        own = small == value
-        far = not own.any() or -signed_distance(own)[wrong].max() > 0.5 * radius_of(own)
+        class_mask = working_labels == value
+        far = not class_mask.any() or -signed_distance(class_mask)[
+            misclassified
+        ].max() > 0.5 * radius_of(class_mask)
         if value == LESION and far:
             return outline(
-                self.features, wrong, opposed, self.features.usable & (small != BACKGROUND)
+                self.features,
+                misclassified,
+                opposing_marks,
+                self.features.usable & (working_labels != BACKGROUND),
             ).mask
-        if value != LESION and (small[wrong] == LESION).all():
-            lesion = touching(small == LESION, wrong)
+        if value != LESION and (working_labels[misclassified] == LESION).all():
+            lesion = touching(working_labels == LESION, misclassified)
             if (
-                not (lesion & opposed).any()
-                and signed_distance(lesion)[wrong].max() > 0.7 * signed_distance(lesion).max()
+                not (lesion & opposing_marks).any()
+                and signed_distance(lesion)[misclassified].max()
+                > 0.7 * signed_distance(lesion).max()
             ):
-                return lesion  # A mark in the heart of a lesion says that there is none.
-        patch = spread_from(self.features, small, wrong, value)
+                return lesion  # A mark in the middle of a lesion says that there is none.
+        patch = grow_patch(self.features, working_labels, misclassified, value)
         if patch is not None:
             return patch
-        reach = signed_distance(wrong) > -max(3, min(small.shape) / 40)
+        neighbourhood = signed_distance(misclassified) > -max(3, min(working_labels.shape) / 40)
         if far:
-            return reach
-        radius = min(radius_of(own), radius_of(small == LESION))
-        return correcting.correct(own, 0, wrong, opposed, push, radius)
+            return neighbourhood
+        radius = min(radius_of(class_mask), radius_of(working_labels == LESION))
+        return correcting.correct(class_mask, 0, misclassified, opposing_marks, settings, radius)
 
-    def _bend(
-        self, small: np.ndarray, value: int, around: int, strokes: dict[int, np.ndarray]
+    def _enforce_strokes(
+        self,
+        working_labels: np.ndarray,
+        value: int,
+        surrounding: int,
+        strokes: dict[int, np.ndarray],
     ) -> None:
         """Where a stroke of either class lies in the other, give it the patch around it."""
-        for label, other in ((value, around), (around, value)):
-            for wrong in parts_of(strokes[label] & (small == other)):
-                patch = spread_from(self.features, small, wrong, label)
-                small[wrong if patch is None else patch] = label
+        for label, other in ((value, surrounding), (surrounding, value)):
+            for misclassified in parts_of(strokes[label] & (working_labels == other)):
+                patch = grow_patch(self.features, working_labels, misclassified, label)
+                working_labels[misclassified if patch is None else patch] = label
 
-    def _enlarged(self, small: np.ndarray) -> np.ndarray:
-        """To the cube's size, with smooth borders."""
-        if small.shape == self.shape:
-            return small.copy()
-        counts = np.bincount(small.ravel())
+    def _upsample(self, working_labels: np.ndarray) -> np.ndarray:
+        """Resize labels to the cube's size, with smooth borders."""
+        if working_labels.shape == self.shape:
+            return working_labels.copy()
+        counts = np.bincount(working_labels.ravel())
         labels = np.full(self.shape, counts.argmax(), np.uint8)
         for value in np.flatnonzero(counts):
             if value != counts.argmax():
-                soft = cv2.GaussianBlur((small == value) * np.uint8(255), (3, 3), 0.7)
+                soft = cv2.GaussianBlur((working_labels == value) * np.uint8(255), (3, 3), 0.7)
                 np.copyto(labels, np.uint8(value), where=cv2.resize(soft, self.shape[::-1]) > 127)
         return labels
 
-    def _marks(self, pixels: np.ndarray) -> np.ndarray:
+    def _working_mask(self, pixels: np.ndarray) -> np.ndarray:
         """Flat positions in the cube, as a mask at working resolution."""
         marks = np.zeros(self.features.shape, bool)
         rows, columns = np.divmod(pixels, self.shape[1])
@@ -240,11 +271,12 @@ class Assistant:
         ] = True
         return marks
 
-    def _pixels(self, points: Iterable[Point]) -> np.ndarray:
+    def _flat_indices(self, points: Iterable[Point]) -> np.ndarray:
         pixels = []
         for point in points:
             if len(point) != 2 or not all(
-                -0.5 <= at < side - 0.5 for at, side in zip(point, self.shape, strict=True)
+                -0.5 <= coordinate < side - 0.5
+                for coordinate, side in zip(point, self.shape, strict=True)
             ):
                 raise SkinsegError(
                     f"The click {tuple(point)} is outside the image, whose rows and columns number"

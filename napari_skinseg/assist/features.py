@@ -13,13 +13,16 @@ from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.resizing import resize_labels, resize_picture, within
 
 _CUBE_PIXELS, _PHOTOGRAPH_PIXELS = 150_000, 80_000
-_BINS, _KEPT = 24, 8
+_BINS, _COMPONENTS = 24, 8
 
 
 @dataclass(frozen=True)
 class Features:
-    """`values` is (row, column, feature). `usable` leaves out dead pixels and a dermoscope's rim.
-    `texture` is the log of the fine contrast."""
+    """A cube's features at working resolution.
+
+    `values` is (row, column, feature). `usable` leaves out dead pixels and a dermoscope's rim.
+    `texture` is the log of the fine contrast.
+    """
 
     values: np.ndarray
     usable: np.ndarray
@@ -51,14 +54,14 @@ def make_features(digest: Digest) -> Features:
     usable = resize_labels(digest.valid_mask, shape)
     lightness = np.ascontiguousarray(lab[..., 0])
     if photograph:
-        values, usable = lab, usable & ~_rim(lightness)
+        values, usable = lab, usable & ~_dermoscope_rim(lightness)
     else:
         values = cv2.merge(
             list(digest.resized(shape).absorbance(binning(digest.bands, _BINS)))
         ).reshape(*shape, -1)
-    values = _inpaint(values, _streaks(lightness) | ~resize_labels(digest.valid_mask, shape))
-    grain = np.abs(values[..., 0] - blur(values[..., 0], 1.5))
-    texture = np.log(blur(grain, 3) + 0.3 * grain.mean() + 1e-6)
+    values = _inpaint(values, _hair_and_glare(lightness) | ~resize_labels(digest.valid_mask, shape))
+    fine_contrast = np.abs(values[..., 0] - blur(values[..., 0], 1.5))
+    texture = np.log(blur(fine_contrast, 3) + 0.3 * fine_contrast.mean() + 1e-6)
     return Features(_whiten(values, usable, 0.3 if photograph else 0), usable, texture, photograph)
 
 
@@ -70,7 +73,7 @@ def disc(radius: float) -> np.ndarray:
     return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * max(1, round(radius)) + 1,) * 2)
 
 
-def _streaks(lightness: np.ndarray) -> np.ndarray:
+def _hair_and_glare(lightness: np.ndarray) -> np.ndarray:
     """Hair and glare: thin, and much darker or brighter than what is around them."""
     if min(lightness.shape) < 64:
         return np.zeros(lightness.shape, bool)
@@ -82,7 +85,7 @@ def _streaks(lightness: np.ndarray) -> np.ndarray:
     return cv2.dilate(found.astype(np.uint8), disc(1)).view(bool)
 
 
-def _rim(lightness: np.ndarray) -> np.ndarray:
+def _dermoscope_rim(lightness: np.ndarray) -> np.ndarray:
     """The dark surround, if at least two corners lie in it."""
     dark = (blur(lightness, 1) < 0.45 * np.percentile(lightness, 80)).astype(np.uint8)
     regions = cv2.connectedComponents(dark)[1]
@@ -105,28 +108,28 @@ def _inpaint(values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     return np.where(gaps[..., None], filled, values)
 
 
-def _whiten(values: np.ndarray, usable: np.ndarray, shrink: float) -> np.ndarray:
+def _whiten(values: np.ndarray, usable: np.ndarray, shrinkage: float) -> np.ndarray:
     """Scale by how neighbouring patches differ within a region, so that shading counts for little
     and a faint but unusual band for much. Then keep the directions that stand out most."""
     smooth, count = blur(values, 1), values.shape[2]
     lag = max(1, min(values.shape[:2]) // 20)
     stride = max(1, min(values.shape[:2]) // 80)
-    steps = np.concatenate(
+    differences = np.concatenate(
         [
             (smooth[lag:] - smooth[:-lag])[::stride, ::stride].reshape(-1, count),
             (smooth[:, lag:] - smooth[:, :-lag])[::stride, ::stride].reshape(-1, count),
             np.zeros((1, count)),
         ]
     )
-    calm = steps
+    inliers = differences
     for _ in range(4):
-        spread = calm.T @ calm / len(calm)
-        spread += np.eye(count) * ((shrink + 1e-5) * np.trace(spread) / count + 1e-6)
-        whitening = np.linalg.inv(np.linalg.cholesky(spread)).T
-        size = np.square(steps @ whitening).sum(1)
-        calm = steps[size <= np.percentile(size, 75)]
-    if count > _KEPT:
+        covariance = inliers.T @ inliers / len(inliers)
+        covariance += np.eye(count) * ((shrinkage + 1e-5) * np.trace(covariance) / count + 1e-6)
+        whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T
+        size = np.square(differences @ whitening).sum(1)
+        inliers = differences[size <= np.percentile(size, 75)]
+    if count > _COMPONENTS:
         pixels = smooth[::2, ::2][usable[::2, ::2] | ~usable[::2, ::2].any()] @ whitening
         pixels -= np.median(pixels, 0)
-        whitening = whitening @ np.linalg.eigh(pixels.T @ pixels)[1][:, -_KEPT:]
+        whitening = whitening @ np.linalg.eigh(pixels.T @ pixels)[1][:, -_COMPONENTS:]
     return (values - np.median(values[::4, ::4], (0, 1))) @ whitening.astype(np.float32)

@@ -5,7 +5,7 @@ import numpy as np
 from skimage.segmentation import morphological_chan_vese
 
 from napari_skinseg.assist.features import Features, blur
-from napari_skinseg.assist.outlining import close_up, likeness_to
+from napari_skinseg.assist.outlining import lesion_similarity, refinement_window
 from napari_skinseg.assist.regions import filled, parts_of, radius_of, signed_distance
 from napari_skinseg.imaging.classes import IGNORE, LESION, SKIN, UNLABELLED
 from napari_skinseg.imaging.resizing import resize, resize_labels
@@ -15,14 +15,16 @@ _SPECK_SHARE = 0.05
 
 def snap_border(labels: np.ndarray, features: Features) -> np.ndarray:
     """Let an active contour move each lesion's border, by up to a third of its radius."""
-    small = resize_labels(labels == LESION, features.shape)
+    working_mask = resize_labels(labels == LESION, features.shape)
     snapped = np.zeros(features.shape, np.float32)
-    for part in parts_of(small):
-        window, region = close_up(features, part, part, np.zeros_like(part), features.usable)
-        depth, reach = signed_distance(region), radius_of(region) / 3 + 1
-        likeness = blur(likeness_to(window, region), 0.8).clip(0, 1)
-        likeness[depth > reach], likeness[depth < -reach] = 1, 0
-        contour = morphological_chan_vese(likeness, round(reach) + 4, region.astype(np.int8))
+    for part in parts_of(working_mask):
+        window, region = refinement_window(
+            features, part, part, np.zeros_like(part), features.usable
+        )
+        depth, max_move = signed_distance(region), radius_of(region) / 3 + 1
+        similarity = blur(lesion_similarity(window, region), 0.8).clip(0, 1)
+        similarity[depth > max_move], similarity[depth < -max_move] = 1, 0
+        contour = morphological_chan_vese(similarity, round(max_move) + 4, region.astype(np.int8))
         snapped = np.maximum(
             snapped, window.paste(blur(contour.astype(np.float32), 0.7), features.shape, 0)
         )
@@ -35,8 +37,8 @@ def fill_holes(labels: np.ndarray) -> np.ndarray:
 
 def drop_specks(labels: np.ndarray) -> np.ndarray:
     """Lesion specks under a twentieth of the largest lesion become skin."""
-    _, parts, facts, _ = cv2.connectedComponentsWithStats((labels == LESION).view(np.uint8))
-    areas = facts[:, 4] * (np.arange(len(facts)) > 0)
+    _, parts, stats, _ = cv2.connectedComponentsWithStats((labels == LESION).view(np.uint8))
+    areas = stats[:, 4] * (np.arange(len(stats)) > 0)
     return _with_lesion(labels, (areas > _SPECK_SHARE * areas.max())[parts])
 
 

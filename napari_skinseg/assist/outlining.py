@@ -13,30 +13,32 @@ from napari_skinseg.assist.regions import edge_of, hull, radius_of, signed_dista
 from napari_skinseg.imaging.resizing import resize, resize_labels, within
 
 _SEARCH_PIXELS, _FINAL_PIXELS = 4_500, 30_000
-_CRISP_FRINGE = 2.2
-_REACHES = (0.05, 0.1, 0.2, 0.35, 0.6, 3)
+_MAX_SHARP_BORDER_WIDTH = 2.2
+_SEARCH_MARGINS = (0.05, 0.1, 0.2, 0.35, 0.6, 3)
 
-# How much each cue counts in a photograph, whose lesions fade into the skin. Set on the ISIC
-# training images by `benchmarks/outline_weights.py`.
-CUE_WEIGHTS = np.array(
+# The weight of each border feature in a photograph, whose lesions fade into the skin. Set on the
+# ISIC training images by `benchmarks/outline_weights.py`.
+BORDER_WEIGHTS = np.array(
     [-2.52, 1.56, 1.26, -1.61, 0.5, 0.05, -1.42, 1.76, 1.09, 2.99, 1.23, 2.47, -1.54], np.float32
 )
 
 
 @dataclass(frozen=True)
 class Window:
-    """A part of the picture at a resolution of its own. `barred` pixels are known not to be
-    lesion."""
+    """A part of the picture at a resolution of its own.
+
+    `negative_mask` holds the pixels that are known not to be lesion.
+    """
 
     box: tuple[slice, slice]
     values: np.ndarray
     seeds: np.ndarray
-    barred: np.ndarray
+    negative_mask: np.ndarray
     usable: np.ndarray
-    far_skin: np.ndarray
+    skin_reference: np.ndarray
 
-    def fit(self, plane: np.ndarray) -> np.ndarray:
-        """A whole-picture plane as this window sees it."""
+    def crop(self, plane: np.ndarray) -> np.ndarray:
+        """Crop and resize a whole-picture plane to this window."""
         return resize(np.ascontiguousarray(plane[self.box], np.float32), self.seeds.shape)
 
     def paste(self, plane: np.ndarray, shape: tuple[int, int], elsewhere: float) -> np.ndarray:
@@ -47,94 +49,125 @@ class Window:
 
 @dataclass(frozen=True)
 class Outline:
-    """`evidence` is positive where a pixel looks like the lesion. `merit` compares outlines."""
+    """One lesion's proposed mask.
+
+    `evidence` is positive where a pixel looks like the lesion. `score` compares outlines.
+    """
 
     mask: np.ndarray
     evidence: np.ndarray
-    merit: float
+    score: float
 
 
 def outline(
-    features: Features, seeds: np.ndarray, barred: np.ndarray, usable: np.ndarray
+    features: Features, seeds: np.ndarray, negative_mask: np.ndarray, usable: np.ndarray
 ) -> Outline:
-    """Try surroundings of several sizes, then refine the most convincing region at full detail."""
-    rough, merit = search(features, seeds, barred, usable)
-    window, region = close_up(features, rough, seeds, barred, usable)
-    fading = features.photograph and _fringe(window, region) > _CRISP_FRINGE
+    """Try surroundings of several sizes, then refine the best-scoring region at full detail."""
+    coarse_mask, score = search(features, seeds, negative_mask, usable)
+    window, region = refinement_window(features, coarse_mask, seeds, negative_mask, usable)
+    has_soft_border = (
+        features.photograph and _border_width(window, region) > _MAX_SHARP_BORDER_WIDTH
+    )
     for _ in range(2):
         evidence = (
-            cues(features, window, region) @ CUE_WEIGHTS if fading else _crisp(window, region)
+            border_features(features, window, region) @ BORDER_WEIGHTS
+            if has_soft_border
+            else _sharp_border_evidence(window, region)
         )
         region = _region(window, evidence, 0)
     evidence = np.where(region, np.maximum(evidence, 0.1), np.minimum(evidence, -0.1))
     evidence = window.paste(evidence, features.shape, -8)
-    return Outline(evidence > 0, evidence, merit)
+    return Outline(evidence > 0, evidence, score)
 
 
 def search(
-    features: Features, seeds: np.ndarray, barred: np.ndarray, usable: np.ndarray
+    features: Features, seeds: np.ndarray, negative_mask: np.ndarray, usable: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    best, highest, tried = seeds, -np.inf, set()
-    for reach in _REACHES:
+    best, best_score, tried = seeds, -np.inf, set()
+    for margin in _SEARCH_MARGINS:
         window = _window(
-            features, seeds, barred, usable, seeds, reach * min(features.shape), _SEARCH_PIXELS
+            features,
+            seeds,
+            negative_mask,
+            usable,
+            seeds,
+            margin * min(features.shape),
+            _SEARCH_PIXELS,
         )
         if (corners := tuple((side.start, side.stop) for side in window.box)) in tried:
             continue
         tried.add(corners)
         inside = cv2.dilate(window.seeds.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
         gap = -signed_distance(inside)
-        starts = [gap > 0.55 * gap[window.usable | window.seeds].max()] + [window.barred] * bool(
-            reach > 1 and window.barred.any()
-        )
+        starts = [gap > 0.55 * gap[window.usable | window.seeds].max()]
+        if margin > 1 and window.negative_mask.any():
+            starts.append(window.negative_mask)
         for outside in starts:
-            region, likeness = _grow(window, inside, outside & window.usable)
-            if (merit := _merit(features, window, region, likeness)) > highest:
-                best, highest = window.paste(region, features.shape, 0) > 0.5, merit
-    return best | seeds, highest
+            region, similarity = _grow(window, inside, outside & window.usable)
+            if (score := _region_score(features, window, region, similarity)) > best_score:
+                best, best_score = window.paste(region, features.shape, 0) > 0.5, score
+    return best | seeds, best_score
 
 
-def close_up(
-    features: Features, rough: np.ndarray, seeds: np.ndarray, barred: np.ndarray, usable: np.ndarray
+def refinement_window(
+    features: Features,
+    coarse_mask: np.ndarray,
+    seeds: np.ndarray,
+    negative_mask: np.ndarray,
+    usable: np.ndarray,
 ) -> tuple[Window, np.ndarray]:
     pixels = _FINAL_PIXELS // 3 if features.photograph else _FINAL_PIXELS
-    window = _window(features, seeds, barred, usable, rough, 0.9 * radius_of(rough) + 4, pixels)
-    return window, (window.fit(rough) > 0.5) | window.seeds
+    window = _window(
+        features,
+        seeds,
+        negative_mask,
+        usable,
+        coarse_mask,
+        0.9 * radius_of(coarse_mask) + 4,
+        pixels,
+    )
+    return window, (window.crop(coarse_mask) > 0.5) | window.seeds
 
 
-def cues(features: Features, window: Window, region: np.ndarray) -> np.ndarray:
-    """(row, column, cue): likeness to the lesion at several scales, nearness to its level sets and
-    their hull, unlikeness to skin, and texture."""
+def border_features(features: Features, window: Window, region: np.ndarray) -> np.ndarray:
+    """Compute the (row, column, feature) inputs of the linear model for soft borders.
+
+    They are similarity to the lesion at several scales, proximity to its level sets and their
+    hull, distance from skin, and texture.
+    """
     radius, ring = radius_of(region), _ring(window, region)
-    likeness, departure = _likeness(window, region, ring)
-    likeness = blur(likeness, 0.7)
-    clipped = likeness.clip(-0.2, 0.8)
-    levels = [_region(window, blur(likeness, radius / 25), level) for level in (0.2, 0.4, 0.65)]
-    nearness = [
+    similarity, skin_distance = _similarity(window, region, ring)
+    similarity = blur(similarity, 0.7)
+    clipped = similarity.clip(-0.2, 0.8)
+    levels = [_region(window, blur(similarity, radius / 25), level) for level in (0.2, 0.4, 0.65)]
+    proximity = [
         np.tanh(signed_distance(mask) / (0.4 * radius))
         for mask in (*levels, hull(levels[1]), region)
     ]
-    texture = window.fit(features.texture)
+    texture = window.crop(features.texture)
     gain = np.median(texture[region]) - np.median(texture[ring])
-    rough = (texture - np.median(texture[ring]) - gain / 2).clip(-1, 1) * np.clip(gain, 0, 1)
-    beyond = (
-        (window.values - window.far_skin)
-        @ (toward := np.median(_thinned(window.values[region]), 0) - window.far_skin)
-        / (toward @ toward + 1e-6)
+    texture_evidence = (texture - np.median(texture[ring]) - gain / 2).clip(-1, 1) * np.clip(
+        gain, 0, 1
+    )
+    lesion_direction = np.median(_subsample(window.values[region]), 0) - window.skin_reference
+    projection = (
+        (window.values - window.skin_reference)
+        @ lesion_direction
+        / (lesion_direction @ lesion_direction + 1e-6)
     )
     soft = [
-        blur(beyond.clip(-0.1, 0.6), radius / 20),
+        blur(projection.clip(-0.1, 0.6), radius / 20),
         clipped,
         blur(clipped, radius / 7),
-        blur(likeness.clip(0, 0.3), radius / 20),
+        blur(similarity.clip(0, 0.3), radius / 20),
     ]
     return np.dstack(
         [
             np.ones_like(clipped),
             *soft,
-            *nearness,
-            np.log1p(blur(departure, 1)),
-            rough,
+            *proximity,
+            np.log1p(blur(skin_distance, 1)),
+            texture_evidence,
             ~window.usable,
         ]
     ).astype(np.float32)
@@ -143,7 +176,7 @@ def cues(features: Features, window: Window, region: np.ndarray) -> np.ndarray:
 def _window(
     features: Features,
     seeds: np.ndarray,
-    barred: np.ndarray,
+    negative_mask: np.ndarray,
     usable: np.ndarray,
     around: np.ndarray,
     margin: float,
@@ -155,16 +188,18 @@ def _window(
     box = rows, slice(max(0, left - pad), min(features.shape[1], left + width + pad))
     shape = within(seeds[box].shape, pixels)
     values = np.dstack([resize(plane[box], shape) for plane in features.planes])
-    held, shut = (resize(mask[box].astype(np.float32), shape) > 0 for mask in (seeds, barred))
-    far = barred & usable if (barred & usable).any() else features.margin
-    far_skin = np.median(_thinned(features.values[far]), 0)
+    window_seeds, window_negatives = (
+        resize(mask[box].astype(np.float32), shape) > 0 for mask in (seeds, negative_mask)
+    )
+    skin_mask = negative_mask & usable if (negative_mask & usable).any() else features.margin
+    skin_reference = np.median(_subsample(features.values[skin_mask]), 0)
     return Window(
         box,
         values,
-        held,
-        shut & ~held,
-        resize_labels(np.ascontiguousarray(usable[box]), shape) | held,
-        far_skin,
+        window_seeds,
+        window_negatives & ~window_seeds,
+        resize_labels(np.ascontiguousarray(usable[box]), shape) | window_seeds,
+        skin_reference,
     )
 
 
@@ -172,19 +207,19 @@ def _grow(window: Window, inside: np.ndarray, outside: np.ndarray) -> tuple[np.n
     """Learn the contrast from a region and its ring, redraw the region by it, and repeat."""
     outside = outside if outside.any() else edge_of(inside.shape)
     for _ in range(3):
-        likeness = blur(_likeness(window, inside, outside)[0], 1.3)
-        inside = _region(window, likeness, 0.36)
+        similarity = blur(_similarity(window, inside, outside)[0], 1.3)
+        inside = _region(window, similarity, 0.36)
         outside = _ring(window, inside)
-    return inside, likeness
+    return inside, similarity
 
 
-def likeness_to(window: Window, region: np.ndarray) -> np.ndarray:
+def lesion_similarity(window: Window, region: np.ndarray) -> np.ndarray:
     """Each pixel's place from the skin just outside `region` (0) to the region itself (1)."""
-    return _likeness(window, region, _ring(window, region, 0.6), caution=0.02)[0]
+    return _similarity(window, region, _ring(window, region, 0.6), lesion_variance_weight=0.02)[0]
 
 
 def _ring(window: Window, region: np.ndarray, radii: float = 1.2) -> np.ndarray:
-    """The skin around a region, clear of its fringe."""
+    """The skin around a region, clear of its border."""
     gap, radius = -signed_distance(region), radius_of(region)
     for ring in ((gap > 0.11 * radius + 1) & (gap < radii * radius + 4) & window.usable, ~region):
         if np.count_nonzero(ring) > 8:
@@ -192,87 +227,95 @@ def _ring(window: Window, region: np.ndarray, radii: float = 1.2) -> np.ndarray:
     return edge_of(region.shape)
 
 
-def _likeness(
-    window: Window, inside: np.ndarray, outside: np.ndarray, caution: float = 0.2
+def _similarity(
+    window: Window, inside: np.ndarray, outside: np.ndarray, lesion_variance_weight: float = 0.2
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each pixel's place from skin (0) to lesion (1), and its distance from skin in any direction.
 
-    `caution` discounts the directions in which the lesion itself varies.
+    `lesion_variance_weight` discounts the directions in which the lesion itself varies.
     """
-    skin = _thinned(window.values[outside])
+    skin = _subsample(window.values[outside])
     centre = np.median(skin, 0)
     skin = skin - centre
     size = np.square(skin).sum(1)
     skin = skin[size <= np.percentile(size, 75)]
-    lesion = _thinned(window.values[inside]) - centre
-    spread = 0.16 * skin.T @ skin / len(skin) + np.eye(len(centre), dtype=np.float32)
+    lesion = _subsample(window.values[inside]) - centre
+    covariance = 0.16 * skin.T @ skin / len(skin) + np.eye(len(centre), dtype=np.float32)
     contrast = np.median(lesion, 0)
-    varied = lesion - contrast
-    direction = np.linalg.solve(spread + caution * varied.T @ varied / len(varied), contrast)
+    residuals = lesion - contrast
+    direction = np.linalg.solve(
+        covariance + lesion_variance_weight * residuals.T @ residuals / len(residuals), contrast
+    )
     unit = max(np.percentile(lesion @ direction, 55), 0.3 * contrast @ direction) + 1e-6
     relative = window.values - centre
-    departure = np.linalg.norm(relative @ np.linalg.inv(np.linalg.cholesky(spread)).T, axis=2)
-    return relative @ (direction / unit).astype(np.float32), departure
+    skin_distance = np.linalg.norm(
+        relative @ np.linalg.inv(np.linalg.cholesky(covariance)).T, axis=2
+    )
+    return relative @ (direction / unit).astype(np.float32), skin_distance
 
 
-def _fringe(window: Window, region: np.ndarray) -> float:
+def _border_width(window: Window, region: np.ndarray) -> float:
     """The mean width, in pixels, of what lies between skin and lesion around the border."""
-    likeness, radius = blur(likeness_to(window, region), 0.5), radius_of(region)
-    between = (np.abs(likeness - 0.5) < 0.35) & (np.abs(signed_distance(region)) < 3 + radius / 3)
+    similarity, radius = blur(lesion_similarity(window, region), 0.5), radius_of(region)
+    between = (np.abs(similarity - 0.5) < 0.35) & (np.abs(signed_distance(region)) < 3 + radius / 3)
     return np.count_nonzero(between) / (2 * np.pi * radius)
 
 
-def _crisp(window: Window, region: np.ndarray) -> np.ndarray:
+def _sharp_border_evidence(window: Window, region: np.ndarray) -> np.ndarray:
     """Evidence with the border halfway between the levels just inside and just outside it."""
     radius, depth = radius_of(region), signed_distance(region)
-    likeness = blur(likeness_to(window, region), 0.6 + radius / 60)
+    similarity = blur(lesion_similarity(window, region), 0.6 + radius / 60)
     levels = []
-    for side, usual in ((depth, 1), (-depth, 0)):
+    for side, prior in ((depth, 1), (-depth, 0)):
         band = ((side > 0.5 + radius / 12) & (side < 3 + radius / 3) & window.usable).astype(
             np.float32
         )
         total, weight = (
-            cv2.blur(plane, (int(radius / 2) * 2 + 3,) * 2) for plane in (likeness * band, band)
+            cv2.blur(plane, (int(radius / 2) * 2 + 3,) * 2) for plane in (similarity * band, band)
         )
-        levels.append((total + 0.02 * usual) / (weight + 0.02))
-    return 8 * (likeness - np.clip(sum(levels) / 2, 0.25, 0.7))
+        levels.append((total + 0.02 * prior) / (weight + 0.02))
+    return 8 * (similarity - np.clip(sum(levels) / 2, 0.25, 0.7))
 
 
 def _region(window: Window, evidence: np.ndarray, level: float) -> np.ndarray:
-    """What lies above `level` and hangs together with the seeds, without holes or thin tails."""
-    above = (evidence > level) & window.usable & ~window.barred
+    """What lies above `level` and is connected to the seeds, without holes or thin tails."""
+    above = (evidence > level) & window.usable & ~window.negative_mask
     opened = cv2.morphologyEx(above.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)).view(
         bool
     )
     region = touching(opened | window.seeds, window.seeds)
-    return ~touching(~region, edge_of(region.shape) | window.barred)
+    return ~touching(~region, edge_of(region.shape) | window.negative_mask)
 
 
-def _merit(features: Features, window: Window, region: np.ndarray, likeness: np.ndarray) -> float:
-    """High for a large, compact region that differs from its surroundings and holds the strokes."""
+def _region_score(
+    features: Features, window: Window, region: np.ndarray, similarity: np.ndarray
+) -> float:
+    """Score a region: high if it is large, compact, unlike its surroundings and holds the seeds."""
     ring = _ring(window, region)
-    inside, outside = (np.median(_thinned(window.values[mask]), 0) for mask in (region, ring))
-    clutter = float(np.mean(np.abs(likeness[ring] - np.median(likeness[ring])).clip(0, 1)))
+    inside, outside = (np.median(_subsample(window.values[mask]), 0) for mask in (region, ring))
+    clutter = float(np.mean(np.abs(similarity[ring] - np.median(similarity[ring])).clip(0, 1)))
     rim = cv2.dilate(region.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~region
     cut = np.count_nonzero(region & edge_of(region.shape)) + np.count_nonzero(
-        rim & (window.barred | ~window.usable)
+        rim & (window.negative_mask | ~window.usable)
     )
     cut_share = cut / (cut + np.count_nonzero(rim) + 1)
     zoom = (window.box[0].stop - window.box[0].start) / len(region)
-    ragged = np.count_nonzero(rim) / (8 * radius_of(region))
+    irregularity = np.count_nonzero(rim) / (8 * radius_of(region))
     contrast = inside - outside
     # If the ring is itself part of the way from skin to lesion, the region is only a core.
-    core = np.clip((outside - window.far_skin) @ contrast / (contrast @ contrast + 1e-6), 0, 1)
+    core = np.clip(
+        (outside - window.skin_reference) @ contrast / (contrast @ contrast + 1e-6), 0, 1
+    )
     return float(
         1.2 * np.log(np.linalg.norm(contrast) + 1e-3)
         + 0.6 * np.log(radius_of(region) * zoom / min(features.shape))
         - np.log(clutter + 0.05)
         - 1.3 * core
         - 11 * cut_share
-        - 3.6 * ragged
-        - 4.8 * np.mean(likeness[window.seeds] < 0.3)
+        - 3.6 * irregularity
+        - 4.8 * np.mean(similarity[window.seeds] < 0.3)
     )
 
 
-def _thinned(pixels: np.ndarray) -> np.ndarray:
+def _subsample(pixels: np.ndarray) -> np.ndarray:
     return pixels[:: 1 + len(pixels) // 400]

@@ -30,7 +30,7 @@ class Table:
     note: str = ""
 
     def flat(self) -> tuple[list[str], list[dict[str, Cell]]]:
-        """For a spreadsheet: an estimate takes three columns."""
+        """The columns and records for a spreadsheet, where an estimate takes three columns."""
         records: list[dict[str, Cell]] = []
         for cells in self.rows:
             records.append({})
@@ -61,8 +61,8 @@ def shown(cell: Cell) -> str:
     return f"{cell:,}" if isinstance(cell, int) else str(cell)
 
 
-def _latex(words: str) -> str:
+def _latex(text: str) -> str:
     return "".join(
-        _LATEX.get(each) or (f"\\{each}" if each in "&%$#_{}" else each)
-        for each in " ".join(words.split())
+        _LATEX.get(character) or (f"\\{character}" if character in "&%$#_{}" else character)
+        for character in " ".join(text.split())
     )

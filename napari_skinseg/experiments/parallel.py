@@ -18,12 +18,15 @@ def run_tasks(
     on_progress: ProgressCallback,
     weights: Path | None = None,
 ) -> Iterator[tuple[str, Result]]:
-    """Each task's name and result, as it finishes. Workers look for pretrained `weights` there."""
+    """Run the tasks, and yield each one's name and result as it finishes.
+
+    Workers look for pretrained weights in the folder `weights`.
+    """
     if executor is None:
         for done, (name, task) in enumerate(tasks.items()):
-            yield name, task(_part_of(on_progress, name, done, len(tasks)))
+            yield name, task(_task_progress(on_progress, name, done, len(tasks)))
         return
-    futures = {executor.submit(_on_worker, task, weights): name for name, task in tasks.items()}
+    futures = {executor.submit(_run_on_worker, task, weights): name for name, task in tasks.items()}
     try:
         on_progress(Progress("Waiting for the workers", 0))
         for done, future in enumerate(as_completed(futures), 1):
@@ -34,16 +37,20 @@ def run_tasks(
             future.cancel()
 
 
-def _on_worker(task: Task[Result], weights: Path | None) -> Result:
+def _run_on_worker(task: Task[Result], weights: Path | None) -> Result:
     staged_weights.set(weights)
     return task(ignore_progress)
 
 
-def _part_of(on_progress: ProgressCallback, name: str, done: int, total: int) -> ProgressCallback:
+def _task_progress(
+    on_progress: ProgressCallback, name: str, done: int, total: int
+) -> ProgressCallback:
     def report_part(progress: Progress) -> None:
-        within = progress.fraction if progress.loss is not None else 0
+        task_fraction = progress.fraction if progress.loss is not None else 0
         on_progress(
-            Progress(f"{name}: {progress.stage}", (done + within) / total, None, progress.loss)
+            Progress(
+                f"{name}: {progress.stage}", (done + task_fraction) / total, None, progress.loss
+            )
         )
 
     return report_part

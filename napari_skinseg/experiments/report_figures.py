@@ -1,4 +1,4 @@
-"""The report's plots and pictures, each as a PNG data address."""
+"""The report's plots and pictures, each as a PNG data URI."""
 
 import base64
 import io
@@ -16,15 +16,21 @@ from napari_skinseg.scoring import metrics
 
 def curves_figure(evaluation: Evaluation) -> str:
     """ROC and precision-recall of the lesion's pixels, with every case weighing the same."""
-    figure, (roc, precise) = _figure(2, 3.6)
+    figure, (roc, precision_recall) = _figure(2, 3.6)
     for row in evaluation.full_rows:
         counts = np.array([case.counts for case in row.cases.values()], float)
         pooled = (counts / np.maximum(counts.sum((1, 2), keepdims=True), 1)).sum(0) * 1e6
-        false, true, precision = metrics.curves(pooled)
-        roc.plot(false, true, label=f"{row.title}, AUC {metrics.auc(pooled):.3f}")
-        precise.plot(true[true > 0], precision[true > 0])
+        false_positive_rate, true_positive_rate, precision = metrics.curves(pooled)
+        roc.plot(
+            false_positive_rate,
+            true_positive_rate,
+            label=f"{row.title}, AUC {metrics.auc(pooled):.3f}",
+        )
+        precision_recall.plot(
+            true_positive_rate[true_positive_rate > 0], precision[true_positive_rate > 0]
+        )
     roc.set(xlabel="1 − specificity", ylabel="Sensitivity", title="ROC")
-    precise.set(
+    precision_recall.set(
         xlabel="Sensitivity",
         ylabel="Precision",
         title="Precision and recall",
@@ -32,7 +38,7 @@ def curves_figure(evaluation: Evaluation) -> str:
         ylim=(-0.05, 1.05),
     )
     roc.legend(fontsize="small", frameon=False)
-    return _address(figure)
+    return _data_uri(figure)
 
 
 def confusion_figure(evaluation: Evaluation) -> str:
@@ -42,9 +48,9 @@ def confusion_figure(evaluation: Evaluation) -> str:
         used = np.flatnonzero(counts.sum(0) + counts.sum(1))
         share = counts[np.ix_(used, used)] / np.maximum(counts.sum(1)[used, None], 1)
         panel.imshow(share, cmap="Blues", vmin=0, vmax=1)
-        for (true, called), value in np.ndenumerate(share):
+        for (true, predicted), value in np.ndenumerate(share):
             panel.text(
-                called,
+                predicted,
                 true,
                 f"{value:.3f}",
                 ha="center",
@@ -53,10 +59,10 @@ def confusion_figure(evaluation: Evaluation) -> str:
             )
         for axis in (panel.xaxis, panel.yaxis):
             axis.set_ticks(
-                range(len(used)), [evaluation.classes[at] for at in used], parse_math=False
+                range(len(used)), [evaluation.classes[index] for index in used], parse_math=False
             )
         panel.set(xlabel="Predicted", ylabel="True", title=row.title)
-    return _address(figure)
+    return _data_uri(figure)
 
 
 def learning_figure(evaluation: Evaluation, rows: Sequence[MethodResult]) -> str:
@@ -66,7 +72,7 @@ def learning_figure(evaluation: Evaluation, rows: Sequence[MethodResult]) -> str
     panel.plot(patients, value, "o-")
     panel.fill_between(patients, low, high, alpha=0.2)
     panel.set(xlabel="Patients trained on", ylabel="Lesion Dice")
-    return _address(figure)
+    return _data_uri(figure)
 
 
 def spectra_figure(
@@ -74,7 +80,7 @@ def spectra_figure(
     classes: Mapping[int, str],
     titles: tuple[str, str],
 ) -> str:
-    """By label value, one (axis, spectrum) a patient."""
+    """Plot each class's spectra, given by label value as one (axis, spectrum) a patient."""
     figure, panels = _figure(len(spectra), 3)
     highest = max(spectrum.max() for lines in spectra.values() for _, spectrum in lines)
     for panel, (value, lines) in zip(panels, spectra.items(), strict=False):
@@ -88,7 +94,7 @@ def spectra_figure(
             )
         panel.set_title(classes[value], parse_math=False)
         panel.set(xlabel=titles[0], ylabel=titles[1], ylim=(0, 1.05 * highest + 1e-9))
-    return _address(figure)
+    return _data_uri(figure)
 
 
 def case_picture(picture: np.ndarray, truth: np.ndarray, result: CaseResult) -> str:
@@ -112,17 +118,17 @@ def case_picture(picture: np.ndarray, truth: np.ndarray, result: CaseResult) -> 
         )
     panel.set(xlim=(0, 1), ylim=(1, 0))
     panel.set_axis_off()
-    return _address(figure)
+    return _data_uri(figure)
 
 
 def _figure(panels: int, height: float) -> tuple[Figure, list[Axes]]:
     across = min(panels, 3)
     down = -(-panels // across)
     figure = Figure((4.2 * across, height * down), layout="constrained")
-    return figure, [figure.add_subplot(down, across, at + 1) for at in range(panels)]
+    return figure, [figure.add_subplot(down, across, index + 1) for index in range(panels)]
 
 
-def _address(figure: Figure) -> str:
+def _data_uri(figure: Figure) -> str:
     stream = io.BytesIO()
     figure.savefig(stream, format="png", dpi=110, metadata={"Software": None})
     return "data:image/png;base64," + base64.b64encode(stream.getvalue()).decode()

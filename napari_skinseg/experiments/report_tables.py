@@ -25,15 +25,15 @@ METRICS = {
     "kappa": "Kappa",
     "auc": "AUC",
 }
-_HEADLINE = ("dice", "jaccard", "boundary_f1", "hausdorff95")
-_MOST_GROUPS = 12
+_MAIN_METRICS = ("dice", "jaccard", "boundary_f1", "hausdorff95")
+_MAX_GROUPS = 12
 
 
 def methods_table(evaluation: Evaluation, agreements: Mapping[str, list[Agreement]]) -> Table:
     parts, note = {"": list(evaluation.facts)}, ""
-    if apart := evaluation.began_as_prediction():
+    if from_predictions := evaluation.began_as_prediction():
         parts[", masks made without a model"] = evaluation.began_as_prediction(False)
-        parts[", masks that began as a prediction"] = apart
+        parts[", masks that began as a prediction"] = from_predictions
         note = (
             "A mask that began as a model's prediction flatters the models, so those are also"
             " counted apart."
@@ -42,13 +42,13 @@ def methods_table(evaluation: Evaluation, agreements: Mapping[str, list[Agreemen
         [
             row.title + part,
             len(cases),
-            *(evaluation.estimate(row, "lesion", metric, cases) for metric in _HEADLINE),
+            *(evaluation.estimate(row, "lesion", metric, cases) for metric in _MAIN_METRICS),
         ]
         for part, cases in parts.items()
         for row in evaluation.full_rows
         if cases
     ]
-    columns = ["Method", "Cases", *(METRICS[metric] for metric in _HEADLINE)]
+    columns = ["Method", "Cases", *(METRICS[metric] for metric in _MAIN_METRICS)]
     rows += _annotator_rows(evaluation, agreements)
     return Table("methods", "Lesion segmentation", columns, rows, note)
 
@@ -61,7 +61,9 @@ def _annotator_rows(
         means = {}
         for case, found in agreements.items():
             if scores := [each.scores for each in found if each.shared_start == shared]:
-                means[case] = np.mean([[each[name] for name in _HEADLINE] for each in scores], 0)
+                means[case] = np.mean(
+                    [[each[name] for name in _MAIN_METRICS] for each in scores], 0
+                )
         if means:
             patients = [evaluation.facts[case].patient for case in means]
             by_metric = np.transpose(list(means.values()))
@@ -136,21 +138,27 @@ def type_tables(evaluation: Evaluation) -> list[Table]:
     for row in evaluation.methods:
         results = row.cases
         pairs = Counter(
-            (facts.diagnosis, called)
+            (facts.diagnosis, predicted)
             for case, facts in evaluation.facts.items()
-            if facts.diagnosis and (called := results[case].lesion_type)
+            if facts.diagnosis and (predicted := results[case].lesion_type)
         )
-        true = sorted({diagnosis for diagnosis, _ in pairs})
-        called_as = [*true, *sorted({called for _, called in pairs} - set(true))]
-        melanomas, missed = evaluation.melanomas(row)
-        note = (
-            f"Missed melanomas: {len(missed)} of {len(melanomas)}, counting those in which no"
-            " lesion was found. " * bool(melanomas)
-        )
-        rows: list[list[Cell]] = [
-            [diagnosis, *(pairs[diagnosis, called] for called in called_as)] for diagnosis in true
+        true_types = sorted({diagnosis for diagnosis, _ in pairs})
+        predicted_types = [
+            *true_types,
+            *sorted({predicted for _, predicted in pairs} - set(true_types)),
         ]
-        columns = ["Diagnosis", *(f"called {name}" for name in called_as)]
+        melanomas, missed = evaluation.melanomas(row)
+        note = ""
+        if melanomas:
+            note = (
+                f"Missed melanomas: {len(missed)} of {len(melanomas)}, counting those in which no"
+                " lesion was found. "
+            )
+        rows: list[list[Cell]] = [
+            [diagnosis, *(pairs[diagnosis, predicted] for predicted in predicted_types)]
+            for diagnosis in true_types
+        ]
+        columns = ["Diagnosis", *(f"called {name}" for name in predicted_types)]
         if rows:
             tables.append(
                 Table(
@@ -167,8 +175,11 @@ def type_tables(evaluation: Evaluation) -> list[Table]:
 def breakdown_tables(
     evaluation: Evaluation, columns: Mapping[str, Mapping[str, str]], asked: Sequence[str]
 ) -> list[Table]:
-    """`columns` is each case's table cells. Unasked, a column shows only if no value singles out
-    a patient."""
+    """Tabulate lesion Dice by each column of the case table.
+
+    `columns` is each case's table cells. A column that is not in `asked` shows only if no value
+    singles out a patient.
+    """
     cells = {
         case: {"diagnosis": facts.diagnosis or ""} | dict(columns.get(case, {}))
         for case, facts in evaluation.facts.items()
@@ -183,15 +194,17 @@ def breakdown_tables(
         groups = defaultdict(list)
         for case, row in cells.items():
             groups[row.get(name) or "not given"].append(case)
-        telling = len(groups) > 1 and (key == "diagnosis" or _is_harmless(evaluation, groups))
-        if telling or key in map(str.casefold, asked):
+        show_by_default = len(groups) > 1 and (
+            key == "diagnosis" or _is_anonymous(evaluation, groups)
+        )
+        if show_by_default or key in map(str.casefold, asked):
             file_name = f"by-{len(tables) + 1}-{re.sub('[^a-z0-9]+', '-', key)[:30]}"
             tables.append(_breakdown(evaluation, file_name, name, groups))
     return tables
 
 
-def _is_harmless(evaluation: Evaluation, groups: Mapping[str, list[str]]) -> bool:
-    return len(groups) <= _MOST_GROUPS and all(
+def _is_anonymous(evaluation: Evaluation, groups: Mapping[str, list[str]]) -> bool:
+    return len(groups) <= _MAX_GROUPS and all(
         evaluation.patients(cases) > 1 and not re.search(r"[\\/].*[\\/]", value)
         for value, cases in groups.items()
     )
@@ -215,7 +228,7 @@ def _breakdown(
 
 
 def cases_table(evaluation: Evaluation, names: Mapping[str, tuple[str, str]]) -> Table:
-    """`names` gives each case's and its patient's name in the report."""
+    """Tabulate each case's scores. `names` gives its name and its patient's in the report."""
     fold_of = {case: number for number, fold in enumerate(evaluation.folds, 1) for case in fold}
     rows: list[list[Cell]] = [
         [

@@ -34,24 +34,26 @@ def classify_spectra(
     watch: ProgressCallback = ignore_progress,
     **fit: Any,
 ) -> dict[str, Any]:
-    """Scores, each as value and 95 % interval, on a share of the table that training never sees.
+    """Train a classifier on a table of spectra, and score it on a held-out share of the table.
+
+    Each score is a value with its 95 % interval.
 
     Repeated rows count once, and each patient stays on one side. `fit` takes `minutes`, `steps`,
     `seed` and `options`. With two classes, the later name in the alphabet is the positive one.
     """
-    began, spec = time.perf_counter(), FitSpec(**fit)
+    start_time, spec = time.perf_counter(), FitSpec(**fit)
     spectra = table if isinstance(table, SpectraTable) else read_spectra(Path(table))
     names, labels = np.unique(spectra.labels, return_inverse=True)
-    values, labels, groups = _distinct(spectra, labels)
-    test = _test_side(labels, groups, test_share, spec.seed)
+    values, labels, groups = _deduplicate(spectra, labels)
+    test = _test_mask(labels, groups, test_share, spec.seed)
     classifier = _classifier(method, spec.options, names.tolist(), values.shape[1])
     budget = stated_budget(spec) or Budget(_SECONDS, seed=spec.seed)
     with seeded(budget):
-        classifier.learn(values[~test], labels[~test], groups[~test], budget, watch)
-    chances, truth = classifier.classify(values[test]), labels[test]
+        classifier.fit_spectra(values[~test], labels[~test], groups[~test], budget, watch)
+    probabilities, truth = classifier.predict_spectra(values[test]), labels[test]
     scores = {
         name: interval(measure, groups[test].tolist())._asdict()
-        for name, measure in _measures(truth, chances).items()
+        for name, measure in _metrics(truth, probabilities).items()
     }
     sizes = {
         "rows": len(spectra.labels),
@@ -67,11 +69,11 @@ def classify_spectra(
         "unused_columns": list(spectra.unused),
         **sizes,
         "scores": scores,
-        "seconds": time.perf_counter() - began,
+        "seconds": time.perf_counter() - start_time,
     }
 
 
-def _distinct(
+def _deduplicate(
     spectra: SpectraTable, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Values, labels and groups without the repeats. A shared spectrum or patient joins a group."""
@@ -100,17 +102,17 @@ def _classifier(method: str, options: Mapping[str, Any], names: list[str], bands
     return classifier
 
 
-def _test_side(labels: np.ndarray, groups: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """Whole groups, until each class has about its share on the test side."""
+def _test_mask(labels: np.ndarray, groups: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """Choose whole groups for testing, until each class has about its share there."""
     if not 0 < share < 1:
         raise SkinsegError("The test share must lie between 0 and 1, such as 0.3.")
     group = np.unique(groups, return_inverse=True)[1]
     counts = np.zeros((group.max() + 1, labels.max() + 1))
     np.add.at(counts, (group, labels), 1)
     wanted, chosen = counts.sum(0) * share, np.zeros(len(counts), bool)
-    for at in np.random.default_rng(seed).permutation(len(counts)):
-        if np.abs(wanted - counts[at]).sum() < np.abs(wanted).sum():
-            chosen[at], wanted = True, wanted - counts[at]
+    for indices in np.random.default_rng(seed).permutation(len(counts)):
+        if np.abs(wanted - counts[indices]).sum() < np.abs(wanted).sum():
+            chosen[indices], wanted = True, wanted - counts[indices]
     test = chosen[group]
     if not test.any() or len(set(labels[~test])) < 2:
         raise SkinsegError(
@@ -120,33 +122,39 @@ def _test_side(labels: np.ndarray, groups: np.ndarray, share: float, seed: int) 
     return test
 
 
-def _measures(truth: np.ndarray, chances: np.ndarray) -> dict[str, Callable[[np.ndarray], float]]:
-    called, classes = chances.argmax(1), chances.shape[1]
+def _metrics(
+    truth: np.ndarray, probabilities: np.ndarray
+) -> dict[str, Callable[[np.ndarray], float]]:
+    predicted, classes = probabilities.argmax(1), probabilities.shape[1]
 
-    def kappa(at: np.ndarray) -> float:
-        chance = (
+    def kappa(indices: np.ndarray) -> float:
+        expected = (
             float(
-                np.bincount(truth[at], minlength=classes)
-                @ np.bincount(called[at], minlength=classes)
+                np.bincount(truth[indices], minlength=classes)
+                @ np.bincount(predicted[indices], minlength=classes)
             )
-            / len(at) ** 2
+            / len(indices) ** 2
         )
         return (
-            (float(np.mean(truth[at] == called[at])) - chance) / (1 - chance)
-            if chance < 1
+            (float(np.mean(truth[indices] == predicted[indices])) - expected) / (1 - expected)
+            if expected < 1
             else math.nan
         )
 
     def binary(metric: str) -> Callable[[np.ndarray], float]:
-        return lambda at: overlap(truth[at] == 1, called[at] == 1, len(at))[metric]
+        return lambda indices: overlap(truth[indices] == 1, predicted[indices] == 1, len(indices))[
+            metric
+        ]
 
-    measures: dict[str, Callable[[np.ndarray], float]] = {
-        "accuracy": lambda at: float(np.mean(truth[at] == called[at])),
+    metrics: dict[str, Callable[[np.ndarray], float]] = {
+        "accuracy": lambda indices: float(np.mean(truth[indices] == predicted[indices])),
         "kappa": kappa,
     }
     if classes == 2:
-        measures |= {metric: binary(metric) for metric in ("sensitivity", "specificity")}
-        measures["auc"] = lambda at: (
-            float(roc_auc_score(truth[at], chances[at, 1])) if np.ptp(truth[at]) else math.nan
+        metrics |= {metric: binary(metric) for metric in ("sensitivity", "specificity")}
+        metrics["auc"] = lambda indices: (
+            float(roc_auc_score(truth[indices], probabilities[indices, 1]))
+            if np.ptp(truth[indices])
+            else math.nan
         )
-    return measures
+    return metrics

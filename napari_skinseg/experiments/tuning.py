@@ -17,7 +17,7 @@ from napari_skinseg.experiments.parallel import run_tasks
 from napari_skinseg.experiments.specs import TuningSpec
 from napari_skinseg.experiments.training import held_out, score_cases
 from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
-from napari_skinseg.methods.contract import Budget, Example, Fit, set_aside
+from napari_skinseg.methods.contract import Budget, Example, Fit, split_by_patient
 from napari_skinseg.methods.encoders import stage_weights
 from napari_skinseg.methods.model import blank_card, fit_model
 from napari_skinseg.methods.options import Options
@@ -32,7 +32,10 @@ _BATCH, _ROUNDS, _STEPS, _MINUTES = 4, 8, 100, 10
 
 @dataclass(frozen=True)
 class Tuned:
-    """`dice` chose these `settings`, so it flatters them. The first trial has the defaults."""
+    """The best settings that a search found.
+
+    `dice` chose these `settings`, so it is optimistic. The first trial has the defaults.
+    """
 
     method: str
     settings: dict[str, Any]
@@ -56,15 +59,17 @@ def tune(
     executor: Executor | None = None,
     watch: ProgressCallback = ignore_progress,
 ) -> Tuned:
-    """Held-out patients take no part. Every trial is stored, and running again continues the
-    search."""
+    """Search a method's settings for the best validation Dice.
+
+    Held-out patients take no part. Every trial is stored, and running again continues the search.
+    """
     spec = spec or TuningSpec()
     with study.exclusively("tune"):
         study.reload()
-        return _Search(study, spec, executor, watch).run()
+        return _Tuner(study, spec, executor, watch).run()
 
 
-class _Search:
+class _Tuner:
     def __init__(
         self,
         study: Study,
@@ -76,7 +81,7 @@ class _Search:
         self.spec = spec
         self.executor = executor
         self.on_progress = on_progress
-        self.began = time.perf_counter()
+        self.start_time = time.perf_counter()
         self.limit = Budget(
             60 * (spec.minutes or (np.inf if spec.trials else _MINUTES)), spec.trials
         )
@@ -86,21 +91,25 @@ class _Search:
         examples = study_examples(study, masks)
         held = held_out(study, examples)
         keys = [key for key in examples if key not in held]
-        kept, aside = set_aside([examples[key] for key in keys], 0.25, spec.seed)
-        self.training_examples = [examples[keys[at]] for at in kept]
-        self.tests = {keys[at]: examples[keys[at]] for at in aside if examples[keys[at]].complete}
-        if not self.tests:
+        training, validation = split_by_patient([examples[key] for key in keys], 0.25, spec.seed)
+        self.training_examples = [examples[keys[index]] for index in training]
+        self.validation_examples = {
+            keys[index]: examples[keys[index]]
+            for index in validation
+            if examples[keys[index]].complete
+        }
+        if not self.validation_examples:
             raise SkinsegError(
                 "Tuning needs two patients with approved masks, besides the held-out ones. Approve"
                 " more."
             )
-        recipe = spec.model_dump(include={"search", "steps", "seed", "options"})
-        name = fingerprint_of([data_hash(study, masks, examples), keys, recipe])
-        self.journal = study.inside("tuning", f"{self.method.name}-{name}.json")
+        search_settings = spec.model_dump(include={"search", "steps", "seed", "options"})
+        name = fingerprint_of([data_hash(study, masks, examples), keys, search_settings])
+        self.trials_file = study.inside("tuning", f"{self.method.name}-{name}.json")
         self.trials: dict[str, dict[str, Any]] = {}
-        with suppress(SkinsegError), reading(self.journal):
-            self.trials = json.loads(self.journal.read_bytes())
-        self.before = len(self.trials)
+        with suppress(SkinsegError), reading(self.trials_file):
+            self.trials = json.loads(self.trials_file.read_bytes())
+        self.resumed_trials = len(self.trials)
 
     def run(self) -> Tuned:
         ranges = np.log(list(self.defaults.searched.values()))
@@ -116,11 +125,11 @@ class _Search:
                 str(number): self._settings(number, row)
                 for number, row in enumerate(proposed, first)
             }
-            for number, dice in self._try(
+            for number, dice in self._run_trials(
                 {key: each for key, each in batch.items() if key not in self.trials}
             ):
                 self.trials[number] = {"settings": batch[number], "dice": dice}
-                write_text(self.journal, json.dumps(self.trials, indent=1))
+                write_text(self.trials_file, json.dumps(self.trials, indent=1))
             if not batch.keys() <= self.trials.keys():
                 break
             points = search.send(np.array([1 - self.trials[key]["dice"] for key in batch]))
@@ -146,12 +155,14 @@ class _Search:
         return settings
 
     def _spent(self) -> float:
-        """Counting one more trial's time, so that the search ends inside its budget."""
+        """The share of the budget used, counting one more trial so that the search ends in time."""
         done = len(self.trials)
-        elapsed = (time.perf_counter() - self.began) * (1 + 1 / max(1, done - self.before))
+        elapsed = (time.perf_counter() - self.start_time) * (
+            1 + 1 / max(1, done - self.resumed_trials)
+        )
         return self.limit.spent(done, elapsed) if done else 0.0
 
-    def _try(self, pending: Mapping[str, dict[str, Any]]) -> Iterator[tuple[str, float]]:
+    def _run_trials(self, pending: Mapping[str, dict[str, Any]]) -> Iterator[tuple[str, float]]:
         budget = Budget(steps=self.spec.steps or _STEPS, seed=self.spec.seed)
         weights = self.study.inside("cache", "weights")
         tasks = {
@@ -161,7 +172,7 @@ class _Search:
                 self.method.name,
                 self.defaults.model_copy(update=settings),
                 self.training_examples,
-                self.tests,
+                self.validation_examples,
                 budget,
             )
             for number, settings in pending.items()
@@ -172,14 +183,14 @@ class _Search:
         if self.executor is not None:
             stage_weights(self.method.name, self.defaults, budget, False, weights)
 
-        def watch_trial(progress: Progress) -> None:
+        def report_trial(progress: Progress) -> None:
             self.on_progress(
                 Progress(
                     f"Trial {len(self.trials) + 1}", min(1.0, self._spent()), None, progress.loss
                 )
             )
 
-        for result in run_tasks(tasks, self.executor, watch_trial, weights):
+        for result in run_tasks(tasks, self.executor, report_trial, weights):
             yield result
             if self.executor is None and self._spent() >= 1:
                 return
@@ -190,7 +201,7 @@ def _trial(
     method: str,
     options: Options,
     training_examples: list[Example],
-    tests: dict[str, Example],
+    validation_examples: dict[str, Example],
     budget: Budget,
     on_progress: ProgressCallback,
 ) -> float:
@@ -199,4 +210,6 @@ def _trial(
         model = fit_model(blank_card(method, options.model_dump(), fit, study.classes), fit)
     except DivergedError:
         return 0.0
-    return float(np.mean(list(score_cases(model, study, tests, on_progress).values())))
+    return float(
+        np.mean(list(score_cases(model, study, validation_examples, on_progress).values()))
+    )

@@ -21,22 +21,22 @@ def binning(bands: int, bins: int) -> np.ndarray:
 def fill_gaps(block: np.ndarray) -> np.ndarray:
     """Fill missing values of a (band, row, column) block in place from the nearest earlier band.
 
-    Returns the (row, column) mask of live pixels: those with data in most of the live bands.
+    Returns the (row, column) mask of valid pixels: those with data in most of the valid bands.
     """
-    known = np.isfinite(block)
-    alive = known.any((1, 2))
-    if not alive.any():
+    finite = np.isfinite(block)
+    band_has_data = finite.any((1, 2))
+    if not band_has_data.any():
         block[:] = 0
         return np.zeros(block.shape[1:], bool)
-    living = np.flatnonzero(alive)
-    for band in np.flatnonzero(~alive):
-        nearest = living[np.abs(living - band).argmin()]
-        block[band], known[band] = block[nearest], known[nearest]
-    gappy = ~known.all(0)
-    spectra, present = block[:, gappy], known[:, gappy]
+    valid_bands = np.flatnonzero(band_has_data)
+    for band in np.flatnonzero(~band_has_data):
+        nearest = valid_bands[np.abs(valid_bands - band).argmin()]
+        block[band], finite[band] = block[nearest], finite[nearest]
+    has_gaps = ~finite.all(0)
+    spectra, present = block[:, has_gaps], finite[:, has_gaps]
     first = present.argmax(0)
-    donor = np.maximum.accumulate(np.where(present, np.arange(len(block))[:, None], first))
-    block[:, gappy] = np.where(present.any(0), np.take_along_axis(spectra, donor, 0), 0)
-    valid_mask = ~gappy
-    valid_mask[gappy] = present.mean(0) > 0.5
+    source_band = np.maximum.accumulate(np.where(present, np.arange(len(block))[:, None], first))
+    block[:, has_gaps] = np.where(present.any(0), np.take_along_axis(spectra, source_band, 0), 0)
+    valid_mask = ~has_gaps
+    valid_mask[has_gaps] = present.mean(0) > 0.5
     return valid_mask

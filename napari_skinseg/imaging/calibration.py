@@ -34,9 +34,9 @@ class Reference:
             rows = slice(max(strip.start, top), min(strip.stop, bottom))
             if rows.start < rows.stop:
                 block = self.cube.read(ALL, rows, slice(left, right))
-                known = np.isfinite(block)
-                total = total + np.sum(block, axes, float, keepdims=True, where=known)
-                count = count + known.sum(axes, keepdims=True)
+                finite = np.isfinite(block)
+                total = total + np.sum(block, axes, float, keepdims=True, where=finite)
+                count = count + finite.sum(axes, keepdims=True)
         return (total / np.where(count > 0, count, np.nan)).astype(np.float32)
 
 
@@ -77,8 +77,12 @@ def mismatch(cube: Cube, reference: Cube) -> str | None:
         return f"it has {reference.shape[0]} bands, not {cube.shape[0]}"
     if reference.shape[2] not in (1, cube.shape[2]):
         return f"it has {reference.shape[2]} columns, not {cube.shape[2]}"
-    ours, theirs = cube.wavelengths, reference.wavelengths
-    if ours is not None and theirs is not None and not np.allclose(ours, theirs, atol=1):
+    cube_nm, reference_nm = cube.wavelengths, reference.wavelengths
+    if (
+        cube_nm is not None
+        and reference_nm is not None
+        and not np.allclose(cube_nm, reference_nm, atol=1)
+    ):
         return "its wavelengths differ"
     return None
 
@@ -95,14 +99,16 @@ def calibrated(
     darks = [_reference(cube, part) if part else None for part in (dark, white_dark)]
     if isinstance(white, Cube):
         ratio = white.exposure / cube.exposure if white.exposure and cube.exposure else 1.0
-        bright, named = _reference(cube, white), f"white {white.path.name}"
+        white_reference, description = _reference(cube, white), f"white {white.path.name}"
     else:
         ratio = 1.0
-        bright = _tile(cube, white)
-        named = f"white from the region {white}"
-        darks[1] = darks[0] and _tile(_covering(darks[0], cube), white)
-    named += f", dark {dark.path.name}" if dark else ", no dark"
-    return replace(cube, calibration=Calibration(bright, darks[0], darks[1], ratio, named))
+        white_reference = _tile(cube, white)
+        description = f"white from the region {white}"
+        darks[1] = darks[0] and _tile(_broadcast(darks[0], cube), white)
+    description += f", dark {dark.path.name}" if dark else ", no dark"
+    return replace(
+        cube, calibration=Calibration(white_reference, darks[0], darks[1], ratio, description)
+    )
 
 
 def _reference(cube: Cube, reference: Cube) -> Reference:
@@ -116,7 +122,7 @@ def _reference(cube: Cube, reference: Cube) -> Reference:
     return Reference(reference, full_frame=reference.shape == cube.shape and not cube.line_scan)
 
 
-def _covering(reference: Reference, cube: Cube) -> Cube:
+def _broadcast(reference: Reference, cube: Cube) -> Cube:
     """A reference spread over the whole of `cube`, without copying it."""
     if reference.full_frame:
         return reference.cube

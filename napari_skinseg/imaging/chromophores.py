@@ -10,7 +10,10 @@ _LOWEST, _HIGHEST = 470, 750
 
 
 class Chromophores(NamedTuple):
-    """Melanin is an optical depth at 500 nm, haemoglobin a relative amount, oxygenation a share."""
+    """The result of unmixing.
+
+    Melanin is an optical depth at 500 nm, haemoglobin a relative amount, oxygenation a share.
+    """
 
     melanin: np.ndarray
     haemoglobin: np.ndarray
@@ -18,14 +21,14 @@ class Chromophores(NamedTuple):
 
 
 def unmixing_bands(wavelengths: np.ndarray) -> np.ndarray:
-    """Which bands take part. Empty unless they resolve haemoglobin's peaks and reach the red."""
+    """The bands to unmix. Empty unless they resolve haemoglobin's peaks and reach the red."""
     used = np.flatnonzero((wavelengths >= _LOWEST) & (wavelengths <= _HIGHEST))
     peaks = np.count_nonzero((wavelengths >= 520) & (wavelengths <= 595))
     return used if peaks >= 3 and len(used) >= 6 and wavelengths[used].max() >= 640 else used[:0]
 
 
 def unmix(reflectance: np.ndarray, wavelengths: np.ndarray) -> Chromophores:
-    """`reflectance` is (band, ...). A constant term takes up shading and scattering."""
+    """Unmix (band, ...) reflectance. A constant term takes up shading and scattering."""
     # Light goes less deep where blood absorbs it, so absorbance grows as the root of absorption.
     blood = np.sqrt(1 + blood_absorption(wavelengths) / 30) - 1
     basis = np.column_stack([melanin_absorption(wavelengths), *blood, np.ones(len(wavelengths))])

@@ -28,7 +28,7 @@ SURFACE_REFLECTANCE = 0.03
 
 
 def melanin_absorption(wavelengths: np.ndarray) -> np.ndarray:
-    """Relative to that at 500 nm."""
+    """Melanin's absorption, relative to that at 500 nm."""
     return (wavelengths / 500) ** -3.33
 
 
@@ -51,10 +51,10 @@ def skin_reflectance(
     `melanin` is the optical depth at 500 nm, in and out; `blood` is a volume fraction;
     `scattering` is relative to typical skin. The constants were set against the NIST spectra.
     """
-    spread = (slice(None), *[None] * np.broadcast(melanin, blood, oxygenation, scattering).ndim)
+    band_axis = (slice(None), *[None] * np.broadcast(melanin, blood, oxygenation, scattering).ndim)
 
     def along_bands(values: np.ndarray) -> np.ndarray:
-        return values.astype(np.float32)[spread]
+        return values.astype(np.float32)[band_axis]
 
     oxy, deoxy = blood_absorption(wavelengths)
     bloodless = (

@@ -63,32 +63,36 @@ class SkinScene:
         return cube
 
     def _band(self, nanometres: float) -> np.ndarray:
-        at = np.array([nanometres])
-        light = skin_reflectance(at, self.melanin, self.blood, self.oxygenation, self.scattering)[0]
-        light *= 1 - self.infrared_dip * _bell(nanometres, self.dip_centre, 22)
-        light *= 1 - self.ink * (0.85 * _bell(nanometres, 580, 55))
-        light += self.hair * (0.03 + 0.3 * float(np.exp(-5 * melanin_absorption(at)[0])) - light)
-        cloth = float(np.interp(nanometres, [450, 530, 620, 720, 850], self.backdrop_tones))
-        light += self.backdrop * (cloth - light)
+        wavelength = np.array([nanometres])
+        light = skin_reflectance(
+            wavelength, self.melanin, self.blood, self.oxygenation, self.scattering
+        )[0]
+        light *= 1 - self.infrared_dip * _gaussian(nanometres, self.dip_centre, 22)
+        light *= 1 - self.ink * (0.85 * _gaussian(nanometres, 580, 55))
+        light += self.hair * (
+            0.03 + 0.3 * float(np.exp(-5 * melanin_absorption(wavelength)[0])) - light
+        )
+        background = float(np.interp(nanometres, [450, 530, 620, 720, 850], self.backdrop_tones))
+        light += self.backdrop * (background - light)
         return light * self.shading + self.glare
 
 
 def draw_scene(
     shape: tuple[int, int], kind: LesionKind, patient: Patient, random: np.random.Generator
 ) -> SkinScene:
-    canvas = _Canvas(shape, random)
-    depth = canvas.depth_into_limb()
+    maps = _RandomMaps(shape, random)
+    depth = maps.depth_into_limb()
     centre = random.uniform(-0.14, 0.14, 2)
     radius = random.uniform(0.1, 0.24)
-    outline = canvas.blob(centre, radius)
-    lesion = _step(outline, random.uniform(0.004, 0.012)) * (
-        1 + 0.2 * canvas.texture(14).clip(-2, 2)
+    outline = maps.blob(centre, radius)
+    lesion = _smooth_step(outline, random.uniform(0.004, 0.012)) * (
+        1 + 0.2 * maps.texture(14).clip(-2, 2)
     )
-    melanin = patient.melanin * np.exp(0.07 * canvas.texture(5) + 0.04 * canvas.texture(70))
-    melanin += canvas.spots(patient.freckles, 0.004, 0.014) * random.uniform(0.3, 0.7)
-    blood = patient.blood * np.exp(0.22 * canvas.texture(4) + 0.1 * canvas.texture(30))
-    blood += 0.008 * canvas.soften(canvas.strands(3, 0.008), 0.006)
-    oxygenation = 0.6 + 0.06 * canvas.texture(4)
+    melanin = patient.melanin * np.exp(0.07 * maps.texture(5) + 0.04 * maps.texture(70))
+    melanin += maps.spots(patient.freckles, 0.004, 0.014) * random.uniform(0.3, 0.7)
+    blood = patient.blood * np.exp(0.22 * maps.texture(4) + 0.1 * maps.texture(30))
+    blood += 0.008 * maps.blur(maps.strands(3, 0.008), 0.006)
+    oxygenation = 0.6 + 0.06 * maps.texture(4)
     dip = np.zeros(shape, np.float32)
     if kind == "pigmented":
         melanin += lesion * random.uniform(0.45, 1.8) * (1 + 0.3 * patient.melanin)
@@ -103,19 +107,19 @@ def draw_scene(
         melanin=melanin,
         blood=blood,
         oxygenation=oxygenation.clip(0, 1),
-        scattering=patient.scattering * np.exp(0.04 * canvas.texture(40)),
+        scattering=patient.scattering * np.exp(0.04 * maps.texture(40)),
         infrared_dip=dip,
         dip_centre=random.uniform(780, 820),
-        ink=canvas.ink_marks() * (outline < -0.03),
-        hair=canvas.strands(patient.hairs, 0.003) * random.uniform(0.6, 0.95),
-        backdrop=_step(-depth, 0.002),
+        ink=maps.ink_marks() * (outline < -0.03),
+        hair=maps.strands(patient.hairs, 0.003) * random.uniform(0.6, 0.95),
+        backdrop=_smooth_step(-depth, 0.002),
         backdrop_tones=random.uniform(0.04, 0.3) * random.uniform(0.5, 1.5, 5),
-        shading=canvas.shading(depth),
-        glare=canvas.soften(canvas.spots(random.integers(6), 0.004, 0.02), 0.005) * 0.45,
+        shading=maps.shading(depth),
+        glare=maps.blur(maps.spots(random.integers(6), 0.004, 0.02), 0.005) * 0.45,
     )
 
 
-class _Canvas:
+class _RandomMaps:
     """Draws random maps. Lengths are shares of the shorter side; the origin is the middle."""
 
     def __init__(self, shape: tuple[int, int], random: np.random.Generator) -> None:
@@ -128,7 +132,7 @@ class _Canvas:
         grid = self.random.standard_normal([cells * side // self.side + 1 for side in self.shape])
         return cv2.resize(grid.astype(np.float32), self.shape[::-1], interpolation=cv2.INTER_CUBIC)
 
-    def soften(self, plane: np.ndarray, length: float) -> np.ndarray:
+    def blur(self, plane: np.ndarray, length: float) -> np.ndarray:
         return cv2.GaussianBlur(plane, (0, 0), max(0.3, length * self.side))
 
     def ramp(self) -> np.ndarray:
@@ -143,17 +147,17 @@ class _Canvas:
     def blob(self, centre: np.ndarray, radius: float) -> np.ndarray:
         """Roughly the distance inside an irregular outline; negative outside it."""
         y, x = self.y - float(centre[0]), self.x - float(centre[1])
-        angle, reach = np.arctan2(y, x), np.ones(self.shape, np.float32)
+        angle, relative_radius = np.arctan2(y, x), np.ones(self.shape, np.float32)
         for lobes in range(2, 9):
-            swing = self.random.uniform(0, 0.4) / lobes**1.2
-            reach += swing * np.cos(lobes * angle + self.random.uniform(0, 2 * np.pi))
-        return radius * reach - np.hypot(y, x)
+            amplitude = self.random.uniform(0, 0.4) / lobes**1.2
+            relative_radius += amplitude * np.cos(lobes * angle + self.random.uniform(0, 2 * np.pi))
+        return radius * relative_radius - np.hypot(y, x)
 
     def shading(self, depth: np.ndarray) -> np.ndarray:
         curvature = 1 - 0.3 * np.exp(-np.abs(depth) / 0.1)
-        lamp = 1 + 0.15 * self.ramp() - 0.15 * np.minimum(self.x**2 + self.y**2, 1.5)
+        illumination = 1 + 0.15 * self.ramp() - 0.15 * np.minimum(self.x**2 + self.y**2, 1.5)
         grain = 0.03 * self.texture(3) + 0.015 * self.texture(110)
-        return self.random.uniform(0.85, 1.1) * curvature * (lamp.clip(0.4, 1.4) + grain)
+        return self.random.uniform(0.85, 1.1) * curvature * (illumination.clip(0.4, 1.4) + grain)
 
     def spots(self, count: int | np.integer, smallest: float, largest: float) -> np.ndarray:
         plane = np.zeros(self.shape, np.uint8)
@@ -161,7 +165,7 @@ class _Canvas:
             centre = self.random.uniform(0, self.shape[::-1])
             radius = self.random.uniform(smallest, largest) * self.side
             cv2.circle(plane, (centre * 16).astype(int), int(radius * 16), 255, -1, cv2.LINE_AA, 4)
-        return self.soften(plane.astype(np.float32) / 255, 0.002)
+        return self.blur(plane.astype(np.float32) / 255, 0.002)
 
     def strands(self, count: int, width: float, length: float = 0.6) -> np.ndarray:
         plane = np.zeros(self.shape, np.uint8)
@@ -174,14 +178,14 @@ class _Canvas:
         return plane.astype(np.float32) / 255 * min(1.0, width * self.side)
 
     def ink_marks(self) -> np.ndarray:
-        """Marks fall anywhere, so that they do not give away an invisible lesion."""
+        """Draw ink marks anywhere, so that they do not give away an invisible lesion."""
         count = int(self.random.choice([0, 0, 2, 4]))
-        return self.soften(self.strands(count, 0.016, length=0.14), 0.003)
+        return self.blur(self.strands(count, 0.016, length=0.14), 0.003)
 
 
-def _step(distance: np.ndarray, width: float) -> np.ndarray:
+def _smooth_step(distance: np.ndarray, width: float) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(distance / width)
 
 
-def _bell(nanometres: float, centre: float, width: float) -> float:
+def _gaussian(nanometres: float, centre: float, width: float) -> float:
     return float(np.exp(-0.5 * ((nanometres - centre) / width) ** 2))

@@ -9,8 +9,8 @@ from torch.nn import functional
 from napari_skinseg.imaging.resizing import Shape
 
 
-def warp(planes: Tensor, centres: Tensor, canvas: Shape, style: str) -> Tensor:
-    """Cut a `canvas` around each (x, y) centre in −1 to 1, mirrored, turned, scaled and shifted."""
+def warp(planes: Tensor, centres: Tensor, patch_size: Shape, style: str) -> Tensor:
+    """Cut a patch around each (x, y) centre in −1 to 1, mirrored, rotated, scaled and shifted."""
     count, _, rows, columns = planes.shape
     mirror = _uniform(count, 2).sign() if style != "none" else torch.ones(count, 2)
     angle = torch.zeros(count)
@@ -23,23 +23,25 @@ def warp(planes: Tensor, centres: Tensor, canvas: Shape, style: str) -> Tensor:
         angle = _uniform(count) * math.radians(30)
         zoom = 1 / (1.125 + 0.375 * _uniform(count, 2))
         shift = _uniform(count, 2) * torch.tensor([1 / 3, 0])
-    turn = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
-    ours, theirs = torch.tensor(canvas[::-1]), torch.tensor([columns, rows])
-    linear = turn * (zoom * mirror * ours)[:, None] / theirs[:, None]
-    matrix = torch.cat([linear, (centres + shift * ours / theirs)[..., None]], 2)
-    grid = functional.affine_grid(matrix, [count, 1, *canvas], align_corners=False)
+    rotation = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
+    patch_xy, image_xy = torch.tensor(patch_size[::-1]), torch.tensor([columns, rows])
+    linear = rotation * (zoom * mirror * patch_xy)[:, None] / image_xy[:, None]
+    matrix = torch.cat([linear, (centres + shift * patch_xy / image_xy)[..., None]], 2)
+    grid = functional.affine_grid(matrix, [count, 1, *patch_size], align_corners=False)
     return functional.grid_sample(planes, grid, padding_mode="reflection", align_corners=False)
 
 
-def lighting(count: int, canvas: Shape) -> Tensor:
-    """The log of an uneven lamp's brightness."""
-    return _field(torch.randn(count, 1, 3, 4) * 0.08 + _uniform(count, 1, 1, 1) * 0.2, canvas)
+def lighting(count: int, patch_size: Shape) -> Tensor:
+    """A random, uneven illumination field, as log brightness."""
+    return _smooth_field(
+        torch.randn(count, 1, 3, 4) * 0.08 + _uniform(count, 1, 1, 1) * 0.2, patch_size
+    )
 
 
-def recolour(image: Tensor, lesion: Tensor, light: Tensor, vignette: bool) -> Tensor:
-    """Another lamp, contrast and colour balance; and at times a dermoscope's dark rim."""
+def jitter_colour(image: Tensor, lesion: Tensor, light: Tensor, vignette: bool) -> Tensor:
+    """Vary the lighting, contrast and colour balance, and at times add a dermoscope's dark rim."""
     count, channels, rows, columns = image.shape
-    tint = _field(
+    tint = _smooth_field(
         torch.randn(count, 3, 3, 4) * 0.02 + _uniform(count, 3, 1, 1) * 0.1, (rows, columns)
     )
     image = image * torch.exp(light + (tint if channels == 3 else 0))
@@ -53,25 +55,27 @@ def recolour(image: Tensor, lesion: Tensor, light: Tensor, vignette: bool) -> Te
     return (mean + (image - mean) * torch.exp(_uniform(count, 1, 1, 1) * 0.4)).clamp(min=0)
 
 
-def retone(absorbance: Tensor, light: Tensor) -> Tensor:
-    """Another lamp and contrast, on a skin tone moved towards or away from another crop's."""
-    usual = absorbance[:, :, ::8, ::8].flatten(2).median(2).values[..., None, None]
-    gain = torch.exp(_uniform(len(usual), 1, 1, 1) * 0.3)
-    tone = usual + (usual.roll(1, 0) - usual) * _uniform(len(usual), 1, 1, 1) * 0.5
-    return torch.addcmul(tone - usual * gain, absorbance, gain).sub_(light)
+def jitter_absorbance(absorbance: Tensor, light: Tensor) -> Tensor:
+    """Vary the lighting and contrast, and move the skin tone towards or away from another's."""
+    median = absorbance[:, :, ::8, ::8].flatten(2).median(2).values[..., None, None]
+    gain = torch.exp(_uniform(len(median), 1, 1, 1) * 0.3)
+    tone = median + (median.roll(1, 0) - median) * _uniform(len(median), 1, 1, 1) * 0.5
+    return torch.addcmul(tone - median * gain, absorbance, gain).sub_(light)
 
 
-def swap_backdrop(colour: Tensor, absorbance: Tensor, backdrop: Tensor) -> tuple[Tensor, Tensor]:
-    """Give most crops a backdrop of another colour: a study shows few, and the next may be any."""
+def jitter_background(
+    colour: Tensor, absorbance: Tensor, background: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Change the background colour of most crops, since a study shows only a few backgrounds."""
     count, bins = absorbance.shape[:2]
     knots = (_uniform(count, 1, 5) * 0.6 + _uniform(count, 1, 1)) * (torch.rand(count, 1, 1) < 0.7)
     change = functional.interpolate(knots, bins, mode="linear", align_corners=True)[:, 0]
-    tint = torch.exp(-0.45 * knots[:, 0, [2, 1, 0], None, None] * backdrop)
-    return colour * tint, torch.addcmul(absorbance, change[..., None, None], backdrop)
+    tint = torch.exp(-0.45 * knots[:, 0, [2, 1, 0], None, None] * background)
+    return colour * tint, torch.addcmul(absorbance, change[..., None, None], background)
 
 
 def degrade(image: Tensor) -> Tensor:
-    """For each crop, perhaps one of the Twente paper's three filters and one of its five noises."""
+    """Apply at random one of the Twente paper's three filters and one of its five noises."""
     return torch.stack([_noisy(_filtered(crop)) for crop in image])
 
 
@@ -113,5 +117,5 @@ def _uniform(*shape: int) -> Tensor:
     return torch.rand(shape) * 2 - 1
 
 
-def _field(knots: Tensor, canvas: Shape) -> Tensor:
-    return functional.interpolate(knots, canvas, mode="bilinear", align_corners=True)
+def _smooth_field(knots: Tensor, patch_size: Shape) -> Tensor:
+    return functional.interpolate(knots, patch_size, mode="bilinear", align_corners=True)

@@ -15,38 +15,38 @@ from napari_skinseg.imaging.resizing import Shape, resize_labels, resize_picture
 from napari_skinseg.methods import augmentation
 from napari_skinseg.methods.crops import Batch
 from napari_skinseg.methods.encoders import AUTO_ENCODERS
-from napari_skinseg.methods.framing import tidy
-from napari_skinseg.methods.layers import Standardised, convolution, enlarged
+from napari_skinseg.methods.layers import StandardisedNetwork, convolution, upsample_like
 from napari_skinseg.methods.networks import NetworkSegmenter
 from napari_skinseg.methods.options import AutoOptions
 from napari_skinseg.methods.pretrained import make_encoder
-from napari_skinseg.methods.scans import Scan, sees_colour
+from napari_skinseg.methods.resolution import remove_specks_and_holes
+from napari_skinseg.methods.scans import Scan, uses_colour_input
 
 _BINS, _SPECTRAL_WIDTH, _WIDTH = 20, 16, 32
 _NOISE_FLOOR = 0.003
 # The spectral layers start from nothing. Small weights times a gain learn this many times as fast.
-_HASTE = 6
+_LEARNING_RATE_GAIN = 6
 
 
 class Auto(NetworkSegmenter):
     options: AutoOptions
     resumable = True
-    multiple = 16
+    size_multiple = 16
 
     @property
     def bins(self) -> int:
-        return 0 if sees_colour(self.card) else min(_BINS, self.card.bands)
+        return 0 if uses_colour_input(self.card) else min(_BINS, self.card.bands)
 
     @property
-    def zooms(self) -> tuple[float, ...]:
+    def test_scales(self) -> tuple[float, ...]:
         whole_photograph = self.card.scale == "photograph" and not self.trains_on_crops
         return (1.3, 1, 0.78) if whole_photograph and self.options.flips_at_test else (1,)
 
-    def build(self, pretrained: bool) -> Standardised:
-        return _Network(self.options.encoder, pretrained, self.bins, len(self.channels))
+    def build(self, pretrained: bool) -> StandardisedNetwork:
+        return _AutoNetwork(self.options.encoder, pretrained, self.bins, len(self.channels))
 
     def inputs(self, scan: Scan, shape: Shape) -> np.ndarray:
-        """Colour, then absorbance in a few bins of bands. Both come from the digest."""
+        """Stack colour and absorbance in a few bins of bands, both from the digest."""
         digest = scan.digest
         colour = as_planes(resize_picture(digest.colour, shape))
         valid_mask = resize_labels(digest.valid_mask, shape)
@@ -60,21 +60,21 @@ class Auto(NetworkSegmenter):
             [colour, digest.resized(shape).absorbance(binning(digest.bands, _BINS))]
         )
 
-    def relight(self, batch: Batch, light: Tensor) -> Tensor:
-        colour = super().relight(replace(batch, inputs=batch.inputs[:, :3]), light)
+    def augment_lighting(self, batch: Batch, light: Tensor) -> Tensor:
+        colour = super().augment_lighting(replace(batch, inputs=batch.inputs[:, :3]), light)
         if not self.bins:
             return colour
-        planes = colour, augmentation.retone(batch.inputs[:, 3:], light)
+        planes = colour, augmentation.jitter_absorbance(batch.inputs[:, 3:], light)
         if BACKGROUND in self.card.classes:
-            planes = augmentation.swap_backdrop(*planes, batch.targets[:, :1])
+            planes = augmentation.jitter_background(*planes, batch.targets[:, :1])
         return torch.cat(planes, 1)
 
-    def finish(self, probabilities: np.ndarray, lesion: int) -> np.ndarray:
-        return tidy(probabilities, lesion, self.card.layout)
+    def postprocess(self, probabilities: np.ndarray, lesion: int) -> np.ndarray:
+        return remove_specks_and_holes(probabilities, lesion, self.card.layout)
 
 
-class _Spectral(nn.Module):
-    """Features of each pixel's whitened spectrum, as it differs from the picture's usual one."""
+class _SpectralBranch(nn.Module):
+    """Features of each pixel's whitened spectrum, as it differs from the picture's median."""
 
     def __init__(self, bins: int) -> None:
         super().__init__()
@@ -83,12 +83,12 @@ class _Spectral(nn.Module):
         self.contrast = nn.Linear(bins, _SPECTRAL_WIDTH)
         self.usual = nn.Linear(bins, _SPECTRAL_WIDTH, bias=False)
         nn.init.zeros_(self.usual.weight)
-        self.contrast.weight.data /= _HASTE
+        self.contrast.weight.data /= _LEARNING_RATE_GAIN
         self.mix = nn.Sequential(
             nn.ReLU(inplace=True), convolution(_SPECTRAL_WIDTH, _SPECTRAL_WIDTH, 1)
         )
 
-    def adapt(self, pixels: Tensor) -> None:
+    def fit_normalisation(self, pixels: Tensor) -> None:
         # Nothing is dropped, so a kind of lesion that is first labelled later can still be learnt.
         variances, directions = torch.linalg.eigh(
             torch.cov(pixels.double().T).reshape(self.whitening.shape)
@@ -99,14 +99,16 @@ class _Spectral(nn.Module):
     def forward(self, absorbance: Tensor) -> Tensor:
         with torch.autocast(absorbance.device.type, enabled=False):
             whitened = (absorbance.permute(0, 2, 3, 1) - self.centre) @ self.whitening
-            usual = whitened[:, ::4, ::4].flatten(1, 2).median(1).values[:, None, None]
-            contrast = (whitened - usual).clamp_(-8, 8)
+            median = whitened[:, ::4, ::4].flatten(1, 2).median(1).values[:, None, None]
+            contrast = (whitened - median).clamp_(-8, 8)
         return self.mix(
-            (_HASTE * self.contrast(contrast) + self.usual(usual.clamp(-4, 4))).permute(0, 3, 1, 2)
+            (
+                _LEARNING_RATE_GAIN * self.contrast(contrast) + self.usual(median.clamp(-4, 4))
+            ).permute(0, 3, 1, 2)
         )
 
 
-class _Transformer(nn.Module):
+class _DinoEncoder(nn.Module):
     """DINOv2's first nine blocks, five of them frozen, with a light stem for the fine detail."""
 
     def __init__(self, pretrained: bool) -> None:
@@ -126,12 +128,12 @@ class _Transformer(nn.Module):
         return self.body(functional.interpolate(colour, size, mode="bilinear"))
 
 
-class _Network(Standardised):
+class _AutoNetwork(StandardisedNetwork):
     def __init__(self, encoder: str, pretrained: bool, bins: int, outputs: int) -> None:
         super().__init__(0)
         self.stem = nn.ModuleList()
         if encoder == "dinov2":
-            self.encoder, widths = _Transformer(pretrained), [24, 32, 384]
+            self.encoder, widths = _DinoEncoder(pretrained), [24, 32, 384]
             self.stem += [
                 nn.Sequential(convolution(3, 16, 3, 2), convolution(16, 24, 3, 2)),
                 convolution(24, 32, 3, 2),
@@ -142,17 +144,17 @@ class _Network(Standardised):
         self.lateral = nn.ModuleList(convolution(width, _WIDTH, 1) for width in widths)
         self.merge = nn.ModuleList(convolution(_WIDTH, _WIDTH) for _ in widths[1:])
         self.head = nn.Conv2d(_WIDTH, outputs, 1)
-        self.spectral = _Spectral(bins) if bins else None
+        self.spectral = _SpectralBranch(bins) if bins else None
         if bins:
             self.as_colour = nn.Conv2d(_SPECTRAL_WIDTH, 3, 1)
             nn.init.zeros_(self.as_colour.weight)
             self.beside = nn.ModuleList(convolution(_SPECTRAL_WIDTH, _WIDTH, 1) for _ in widths)
             self.detail = nn.Conv2d(_SPECTRAL_WIDTH, outputs, 1)
-            self.detail.weight.data /= _HASTE
+            self.detail.weight.data /= _LEARNING_RATE_GAIN
 
-    def adapt(self, pixels: Tensor) -> None:
+    def fit_normalisation(self, pixels: Tensor) -> None:
         if self.spectral is not None:
-            self.spectral.adapt(pixels[:, 3:])
+            self.spectral.fit_normalisation(pixels[:, 3:])
 
     def forward(self, inputs: Tensor) -> Tensor:
         # Each picture sets its own scale, which takes skin tone and exposure out of the problem.
@@ -161,22 +163,26 @@ class _Network(Standardised):
         spectral = None if self.spectral is None else self.spectral(inputs[:, 3:])
         if spectral is not None:
             colour = colour + self.as_colour(spectral)
-        levels = self._levels(colour.contiguous(memory_format=torch.channels_last), spectral)
+        levels = self._pyramid(colour.contiguous(memory_format=torch.channels_last), spectral)
         features = levels.pop()
         for merge in self.merge:
             finer = levels.pop()
-            features = merge(enlarged(features, finer) + finer)
-        logits = enlarged(self.head(features).float(), inputs)
-        return 2 * (logits if spectral is None else logits + _HASTE * self.detail(spectral))
+            features = merge(upsample_like(features, finer) + finer)
+        logits = upsample_like(self.head(features).float(), inputs)
+        return 2 * (
+            logits if spectral is None else logits + _LEARNING_RATE_GAIN * self.detail(spectral)
+        )
 
-    def _levels(self, colour: Tensor, spectral: Tensor | None) -> list[Tensor]:
+    def _pyramid(self, colour: Tensor, spectral: Tensor | None) -> list[Tensor]:
         fine = [colour]
         for stage in self.stem:
             fine.append(stage(fine[-1]))
         maps = [*fine[1:], *self.encoder(colour)][-len(self.lateral) :]
-        levels = [lateral(each) for lateral, each in zip(self.lateral, maps, strict=True)]
+        levels = [
+            lateral(feature_map) for lateral, feature_map in zip(self.lateral, maps, strict=True)
+        ]
         if spectral is not None:
-            for at, beside in enumerate(self.beside):
-                spectral = functional.avg_pool2d(spectral, 2 if at else 4, ceil_mode=True)
-                levels[at] = levels[at] + enlarged(beside(spectral), levels[at])
+            for level, projection in enumerate(self.beside):
+                spectral = functional.avg_pool2d(spectral, 2 if level else 4, ceil_mode=True)
+                levels[level] = levels[level] + upsample_like(projection(spectral), levels[level])
         return levels

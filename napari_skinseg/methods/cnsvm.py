@@ -11,19 +11,19 @@ from torch.nn import functional
 from napari_skinseg.imaging.progress import ProgressCallback
 from napari_skinseg.methods import trainer
 from napari_skinseg.methods.contract import Arrays, Budget, prefix, unprefix
-from napari_skinseg.methods.layers import Standardised
+from napari_skinseg.methods.layers import StandardisedNetwork
 from napari_skinseg.methods.options import CnsvmOptions
 from napari_skinseg.methods.svm import Svm
 
 _FILTERS = 16
 _DENSE, _DROPOUT = (200, 150, 100, 50), (0.54, 0.33, 0.10, 0.46)
-_MOST_EPOCHS = 400
+_MAX_EPOCHS = 400
 
 
 class Cnsvm(Svm):
     options: CnsvmOptions
 
-    def learn_window(
+    def fit_windowed(
         self,
         spectra: np.ndarray,
         labels: np.ndarray,
@@ -31,48 +31,51 @@ class Cnsvm(Svm):
         budget: Budget,
         on_progress: ProgressCallback,
     ) -> None:
-        self.network, self.machine = self._build().to(trainer.device()), {}
+        self.network, self.svm = self._build().to(trainer.device()), {}
         inputs, truth = (
             torch.from_numpy(array).to(trainer.device()) for array in (spectra, labels)
         )
-        self.network.adapt(inputs)
-        size = max(2, self.options.batch_size)
+        self.network.fit_normalisation(inputs)
+        batch_size = max(2, self.options.batch_size)
 
         def next_loss() -> Tensor:
-            chosen = torch.randint(len(inputs), (size,))
-            with trainer.quick_precision():
+            chosen = torch.randint(len(inputs), (batch_size,))
+            with trainer.mixed_precision():
                 return functional.cross_entropy(self.network(inputs[chosen]), truth[chosen])
 
-        longest = _MOST_EPOCHS * -(-len(inputs) // size)
-        own = replace(budget.share(0.75), steps=budget.steps or longest)
+        max_steps = _MAX_EPOCHS * -(-len(inputs) // batch_size)
+        network_budget = replace(budget.share(0.75), steps=budget.steps or max_steps)
         self.card.steps, _ = trainer.optimise(
-            self.network, next_loss, self.options, own, on_progress
+            self.network, next_loss, self.options, network_budget, on_progress
         )
         self.card.parameters = trainer.count_parameters(self.network)
         if self.options.use_svm:
-            super().learn_window(
-                self._described(spectra), labels, groups, budget.share(0.22), on_progress
+            super().fit_windowed(
+                self._svm_inputs(spectra), labels, groups, budget.share(0.22), on_progress
             )
 
-    def classify_window(self, spectra: np.ndarray) -> np.ndarray:
+    def predict_windowed(self, spectra: np.ndarray) -> np.ndarray:
         if self.options.use_svm:
-            return super().classify_window(self._described(spectra))
+            return super().predict_windowed(self._svm_inputs(spectra))
         return self.network.head(self._features(spectra)).detach().softmax(1).cpu().numpy()
 
     def arrays(self) -> Arrays:
-        return super().arrays() | prefix("network", trainer.weights_of(self.network))
+        return super().arrays() | prefix("network", trainer.state_arrays(self.network))
 
     def restore(self, arrays: Arrays) -> None:
         super().restore(arrays)
         self.network = self._build()
-        trainer.with_weights(self.network, unprefix("network", arrays))
+        trainer.load_state_arrays(self.network, unprefix("network", arrays))
 
-    def _build(self) -> "_Network":
+    def _build(self) -> "_InceptionNetwork":
         start, stop = self.card.layout["window"]
-        return _Network(stop - start, len(self.card.classes))
+        return _InceptionNetwork(stop - start, len(self.card.classes))
 
-    def _described(self, spectra: np.ndarray) -> np.ndarray:
-        """The features alone already sort the training spectra, and would teach the SVM nothing."""
+    def _svm_inputs(self, spectra: np.ndarray) -> np.ndarray:
+        """Join the network's features to the spectra.
+
+        The features alone already separate the training spectra, so an SVM would overfit them.
+        """
         return np.hstack([self._features(spectra).cpu().numpy(), spectra])
 
     @torch.no_grad()
@@ -81,7 +84,7 @@ class Cnsvm(Svm):
         return torch.cat([self.network.features(part) for part in inputs.split(256)])
 
 
-def _filter(inputs: int, width: int) -> nn.Module:
+def _convolution_1d(inputs: int, width: int) -> nn.Module:
     # Two-dimensional layers of height one: they have the fast channels-last kernels.
     layer = nn.Conv2d(inputs, _FILTERS, (1, width), padding=(0, width // 2), bias=False)
     nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")  # LeCun's initialiser.
@@ -91,8 +94,10 @@ def _filter(inputs: int, width: int) -> nn.Module:
 class _Inception(nn.Module):
     def __init__(self, inputs: int) -> None:
         super().__init__()
-        self.branches = nn.ModuleList(_filter(inputs, width) for width in (1, 3, 5))
-        self.branches.append(nn.Sequential(nn.MaxPool2d((1, 3), 1, (0, 1)), _filter(inputs, 1)))
+        self.branches = nn.ModuleList(_convolution_1d(inputs, width) for width in (1, 3, 5))
+        self.branches.append(
+            nn.Sequential(nn.MaxPool2d((1, 3), 1, (0, 1)), _convolution_1d(inputs, 1))
+        )
         self.activation = nn.Sequential(nn.BatchNorm2d(4 * _FILTERS), nn.SiLU())
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -102,7 +107,10 @@ class _Inception(nn.Module):
 
 
 class _Dropout(nn.Dropout):
-    """torch's own draws its mask three times as slowly on a CPU, which is a third of each step."""
+    """Dropout with a faster mask.
+
+    torch's own draws its mask three times as slowly on a CPU, which is a third of each step.
+    """
 
     def forward(self, inputs: Tensor) -> Tensor:
         if not self.training:
@@ -110,7 +118,7 @@ class _Dropout(nn.Dropout):
         return inputs * (torch.rand(inputs.shape, device=inputs.device) >= self.p) / (1 - self.p)
 
 
-class _Network(Standardised):
+class _InceptionNetwork(StandardisedNetwork):
     def __init__(self, bands: int, classes: int) -> None:
         super().__init__(bands)
         self.inceptions = nn.Sequential(_Inception(1), _Inception(4 * _FILTERS))

@@ -42,7 +42,10 @@ def usable_threads() -> int:
 
 @dataclass(frozen=True)
 class Budget:
-    """A fit ends at whichever limit comes first. `threads` is here as it changes the rounding."""
+    """The time and step limits of a fit, which ends at whichever comes first.
+
+    `threads` is here because it changes the rounding.
+    """
 
     seconds: float | None = None
     steps: int | None = None
@@ -59,11 +62,14 @@ class Budget:
 
 @dataclass(frozen=True)
 class Fit:
-    """`watched` cases feed the live score curve and must influence nothing."""
+    """The examples and budget of one training run.
+
+    `validation_examples` feed the live score curve and must not influence the model.
+    """
 
     examples: Sequence[Example]
     budget: Budget
-    watched: Sequence[Example] = ()
+    validation_examples: Sequence[Example] = ()
     on_progress: ProgressCallback = ignore_progress
     cache: Path | None = None
 
@@ -82,8 +88,10 @@ class Output:
 
 
 class Segmenter(ABC):
-    """A method. It keeps what is needed to rebuild it in `card.layout`, and counts its steps
-    there."""
+    """A segmentation method.
+
+    It keeps what is needed to rebuild it in `card.layout`, and counts its steps in the card.
+    """
 
     resumable = False
     """Whether `fit` after `restore` carries on from those weights."""
@@ -104,17 +112,21 @@ class Segmenter(ABC):
     def restore(self, arrays: Arrays) -> None: ...
 
 
-def set_aside(examples: Sequence[Example], share: float, seed: int) -> tuple[list[int], list[int]]:
-    """Positions to learn from, and those of about `share` of the patients to check against."""
+def split_by_patient(
+    examples: Sequence[Example], share: float, seed: int
+) -> tuple[list[int], list[int]]:
+    """Split into training and validation indices, the latter for about `share` of the patients."""
     patients = sorted({example.patient for example in examples})
     random.Random(seed).shuffle(patients)
     complete = {example.patient for example in examples if example.complete}
     patients.sort(key=lambda patient: patient not in complete)
-    aside = set(patients[: min(len(patients) - 1, max(1, round(share * len(patients))))])
-    sides = [example.patient in aside for example in examples]
-    return [at for at, out in enumerate(sides) if not out], [
-        at for at, out in enumerate(sides) if out
-    ]
+    validation_patients = set(
+        patients[: min(len(patients) - 1, max(1, round(share * len(patients))))]
+    )
+    is_validation = [example.patient in validation_patients for example in examples]
+    training = [index for index, held_out in enumerate(is_validation) if not held_out]
+    validation = [index for index, held_out in enumerate(is_validation) if held_out]
+    return training, validation
 
 
 def prefix(name: str, arrays: Arrays) -> Arrays:

@@ -17,8 +17,11 @@ _BORDER_SIGMA = 5 / 256
 
 @dataclass(frozen=True)
 class Batch:
-    """`targets` holds the share of each label kind in each pixel, and `border` how near the
-    lesion's edge it is. `cases` gives each crop's position in the store."""
+    """A batch of training crops.
+
+    `targets` holds the share of each label value in each pixel, and `border` how near the lesion's
+    edge it is. `cases` gives each crop's index in the store.
+    """
 
     inputs: torch.Tensor
     targets: torch.Tensor
@@ -27,10 +30,12 @@ class Batch:
 
 
 class Crops:
-    def __init__(self, count: int, channels: int, kinds: Sequence[int], shape: Shape) -> None:
-        self.kinds, self.channels, self.shape = list(kinds), channels, shape
+    def __init__(
+        self, count: int, channels: int, label_values: Sequence[int], shape: Shape
+    ) -> None:
+        self.label_values, self.channels, self.shape = list(label_values), channels, shape
         with tempfile.TemporaryFile() as scratch:
-            size = (count, channels + len(kinds) + 1, *shape)
+            size = (count, channels + len(label_values) + 1, *shape)
             # Written out in full now, as a mapped page that finds the disk full kills the process.
             for _ in range(count):
                 scratch.write(bytes(2 * int(np.prod(size[1:]))))
@@ -38,48 +43,53 @@ class Crops:
             self.planes = torch.from_numpy(np.memmap(scratch, np.float16, "r+", shape=size))
 
     def put(self, case: int, inputs: np.ndarray, labels: np.ndarray) -> None:
-        targets = shares(labels, self.kinds, self.shape)
-        border = _near_border(targets[self.kinds.index(LESION)] > 0.5)
+        targets = shares(labels, self.label_values, self.shape)
+        border = _near_border(targets[self.label_values.index(LESION)] > 0.5)
         self.planes[case] = torch.from_numpy(
             np.concatenate([inputs.clip(-6e4, 6e4), targets, border[None]])
         )
 
-    def whole(self, cases: list[int]) -> Batch:
+    def full_images(self, cases: list[int]) -> Batch:
         return self._batch(self.planes[cases].float(), cases)
 
     def frequencies(self, cases: Sequence[int]) -> torch.Tensor:
-        """How many pixels each label kind covers."""
+        """How many pixels each label value covers."""
         return torch.stack(
             [self.planes[case, self.channels : -1].float().sum((1, 2)) for case in cases]
         ).sum(0)
 
     def batches(
-        self, cases: Sequence[int], size: int, canvas: Shape, style: str
+        self, cases: Sequence[int], size: int, patch_size: Shape, style: str
     ) -> Iterator[Batch]:
         queue: list[int] = []
         while True:
             while len(queue) < size:
-                queue += [cases[at] for at in torch.randperm(len(cases)).tolist()]
+                queue += [cases[index] for index in torch.randperm(len(cases)).tolist()]
             chosen, queue = queue[:size], queue[size:]
             planes = self.planes[chosen].float()
-            yield self._batch(warp(planes, self._centres(planes, canvas), canvas, style), chosen)
+            yield self._batch(
+                warp(planes, self._centres(planes, patch_size), patch_size, style), chosen
+            )
 
     def _batch(self, planes: torch.Tensor, cases: list[int]) -> Batch:
         return Batch(
             planes[:, : self.channels], planes[:, self.channels : -1], planes[:, -1], cases
         )
 
-    def _centres(self, planes: torch.Tensor, canvas: Shape) -> torch.Tensor:
-        """Where crops smaller than the picture lie: half of them over a lesion, the rest
-        anywhere."""
+    def _centres(self, planes: torch.Tensor, patch_size: Shape) -> torch.Tensor:
+        """Choose the centres of the crops: half of them over a lesion, the rest anywhere."""
         count, (rows, columns) = len(planes), self.shape
-        room = 1 - torch.tensor([canvas[1] / columns, canvas[0] / rows])
-        if not room.any():
+        max_offset = 1 - torch.tensor([patch_size[1] / columns, patch_size[0] / rows])
+        if not max_offset.any():
             return torch.zeros(count, 2)
-        lesion = planes[:, self.channels + self.kinds.index(LESION)].flatten(1)
+        lesion = planes[:, self.channels + self.label_values.index(LESION)].flatten(1)
         pixel = torch.multinomial(lesion * (torch.rand(count, 1) < 0.5) + 1e-9, 1)[:, 0]
-        place = torch.stack([pixel % columns / columns, pixel // columns / rows], 1) * 2 - 1
-        return torch.clamp(place + (torch.rand(count, 2) - 0.5) * 1.6 * (1 - room), -room, room)
+        position = torch.stack([pixel % columns / columns, pixel // columns / rows], 1) * 2 - 1
+        return torch.clamp(
+            position + (torch.rand(count, 2) - 0.5) * 1.6 * (1 - max_offset),
+            -max_offset,
+            max_offset,
+        )
 
 
 def _near_border(lesion: np.ndarray) -> np.ndarray:

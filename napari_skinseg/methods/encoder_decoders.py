@@ -4,30 +4,30 @@ import numpy as np
 import segmentation_models_pytorch as smp
 from torch import Tensor
 
-from napari_skinseg.methods.encoders import PAPERS_ENCODERS
-from napari_skinseg.methods.layers import Standardised
+from napari_skinseg.methods.encoders import PAPER_ENCODERS
+from napari_skinseg.methods.layers import StandardisedNetwork
 from napari_skinseg.methods.networks import NetworkSegmenter
-from napari_skinseg.methods.pretrained import make_encoder, take_all_bands
+from napari_skinseg.methods.pretrained import make_encoder, widen_first_convolution
 
 
 class EncoderDecoder(NetworkSegmenter):
-    def build(self, pretrained: bool) -> Standardised:
-        name = PAPERS_ENCODERS[self.card.method.removeprefix("sgn-")]
-        return _Network(
+    def build(self, pretrained: bool) -> StandardisedNetwork:
+        name = PAPER_ENCODERS[self.card.method.removeprefix("sgn-")]
+        return _EncoderDecoderNetwork(
             name,
-            pretrained and self.card.method in PAPERS_ENCODERS,
+            pretrained and self.card.method in PAPER_ENCODERS,
             self.to_colour,
             len(self.channels),
         )
 
 
-class _Network(Standardised):
+class _EncoderDecoderNetwork(StandardisedNetwork):
     def __init__(self, name: str, pretrained: bool, to_colour: np.ndarray, outputs: int) -> None:
         super().__init__(to_colour.shape[1])
         unet = smp.Unet(f"tu-{name}", encoder_weights=None, classes=outputs)
         if pretrained:
             unet.encoder.model.load_state_dict(make_encoder(name, True).state_dict())
-        take_all_bands(unet.encoder, to_colour)
+        widen_first_convolution(unet.encoder, to_colour)
         self.encoder = unet.encoder
         self.decoder = unet.decoder
         self.head = unet.segmentation_head

@@ -20,7 +20,7 @@ AUTO_ENCODERS = {
     "resnet18": "resnet18.a1_in1k",
     "dinov2": "vit_small_patch14_dinov2.lvd142m",
 }
-PAPERS_ENCODERS = {"resnet-unet": "resnet34.a1_in1k", "vgg19": "vgg19.tv_in1k"} | dict.fromkeys(
+PAPER_ENCODERS = {"resnet-unet": "resnet34.a1_in1k", "vgg19": "vgg19.tv_in1k"} | dict.fromkeys(
     ("vgg16", "fcn8", "fcn16", "fcn32"), "vgg16.tv_in1k"
 )
 TYPES_ENCODER = AUTO_ENCODERS["dinov2"]
@@ -28,14 +28,14 @@ TYPES_ENCODER = AUTO_ENCODERS["dinov2"]
 staged_weights: ContextVar[Path | None] = ContextVar("staged_weights", default=None)
 """A folder that `stage_weights` filled, for a worker with no internet."""
 
-_PACES = {"convnext-tiny": 1 / 3, "convnext": 1, "mobilenet": 3}
-"""How fast each default encoder should learn, against the usual one."""
-_LEG_SECONDS, _FEWEST_LEGS, _MOST_BRANCHES = 120, 3, 8
+_ENCODER_RATE_FACTORS = {"convnext-tiny": 1 / 3, "convnext": 1, "mobilenet": 3}
+"""How fast each default encoder should learn, relative to convnext."""
+_PHASE_SECONDS, _MIN_PHASES, _MAX_BRANCHES = 120, 3, 8
 _FILE = "model.safetensors"
 
 
 def weights_file(name: str) -> Path:
-    """From the folder in SKINSEG_WEIGHTS, else Hugging Face's cache, else Hugging Face."""
+    """Find weights in the SKINSEG_WEIGHTS folder, else Hugging Face's cache, else Hugging Face."""
     from huggingface_hub import hf_hub_download  # Slow to import.
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
@@ -57,25 +57,27 @@ def weights_file(name: str) -> Path:
         ) from error
 
 
-def can_be_had(name: str) -> bool:
+def weights_available(name: str) -> bool:
     with suppress(SkinsegError):
         return weights_file(name).is_file()
     return False
 
 
-def with_encoder(options: Options, budget: Budget) -> Options:
-    """`options` with the default encoder named, so that a model records which one it has."""
+def resolve_encoder(options: Options, budget: Budget) -> Options:
+    """Replace the default encoder with a named one, so that a model records which it has."""
     if not isinstance(options, AutoOptions) or options.encoder != "default":
         return options
     preferred, branches = ["convnext", "mobilenet"], options.branches
-    legs = 0 if budget.steps else int((budget.seconds or 0) / _LEG_SECONDS)
-    if legs >= _FEWEST_LEGS:
+    phases = 0 if budget.steps else int((budget.seconds or 0) / _PHASE_SECONDS)
+    if phases >= _MIN_PHASES:
         # The small encoder stops gaining within minutes, so spare time goes to a larger one.
         preferred.insert(0, "convnext-tiny")
-        branches = branches or min(legs - 1, _MOST_BRANCHES)
-    to_hand = (name for name in preferred if options.pretrained and can_be_had(AUTO_ENCODERS[name]))
-    encoder = next(to_hand, "convnext")
-    rate = min(1, options.encoder_rate * _PACES[encoder])
+        branches = branches or min(phases - 1, _MAX_BRANCHES)
+    available = (
+        name for name in preferred if options.pretrained and weights_available(AUTO_ENCODERS[name])
+    )
+    encoder = next(available, "convnext")
+    rate = min(1, options.encoder_rate * _ENCODER_RATE_FACTORS[encoder])
     return options.model_copy(
         update={"encoder": encoder, "encoder_rate": rate, "branches": branches}
     )
@@ -85,13 +87,13 @@ def stage_weights(method: str, options: Options, budget: Budget, types: bool, fo
     """Copy what a fit will need into a folder that the workers can read."""
     if not options.pretrained:
         return
-    options = with_encoder(options, budget)
+    options = resolve_encoder(options, budget)
     names = [
         AUTO_ENCODERS[options.encoder]
         if isinstance(options, AutoOptions)
-        else PAPERS_ENCODERS.get(method)
+        else PAPER_ENCODERS.get(method)
     ]
-    if types and options.lesion_types and can_be_had(TYPES_ENCODER):
+    if types and options.lesion_types and weights_available(TYPES_ENCODER):
         names.append(TYPES_ENCODER)
     for name in filter(None, names):
         if not (folder / f"{name}.safetensors").exists():

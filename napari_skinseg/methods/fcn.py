@@ -3,23 +3,23 @@
 import numpy as np
 from torch import Tensor, nn
 
-from napari_skinseg.methods.encoders import PAPERS_ENCODERS
-from napari_skinseg.methods.layers import Standardised, convolution, enlarged
+from napari_skinseg.methods.encoders import PAPER_ENCODERS
+from napari_skinseg.methods.layers import StandardisedNetwork, convolution, upsample_like
 from napari_skinseg.methods.networks import NetworkSegmenter
-from napari_skinseg.methods.pretrained import make_encoder, take_all_bands
+from napari_skinseg.methods.pretrained import make_encoder, widen_first_convolution
 
 
 class Fcn(NetworkSegmenter):
-    def build(self, pretrained: bool) -> Standardised:
+    def build(self, pretrained: bool) -> StandardisedNetwork:
         skips = {"fcn32": 0, "fcn16": 1, "fcn8": 2}[self.card.method]
-        return _Network(skips, pretrained, self.to_colour, len(self.channels))
+        return _FcnNetwork(skips, pretrained, self.to_colour, len(self.channels))
 
 
-class _Network(Standardised):
+class _FcnNetwork(StandardisedNetwork):
     def __init__(self, skips: int, pretrained: bool, to_colour: np.ndarray, outputs: int) -> None:
         super().__init__(to_colour.shape[1])
-        self.encoder = make_encoder(PAPERS_ENCODERS["fcn32"], pretrained)
-        take_all_bands(self.encoder, to_colour)
+        self.encoder = make_encoder(PAPER_ENCODERS["fcn32"], pretrained)
+        widen_first_convolution(self.encoder, to_colour)
         self.head = nn.Sequential(
             convolution(512, 512), convolution(512, 512, 1), nn.Conv2d(512, outputs, 1)
         )
@@ -31,5 +31,5 @@ class _Network(Standardised):
         *finer, deepest = self.encoder(self.standardise(inputs))
         logits = self.head(deepest)
         for skip, features in zip(self.skips, reversed(finer), strict=False):
-            logits = enlarged(logits, features) + skip(features)
-        return enlarged(logits.float(), inputs)
+            logits = upsample_like(logits, features) + skip(features)
+        return upsample_like(logits.float(), inputs)

@@ -13,20 +13,20 @@ def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> 
     )
 
 
-def enlarged(features: Tensor, like: Tensor) -> Tensor:
+def upsample_like(features: Tensor, like: Tensor) -> Tensor:
     return functional.interpolate(features, like.shape[2:], mode="bilinear")
 
 
-class Standardised(nn.Module):
-    """A body behind a fixed scaling of each band, fitted to the training cases."""
+class StandardisedNetwork(nn.Module):
+    """A network that first standardises each band, with statistics of the training cases."""
 
     def __init__(self, bands: int) -> None:
         super().__init__()
         self.centre = nn.Buffer(torch.zeros(bands, 1, 1))
         self.spread = nn.Buffer(torch.ones(bands, 1, 1))
 
-    def adapt(self, pixels: Tensor) -> None:
-        """`pixels` is (pixel, band)."""
+    def fit_normalisation(self, pixels: Tensor) -> None:
+        """Set each band's mean and standard deviation from (pixel, band) samples."""
         self.centre.copy_(pixels.mean(0)[:, None, None])
         self.spread.copy_(pixels.std(0)[:, None, None] + 1e-3)
 

@@ -20,7 +20,7 @@ from napari_skinseg.imaging.progress import counting
 from napari_skinseg.imaging.resizing import resize, resize_labels, resize_picture
 from napari_skinseg.methods import trainer
 from napari_skinseg.methods.contract import Arrays, Example, Fit, prefix, unprefix
-from napari_skinseg.methods.encoders import TYPES_ENCODER, can_be_had
+from napari_skinseg.methods.encoders import TYPES_ENCODER, weights_available
 from napari_skinseg.methods.pretrained import make_encoder
 
 _SIDE = 224
@@ -38,20 +38,22 @@ class LesionTypes:
 
     @classmethod
     def fit(cls, fit: Fit, card: ModelCard, pretrained: bool) -> "LesionTypes | None":
-        """None unless complete masks with a lesion cover two diagnoses."""
+        """Train the classifier. None unless complete masks with a lesion cover two diagnoses."""
         examples = typed(fit.examples)
         if not examples:
             return None
-        encoder = _encoder(pretrained=True) if pretrained and can_be_had(TYPES_ENCODER) else None
-        described, truth = [], []
+        encoder = (
+            _encoder(pretrained=True) if pretrained and weights_available(TYPES_ENCODER) else None
+        )
+        descriptors, truth = [], []
         for example in counting(examples, "Learning lesion types", fit.on_progress):
             scan, labels = fit.load(example, card)
-            if (parts := _describe(scan.digest, labels, encoder)) is not None:
-                described.append(parts)
+            if (parts := _lesion_features(scan.digest, labels, encoder)) is not None:
+                descriptors.append(parts)
                 truth.append(example.diagnosis)
         if len(set(truth)) < 2:
             return None
-        blocks = [np.array(block) for block in zip(*described, strict=True)]
+        blocks = [np.array(block) for block in zip(*descriptors, strict=True)]
         # Each block of features weighs the same, however many it has.
         spread = np.hstack(
             [
@@ -71,17 +73,19 @@ class LesionTypes:
     @classmethod
     def restore(cls, types: list[str], arrays: Arrays) -> "LesionTypes":
         weights = unprefix("encoder", arrays)
-        encoder = trainer.with_weights(_encoder(pretrained=False), weights) if weights else None
+        encoder = (
+            trainer.load_state_arrays(_encoder(pretrained=False), weights) if weights else None
+        )
         return cls(types, unprefix("head", arrays), encoder)
 
     def arrays(self) -> Arrays:
-        weights = trainer.weights_of(self.encoder) if self.encoder else {}
-        halved = {name: array.astype(np.float16) for name, array in weights.items()}
-        return prefix("head", self.head) | prefix("encoder", halved)
+        weights = trainer.state_arrays(self.encoder) if self.encoder else {}
+        half_precision = {name: array.astype(np.float16) for name, array in weights.items()}
+        return prefix("head", self.head) | prefix("encoder", half_precision)
 
     def probabilities(self, digest: Digest, labels: np.ndarray) -> dict[str, float]:
-        """Empty if there is no lesion."""
-        parts = _describe(digest, labels, self.encoder)
+        """The probability of each type. Empty if there is no lesion."""
+        parts = _lesion_features(digest, labels, self.encoder)
         if parts is None:
             return {}
         scores = self.head["weights"] @ np.append(np.hstack(parts) - self.head["centre"], 1)
@@ -99,10 +103,13 @@ def _encoder(pretrained: bool) -> nn.Module:
     return encoder.half().float().to(trainer.device()).eval()
 
 
-def _describe(
+def _lesion_features(
     digest: Digest, labels: np.ndarray, encoder: nn.Module | None
 ) -> list[np.ndarray] | None:
-    """Of the largest lesion. Skin enters only through its median, which ink marks cannot move."""
+    """Compute the features of the largest lesion.
+
+    Skin enters only through its median, which ink marks cannot move.
+    """
     labels = resize_labels(labels, digest.colour.shape[:2])
     count, regions, boxes, _ = cv2.connectedComponentsWithStats((labels == LESION).astype(np.uint8))
     if count < 2:
@@ -113,7 +120,7 @@ def _describe(
     lesion = regions == largest
     skin = (labels == SKIN) | (labels == NOT_LESION)
     skin = skin if skin[::3, ::3].any() else np.ones_like(skin)
-    spectral = _spectral(digest, lesion, skin)
+    spectral = _spectral_features(digest, lesion, skin)
     if encoder is None:
         return [spectral]
     tone = np.median(digest.colour[::3, ::3][skin[::3, ::3]], 0).astype(np.uint8)
@@ -121,27 +128,29 @@ def _describe(
         np.where(lesion[box][..., None], digest.colour[box], tone), (_SIDE, _SIDE)
     )
     inside = resize(lesion[box].astype(np.float32), (_SIDE, _SIDE))
-    return [np.hstack(_texture(encoder, picture, inside)), spectral]
+    return [np.hstack(_texture_features(encoder, picture, inside)), spectral]
 
 
-def _spectral(digest: Digest, lesion: np.ndarray, skin: np.ndarray) -> np.ndarray:
+def _spectral_features(digest: Digest, lesion: np.ndarray, skin: np.ndarray) -> np.ndarray:
     """How the lesion's absorbance departs from the skin's: in level, in shape, and in spread."""
     bins = binning(digest.bands, 16)
     found = [digest.spectra(where, 2000) for where in (lesion, skin)]
-    ours, theirs = (
+    lesion_absorbance, skin_absorbance = (
         digest.as_absorbance((spectra if len(spectra) else digest.mean[None]) @ bins.T)
         for spectra in found
     )
-    low, middle, high = np.percentile(ours, [10, 50, 90], axis=0)
-    contrast = middle - np.median(theirs, 0)
+    low, middle, high = np.percentile(lesion_absorbance, [10, 50, 90], axis=0)
+    contrast = middle - np.median(skin_absorbance, 0)
     return np.hstack([contrast, contrast / (np.linalg.norm(contrast) + 0.01), high - low])
 
 
 @torch.no_grad()
-def _texture(encoder: nn.Module, picture: np.ndarray, inside: np.ndarray) -> list[np.ndarray]:
+def _texture_features(
+    encoder: nn.Module, picture: np.ndarray, inside: np.ndarray
+) -> list[np.ndarray]:
     mean = torch.tensor([0.485, 0.456, 0.406])[:, None, None]
     inputs = ((torch.from_numpy(as_planes(picture)) - mean) / 0.226)[None].to(trainer.device())
-    with trainer.quick_precision():
+    with trainer.mixed_precision():
         maps = [features[0].float().cpu() for features in encoder(inputs)]
     weight = functional.adaptive_avg_pool2d(torch.from_numpy(inside)[None], maps[0].shape[1:])
     weight = weight / weight.sum()

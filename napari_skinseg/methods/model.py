@@ -22,14 +22,14 @@ from napari_skinseg.imaging.prediction import NO_LESION, Prediction
 from napari_skinseg.imaging.progress import counting
 from napari_skinseg.imaging.resizing import likeliest, resize_labels
 from napari_skinseg.methods.contract import Arrays, Budget, Fit, Segmenter
-from napari_skinseg.methods.encoders import with_encoder
+from napari_skinseg.methods.encoders import resolve_encoder
 from napari_skinseg.methods.lesion_types import LesionTypes
 from napari_skinseg.methods.registry import find_method
 from napari_skinseg.methods.scans import Scan, shared_bands
 from napari_skinseg.scoring.risk import choose_type
 
 # torch's random state belongs to the whole process.
-_ONE_FIT = threading.Lock()
+_FIT_LOCK = threading.Lock()
 
 
 @dataclass
@@ -73,22 +73,25 @@ class Model:
             _write_arrays(folder / files.TYPES_WEIGHTS, self.lesion_types.arrays())
 
     def predict(self, cube: Cube, cache: Path | None = None, with_type: bool = True) -> Prediction:
-        """Pixels with no data are labelled ignore. `cache` is a folder for the cube's digest."""
+        """Segment a cube.
+
+        Pixels with no data are labelled ignore. `cache` is a folder for the cube's digest.
+        """
         scan, values = Scan(cube, self.card, cache), tuple(self.card.classes)
         output = self.segmenter.predict(scan)
         labels = likeliest(output.probabilities, values, cube.shape[1:])
         if not scan.digest.valid_mask.all():
             labels[~resize_labels(scan.digest.valid_mask, labels.shape)] = IGNORE
-        found = Prediction(labels, output.probabilities, values)
+        prediction = Prediction(labels, output.probabilities, values)
         if not (self.types and with_type):
-            return found
+            return prediction
         if self.lesion_types:
             types = self.lesion_types.probabilities(scan.digest, labels)
         else:
             types = output.types if (labels == LESION).any() else {}
         if not types:
-            return replace(found, lesion_type=NO_LESION, types=dict.fromkeys(self.types, 0.0))
-        return replace(found, lesion_type=choose_type(types, self.risk_order), types=types)
+            return replace(prediction, lesion_type=NO_LESION, types=dict.fromkeys(self.types, 0.0))
+        return replace(prediction, lesion_type=choose_type(types, self.risk_order), types=types)
 
 
 def blank_card(
@@ -103,7 +106,7 @@ def blank_card(
         shared_bands(cubes)
         | {
             "method": chosen.name,
-            "options": with_encoder(options, fit.budget).model_dump(),
+            "options": resolve_encoder(options, fit.budget).model_dump(),
             "classes": used,
             "seed": fit.budget.seed,
             "trained_on": sorted({example.fingerprint for example in fit.examples}),
@@ -130,10 +133,11 @@ def _labelled_classes(fit: Fit, classes: Mapping[int, str]) -> dict[int, str]:
         raise SkinsegError("Nothing is labelled yet. Paint some lesion and some skin, then train.")
     if len(used) < 2 or LESION not in used:
         labelled = " and ".join(used.values())
+        if len(used) == 1:
+            labelled = f"one class, {labelled},"
         raise SkinsegError(
-            f"Only {'one class, ' * (len(used) == 1)}{labelled}{',' * (len(used) == 1)} is labelled"
-            " in the training cases. Training needs at least two classes, lesion among them: paint"
-            " lesion and skin."
+            f"Only {labelled} is labelled in the training cases. Training needs at least two"
+            " classes, lesion among them: paint lesion and skin."
         )
     return used
 
@@ -150,20 +154,20 @@ def fit_model(
     """Train the model that `card` describes, from scratch or on from `start`."""
     segmenter = find_method(card.method).segmenter(card)
     options = segmenter.options
-    common_types = options.lesion_types and not getattr(options, "type_classes", False)
+    needs_type_classifier = options.lesion_types and not getattr(options, "type_classes", False)
     with seeded(fit.budget):
         if start is not None:
             card.layout, card.started_from = start.card.layout, start.card.token
             card.trained_on = sorted({*card.trained_on, *start.card.trained_on})
             segmenter.restore(start.segmenter.arrays())
         segmenter.fit(fit)
-        types = LesionTypes.fit(fit, card, options.pretrained) if common_types else None
+        types = LesionTypes.fit(fit, card, options.pretrained) if needs_type_classifier else None
     return Model(segmenter, types, list(risk_order))
 
 
 @contextmanager
 def seeded(budget: Budget) -> Iterator[None]:
-    with _ONE_FIT, torch.random.fork_rng(devices=[]):
+    with _FIT_LOCK, torch.random.fork_rng(devices=[]):
         torch.manual_seed(budget.seed)
         torch.set_num_threads(budget.threads)
         yield

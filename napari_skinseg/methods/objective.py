@@ -14,7 +14,7 @@ Channel = tuple[int, str | None]
 
 
 class Objective:
-    """Each kind of label is satisfied by a set of outputs, whose probabilities are summed."""
+    """Cross-entropy plus Dice. A label's probability is the sum of the outputs that satisfy it."""
 
     def __init__(
         self,
@@ -24,13 +24,13 @@ class Objective:
         cases: Sequence[int],
         options: NetworkOptions,
     ) -> None:
-        self.options, self.lesion = options, crops.kinds.index(LESION)
+        self.options, self.lesion = options, crops.label_values.index(LESION)
         self.is_lesion = torch.tensor([value == LESION for value, _ in channels])
         self.allowed = torch.tensor(
             [
                 [
-                    [_satisfies(channel, kind, diagnosis) for channel in channels]
-                    for kind in crops.kinds
+                    [_satisfies(channel, label_value, diagnosis) for channel in channels]
+                    for label_value in crops.label_values
                 ]
                 for diagnosis in diagnoses
             ]
@@ -42,38 +42,44 @@ class Objective:
             self.weights *= (pixels.sum() / (len(pixels) * pixels.clamp(min=1))).clamp(max=50)
 
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
-        """A mean over crops, so that a case with a few strokes counts as much as a full mask."""
-        place = logits.device
-        chances, targets = logits.float().softmax(1), batch.targets.to(place)
-        by_kind = torch.einsum("nko,nohw->nkhw", self.allowed[batch.cases].to(place), chances)
-        weight = self.weights.to(place)[:, None, None]
+        """The mean loss over crops, so that a few strokes count as much as a full mask."""
+        device = logits.device
+        probabilities, targets = logits.float().softmax(1), batch.targets.to(device)
+        by_label = torch.einsum(
+            "nko,nohw->nkhw", self.allowed[batch.cases].to(device), probabilities
+        )
+        weight = self.weights.to(device)[:, None, None]
         if self.options.border_weight:
-            nearness = batch.border.to(place)[:, None] * self.counted.to(place)[:, None, None]
-            weight = weight + self.options.border_weight * nearness
+            border_proximity = (
+                batch.border.to(device)[:, None] * self.counted.to(device)[:, None, None]
+            )
+            weight = weight + self.options.border_weight * border_proximity
         weighted = targets * weight
-        entropy = -(weighted * (by_kind + 1e-7).log()).sum((1, 2, 3)) / (
+        cross_entropy = -(weighted * (by_label + 1e-7).log()).sum((1, 2, 3)) / (
             weighted.sum((1, 2, 3)) + 1
         )
         if not self.options.dice_weight:
-            return entropy.mean()
-        dice = self._dice(chances[:, self.is_lesion].sum(1), targets, smoothing=1.0)
-        return (entropy + self.options.dice_weight * (1 - dice)).mean()
+            return cross_entropy.mean()
+        dice = self._dice(probabilities[:, self.is_lesion].sum(1), targets, smoothing=1.0)
+        return (cross_entropy + self.options.dice_weight * (1 - dice)).mean()
 
     def score(self, logits: Tensor, batch: Batch) -> Tensor:
         """Each crop's lesion Dice."""
-        found = logits.float().softmax(1).cpu()[:, self.is_lesion].sum(1) > 0.5
-        return self._dice(found, batch.targets, smoothing=1e-3)
+        predicted = logits.float().softmax(1).cpu()[:, self.is_lesion].sum(1) > 0.5
+        return self._dice(predicted, batch.targets, smoothing=1e-3)
 
-    def _dice(self, found: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+    def _dice(self, predicted: Tensor, targets: Tensor, smoothing: float) -> Tensor:
         truth = targets[:, self.lesion]
         labelled = (targets * self.counted.to(targets.device)[:, None, None]).sum(1)
-        return (2 * (found * truth).sum((1, 2)) + smoothing) / (
-            (found * labelled + truth).sum((1, 2)) + smoothing
+        return (2 * (predicted * truth).sum((1, 2)) + smoothing) / (
+            (predicted * labelled + truth).sum((1, 2)) + smoothing
         )
 
 
-def _satisfies(channel: Channel, kind: int, diagnosis: str | None) -> bool:
+def _satisfies(channel: Channel, label_value: int, diagnosis: str | None) -> bool:
     value, lesion_type = channel
-    if kind == NOT_LESION:
+    if label_value == NOT_LESION:
         return value in (BACKGROUND, SKIN)
-    return value == kind and (lesion_type is None or diagnosis is None or lesion_type == diagnosis)
+    return value == label_value and (
+        lesion_type is None or diagnosis is None or lesion_type == diagnosis
+    )

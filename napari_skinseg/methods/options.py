@@ -10,7 +10,10 @@ Range = tuple[float, float]
 
 
 class Options(Checked):
-    """`searched` gives the range in which tuning looks for each setting, on a log scale."""
+    """The settings that all methods share.
+
+    `searched` gives the range in which tuning looks for each setting, on a log scale.
+    """
 
     searched: ClassVar[dict[str, Range]] = {}
 

@@ -27,7 +27,7 @@ def make_encoder(name: str, pretrained: bool, **settings: Any) -> Any:
         )
 
 
-def take_all_bands(encoder: nn.Module, to_colour: np.ndarray) -> None:
+def widen_first_convolution(encoder: nn.Module, to_colour: np.ndarray) -> None:
     """Widen the first convolution to all bands, so that it starts out seeing their true colour."""
     first = next(module for module in encoder.modules() if isinstance(module, nn.Conv2d))
     weight = torch.einsum("orhw,rb->obhw", first.weight.detach(), torch.from_numpy(to_colour))

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.methods import options as kinds
+from napari_skinseg.methods import options as method_options
 
 if TYPE_CHECKING:
     from napari_skinseg.formats.model_cards import ModelCard
@@ -15,22 +15,25 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Method:
-    """`home` is "module.Class" in this package. `recipe` overrides the options' defaults."""
+    """A method's entry in the registry.
+
+    `class_path` is "module.Class" in this package. `recipe` overrides the options' defaults.
+    """
 
     name: str
     summary: str
-    home: str
-    options_type: type[kinds.Options]
+    class_path: str
+    options_type: type[method_options.Options]
     recipe: Mapping[str, Any] = field(default_factory=dict)
 
-    def options(self, changes: Mapping[str, Any] | None = None) -> kinds.Options:
+    def options(self, changes: Mapping[str, Any] | None = None) -> method_options.Options:
         try:
             return self.options_type(**{**self.recipe, **(changes or {})})
-        except SkinsegError as fault:
-            raise SkinsegError(f"{fault} See 'skinseg methods {self.name}'.") from None
+        except SkinsegError as error:
+            raise SkinsegError(f"{error} See 'skinseg methods {self.name}'.") from None
 
     def segmenter(self, card: "ModelCard") -> "Segmenter":
-        module, name = self.home.split(".")
+        module, name = self.class_path.split(".")
         return getattr(import_module(f"napari_skinseg.methods.{module}"), name)(
             card, self.options(card.options)
         )
@@ -77,8 +80,10 @@ _COURTENAY = {
 }
 
 
-def _twente(name: str, summary: str, home: str, **changes: Any) -> Method:
-    return Method(name, f"{summary} (Twente)", home, kinds.NetworkOptions, _TWENTE | changes)
+def _twente(name: str, summary: str, class_path: str, **changes: Any) -> Method:
+    return Method(
+        name, f"{summary} (Twente)", class_path, method_options.NetworkOptions, _TWENTE | changes
+    )
 
 
 METHODS = {
@@ -88,21 +93,21 @@ METHODS = {
             "auto",
             "Small pretrained encoder-decoder on colour and all bands; the default",
             "auto.Auto",
-            kinds.AutoOptions,
+            method_options.AutoOptions,
             _AUTO,
         ),
         Method(
             "unet",
             "U-Net on all bands, with a pixel class per diagnosis (Karhu)",
             "unets.Karhu",
-            kinds.NetworkOptions,
+            method_options.NetworkOptions,
             _KARHU,
         ),
         Method(
             "resnet-unet",
             "ResNet34 U-Net on all bands, likewise (Karhu)",
             "encoder_decoders.EncoderDecoder",
-            kinds.NetworkOptions,
+            method_options.NetworkOptions,
             _KARHU | {"encoder_rate": 0.3},
         ),
         *(_twente(f"sgn{depth}", f"U-Net of depth {depth}", "unets.Sgn") for depth in range(1, 7)),
@@ -121,24 +126,29 @@ METHODS = {
             "stacked",
             "Hair removal, then a U-Net and a narrow ResNet under a meta-model",
             "stacked.Stacked",
-            kinds.NetworkOptions,
+            method_options.NetworkOptions,
             _STACKED,
         ),
         Method(
             "whale-cnn",
             "Small CNN, designed and refined by whale optimisation",
             "whale_cnn.WhaleCnn",
-            kinds.WhaleOptions,
+            method_options.WhaleOptions,
             _WHALE,
         ),
         Method(
             "cnsvm",
             "1-D Inception network and an SVM on each spectrum (Courtenay)",
             "cnsvm.Cnsvm",
-            kinds.CnsvmOptions,
+            method_options.CnsvmOptions,
             _COURTENAY,
         ),
-        Method("svm", "RBF support vector machine on each spectrum", "svm.Svm", kinds.SvmOptions),
+        Method(
+            "svm",
+            "RBF support vector machine on each spectrum",
+            "svm.Svm",
+            method_options.SvmOptions,
+        ),
     ]
 }
 

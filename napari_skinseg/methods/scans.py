@@ -26,7 +26,7 @@ class Scan:
 
     @cached_property
     def digest(self) -> Digest:
-        """With the model's bands."""
+        """The cube's digest, on the model's bands."""
         matrix = self.band_map()
         digest = digest_of(self.cube, self.cache)
         if self.card.options.get("colour_only") and digest.scale != "photograph":
@@ -42,7 +42,7 @@ class Scan:
 
     def bands(self, shape: Sequence[int]) -> np.ndarray:
         """The real bands as (model band, row, column), streamed down to `shape`."""
-        if sees_colour(self.card):
+        if uses_colour_input(self.card):
             return resize(self.digest.scores, shape)
         rows, columns = self.cube.shape[1:]
         factor = max(1, min(rows // shape[0], columns // shape[1]))
@@ -75,18 +75,18 @@ class Scan:
                     " wavelengths on both, the counts must agree: state them with --wavelengths."
                 )
             return np.eye(card.bands, dtype=np.float32)
-        ours, theirs = np.array(card.wavelengths), cube.wavelengths
-        slack = _slack(theirs)
-        if theirs[0] > ours[0] + slack or theirs[-1] < ours[-1] - slack:
+        model_nm, cube_nm = np.array(card.wavelengths), cube.wavelengths
+        tolerance = _tolerance(cube_nm)
+        if cube_nm[0] > model_nm[0] + tolerance or cube_nm[-1] < model_nm[-1] - tolerance:
             raise SkinsegError(
-                f"{cube.path} covers {theirs[0]:.0f} to {theirs[-1]:.0f} nm, but the model needs"
-                f" the wavelength range {ours[0]:.0f} to {ours[-1]:.0f} nm. Train a model on cubes"
-                " like it."
+                f"{cube.path} covers {cube_nm[0]:.0f} to {cube_nm[-1]:.0f} nm, but the model needs"
+                f" the wavelength range {model_nm[0]:.0f} to {model_nm[-1]:.0f} nm. Train a model"
+                " on cubes like it."
             )
-        return interpolation(theirs, ours)
+        return interpolation(cube_nm, model_nm)
 
 
-def sees_colour(card: ModelCard) -> bool:
+def uses_colour_input(card: ModelCard) -> bool:
     return card.scale == "photograph" or bool(card.options.get("colour_only"))
 
 
@@ -106,8 +106,8 @@ def shared_bands(cubes: Sequence[Cube]) -> dict[str, object]:
     if not grids:
         return {"scale": cubes[0].scale, "wavelengths": None, "bands": cubes[0].shape[0]}
     common = np.array(Counter(grids).most_common(1)[0][0])
-    low = max(grid[0] - _slack(np.array(grid)) for grid in set(grids))
-    high = min(grid[-1] + _slack(np.array(grid)) for grid in set(grids))
+    low = max(grid[0] - _tolerance(np.array(grid)) for grid in set(grids))
+    high = min(grid[-1] + _tolerance(np.array(grid)) for grid in set(grids))
     kept = common[(common >= low) & (common <= high)]
     if len(kept) < min(3, len(common)):
         raise SkinsegError(
@@ -116,6 +116,6 @@ def shared_bands(cubes: Sequence[Cube]) -> dict[str, object]:
     return {"scale": cubes[0].scale, "wavelengths": kept.tolist(), "bands": len(kept)}
 
 
-def _slack(wavelengths: np.ndarray) -> float:
-    """How far past its last band a cube still speaks for: about a band's width, in nm."""
+def _tolerance(wavelengths: np.ndarray) -> float:
+    """How far past its last band a cube may be extrapolated: about a band's width, in nm."""
     return float(np.clip(np.ptp(wavelengths) / len(wavelengths), 2, 10))

@@ -72,16 +72,19 @@ SEARCHES = {"parzen": parzen_search, "whale": whale_search, "random": random_sea
 
 
 def minimise(
-    cost: Callable[[np.ndarray], float], search: Search, more: Callable[[int], bool]
+    cost: Callable[[np.ndarray], float], search: Search, should_continue: Callable[[int], bool]
 ) -> tuple[np.ndarray, float]:
-    """The best point and its cost. `more` is asked after each batch, with the number done."""
+    """Run a search, and return the best point and its cost.
+
+    `should_continue` is called after each batch, with the number of batches done.
+    """
     points = next(search)
     best, lowest = points[0], np.inf
     for done in count(1):
         costs = np.array([cost(point) for point in points])
         if costs.min() < lowest:
             best, lowest = points[costs.argmin()], float(costs.min())
-        if not more(done):
+        if not should_continue(done):
             break
         points = search.send(costs)
     return best, lowest

@@ -7,37 +7,37 @@ from timm.models.resnet import BasicBlock
 from torch import Tensor, nn
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.methods.contract import set_aside
-from napari_skinseg.methods.layers import Standardised, convolution, enlarged
-from napari_skinseg.methods.lesson import Lesson
+from napari_skinseg.methods.contract import split_by_patient
+from napari_skinseg.methods.layers import StandardisedNetwork, convolution, upsample_like
 from napari_skinseg.methods.networks import NetworkSegmenter
+from napari_skinseg.methods.training_data import TrainingData
 from napari_skinseg.methods.unets import UNet
 
 _WIDTH = 64
 
 
 class Stacked(NetworkSegmenter):
-    multiple = 16
+    size_multiple = 16
 
-    def build(self, pretrained: bool) -> Standardised:
+    def build(self, pretrained: bool) -> StandardisedNetwork:
         return _Ensemble(self.bands, len(self.channels))
 
-    def teach(self, lesson: Lesson) -> None:
-        for_bases, for_meta = set_aside(lesson.fit.examples, 0.25, lesson.fit.budget.seed)
+    def fit_network(self, data: TrainingData) -> None:
+        for_bases, for_meta = split_by_patient(data.fit.examples, 0.25, data.fit.budget.seed)
         if not for_meta:
             raise SkinsegError(
                 "stacked needs two patients at the least, as its meta-model learns from cases that "
                 "its networks have not seen. Label another patient, or choose another method."
             )
-        self.network = ensemble = cast(_Ensemble, self.fresh_network(lesson))
-        *legs, last = lesson.legs([0.43, 0.43, 0.14])
-        for base, leg in zip(ensemble.bases, legs, strict=True):
-            self.train(base, leg, for_bases)
+        self.network = ensemble = cast(_Ensemble, self.new_network(data))
+        *phases, last = data.phases([0.43, 0.43, 0.14])
+        for base, phase in zip(ensemble.bases, phases, strict=True):
+            self.train(base, phase, for_bases)
         ensemble.bases.requires_grad_(False)
         self.train(ensemble, last, for_meta)
 
 
-class _NarrowResNet(Standardised):
+class _NarrowResNet(StandardisedNetwork):
     def __init__(self, bands: int, outputs: int) -> None:
         super().__init__(bands)
         self.stages = nn.ModuleList(
@@ -55,11 +55,11 @@ class _NarrowResNet(Standardised):
         features, logits = self.stem(self.standardise(inputs)), []
         for stage, head in zip(self.stages, self.heads, strict=True):
             features = stage(features)
-            logits.append(enlarged(head(features).float(), inputs))
+            logits.append(upsample_like(head(features).float(), inputs))
         return torch.stack(logits).sum(0)
 
 
-class _Ensemble(Standardised):
+class _Ensemble(StandardisedNetwork):
     def __init__(self, bands: int, outputs: int) -> None:
         super().__init__(0)
         self.bases = nn.ModuleList(
@@ -69,9 +69,9 @@ class _Ensemble(Standardised):
         nn.init.zeros_(last.weight)
         self.meta = nn.Sequential(nn.Conv2d(2 * outputs, 16, 3, padding=1), nn.ReLU(), last)
 
-    def adapt(self, pixels: Tensor) -> None:
+    def fit_normalisation(self, pixels: Tensor) -> None:
         for base in self.bases:
-            cast(Standardised, base).adapt(pixels)
+            cast(StandardisedNetwork, base).fit_normalisation(pixels)
 
     def forward(self, inputs: Tensor) -> Tensor:
         self.bases.eval()

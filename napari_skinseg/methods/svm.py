@@ -9,23 +9,26 @@ from napari_skinseg.imaging.classes import BACKGROUND, NOT_LESION, SKIN
 from napari_skinseg.imaging.progress import ProgressCallback, counting
 from napari_skinseg.imaging.resizing import shares, within
 from napari_skinseg.methods.contract import Arrays, Budget, Fit, Output, Segmenter, prefix, unprefix
-from napari_skinseg.methods.kernel_machine import fit_machine, machine_probabilities
+from napari_skinseg.methods.kernel_machine import fit_svm, svm_probabilities
 from napari_skinseg.methods.options import SvmOptions
 from napari_skinseg.methods.scans import Scan
 from napari_skinseg.scoring.separation import separation
 
-_MAPPED_PIXELS = 40_000
-_FEWEST_BANDS = 8
+_WORKING_PIXELS = 40_000
+_MIN_BANDS = 8
 
 
 class Svm(Segmenter):
-    """`learn` and `classify` take (spectrum, band) arrays, with classes numbered from 0."""
+    """An RBF SVM on each pixel's spectrum.
+
+    `fit_spectra` and `predict_spectra` take (spectrum, band) arrays, with classes numbered from 0.
+    """
 
     options: SvmOptions
     whitening: Arrays
-    machine: Arrays
+    svm: Arrays
 
-    def learn(
+    def fit_spectra(
         self,
         spectra: np.ndarray,
         labels: np.ndarray,
@@ -33,18 +36,18 @@ class Svm(Segmenter):
         budget: Budget,
         on_progress: ProgressCallback,
     ) -> None:
-        began = time.perf_counter()
+        start_time = time.perf_counter()
         window = self.card.layout["window"] = _window(spectra, labels, self.options.window)
         self.whitening = _whitening(spectra[:, slice(*window)])
-        self.learn_window(self._windowed(spectra), labels, groups, budget, on_progress)
-        self.card.seconds = time.perf_counter() - began
+        self.fit_windowed(self._windowed(spectra), labels, groups, budget, on_progress)
+        self.card.seconds = time.perf_counter() - start_time
 
-    def classify(self, spectra: np.ndarray) -> np.ndarray:
+    def predict_spectra(self, spectra: np.ndarray) -> np.ndarray:
         """(spectrum, class) probabilities."""
         parts = np.array_split(self._windowed(spectra), 1 + len(spectra) // 1024)
-        return np.concatenate([self.classify_window(part) for part in parts])
+        return np.concatenate([self.predict_windowed(part) for part in parts])
 
-    def learn_window(
+    def fit_windowed(
         self,
         spectra: np.ndarray,
         labels: np.ndarray,
@@ -52,66 +55,64 @@ class Svm(Segmenter):
         budget: Budget,
         on_progress: ProgressCallback,
     ) -> None:
-        self.machine, trials = fit_machine(
-            spectra, labels, groups, self.options, budget, on_progress
-        )
+        self.svm, trials = fit_svm(spectra, labels, groups, self.options, budget, on_progress)
         self.card.steps = self.card.steps or trials
-        self.card.parameters += self.machine["support"].size + self.machine["votes"].size
+        self.card.parameters += self.svm["support"].size + self.svm["votes"].size
 
-    def classify_window(self, spectra: np.ndarray) -> np.ndarray:
-        return machine_probabilities(self.machine, spectra, len(self.card.classes))
+    def predict_windowed(self, spectra: np.ndarray) -> np.ndarray:
+        return svm_probabilities(self.svm, spectra, len(self.card.classes))
 
     def fit(self, fit: Fit) -> None:
         random = np.random.default_rng(fit.budget.seed)
         values = list(self.card.classes)
-        each = -(-self.options.spectra // (len(fit.examples) * len(values)))
+        per_class = -(-self.options.spectra // (len(fit.examples) * len(values)))
         spectra, labels, groups = [], [], []
         for example in counting(fit.examples, "Reading cubes", fit.on_progress):
             scan, targets = fit.load(example, self.card)
             if BACKGROUND not in values:
                 targets[targets == NOT_LESION] = SKIN
-            bands = _mapped(scan)
-            cover = shares(targets, values, bands.shape[1:])
-            for label, share in enumerate(cover):
-                pure = np.flatnonzero((share > 0) & (share == cover.sum(0)))
-                chosen = random.permutation(pure)[:each]
+            bands = _working_bands(scan)
+            coverage = shares(targets, values, bands.shape[1:])
+            for label, share in enumerate(coverage):
+                pure = np.flatnonzero((share > 0) & (share == coverage.sum(0)))
+                chosen = random.permutation(pure)[:per_class]
                 spectra.append(bands.reshape(len(bands), -1)[:, chosen].T)
                 labels += [label] * len(chosen)
                 groups += [example.patient] * len(chosen)
         if len(set(labels)) < 2:
             raise SkinsegError("The labelled regions are too small to sample. Paint wider strokes.")
-        self.learn(
+        self.fit_spectra(
             np.concatenate(spectra), np.array(labels), np.array(groups), fit.budget, fit.on_progress
         )
 
     def predict(self, scan: Scan) -> Output:
-        bands = _mapped(scan)
-        chances = self.classify(bands.reshape(len(bands), -1).T)
-        return Output(np.ascontiguousarray(chances.T).reshape(-1, *bands.shape[1:]))
+        bands = _working_bands(scan)
+        probabilities = self.predict_spectra(bands.reshape(len(bands), -1).T)
+        return Output(np.ascontiguousarray(probabilities.T).reshape(-1, *bands.shape[1:]))
 
     def arrays(self) -> Arrays:
-        return prefix("whitening", self.whitening) | prefix("machine", self.machine)
+        return prefix("whitening", self.whitening) | prefix("machine", self.svm)
 
     def restore(self, arrays: Arrays) -> None:
-        self.whitening, self.machine = unprefix("whitening", arrays), unprefix("machine", arrays)
+        self.whitening, self.svm = unprefix("whitening", arrays), unprefix("machine", arrays)
 
     def _windowed(self, spectra: np.ndarray) -> np.ndarray:
         kept = spectra[:, slice(*self.card.layout["window"])].astype(np.float32)
         return (kept - self.whitening["centre"]) @ self.whitening["matrix"]
 
 
-def _mapped(scan: Scan) -> np.ndarray:
-    return scan.bands(within(scan.cube.shape[1:], _MAPPED_PIXELS))
+def _working_bands(scan: Scan) -> np.ndarray:
+    return scan.bands(within(scan.cube.shape[1:], _WORKING_PIXELS))
 
 
 def _window(spectra: np.ndarray, labels: np.ndarray, share: float) -> list[int]:
-    """From the first band to the last in which some class stands well apart from the rest."""
-    gaps = np.array(
+    """The range from the first band to the last in which some class is well separated."""
+    separations = np.array(
         [separation(spectra[labels == label], spectra[labels != label]) for label in set(labels)]
     )
-    telling = np.flatnonzero((gaps >= share * gaps.max(1, keepdims=True)).any(0))
-    start = max(0, min(int(telling[0]), spectra.shape[1] - _FEWEST_BANDS))
-    return [start, min(spectra.shape[1], max(int(telling[-1]) + 1, start + _FEWEST_BANDS))]
+    informative = np.flatnonzero((separations >= share * separations.max(1, keepdims=True)).any(0))
+    start = max(0, min(int(informative[0]), spectra.shape[1] - _MIN_BANDS))
+    return [start, min(spectra.shape[1], max(int(informative[-1]) + 1, start + _MIN_BANDS))]
 
 
 def _whitening(spectra: np.ndarray) -> Arrays:

@@ -10,11 +10,11 @@ from torch import Tensor
 
 
 def tiled(
-    network: Callable[[Tensor], Tensor], inputs: Tensor, canvas: Sequence[int], outputs: int
+    network: Callable[[Tensor], Tensor], inputs: Tensor, patch_size: Sequence[int], outputs: int
 ) -> Tensor:
     """Logits for (picture, input, row, column), blended from overlapping crops of that size."""
     size = inputs.shape[2:]
-    sides = [min(pair) for pair in zip(canvas, size, strict=True)]
+    sides = [min(pair) for pair in zip(patch_size, size, strict=True)]
     taper = torch.outer(*(torch.hann_window(side, device=inputs.device) + 0.01 for side in sides))
     total, weight = inputs.new_zeros(len(inputs), outputs, *size), inputs.new_zeros(size)
     for top, left in product(*map(_starts, sides, size)):
@@ -24,6 +24,6 @@ def tiled(
     return total / weight
 
 
-def _starts(side: int, whole: int) -> list[int]:
-    strides = math.ceil((whole - side) / (0.75 * side))
-    return np.linspace(0, whole - side, 1 + strides).astype(int).tolist()
+def _starts(side: int, length: int) -> list[int]:
+    strides = math.ceil((length - side) / (0.75 * side))
+    return np.linspace(0, length - side, 1 + strides).astype(int).tolist()

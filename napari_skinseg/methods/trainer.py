@@ -44,16 +44,18 @@ def device() -> torch.device:
     return torch.device(os.environ.get("SKINSEG_DEVICE", found))
 
 
-def quick_precision() -> AbstractContextManager[object]:
-    """bfloat16 where the processor has it natively; emulated, it is slower than float32."""
-    kind = device().type
-    if kind == "cpu":
+def mixed_precision() -> AbstractContextManager[object]:
+    """Use bfloat16 where the processor has it natively; emulated, it is slower than float32."""
+    device_type = device().type
+    if device_type == "cpu":
         # Older releases of torch do not say.
-        has: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
-        native = bool(has.get("avx512_bf16") or has.get("amx_bf16"))
+        capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+        native = bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
     else:
-        native = kind == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast("cuda" if kind == "cuda" else "cpu", torch.bfloat16, enabled=native)
+        native = device_type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.autocast(
+        "cuda" if device_type == "cuda" else "cpu", torch.bfloat16, enabled=native
+    )
 
 
 def optimise(
@@ -62,24 +64,24 @@ def optimise(
     options: GradientOptions,
     budget: Budget,
     on_progress: ProgressCallback,
-    show: Callable[[], float] | None = None,
-    check: Callable[[], float] | None = None,
+    validation_score: Callable[[], float] | None = None,
+    stopping_score: Callable[[], float] | None = None,
     check_every: int = 1,
 ) -> tuple[int, float]:
-    """Descend on `next_loss` until the budget is spent. Returns the steps and seconds taken.
+    """Minimise `next_loss` until the budget is spent. Returns the steps and seconds taken.
 
-    `show` scores the network for the live curve alone. `check` scores it for early stopping.
+    `validation_score` is for the live curve alone. `stopping_score` is for early stopping.
     """
     optimiser = _optimiser(network, options)
     stopper = _EarlyStopping(network, options.patience)
-    peaks = [group["lr"] for group in optimiser.param_groups]
+    peak_rates = [group["lr"] for group in optimiser.param_groups]
     weights = [weight for group in optimiser.param_groups for weight in group["params"]]
-    began = time.perf_counter()
-    steps, spent, reported, shown, losses = 0, 0.0, 0.0, 0, []
+    start_time = time.perf_counter()
+    steps, spent, last_report, scores_shown, losses = 0, 0.0, 0.0, 0, []
     network.train()
-    while spent < 1 and not stopper.has_stalled:
-        for group, peak in zip(optimiser.param_groups, peaks, strict=True):
-            group["lr"] = peak * _rate(options.schedule, spent)
+    while spent < 1 and not stopper.should_stop:
+        for group, peak in zip(optimiser.param_groups, peak_rates, strict=True):
+            group["lr"] = peak * _schedule_factor(options.schedule, spent)
         loss = next_loss()
         losses.append(loss.item())
         if not math.isfinite(losses[-1]):
@@ -89,36 +91,36 @@ def optimise(
         nn.utils.clip_grad_norm_(weights, 5.0 if options.optimiser == "sgd" else 1.0, foreach=True)
         optimiser.step()
         steps += 1
-        if check and steps % check_every == 0:
-            stopper.note(_scored(network, check))
-        elapsed = time.perf_counter() - began
+        if stopping_score and steps % check_every == 0:
+            stopper.update(_evaluate(network, stopping_score))
+        elapsed = time.perf_counter() - start_time
         # A timed fit stops if one more step would overrun.
         spent = budget.spent(steps, elapsed * (1 + 1 / steps))
-        due = show and int(spent * _SCORES_SHOWN) > shown
-        if due or spent >= 1 or elapsed - reported > _REPORT_SECONDS:
-            score = _scored(network, show) if show and due else None
+        score_due = validation_score and int(spent * _SCORES_SHOWN) > scores_shown
+        if score_due or spent >= 1 or elapsed - last_report > _REPORT_SECONDS:
+            score = _evaluate(network, validation_score) if validation_score and score_due else None
             done = min(spent, 1.0)
             on_progress(
                 Progress(
                     "Training", done, elapsed * (1 - done) / done, sum(losses) / len(losses), score
                 )
             )
-            reported, shown, losses = elapsed, int(spent * _SCORES_SHOWN), []
-    if check:
-        stopper.note(_scored(network, check))
-        stopper.rewind()
+            last_report, scores_shown, losses = elapsed, int(spent * _SCORES_SHOWN), []
+    if stopping_score:
+        stopper.update(_evaluate(network, stopping_score))
+        stopper.restore_best()
     network.eval()
-    return steps, time.perf_counter() - began
+    return steps, time.perf_counter() - start_time
 
 
-def weights_of(network: nn.Module) -> Arrays:
+def state_arrays(network: nn.Module) -> Arrays:
     return {
         name: tensor.detach().cpu().contiguous().numpy()
         for name, tensor in network.state_dict().items()
     }
 
 
-def with_weights(network: nn.Module, arrays: Arrays) -> nn.Module:
+def load_state_arrays(network: nn.Module, arrays: Arrays) -> nn.Module:
     network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
     return network.to(device()).eval()
 
@@ -133,21 +135,21 @@ class _EarlyStopping:
         self.best, self.waited, self.state = -math.inf, 0, network.state_dict()
 
     @property
-    def has_stalled(self) -> bool:
+    def should_stop(self) -> bool:
         return 0 < self.patience <= self.waited
 
-    def note(self, score: float) -> None:
+    def update(self, score: float) -> None:
         self.waited += 1
         if score > self.best:
             self.best = score
             self.waited = 0
             self.state = copy.deepcopy(self.network.state_dict())
 
-    def rewind(self) -> None:
+    def restore_best(self) -> None:
         self.network.load_state_dict(self.state)
 
 
-def _scored(network: nn.Module, score: Callable[[], float]) -> float:
+def _evaluate(network: nn.Module, score: Callable[[], float]) -> float:
     network.eval()
     with torch.no_grad():
         value = score()
@@ -156,24 +158,26 @@ def _scored(network: nn.Module, score: Callable[[], float]) -> float:
 
 
 def _optimiser(network: nn.Module, options: GradientOptions) -> torch.optim.Optimizer:
-    learning = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
-    pretrained = [name for name in learning if name.startswith("encoder.") and options.pretrained]
+    trainable = {
+        name: weight for name, weight in network.named_parameters() if weight.requires_grad
+    }
+    pretrained = [name for name in trainable if name.startswith("encoder.") and options.pretrained]
     groups = [
         {
-            "params": [learning.pop(name) for name in pretrained],
+            "params": [trainable.pop(name) for name in pretrained],
             "lr": options.learning_rate * options.encoder_rate,
         },
-        {"params": list(learning.values()), "lr": options.learning_rate},
+        {"params": list(trainable.values()), "lr": options.learning_rate},
     ]
     if options.optimiser == "sgd":
         return torch.optim.SGD(
             groups, momentum=0.9, weight_decay=options.weight_decay, foreach=True
         )
-    kind = torch.optim.AdamW if options.optimiser == "adamw" else torch.optim.Adam
-    return kind(groups, weight_decay=options.weight_decay, fused=True)
+    optimiser_class = torch.optim.AdamW if options.optimiser == "adamw" else torch.optim.Adam
+    return optimiser_class(groups, weight_decay=options.weight_decay, fused=True)
 
 
-def _rate(schedule: str, spent: float) -> float:
+def _schedule_factor(schedule: str, spent: float) -> float:
     if schedule == "decay":
         return min(0.02 + spent / 0.05, 1.0) * min(1.0, (1 - spent) / 0.7)
     if schedule == "cyclic":  # Triangles, each half as high as the last.

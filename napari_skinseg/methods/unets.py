@@ -7,39 +7,41 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from napari_skinseg.methods.layers import Standardised, convolution
+from napari_skinseg.methods.layers import StandardisedNetwork, convolution
 from napari_skinseg.methods.networks import NetworkSegmenter
 
 
-class UNet(Standardised):
+class UNet(StandardisedNetwork):
     """Two convolutions a level. The last of `widths` is the bridge below the deepest pooling."""
 
     def __init__(self, bands: int, outputs: int, widths: Sequence[int]) -> None:
         super().__init__(bands)
-        self.down = nn.ModuleList(_section(*pair) for pair in pairwise([bands, *widths]))
-        climb = list(pairwise(widths[::-1]))
+        self.down = nn.ModuleList(_double_convolution(*pair) for pair in pairwise([bands, *widths]))
+        decoder_widths = list(pairwise(widths[::-1]))
         self.rise = nn.ModuleList(
-            nn.ConvTranspose2d(deep, shallow, 2, 2) for deep, shallow in climb
+            nn.ConvTranspose2d(deep, shallow, 2, 2) for deep, shallow in decoder_widths
         )
-        self.up = nn.ModuleList(_section(2 * shallow, shallow) for _, shallow in climb)
+        self.up = nn.ModuleList(
+            _double_convolution(2 * shallow, shallow) for _, shallow in decoder_widths
+        )
         self.head = nn.Conv2d(widths[0], outputs, 1)
 
     def forward(self, inputs: Tensor) -> Tensor:
         skips: list[Tensor] = []
-        for section in self.down:
+        for block in self.down:
             skips.append(
-                section(functional.max_pool2d(skips[-1], 2) if skips else self.standardise(inputs))
+                block(functional.max_pool2d(skips[-1], 2) if skips else self.standardise(inputs))
             )
         features = skips.pop()
-        for rise, section in zip(self.rise, self.up, strict=True):
-            features = section(torch.cat([rise(features), skips.pop()], 1))
+        for upsample, block in zip(self.rise, self.up, strict=True):
+            features = block(torch.cat([upsample(features), skips.pop()], 1))
         return self.head(features)
 
 
 class Karhu(NetworkSegmenter):
-    multiple = 16
+    size_multiple = 16
 
-    def build(self, pretrained: bool) -> Standardised:
+    def build(self, pretrained: bool) -> StandardisedNetwork:
         return UNet(self.bands, len(self.channels), [32, 64, 128, 256, 512])
 
 
@@ -49,13 +51,13 @@ class Sgn(NetworkSegmenter):
         return int(self.card.method.removeprefix("sgn"))
 
     @property
-    def multiple(self) -> int:  # type: ignore[override]
+    def size_multiple(self) -> int:  # type: ignore[override]
         return max(32, 2**self.depth)
 
-    def build(self, pretrained: bool) -> Standardised:
+    def build(self, pretrained: bool) -> StandardisedNetwork:
         widths = [min(256, 16 * 2**level) for level in range(self.depth + 1)]
         return UNet(self.bands, len(self.channels), widths)
 
 
-def _section(inputs: int, outputs: int) -> nn.Module:
+def _double_convolution(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(convolution(inputs, outputs), convolution(outputs, outputs))

@@ -9,59 +9,62 @@ import torch
 from torch import Tensor, nn
 
 from napari_skinseg.methods import trainer
-from napari_skinseg.methods.contract import set_aside
-from napari_skinseg.methods.layers import Standardised, convolution, enlarged
-from napari_skinseg.methods.lesson import Lesson
+from napari_skinseg.methods.contract import split_by_patient
+from napari_skinseg.methods.layers import StandardisedNetwork, convolution, upsample_like
 from napari_skinseg.methods.networks import NetworkSegmenter
 from napari_skinseg.methods.options import WhaleOptions
 from napari_skinseg.methods.search import minimise, whale_search
+from napari_skinseg.methods.training_data import TrainingData
 
 # For each of three stages: filters in eights, kernel radius and pooling. Then the dense width in
 # eights.
 _LOWEST = np.array([1, 1, 2, 2, 1, 2, 2, 1, 1, 2])
 _HIGHEST = np.array([3, 2, 3, 6, 2, 2, 8, 3, 2, 8])
-_REFINING_WHALES, _REFINING_ROUNDS, _REFINING_REACH = 10, 30, 0.25
+_REFINING_WHALES, _REFINING_ROUNDS, _REFINING_RANGE = 10, 30, 0.25
 
 
 class WhaleCnn(NetworkSegmenter):
     options: WhaleOptions
 
-    def build(self, pretrained: bool) -> Standardised:
-        return _Network(self.bands, len(self.channels), self.card.layout["design"])
+    def build(self, pretrained: bool) -> StandardisedNetwork:
+        return _SearchedNetwork(self.bands, len(self.channels), self.card.layout["design"])
 
-    def teach(self, lesson: Lesson) -> None:
-        searching, training, refining = lesson.legs([0.35, 0.55, 0.05])
-        self._design(searching)
-        self.network = self.fresh_network(lesson)
-        self.train(self.network, training, lesson.cases)
-        self._refine(cast(_Network, self.network), refining)
+    def fit_network(self, data: TrainingData) -> None:
+        searching, training, refining = data.phases([0.35, 0.55, 0.05])
+        self._search_architecture(searching)
+        self.network = self.new_network(data)
+        self.train(self.network, training, data.cases)
+        self._refine(cast(_SearchedNetwork, self.network), refining)
 
-    def _design(self, lesson: Lesson) -> None:
-        whales, rounds, seed = self.options.whales, self.options.generations, lesson.fit.budget.seed
-        kept, aside = set_aside(lesson.fit.examples, 0.2, seed)
-        trials = iter(lesson.legs([1 / (whales * rounds)] * (whales * rounds)))
+    def _search_architecture(self, data: TrainingData) -> None:
+        whales, rounds, seed = self.options.whales, self.options.generations, data.fit.budget.seed
+        training, validation = split_by_patient(data.fit.examples, 0.2, seed)
+        trials = iter(data.phases([1 / (whales * rounds)] * (whales * rounds)))
 
-        def adopt(point: np.ndarray) -> None:
+        def set_architecture(point: np.ndarray) -> None:
             self.card.layout["design"] = (
                 np.rint(_LOWEST + point * (_HIGHEST - _LOWEST)).astype(int).tolist()
             )
 
         def cost(point: np.ndarray) -> float:
-            adopt(point)
-            network = self.fresh_network(lesson)
-            self.train(network, next(trials), kept)
-            return 1 - self.score(network, lesson, (aside or kept)[:24])
+            set_architecture(point)
+            network = self.new_network(data)
+            self.train(network, next(trials), training)
+            return 1 - self.score(network, data, (validation or training)[:24])
 
         search = whale_search(len(_LOWEST), whales, rounds, seed)
-        adopt(minimise(cost, search, lambda done: done < rounds)[0])
+        set_architecture(minimise(cost, search, lambda done: done < rounds)[0])
 
     @torch.no_grad()
-    def _refine(self, network: "_Network", lesson: Lesson) -> None:
-        """One whale starts at the trained weights, so the result is never worse on these crops."""
-        began, budget = time.perf_counter(), lesson.fit.budget
-        batch = next(lesson.crops.batches(lesson.cases, 24, self.card.layout["canvas"], "flips"))
+    def _refine(self, network: "_SearchedNetwork", data: TrainingData) -> None:
+        """Refine the last layer by whale optimisation.
+
+        One whale starts at the trained weights, so the result is never worse on these crops.
+        """
+        start_time, budget = time.perf_counter(), data.fit.budget
+        batch = next(data.crops.batches(data.cases, 24, self.card.layout["canvas"], "flips"))
         features = network.features(batch.inputs.to(trainer.device()))
-        thinned = replace(
+        subsampled = replace(
             batch, targets=batch.targets[..., 1::4, 1::4], border=batch.border[..., 1::4, 1::4]
         )
         head = [network.head.weight, cast(nn.Parameter, network.head.bias)]
@@ -70,14 +73,16 @@ class WhaleCnn(NetworkSegmenter):
         def cost(point: np.ndarray) -> float:
             moved = (
                 trained
-                + torch.from_numpy(2 * point - 1).to(trained) * _REFINING_REACH * trained.std()
+                + torch.from_numpy(2 * point - 1).to(trained) * _REFINING_RANGE * trained.std()
             )
             for weight, values in zip(
                 head, moved.split([each.numel() for each in head]), strict=True
             ):
                 weight.copy_(values.view_as(weight))
             return float(
-                lesson.objective.loss(enlarged(network.head(features), thinned.targets), thinned)
+                data.objective.loss(
+                    upsample_like(network.head(features), subsampled.targets), subsampled
+                )
             )
 
         limit = replace(budget, steps=min(budget.steps or _REFINING_ROUNDS, _REFINING_ROUNDS))
@@ -89,13 +94,13 @@ class WhaleCnn(NetworkSegmenter):
             np.full(len(trained), 0.5),
         )
         best, _ = minimise(
-            cost, search, lambda done: limit.spent(done, time.perf_counter() - began) < 1
+            cost, search, lambda done: limit.spent(done, time.perf_counter() - start_time) < 1
         )
         cost(best)  # Leaves its weights in place.
-        self.card.seconds += time.perf_counter() - began
+        self.card.seconds += time.perf_counter() - start_time
 
 
-class _Network(Standardised):
+class _SearchedNetwork(StandardisedNetwork):
     def __init__(self, bands: int, outputs: int, design: list[int]) -> None:
         super().__init__(bands)
         self.body, width = nn.Sequential(), bands
@@ -111,4 +116,4 @@ class _Network(Standardised):
         return self.body(self.standardise(inputs))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return enlarged(self.head(self.features(inputs)).float(), inputs)
+        return upsample_like(self.head(self.features(inputs)).float(), inputs)

@@ -17,25 +17,25 @@ def class_spectra(
     for strip in cube.strips():
         block = cube.read(rows=strip).reshape(cube.shape[0], -1)
         member = (labels[strip].reshape(-1, 1) == values).astype(np.float32)
-        known = np.isfinite(block)
-        if known.all():
+        finite = np.isfinite(block)
+        if finite.all():
             count += member.sum(0)
         else:
-            block[~known] = 0
-            count += known @ member
+            block[~finite] = 0
+            count += finite @ member
         total += block @ member
         squares += np.square(block, out=block) @ member
     mean = total / np.where(count > 0, count, np.nan)
-    spread = np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0))
-    for at, name in enumerate(classes.values()):
-        for band in range(cube.shape[0]) if count[:, at].any() else ():
+    deviation = np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0))
+    for index, name in enumerate(classes.values()):
+        for band in range(cube.shape[0]) if count[:, index].any() else ():
             yield {
                 "class": name,
-                "pixels": int(count[band, at]),
+                "pixels": int(count[band, index]),
                 "band": band + 1,
                 "wavelength_nm": None
                 if cube.wavelengths is None
                 else float(cube.wavelengths[band]),
-                "mean": float(mean[band, at]),
-                "sd": float(spread[band, at]),
+                "mean": float(mean[band, index]),
+                "sd": float(deviation[band, index]),
             }

@@ -26,7 +26,7 @@ _SPECK_PIXELS = 9
 def measure_lesions(
     labels: np.ndarray, picture: np.ndarray, pixel_mm: float | None = None
 ) -> list[dict[str, float | str]]:
-    """One row a lesion, largest first. `picture` is uint8 sRGB (row, column, 3).
+    """Measure each lesion, largest first. `picture` is uint8 sRGB (row, column, 3).
 
     Diameter is the longest chord. Asymmetry is the share of the lesion left uncovered when it is
     folded along a principal axis, as a mean over both. Border irregularity is perimeter² over
@@ -34,7 +34,7 @@ def measure_lesions(
     """
     if picture.shape[:2] != labels.shape:
         picture = resize_picture(picture, labels.shape)
-    count, regions, boxes, _ = cv2.connectedComponentsWithStats(_bridged(labels))
+    count, regions, boxes, _ = cv2.connectedComponentsWithStats(_bridge_ignored(labels))
     size, rows = pixel_mm or 1.0, list[dict[str, float | str]]()
     for region in sorted(range(1, count), key=lambda region: -boxes[region, 4]):
         left, top, width, height, area = boxes[region].tolist()
@@ -58,16 +58,16 @@ def measure_lesions(
     return rows
 
 
-def _bridged(labels: np.ndarray) -> np.ndarray:
+def _bridge_ignored(labels: np.ndarray) -> np.ndarray:
     """The lesion, with the ignored pixels that are nearer to it than to any other class."""
     lesion, ignored = labels == LESION, labels == IGNORE
     if not ignored.any():
         return lesion.astype(np.uint8)
-    near, far = (
+    to_lesion, to_other = (
         cv2.distanceTransform((~side).astype(np.uint8), cv2.DIST_L2, 5)
         for side in (lesion, ~lesion & ~ignored)
     )
-    return (near < far).astype(np.uint8)
+    return (to_lesion < to_other).astype(np.uint8)
 
 
 def _asymmetry(inside: np.ndarray) -> float:

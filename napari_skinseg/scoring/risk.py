@@ -12,7 +12,7 @@ def plain_diagnosis(diagnosis: str) -> str:
 
 
 def usual_spellings(diagnoses: Iterable[str | None]) -> dict[str, str]:
-    """Each diagnosis as written, to the commonest lower-case spelling of it."""
+    """Map each diagnosis as written to the commonest lower-case spelling of it."""
     written = list(filter(None, diagnoses))
     counts = Counter(" ".join(diagnosis.casefold().split()) for diagnosis in written)
     usual = {
@@ -30,11 +30,11 @@ def is_melanoma(diagnosis: str) -> bool:
 
 def choose_type(probabilities: Mapping[str, float], risk_order: Sequence[str]) -> str:
     """The riskiest type within `CLOSE_CALL` of the likeliest. `risk_order` is riskiest first."""
-    rank = {plain_diagnosis(name): at for at, name in enumerate(risk_order)}
+    rank = {plain_diagnosis(name): index for index, name in enumerate(risk_order)}
     close = [
         name
-        for name, chance in probabilities.items()
-        if chance >= max(probabilities.values()) - CLOSE_CALL
+        for name, probability in probabilities.items()
+        if probability >= max(probabilities.values()) - CLOSE_CALL
     ]
     return min(
         close, key=lambda name: (rank.get(plain_diagnosis(name), len(rank)), -probabilities[name])

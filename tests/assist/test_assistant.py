@@ -87,7 +87,9 @@ def test_a_proposal_always_agrees_with_the_clicks(two_lesions, points, split, am
     labels = two_lesions.from_clicks(
         points[:split], points[split:], 2 + BIG.astype("u1") if amend else None
     )
-    assert [labels[point] == 3 for point in points] == [at < split for at in range(len(points))]
+    assert [labels[point] == 3 for point in points] == [
+        index < split for index in range(len(points))
+    ]
 
 
 @given(
@@ -121,10 +123,10 @@ def test_marks_amend_a_prediction_near_the_error_only(two_lesions):
     prediction = 2 + ((BIG & ~bite) | stray).astype("u1")
     prediction[:, :5] = 1
     middle = np.unravel_index(depth_in(bite).argmax(), SHAPE)
-    mended = two_lesions.from_clicks([middle], prediction=prediction)
-    assert np.mean(mended[bite] == 3) > 0.85
-    assert np.array_equal(mended[:, :45], prediction[:, :45])
-    assert np.array_equal(mended[:, 100:], prediction[:, 100:])
+    amended = two_lesions.from_clicks([middle], prediction=prediction)
+    assert np.mean(amended[bite] == 3) > 0.85
+    assert np.array_equal(amended[:, :45], prediction[:, :45])
+    assert np.array_equal(amended[:, 100:], prediction[:, 100:])
     cleared = two_lesions.from_clicks([(36, 128)], [(102, 128)], prediction)
     assert (cleared[stray] == 2).all()
     assert np.mean(cleared[SMALL] == 3) > 0.9

@@ -38,19 +38,21 @@ def examples_of(cases, diagnoses=None):
         Example(
             partial(lambda cube: cube, cube),
             labels.copy,
-            str(at),
-            str(at),
-            diagnoses and diagnoses[at],
+            str(index),
+            str(index),
+            diagnoses and diagnoses[index],
             bool(labels.all()),
         )
-        for at, (cube, labels) in enumerate(cases)
+        for index, (cube, labels) in enumerate(cases)
     ]
 
 
 def fitted(
-    cases, method="auto", steps=40, diagnoses=None, seed=0, watch=ignore_progress, **options
+    cases, method="auto", steps=40, diagnoses=None, seed=0, on_progress=ignore_progress, **options
 ):
-    fit = Fit(examples_of(cases, diagnoses), Budget(steps=steps, seed=seed), on_progress=watch)
+    fit = Fit(
+        examples_of(cases, diagnoses), Budget(steps=steps, seed=seed), on_progress=on_progress
+    )
     return fit_model(blank_card(method, options, fit, NAMES), fit)
 
 
@@ -111,7 +113,7 @@ def test_the_papers_options_are_open_to_any_network():
 
 def test_averaged_branches_learn_under_one_rising_progress():
     progress = []
-    model = fitted(map(spectral, range(6)), steps=60, watch=progress.append, branches=2)
+    model = fitted(map(spectral, range(6)), steps=60, on_progress=progress.append, branches=2)
     cube, truth = spectral(100)
     assert dice(model.predict(cube).labels == 3, truth == 3) > 0.9
     done = [each.fraction for each in progress if each.loss]
@@ -227,8 +229,9 @@ def test_marker_ink_cannot_decide_the_type(tmp_path):
         )
         cube += random.normal(0, 0.005, cube.shape)
         # Dots close enough to fall in the lesion's bounding box.
-        for centre in [(0.27, 0.27), (0.73, 0.73), (0.27, 0.73)] * inked:
-            cube[2:6, blob((64, 64), centre, 0.05) & ~lesion] *= 0.2
+        if inked:
+            for centre in [(0.27, 0.27), (0.73, 0.73), (0.27, 0.73)]:
+                cube[2:6, blob((64, 64), centre, 0.05) & ~lesion] *= 0.2
         return skinseg.Cube.from_array(cube, WAVELENGTHS), 2 + lesion.astype("u1")
 
     # In training, every melanoma is inked and nothing else is.

@@ -6,7 +6,7 @@ from sklearn.svm import SVC
 from benchmarks.searches import FUNCTIONS, lowest_cost
 from napari_skinseg.imaging.progress import ignore_progress
 from napari_skinseg.methods.contract import Budget
-from napari_skinseg.methods.kernel_machine import fit_machine, machine_probabilities
+from napari_skinseg.methods.kernel_machine import fit_svm, svm_probabilities
 from napari_skinseg.methods.options import SvmOptions
 
 
@@ -20,11 +20,11 @@ def test_whales_find_the_optimum_wherever_it_lies(function):
 
 
 @pytest.mark.parametrize("classes", [2, 4])
-def test_the_stored_machine_agrees_with_scikit_learn(classes):
+def test_the_stored_svm_agrees_with_scikit_learn(classes):
     features, labels = make_blobs(300, 5, centers=classes, cluster_std=5, random_state=0)
-    machine, _ = fit_machine(
+    svm, _ = fit_svm(
         features, labels, np.arange(300), SvmOptions(trials=1), Budget(), ignore_progress
     )
-    scaled = (features - machine["centre"]) / machine["spread"]
-    theirs = SVC(C=10, gamma=float(machine["gamma"][0])).fit(scaled, labels).predict(scaled)
-    assert np.mean(machine_probabilities(machine, features, classes).argmax(1) == theirs) > 0.98
+    scaled = (features - svm["centre"]) / svm["spread"]
+    expected = SVC(C=10, gamma=float(svm["gamma"][0])).fit(scaled, labels).predict(scaled)
+    assert np.mean(svm_probabilities(svm, features, classes).argmax(1) == expected) > 0.98

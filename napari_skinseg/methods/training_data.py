@@ -13,8 +13,8 @@ from napari_skinseg.methods.objective import Objective
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """A fit's cases, ready to train on. Positions past the examples are the watched cases."""
+class TrainingData:
+    """A fit's cases, ready to train on. The validation cases come after the training cases."""
 
     fit: Fit
     crops: Crops
@@ -25,11 +25,11 @@ class Lesson:
         return list(range(len(self.fit.examples)))
 
     @property
-    def watched(self) -> list[int]:
+    def validation_cases(self) -> list[int]:
         return list(range(len(self.fit.examples), len(self.crops.planes)))
 
-    def legs(self, shares: Sequence[float]) -> list["Lesson"]:
-        """One after another, each with that share of the budget and of the progress."""
+    def phases(self, shares: Sequence[float]) -> list["TrainingData"]:
+        """Split into consecutive phases, each with that share of the budget and of the progress."""
         fit, starts = self.fit, np.cumsum([0, *shares]) / sum(shares)
         return [
             replace(
