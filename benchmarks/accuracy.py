@@ -68,7 +68,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.one_core:
         keep_to_one_core()
-    options, runs = dict(pair.split("=") for pair in arguments.set), []
+    options = dict(pair.split("=") for pair in arguments.set)
+    runs = []
     for seed in range(arguments.seeds):
         runs.append(
             measure(

@@ -29,7 +29,8 @@ def convpaint(image: np.ndarray, scribbles: np.ndarray) -> np.ndarray:
 
 
 def accuracy(title: str, cases: Iterable[tuple[Any, np.ndarray]]) -> None:
-    random, rows = np.random.default_rng(0), []
+    random = np.random.default_rng(0)
+    rows = []
     for cube, truth in cases:
         assistant = skinseg.Assistant(cube)
         strokes = strokes_for(truth, random)
@@ -55,7 +56,8 @@ def accuracy(title: str, cases: Iterable[tuple[Any, np.ndarray]]) -> None:
 
 def speed() -> None:
     path = full_cube()
-    truth, made = np.load(WORK / "large-truth.npy"), []
+    truth = np.load(WORK / "large-truth.npy")
+    made = []
     strokes = strokes_for(truth, np.random.default_rng(0))
     click = np.argwhere(truth == LESION).mean(0)
     np.asarray(skinseg.open_cube(path).data[:, ::1, :1])

@@ -37,7 +37,8 @@ ROW = (
 
 def run(method: str, learn: str, test: str) -> dict[str, float]:
     """In a study of its own, as a study trains one model at a time."""
-    source, folder = study_called(learn), WORK / f"table-{os.getpid()}"
+    source = study_called(learn)
+    folder = WORK / f"table-{os.getpid()}"
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(
         source.folder,

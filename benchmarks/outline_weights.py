@@ -18,7 +18,10 @@ from napari_skinseg.imaging.resizing import resize, resize_labels
 
 def fit_weights(cases: Iterable[tuple[Any, np.ndarray]]) -> np.ndarray:
     """Half of the examples start from strokes and half from a click."""
-    random, border_features, truths, weights = np.random.default_rng(0), [], [], []
+    random = np.random.default_rng(0)
+    samples = []
+    truths = []
+    weights = []
     for assistant, labels in cases:
         features = assistant.features
         truth = resize_labels(labels, features.shape) == LESION
@@ -36,17 +39,13 @@ def fit_weights(cases: Iterable[tuple[Any, np.ndarray]]) -> np.ndarray:
             inside = window.crop(truth).ravel() > 0.5
             if np.count_nonzero(coarse_mask & truth) > 0.35 * np.count_nonzero(coarse_mask | truth):
                 chosen = random.integers(len(inside), size=1000)
-                border_features.append(
-                    outlining.border_features(features, window, region).reshape(len(inside), -1)[
-                        chosen
-                    ]
-                )
+                planes = outlining.border_features(features, window, region)
+                samples.append(planes.reshape(len(inside), -1)[chosen])
                 truths.append(inside[chosen])
                 weights.append(np.full(len(chosen), 1 / inside.mean()))
     fitted = LogisticRegression(C=0.003, fit_intercept=False, max_iter=500)
-    return fitted.fit(
-        np.concatenate(border_features), np.concatenate(truths), np.concatenate(weights)
-    ).coef_[0]
+    fitted.fit(np.concatenate(samples), np.concatenate(truths), np.concatenate(weights))
+    return fitted.coef_[0]
 
 
 if __name__ == "__main__":

@@ -21,7 +21,9 @@ from napari_skinseg.methods.encoders import PAPER_ENCODERS
 from napari_skinseg.methods.pretrained import make_encoder
 from napari_skinseg.scoring.metrics import overlap
 
-SIZE, BATCH, SECONDS = (256, 256), 8, 900
+SIZE = (256, 256)
+BATCH = 8
+SECONDS = 900
 
 
 def picture_of(cube: skinseg.Cube) -> torch.Tensor:
@@ -40,12 +42,15 @@ def train_stock() -> tuple[torch.nn.Module, int]:
     encoder = PAPER_ENCODERS["resnet-unet"]
     network = smp.Unet(f"tu-{encoder}", encoder_weights=None)
     network.encoder.model.load_state_dict(make_encoder(encoder, True).state_dict())
-    optimiser, dice = torch.optim.Adam(network.parameters(), 3e-4), smp.losses.DiceLoss("binary")
-    start_time, steps = time.perf_counter(), 0
+    optimiser = torch.optim.Adam(network.parameters(), 3e-4)
+    dice = smp.losses.DiceLoss("binary")
+    start_time = time.perf_counter()
+    steps = 0
     while time.perf_counter() - start_time < SECONDS:
         batch = cases[torch.randint(len(cases), (BATCH,))]
         batch = batch.flip([axis for axis in (2, 3) if torch.rand(()) < 0.5])
-        logits, truth = network(batch[:, :3]), batch[:, 3:].contiguous()
+        logits = network(batch[:, :3])
+        truth = batch[:, 3:].contiguous()
         optimiser.zero_grad()
         (
             functional.binary_cross_entropy_with_logits(logits, truth) + dice(logits, truth)

@@ -23,7 +23,8 @@ Point = Sequence[float]
 """Row and column."""
 
 # A mark this many radii from every lesion starts another; a nearer one only if it has this score.
-_NEW_LESION_DISTANCE, _NEW_LESION_SCORE = 0.6, -1.5
+_NEW_LESION_DISTANCE = 0.6
+_NEW_LESION_SCORE = -1.5
 
 
 class Assistant:
@@ -76,7 +77,8 @@ class Assistant:
             int(value): self._working_mask(painted[values == value])
             for value in np.flatnonzero(np.bincount(values)[:IGNORE])
         }
-        inside_pixels, outside_pixels = self._flat_indices(inside), self._flat_indices(outside)
+        inside_pixels = self._flat_indices(inside)
+        outside_pixels = self._flat_indices(outside)
         if prediction is not None:
             labels = self._amend(
                 self._checked(prediction).astype(np.uint8), strokes, inside_pixels, outside_pixels
@@ -139,7 +141,8 @@ class Assistant:
                 continue
             found = outline(self.features, marks, negative_mask, usable)
             if not mask.any() or self._is_separate_lesion(found.mask, mask, marks, found.score):
-                mask, evidence = mask | found.mask, np.maximum(evidence, found.evidence)
+                mask = mask | found.mask
+                evidence = np.maximum(evidence, found.evidence)
         if not mask.any():
             return mask
         if seeds.any() or negative_mask.any():

@@ -14,7 +14,8 @@ _SAMPLES = 600
 
 def classify(features: Features, strokes: Mapping[int, np.ndarray]) -> np.ndarray:
     """Label each pixel by linear discriminants, fitted to the strokes and then to their regions."""
-    values, training_masks = np.array(list(strokes), np.uint8), dict(strokes)
+    values = np.array(list(strokes), np.uint8)
+    training_masks = dict(strokes)
     for _ in range(2):
         scores = _discriminant_scores(features, list(training_masks.values()))
         labels = values[np.argmax(scores, 0)]

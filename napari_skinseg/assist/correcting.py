@@ -66,7 +66,8 @@ def correct(
         if not wrong.any():
             break
         mark = np.unravel_index(wrong.argmax(), wrong.shape)
-        sign, gap = 1 if inside[mark] else -1, min(float(wrong[mark]), radius + 2)
+        sign = 1 if inside[mark] else -1
+        gap = min(float(wrong[mark]), radius + 2)
         distance_to_mark = np.hypot(rows - mark[0], columns - mark[1]).astype(np.float32)
         target = _overshoot_target(depth * sign, distance_to_mark, settings.overshoot * gap)
         width = settings.width_per_distance * gap + settings.width_in_radii * radius + 1

@@ -12,8 +12,10 @@ from napari_skinseg.imaging.colour import to_lab
 from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.resizing import resize_labels, resize_picture, within
 
-_CUBE_PIXELS, _PHOTOGRAPH_PIXELS = 150_000, 80_000
-_BINS, _COMPONENTS = 24, 8
+_CUBE_PIXELS = 150_000
+_PHOTOGRAPH_PIXELS = 80_000
+_BINS = 24
+_COMPONENTS = 8
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ def make_features(digest: Digest) -> Features:
     usable = resize_labels(digest.valid_mask, shape)
     lightness = np.ascontiguousarray(lab[..., 0])
     if photograph:
-        values, usable = lab, usable & ~_dermoscope_rim(lightness)
+        values = lab
+        usable = usable & ~_dermoscope_rim(lightness)
     else:
         values = cv2.merge(
             list(digest.resized(shape).absorbance(binning(digest.bands, _BINS)))
@@ -111,7 +114,8 @@ def _inpaint(values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
 def _whiten(values: np.ndarray, usable: np.ndarray, shrinkage: float) -> np.ndarray:
     """Scale by how neighbouring patches differ within a region, so that shading counts for little
     and a faint but unusual band for much. Then keep the directions that stand out most."""
-    smooth, count = blur(values, 1), values.shape[2]
+    smooth = blur(values, 1)
+    count = values.shape[2]
     lag = max(1, min(values.shape[:2]) // 20)
     stride = max(1, min(values.shape[:2]) // 80)
     differences = np.concatenate(

@@ -21,9 +21,11 @@ def snap_border(labels: np.ndarray, features: Features) -> np.ndarray:
         window, region = refinement_window(
             features, part, part, np.zeros_like(part), features.usable
         )
-        depth, max_move = signed_distance(region), radius_of(region) / 3 + 1
+        depth = signed_distance(region)
+        max_move = radius_of(region) / 3 + 1
         similarity = blur(lesion_similarity(window, region), 0.8).clip(0, 1)
-        similarity[depth > max_move], similarity[depth < -max_move] = 1, 0
+        similarity[depth > max_move] = 1
+        similarity[depth < -max_move] = 0
         contour = morphological_chan_vese(similarity, round(max_move) + 4, region.astype(np.int8))
         snapped = np.maximum(
             snapped, window.paste(blur(contour.astype(np.float32), 0.7), features.shape, 0)

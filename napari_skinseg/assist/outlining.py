@@ -12,7 +12,8 @@ from napari_skinseg.assist.features import Features, blur
 from napari_skinseg.assist.regions import edge_of, hull, radius_of, signed_distance, touching
 from napari_skinseg.imaging.resizing import resize, resize_labels, within
 
-_SEARCH_PIXELS, _FINAL_PIXELS = 4_500, 30_000
+_SEARCH_PIXELS = 4_500
+_FINAL_PIXELS = 30_000
 _MAX_SHARP_BORDER_WIDTH = 2.2
 _SEARCH_MARGINS = (0.05, 0.1, 0.2, 0.35, 0.6, 3)
 
@@ -83,7 +84,9 @@ def outline(
 def search(
     features: Features, seeds: np.ndarray, negative_mask: np.ndarray, usable: np.ndarray
 ) -> tuple[np.ndarray, float]:
-    best, best_score, tried = seeds, -np.inf, set()
+    best = seeds
+    best_score = -np.inf
+    tried = set()
     for margin in _SEARCH_MARGINS:
         window = _window(
             features,
@@ -105,7 +108,8 @@ def search(
         for outside in starts:
             region, similarity = _grow(window, inside, outside & window.usable)
             if (score := _region_score(features, window, region, similarity)) > best_score:
-                best, best_score = window.paste(region, features.shape, 0) > 0.5, score
+                best = window.paste(region, features.shape, 0) > 0.5
+                best_score = score
     return best | seeds, best_score
 
 
@@ -135,7 +139,8 @@ def border_features(features: Features, window: Window, region: np.ndarray) -> n
     They are similarity to the lesion at several scales, proximity to its level sets and their
     hull, distance from skin, and texture.
     """
-    radius, ring = radius_of(region), _ring(window, region)
+    radius = radius_of(region)
+    ring = _ring(window, region)
     similarity, skin_distance = _similarity(window, region, ring)
     similarity = blur(similarity, 0.7)
     clipped = similarity.clip(-0.2, 0.8)
@@ -220,7 +225,8 @@ def lesion_similarity(window: Window, region: np.ndarray) -> np.ndarray:
 
 def _ring(window: Window, region: np.ndarray, radii: float = 1.2) -> np.ndarray:
     """The skin around a region, clear of its border."""
-    gap, radius = -signed_distance(region), radius_of(region)
+    gap = -signed_distance(region)
+    radius = radius_of(region)
     for ring in ((gap > 0.11 * radius + 1) & (gap < radii * radius + 4) & window.usable, ~region):
         if np.count_nonzero(ring) > 8:
             return ring
@@ -256,14 +262,16 @@ def _similarity(
 
 def _border_width(window: Window, region: np.ndarray) -> float:
     """The mean width, in pixels, of what lies between skin and lesion around the border."""
-    similarity, radius = blur(lesion_similarity(window, region), 0.5), radius_of(region)
+    similarity = blur(lesion_similarity(window, region), 0.5)
+    radius = radius_of(region)
     between = (np.abs(similarity - 0.5) < 0.35) & (np.abs(signed_distance(region)) < 3 + radius / 3)
     return np.count_nonzero(between) / (2 * np.pi * radius)
 
 
 def _sharp_border_evidence(window: Window, region: np.ndarray) -> np.ndarray:
     """Evidence with the border halfway between the levels just inside and just outside it."""
-    radius, depth = radius_of(region), signed_distance(region)
+    radius = radius_of(region)
+    depth = signed_distance(region)
     similarity = blur(lesion_similarity(window, region), 0.6 + radius / 60)
     levels = []
     for side, prior in ((depth, 1), (-depth, 0)):

@@ -30,7 +30,8 @@ _MAX_GROUPS = 12
 
 
 def methods_table(evaluation: Evaluation, agreements: Mapping[str, list[Agreement]]) -> Table:
-    parts, note = {"": list(evaluation.facts)}, ""
+    parts = {"": list(evaluation.facts)}
+    note = ""
     if from_predictions := evaluation.began_as_prediction():
         parts[", masks made without a model"] = evaluation.began_as_prediction(False)
         parts[", masks that began as a prediction"] = from_predictions

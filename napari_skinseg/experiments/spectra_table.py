@@ -41,7 +41,8 @@ def classify_spectra(
     Repeated rows count once, and each patient stays on one side. `fit` takes `minutes`, `steps`,
     `seed` and `options`. With two classes, the later name in the alphabet is the positive one.
     """
-    start_time, spec = time.perf_counter(), FitSpec(**fit)
+    start_time = time.perf_counter()
+    spec = FitSpec(**fit)
     spectra = table if isinstance(table, SpectraTable) else read_spectra(Path(table))
     names, labels = np.unique(spectra.labels, return_inverse=True)
     values, labels, groups = _deduplicate(spectra, labels)
@@ -50,7 +51,8 @@ def classify_spectra(
     budget = stated_budget(spec) or Budget(_SECONDS, seed=spec.seed)
     with seeded(budget):
         classifier.fit_spectra(values[~test], labels[~test], groups[~test], budget, watch)
-    probabilities, truth = classifier.predict_spectra(values[test]), labels[test]
+    probabilities = classifier.predict_spectra(values[test])
+    truth = labels[test]
     scores = {
         name: interval(measure, groups[test].tolist())._asdict()
         for name, measure in _metrics(truth, probabilities).items()
@@ -109,10 +111,12 @@ def _test_mask(labels: np.ndarray, groups: np.ndarray, share: float, seed: int) 
     group = np.unique(groups, return_inverse=True)[1]
     counts = np.zeros((group.max() + 1, labels.max() + 1))
     np.add.at(counts, (group, labels), 1)
-    wanted, chosen = counts.sum(0) * share, np.zeros(len(counts), bool)
-    for indices in np.random.default_rng(seed).permutation(len(counts)):
-        if np.abs(wanted - counts[indices]).sum() < np.abs(wanted).sum():
-            chosen[indices], wanted = True, wanted - counts[indices]
+    wanted = counts.sum(0) * share
+    chosen = np.zeros(len(counts), bool)
+    for index in np.random.default_rng(seed).permutation(len(counts)):
+        if np.abs(wanted - counts[index]).sum() < np.abs(wanted).sum():
+            chosen[index] = True
+            wanted = wanted - counts[index]
     test = chosen[group]
     if not test.any() or len(set(labels[~test])) < 2:
         raise SkinsegError(
@@ -125,7 +129,8 @@ def _test_mask(labels: np.ndarray, groups: np.ndarray, share: float, seed: int) 
 def _metrics(
     truth: np.ndarray, probabilities: np.ndarray
 ) -> dict[str, Callable[[np.ndarray], float]]:
-    predicted, classes = probabilities.argmax(1), probabilities.shape[1]
+    predicted = probabilities.argmax(1)
+    classes = probabilities.shape[1]
 
     def kappa(indices: np.ndarray) -> float:
         expected = (

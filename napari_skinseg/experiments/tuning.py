@@ -27,7 +27,10 @@ from napari_skinseg.methods.trainer import DivergedError
 from napari_skinseg.storage import write_text
 from napari_skinseg.study.folder import Study
 
-_BATCH, _ROUNDS, _STEPS, _MINUTES = 4, 8, 100, 10
+_BATCH = 4
+_ROUNDS = 8
+_STEPS = 100
+_MINUTES = 10
 
 
 @dataclass(frozen=True)
@@ -118,7 +121,8 @@ class _Tuner:
         )
         start = np.clip((np.log(values) - ranges[:, 0]) / np.ptp(ranges, 1), 0, 1)
         search = SEARCHES[self.spec.search](len(ranges), _BATCH, _ROUNDS, self.spec.seed, start)
-        points, first = next(search), 0
+        points = next(search)
+        first = 0
         while True:
             proposed = np.exp(ranges[:, 0] + points * np.ptp(ranges, 1))
             batch = {
@@ -144,7 +148,8 @@ class _Tuner:
         )
 
     def _settings(self, number: int, values: np.ndarray) -> dict[str, Any]:
-        fields, settings = type(self.defaults).model_fields, {}
+        fields = type(self.defaults).model_fields
+        settings = {}
         for name, value in zip(self.defaults.searched, values.tolist(), strict=True):
             rounded = round(value) if fields[name].annotation is int else float(f"{value:.3g}")
             settings[name] = (

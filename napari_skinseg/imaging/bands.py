@@ -31,9 +31,11 @@ def fill_gaps(block: np.ndarray) -> np.ndarray:
     valid_bands = np.flatnonzero(band_has_data)
     for band in np.flatnonzero(~band_has_data):
         nearest = valid_bands[np.abs(valid_bands - band).argmin()]
-        block[band], finite[band] = block[nearest], finite[nearest]
+        block[band] = block[nearest]
+        finite[band] = finite[nearest]
     has_gaps = ~finite.all(0)
-    spectra, present = block[:, has_gaps], finite[:, has_gaps]
+    spectra = block[:, has_gaps]
+    present = finite[:, has_gaps]
     first = present.argmax(0)
     source_band = np.maximum.accumulate(np.where(present, np.arange(len(block))[:, None], first))
     block[:, has_gaps] = np.where(present.any(0), np.take_along_axis(spectra, source_band, 0), 0)

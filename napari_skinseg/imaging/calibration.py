@@ -29,7 +29,8 @@ class Reference:
     def _average(self) -> np.ndarray:
         top, left, bottom, right = self.region or (0, 0, *self.cube.shape[1:])
         axes = (1, 2) if self.region else (1,)
-        total, count = np.zeros(()), np.zeros(())
+        total = np.zeros(())
+        count = np.zeros(())
         for strip in self.cube.strips():
             rows = slice(max(strip.start, top), min(strip.stop, bottom))
             if rows.start < rows.stop:
@@ -77,7 +78,8 @@ def mismatch(cube: Cube, reference: Cube) -> str | None:
         return f"it has {reference.shape[0]} bands, not {cube.shape[0]}"
     if reference.shape[2] not in (1, cube.shape[2]):
         return f"it has {reference.shape[2]} columns, not {cube.shape[2]}"
-    cube_nm, reference_nm = cube.wavelengths, reference.wavelengths
+    cube_nm = cube.wavelengths
+    reference_nm = reference.wavelengths
     if (
         cube_nm is not None
         and reference_nm is not None
@@ -99,7 +101,8 @@ def calibrated(
     darks = [_reference(cube, part) if part else None for part in (dark, white_dark)]
     if isinstance(white, Cube):
         ratio = white.exposure / cube.exposure if white.exposure and cube.exposure else 1.0
-        white_reference, description = _reference(cube, white), f"white {white.path.name}"
+        white_reference = _reference(cube, white)
+        description = f"white {white.path.name}"
     else:
         ratio = 1.0
         white_reference = _tile(cube, white)

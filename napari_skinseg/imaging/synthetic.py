@@ -123,7 +123,9 @@ class _RandomMaps:
     """Draws random maps. Lengths are shares of the shorter side; the origin is the middle."""
 
     def __init__(self, shape: tuple[int, int], random: np.random.Generator) -> None:
-        self.shape, self.random, self.side = shape, random, min(shape)
+        self.shape = shape
+        self.random = random
+        self.side = min(shape)
         rows, columns = np.indices(shape, np.float32)
         self.y = (rows - shape[0] / 2) / self.side
         self.x = (columns - shape[1] / 2) / self.side
@@ -147,7 +149,8 @@ class _RandomMaps:
     def blob(self, centre: np.ndarray, radius: float) -> np.ndarray:
         """Roughly the distance inside an irregular outline; negative outside it."""
         y, x = self.y - float(centre[0]), self.x - float(centre[1])
-        angle, relative_radius = np.arctan2(y, x), np.ones(self.shape, np.float32)
+        angle = np.arctan2(y, x)
+        relative_radius = np.ones(self.shape, np.float32)
         for lobes in range(2, 9):
             amplitude = self.random.uniform(0, 0.4) / lobes**1.2
             relative_radius += amplitude * np.cos(lobes * angle + self.random.uniform(0, 2 * np.pi))

@@ -17,14 +17,16 @@ def warp(planes: Tensor, centres: Tensor, patch_size: Shape, style: str) -> Tens
     zoom = torch.ones(count, 2)
     shift = torch.zeros(count, 2)
     if style == "standard":
-        angle, shift = _uniform(count) * math.pi, _uniform(count, 2) * 0.15
+        angle = _uniform(count) * math.pi
+        shift = _uniform(count, 2) * 0.15
         zoom = torch.exp(_uniform(count, 1) * 0.5 + _uniform(count, 2) * 0.05)
     elif style.startswith("twente"):
         angle = _uniform(count) * math.radians(30)
         zoom = 1 / (1.125 + 0.375 * _uniform(count, 2))
         shift = _uniform(count, 2) * torch.tensor([1 / 3, 0])
     rotation = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], 1).view(-1, 2, 2)
-    patch_xy, image_xy = torch.tensor(patch_size[::-1]), torch.tensor([columns, rows])
+    patch_xy = torch.tensor(patch_size[::-1])
+    image_xy = torch.tensor([columns, rows])
     linear = rotation * (zoom * mirror * patch_xy)[:, None] / image_xy[:, None]
     matrix = torch.cat([linear, (centres + shift * patch_xy / image_xy)[..., None]], 2)
     grid = functional.affine_grid(matrix, [count, 1, *patch_size], align_corners=False)

@@ -22,7 +22,9 @@ from napari_skinseg.methods.pretrained import make_encoder
 from napari_skinseg.methods.resolution import remove_specks_and_holes
 from napari_skinseg.methods.scans import Scan, uses_colour_input
 
-_BINS, _SPECTRAL_WIDTH, _WIDTH = 20, 16, 32
+_BINS = 20
+_SPECTRAL_WIDTH = 16
+_WIDTH = 32
 _NOISE_FLOOR = 0.003
 # The spectral layers start from nothing. Small weights times a gain learn this many times as fast.
 _LEARNING_RATE_GAIN = 6
@@ -133,7 +135,8 @@ class _AutoNetwork(StandardisedNetwork):
         super().__init__(0)
         self.stem = nn.ModuleList()
         if encoder == "dinov2":
-            self.encoder, widths = _DinoEncoder(pretrained), [24, 32, 384]
+            self.encoder = _DinoEncoder(pretrained)
+            widths = [24, 32, 384]
             self.stem += [
                 nn.Sequential(convolution(3, 16, 3, 2), convolution(16, 24, 3, 2)),
                 convolution(24, 32, 3, 2),

@@ -16,7 +16,8 @@ from napari_skinseg.methods.options import CnsvmOptions
 from napari_skinseg.methods.svm import Svm
 
 _FILTERS = 16
-_DENSE, _DROPOUT = (200, 150, 100, 50), (0.54, 0.33, 0.10, 0.46)
+_DENSE = (200, 150, 100, 50)
+_DROPOUT = (0.54, 0.33, 0.10, 0.46)
 _MAX_EPOCHS = 400
 
 
@@ -31,7 +32,8 @@ class Cnsvm(Svm):
         budget: Budget,
         on_progress: ProgressCallback,
     ) -> None:
-        self.network, self.svm = self._build().to(trainer.device()), {}
+        self.network = self._build().to(trainer.device())
+        self.svm = {}
         inputs, truth = (
             torch.from_numpy(array).to(trainer.device()) for array in (spectra, labels)
         )

@@ -75,7 +75,8 @@ class Fit:
 
     def load(self, example: Example, card: ModelCard) -> tuple[Scan, np.ndarray]:
         """The scan and its targets, with dead pixels unlabelled."""
-        scan, targets = Scan(example.open(), card, self.cache), example.targets()
+        scan = Scan(example.open(), card, self.cache)
+        targets = example.targets()
         return scan, targets * resize_labels(scan.digest.valid_mask, targets.shape)
 
 
@@ -97,7 +98,8 @@ class Segmenter(ABC):
     """Whether `fit` after `restore` carries on from those weights."""
 
     def __init__(self, card: ModelCard, options: Any) -> None:
-        self.card, self.options = card, options
+        self.card = card
+        self.options = options
 
     @abstractmethod
     def fit(self, fit: Fit) -> None: ...

@@ -33,7 +33,9 @@ class Crops:
     def __init__(
         self, count: int, channels: int, label_values: Sequence[int], shape: Shape
     ) -> None:
-        self.label_values, self.channels, self.shape = list(label_values), channels, shape
+        self.label_values = list(label_values)
+        self.channels = channels
+        self.shape = shape
         with tempfile.TemporaryFile() as scratch:
             size = (count, channels + len(label_values) + 1, *shape)
             # Written out in full now, as a mapped page that finds the disk full kills the process.
@@ -78,7 +80,8 @@ class Crops:
 
     def _centres(self, planes: torch.Tensor, patch_size: Shape) -> torch.Tensor:
         """Choose the centres of the crops: half of them over a lesion, the rest anywhere."""
-        count, (rows, columns) = len(planes), self.shape
+        count = len(planes)
+        rows, columns = self.shape
         max_offset = 1 - torch.tensor([patch_size[1] / columns, patch_size[0] / rows])
         if not max_offset.any():
             return torch.zeros(count, 2)

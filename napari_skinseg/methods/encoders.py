@@ -30,7 +30,9 @@ staged_weights: ContextVar[Path | None] = ContextVar("staged_weights", default=N
 
 _ENCODER_RATE_FACTORS = {"convnext-tiny": 1 / 3, "convnext": 1, "mobilenet": 3}
 """How fast each default encoder should learn, relative to convnext."""
-_PHASE_SECONDS, _MIN_PHASES, _MAX_BRANCHES = 120, 3, 8
+_PHASE_SECONDS = 120
+_MIN_PHASES = 3
+_MAX_BRANCHES = 8
 _FILE = "model.safetensors"
 
 
@@ -67,7 +69,8 @@ def resolve_encoder(options: Options, budget: Budget) -> Options:
     """Replace the default encoder with a named one, so that a model records which it has."""
     if not isinstance(options, AutoOptions) or options.encoder != "default":
         return options
-    preferred, branches = ["convnext", "mobilenet"], options.branches
+    preferred = ["convnext", "mobilenet"]
+    branches = options.branches
     phases = 0 if budget.steps else int((budget.seconds or 0) / _PHASE_SECONDS)
     if phases >= _MIN_PHASES:
         # The small encoder stops gaining within minutes, so spare time goes to a larger one.

@@ -33,7 +33,8 @@ def fit_svm(
 
     No group spans two folds.
     """
-    centre, spread = features.mean(0), features.std(0)
+    centre = features.mean(0)
+    spread = features.std(0)
     spread = (spread + 0.01 * spread.mean() + 1e-12) * np.sqrt(features.shape[1])
     scaled = (features - centre) / spread
     subset = np.random.default_rng(budget.seed).permutation(len(scaled))[:_MAX_TUNING_SAMPLES]
@@ -102,11 +103,13 @@ def _tune(
         pair for pair in splitter.split(scaled, labels, groups) if len(set(labels[pair[0]])) > 1
     ]
     distances = euclidean_distances(scaled, squared=True)
-    start_time, trials = time.perf_counter(), 0
+    start_time = time.perf_counter()
+    trials = 0
 
     def error(point: np.ndarray) -> float:
         penalty, gamma = _hyperparameters(point)
-        kernel, wrong = np.exp(-gamma * distances, dtype=float), np.intp(0)
+        kernel = np.exp(-gamma * distances, dtype=float)
+        wrong = np.intp(0)
         for train, test in folds:
             svm = SVC(C=penalty, kernel="precomputed", max_iter=_MAX_ITERATIONS)
             svm.fit(kernel[np.ix_(train, train)], labels[train])
@@ -115,7 +118,8 @@ def _tune(
 
     def should_continue(done: int) -> bool:
         nonlocal trials
-        trials, elapsed = done, time.perf_counter() - start_time
+        trials = done
+        elapsed = time.perf_counter() - start_time
         spent = min(1.0, max(done / options.trials, budget.spent(done, elapsed * (1 + 2 / done))))
         on_progress(Progress("Tuning the SVM", spent, elapsed * (1 - spent) / spent))
         return spent < 1

@@ -45,7 +45,8 @@ class LesionTypes:
         encoder = (
             _encoder(pretrained=True) if pretrained and weights_available(TYPES_ENCODER) else None
         )
-        descriptors, truth = [], []
+        descriptors = []
+        truth = []
         for example in counting(examples, "Learning lesion types", fit.on_progress):
             scan, labels = fit.load(example, card)
             if (parts := _lesion_features(scan.digest, labels, encoder)) is not None:

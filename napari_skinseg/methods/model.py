@@ -77,7 +77,8 @@ class Model:
 
         Pixels with no data are labelled ignore. `cache` is a folder for the cube's digest.
         """
-        scan, values = Scan(cube, self.card, cache), tuple(self.card.classes)
+        scan = Scan(cube, self.card, cache)
+        values = tuple(self.card.classes)
         output = self.segmenter.predict(scan)
         labels = likeliest(output.probabilities, values, cube.shape[1:])
         if not scan.digest.valid_mask.all():
@@ -157,7 +158,8 @@ def fit_model(
     needs_type_classifier = options.lesion_types and not getattr(options, "type_classes", False)
     with seeded(fit.budget):
         if start is not None:
-            card.layout, card.started_from = start.card.layout, start.card.token
+            card.layout = start.card.layout
+            card.started_from = start.card.token
             card.trained_on = sorted({*card.trained_on, *start.card.trained_on})
             segmenter.restore(start.segmenter.arrays())
         segmenter.fit(fit)

@@ -134,7 +134,9 @@ class NetworkSegmenter(Segmenter):
             network.load_state_dict(mean.module.state_dict())
 
     def _train_phase(self, network: nn.Module, data: TrainingData, cases: Sequence[int]) -> None:
-        options, budget, stopping_score = self.options, data.fit.budget, None
+        options = self.options
+        budget = data.fit.budget
+        stopping_score = None
         if options.patience:
             examples = [data.fit.examples[case] for case in cases]
             training, stopping = (
@@ -142,7 +144,8 @@ class NetworkSegmenter(Segmenter):
                 for side in split_by_patient(examples, 0.15, budget.seed)
             )
             if stopping:
-                cases, stopping_score = training, partial(self.score, network, data, stopping)
+                cases = training
+                stopping_score = partial(self.score, network, data, stopping)
         batches = data.crops.batches(
             cases, options.batch_size, self.card.layout["canvas"], options.augmentation
         )
@@ -233,7 +236,8 @@ class NetworkSegmenter(Segmenter):
         return np.asarray(self.inputs(scan, shape), np.float32)
 
     def _training_data(self, fit: Fit) -> TrainingData:
-        examples, crops = [*fit.examples, *fit.validation_examples], None
+        examples = [*fit.examples, *fit.validation_examples]
+        crops = None
         shape: Shape = tuple(self.card.layout["shape"])
         for case, example in enumerate(counting(examples, "Reading cubes", fit.on_progress)):
             scan, labels = fit.load(example, self.card)

@@ -24,7 +24,8 @@ class Objective:
         cases: Sequence[int],
         options: NetworkOptions,
     ) -> None:
-        self.options, self.lesion = options, crops.label_values.index(LESION)
+        self.options = options
+        self.lesion = crops.label_values.index(LESION)
         self.is_lesion = torch.tensor([value == LESION for value, _ in channels])
         self.allowed = torch.tensor(
             [
@@ -44,7 +45,8 @@ class Objective:
     def loss(self, logits: Tensor, batch: Batch) -> Tensor:
         """The mean loss over crops, so that a few strokes count as much as a full mask."""
         device = logits.device
-        probabilities, targets = logits.float().softmax(1), batch.targets.to(device)
+        probabilities = logits.float().softmax(1)
+        targets = batch.targets.to(device)
         by_label = torch.einsum(
             "nko,nohw->nkhw", self.allowed[batch.cases].to(device), probabilities
         )

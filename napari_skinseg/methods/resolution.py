@@ -23,7 +23,10 @@ def plan_resolution(
     The plan also says whether lesions come one to a picture and without holes. It is stored in
     `ModelCard.layout`, where the patch size has the key "canvas".
     """
-    shapes, lesion_fractions, is_single, is_solid = [], [], [], []
+    shapes = []
+    lesion_fractions = []
+    is_single = []
+    is_solid = []
     for labels, complete in masks:
         shapes.append(sorted(labels.shape))
         lesion = resize_labels(labels, within(labels.shape, 300_000)) == LESION

@@ -61,7 +61,8 @@ class Scan:
 
     def band_map(self) -> np.ndarray:
         """The (model band, cube band) matrix. Refuses a cube that the model cannot read."""
-        cube, card = self.cube, self.card
+        cube = self.cube
+        card = self.card
         if cube.scale != card.scale:
             raise SkinsegError(
                 f"{cube.path} is on another value scale ({cube.scale}) than the model"
@@ -75,7 +76,8 @@ class Scan:
                     " wavelengths on both, the counts must agree: state them with --wavelengths."
                 )
             return np.eye(card.bands, dtype=np.float32)
-        model_nm, cube_nm = np.array(card.wavelengths), cube.wavelengths
+        model_nm = np.array(card.wavelengths)
+        cube_nm = cube.wavelengths
         tolerance = _tolerance(cube_nm)
         if cube_nm[0] > model_nm[0] + tolerance or cube_nm[-1] < model_nm[-1] - tolerance:
             raise SkinsegError(

@@ -20,11 +20,13 @@ def whale_search(
     whales = random.random((batch, dimensions))
     if start is not None:
         whales[0] = start
-    prey, lowest = whales[0], np.inf
+    prey = whales[0]
+    lowest = np.inf
     for done in count():
         costs = yield whales.copy()
         if costs.min() < lowest:
-            prey, lowest = whales[costs.argmin()].copy(), costs.min()
+            prey = whales[costs.argmin()].copy()
+            lowest = costs.min()
         reach = 2 * (1 - done % rounds / rounds)
         stride = reach * random.uniform(-1, 1, whales.shape)
         pull = random.uniform(0, 2, whales.shape)
@@ -79,11 +81,13 @@ def minimise(
     `should_continue` is called after each batch, with the number of batches done.
     """
     points = next(search)
-    best, lowest = points[0], np.inf
+    best = points[0]
+    lowest = np.inf
     for done in count(1):
         costs = np.array([cost(point) for point in points])
         if costs.min() < lowest:
-            best, lowest = points[costs.argmin()], float(costs.min())
+            best = points[costs.argmin()]
+            lowest = float(costs.min())
         if not should_continue(done):
             break
         points = search.send(costs)

@@ -52,7 +52,8 @@ class _NarrowResNet(StandardisedNetwork):
         self.heads = nn.ModuleList(nn.Conv2d(_WIDTH, outputs, 1) for _ in self.stages)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        features, logits = self.stem(self.standardise(inputs)), []
+        features = self.stem(self.standardise(inputs))
+        logits = []
         for stage, head in zip(self.stages, self.heads, strict=True):
             features = stage(features)
             logits.append(upsample_like(head(features).float(), inputs))

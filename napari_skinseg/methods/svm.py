@@ -66,7 +66,9 @@ class Svm(Segmenter):
         random = np.random.default_rng(fit.budget.seed)
         values = list(self.card.classes)
         per_class = -(-self.options.spectra // (len(fit.examples) * len(values)))
-        spectra, labels, groups = [], [], []
+        spectra = []
+        labels = []
+        groups = []
         for example in counting(fit.examples, "Reading cubes", fit.on_progress):
             scan, targets = fit.load(example, self.card)
             if BACKGROUND not in values:
@@ -94,7 +96,8 @@ class Svm(Segmenter):
         return prefix("whitening", self.whitening) | prefix("machine", self.svm)
 
     def restore(self, arrays: Arrays) -> None:
-        self.whitening, self.svm = unprefix("whitening", arrays), unprefix("machine", arrays)
+        self.whitening = unprefix("whitening", arrays)
+        self.svm = unprefix("machine", arrays)
 
     def _windowed(self, spectra: np.ndarray) -> np.ndarray:
         kept = spectra[:, slice(*self.card.layout["window"])].astype(np.float32)
@@ -117,7 +120,8 @@ def _window(spectra: np.ndarray, labels: np.ndarray, share: float) -> list[int]:
 
 def _whitening(spectra: np.ndarray) -> Arrays:
     """Damps what all bands share, such as brightness, and leaves each band in its place."""
-    centre, spread = spectra.mean(0, dtype=float), spectra.std(0, dtype=float)
+    centre = spectra.mean(0, dtype=float)
+    spread = spectra.std(0, dtype=float)
     spread += 0.01 * spread.mean() + 1e-12
     standard = (spectra - centre) / spread
     variances, directions = np.linalg.eigh(standard.T @ standard / len(standard))

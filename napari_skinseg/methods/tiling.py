@@ -16,7 +16,8 @@ def tiled(
     size = inputs.shape[2:]
     sides = [min(pair) for pair in zip(patch_size, size, strict=True)]
     taper = torch.outer(*(torch.hann_window(side, device=inputs.device) + 0.01 for side in sides))
-    total, weight = inputs.new_zeros(len(inputs), outputs, *size), inputs.new_zeros(size)
+    total = inputs.new_zeros(len(inputs), outputs, *size)
+    weight = inputs.new_zeros(size)
     for top, left in product(*map(_starts, sides, size)):
         tile = np.s_[..., top : top + sides[0], left : left + sides[1]]
         total[tile] += network(inputs[tile]) * taper

@@ -77,7 +77,11 @@ def optimise(
     peak_rates = [group["lr"] for group in optimiser.param_groups]
     weights = [weight for group in optimiser.param_groups for weight in group["params"]]
     start_time = time.perf_counter()
-    steps, spent, last_report, scores_shown, losses = 0, 0.0, 0.0, 0, []
+    steps = 0
+    spent = 0.0
+    last_report = 0.0
+    scores_shown = 0
+    losses = []
     network.train()
     while spent < 1 and not stopper.should_stop:
         for group, peak in zip(optimiser.param_groups, peak_rates, strict=True):
@@ -105,7 +109,9 @@ def optimise(
                     "Training", done, elapsed * (1 - done) / done, sum(losses) / len(losses), score
                 )
             )
-            last_report, scores_shown, losses = elapsed, int(spent * _SCORES_SHOWN), []
+            last_report = elapsed
+            scores_shown = int(spent * _SCORES_SHOWN)
+            losses = []
     if stopping_score:
         stopper.update(_evaluate(network, stopping_score))
         stopper.restore_best()
@@ -131,8 +137,11 @@ def count_parameters(network: nn.Module) -> int:
 
 class _EarlyStopping:
     def __init__(self, network: nn.Module, patience: int) -> None:
-        self.network, self.patience = network, patience
-        self.best, self.waited, self.state = -math.inf, 0, network.state_dict()
+        self.network = network
+        self.patience = patience
+        self.best = -math.inf
+        self.waited = 0
+        self.state = network.state_dict()
 
     @property
     def should_stop(self) -> bool:

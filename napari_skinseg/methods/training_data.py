@@ -30,7 +30,8 @@ class TrainingData:
 
     def phases(self, shares: Sequence[float]) -> list["TrainingData"]:
         """Split into consecutive phases, each with that share of the budget and of the progress."""
-        fit, starts = self.fit, np.cumsum([0, *shares]) / sum(shares)
+        fit = self.fit
+        starts = np.cumsum([0, *shares]) / sum(shares)
         return [
             replace(
                 self,

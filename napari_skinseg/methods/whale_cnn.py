@@ -20,7 +20,9 @@ from napari_skinseg.methods.training_data import TrainingData
 # eights.
 _LOWEST = np.array([1, 1, 2, 2, 1, 2, 2, 1, 1, 2])
 _HIGHEST = np.array([3, 2, 3, 6, 2, 2, 8, 3, 2, 8])
-_REFINING_WHALES, _REFINING_ROUNDS, _REFINING_RANGE = 10, 30, 0.25
+_REFINING_WHALES = 10
+_REFINING_ROUNDS = 30
+_REFINING_RANGE = 0.25
 
 
 class WhaleCnn(NetworkSegmenter):
@@ -37,7 +39,9 @@ class WhaleCnn(NetworkSegmenter):
         self._refine(cast(_SearchedNetwork, self.network), refining)
 
     def _search_architecture(self, data: TrainingData) -> None:
-        whales, rounds, seed = self.options.whales, self.options.generations, data.fit.budget.seed
+        whales = self.options.whales
+        rounds = self.options.generations
+        seed = data.fit.budget.seed
         training, validation = split_by_patient(data.fit.examples, 0.2, seed)
         trials = iter(data.phases([1 / (whales * rounds)] * (whales * rounds)))
 
@@ -61,7 +65,8 @@ class WhaleCnn(NetworkSegmenter):
 
         One whale starts at the trained weights, so the result is never worse on these crops.
         """
-        start_time, budget = time.perf_counter(), data.fit.budget
+        start_time = time.perf_counter()
+        budget = data.fit.budget
         batch = next(data.crops.batches(data.cases, 24, self.card.layout["canvas"], "flips"))
         features = network.features(batch.inputs.to(trainer.device()))
         subsampled = replace(
@@ -103,7 +108,8 @@ class WhaleCnn(NetworkSegmenter):
 class _SearchedNetwork(StandardisedNetwork):
     def __init__(self, bands: int, outputs: int, design: list[int]) -> None:
         super().__init__(bands)
-        self.body, width = nn.Sequential(), bands
+        self.body = nn.Sequential()
+        width = bands
         for filters, radius, pooling in np.reshape(design[:9], (3, 3)).tolist():
             self.body.extend(
                 [convolution(width, 8 * filters, 2 * radius + 1), nn.MaxPool2d(pooling)]

@@ -28,7 +28,8 @@ def mean_interval(values: Sequence[float], patients: Sequence[str], seed: int = 
     if not len(numbers):
         return Estimate(math.nan, math.nan, math.nan)
     patient = np.unique(np.asarray(patients)[finite], return_inverse=True)[1]
-    totals, counts = np.bincount(patient, numbers), np.bincount(patient)
+    totals = np.bincount(patient, numbers)
+    counts = np.bincount(patient)
     if len(counts) < 2:
         return Estimate(float(numbers.mean()), math.nan, math.nan)
     resamples = np.random.default_rng(seed).integers(len(counts), size=(RESAMPLES, len(counts)))

@@ -35,7 +35,8 @@ def measure_lesions(
     if picture.shape[:2] != labels.shape:
         picture = resize_picture(picture, labels.shape)
     count, regions, boxes, _ = cv2.connectedComponentsWithStats(_bridge_ignored(labels))
-    size, rows = pixel_mm or 1.0, list[dict[str, float | str]]()
+    size = pixel_mm or 1.0
+    rows: list[dict[str, float | str]] = []
     for region in sorted(range(1, count), key=lambda region: -boxes[region, 4]):
         left, top, width, height, area = boxes[region].tolist()
         if area < _SPECK_PIXELS:
@@ -60,7 +61,8 @@ def measure_lesions(
 
 def _bridge_ignored(labels: np.ndarray) -> np.ndarray:
     """The lesion, with the ignored pixels that are nearer to it than to any other class."""
-    lesion, ignored = labels == LESION, labels == IGNORE
+    lesion = labels == LESION
+    ignored = labels == IGNORE
     if not ignored.any():
         return lesion.astype(np.uint8)
     to_lesion, to_other = (
