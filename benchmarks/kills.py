@@ -16,8 +16,9 @@ from pathlib import Path
 import numpy as np
 
 import napari_skinseg as skinseg
+from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.study import versions
-from napari_skinseg.study.annotations import Annotation, load_annotation
+from napari_skinseg.study.annotations import load_annotation
 
 
 def forked(modules: list[str]) -> multiprocessing.context.ForkServerContext:
@@ -46,24 +47,24 @@ def paint_for_ever(folder: Path, diary: Path, seed: int) -> None:
     bench, chance = panel.bench, random.Random(seed)
 
     def note(_: object = None) -> None:
-        mask = zlib.crc32(bench.labelling.editor.canvas.tobytes())
+        mask = zlib.crc32(np.asarray(bench.case.state.annotation.labels))
         with diary.open("a") as stream:
-            stream.write(f"{time.time()} {bench.sitting.case.id} {mask}\n")
+            stream.write(f"{time.time()} {bench.case.case_id} {mask}\n")
 
-    bench.labelling.edited.connect(note, priority=1)
+    bench.case.edited.connect(note, priority=1)
     until(lambda: not bench.background.is_busy())
     while True:
         roll = chance.random()
         if roll < 0.1:
-            bench.sitting.step(1)
+            bench.session.step(1)
+            bench.case.edited.connect(note, priority=1)
         elif roll < 0.3:
-            bench.labelling.undo()
+            bench.case.undo()
         else:
             bench.tools.choose_class(chance.randint(1, 3))
-            sides = bench.scene.cube.shape[1:]
+            sides = bench.cube.size
             pixels = [list(map(chance.randrange, sides)) for _ in range(chance.choice([1, 3, 60]))]
             for _ in dragging(panel, pixels):
-                note()
                 until(lambda: True)
 
 
@@ -74,10 +75,10 @@ def kill_viewer(folder: Path, chance: random.Random) -> float:
     def stored() -> dict[str, int]:
         study = skinseg.Study(folder)
         masks = {
-            case.id: load_annotation(study, case.id) or Annotation.blank(case.shape[1:])
+            case.id: load_annotation(study, case.id) or Annotation.blank(case.size)
             for case in study.cases
         }
-        return {name: zlib.crc32(mask.labels.tobytes()) for name, mask in masks.items()}
+        return {name: zlib.crc32(np.asarray(mask.labels)) for name, mask in masks.items()}
 
     before, diary = stored(), folder.parent / "diary.txt"
     diary.write_text("")

@@ -8,7 +8,7 @@ import napari
 import numpy as np
 from qtpy.QtCore import QEvent, QEventLoop, QPointF, Qt, QTimer
 from qtpy.QtGui import QMouseEvent
-from qtpy.QtWidgets import QApplication, QWidget
+from qtpy.QtWidgets import QApplication
 
 from benchmarks.data import timed
 
@@ -37,13 +37,9 @@ def new_window() -> tuple[Any, Any]:
         lambda: made.append(viewer.window.add_plugin_dock_widget("napari-skinseg")[1])
     )
     print(f"Importing and showing the panel: {from_scratch:.2f} s")
+    made[0].toggle_layer_docks()
     until(lambda: not made[0].bench.background.is_busy())
     return viewer, made[0]
-
-
-def canvas_of(panel: QWidget) -> QWidget:
-    widgets = panel.window().findChildren(QWidget)
-    return next(each for each in widgets if type(each).__name__ == "CanvasBackendDesktop")
 
 
 def dragging(
@@ -51,9 +47,12 @@ def dragging(
 ) -> Iterator[None]:
     """Drag through (row, column) positions of the cube, an event at a time. One position is a
     click."""
+    # Imported here, so that `new_window` times the first import of the panel.
+    from napari_skinseg.widgets.canvas import canvas_of
+
     camera, canvas, none = (
         panel.bench.viewer.scene.camera,
-        canvas_of(panel),
+        canvas_of(panel.window()),
         Qt.MouseButton.NoButton,
     )
     middle = np.array([canvas.height(), canvas.width()]) / 2

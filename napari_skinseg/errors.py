@@ -29,9 +29,28 @@ class IncompleteMaskError(SkinsegError):
     """A mask has unlabelled pixels, so it cannot be approved."""
 
 
+class StaleSuggestionError(SkinsegError):
+    def __init__(self) -> None:
+        super().__init__("The outline is still being drawn. Look at it, then try again.")
+
+
+class UnseenError(SkinsegError):
+    """Approve was pressed for something that the user cannot have seen."""
+
+    def __init__(self, cause: str = "The outline was not on screen long enough.") -> None:
+        super().__init__(f"Not approved. {cause} Look at it, then press Y again.")
+
+
+class NoStudyError(SkinsegError):
+    def __init__(self) -> None:
+        super().__init__(
+            "Labelling needs a study, so that every stroke is saved. Start or open one first."
+        )
+
+
 class NotReadyError(SkinsegError):
     def __init__(self) -> None:
-        super().__init__("The cube is still being prepared. Try again in a moment.")
+        super().__init__("The picture is still being prepared. Try again in a moment.")
 
 
 class WriteError(SkinsegError):

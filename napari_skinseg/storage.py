@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import platformdirs
 from pydantic import BaseModel
@@ -56,11 +56,16 @@ def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
 
 
 def read_record(path: Path, kind: type[Record], newest: int) -> Record:
+    with reading(path):
+        return kind.model_validate(read_json(path, newest))
+
+
+def read_json(path: Path, newest: int) -> dict[str, Any]:
     """A JSON file that carries its `format`, of which `newest` is the last that is known."""
     with reading(path):
         stored = json.loads(path.read_bytes())
         refuse_newer(path, stored.get("format"), newest)
-        return kind.model_validate(stored)
+        return stored
 
 
 def user_folder() -> Path:

@@ -22,9 +22,14 @@ SHAPE = (48, 64, 16)
 def private_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SKINSEG_CACHE", str(tmp_path_factory.mktemp("cache")))
-        patch.setenv("SKINSEG_HOME", str(tmp_path_factory.mktemp("home")))
         patch.delenv("SKINSEG_DEBUG", raising=False)
         yield
+
+
+@pytest.fixture(autouse=True)
+def own_preferences(tmp_path_factory, monkeypatch):
+    """Copies of one study share its id, and so whoever last labelled in it."""
+    monkeypatch.setenv("SKINSEG_HOME", str(tmp_path_factory.mktemp("home")))
 
 
 @pytest.fixture(scope="session")

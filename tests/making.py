@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from napari_skinseg.editing.annotation import Annotation, Origin
+
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("SKINSEG_SHARED", ROOT.parent / "shared"))
 needs_shared = pytest.mark.skipif(
@@ -75,15 +77,23 @@ def wait_for(condition, each=lambda: None, seconds=120):
     while not condition():
         assert time.monotonic() < limit, "the condition never came true"
         each()
-        time.sleep(0.01)
+        time.sleep(0.003)
+
+
+def is_idle(bench):
+    return not bench.background.is_busy() and (not bench.session or bench.session.autosave.is_clean)
 
 
 def settle(bench):
     bench.poll()
-    wait_for(
-        lambda: (
-            not bench.background.is_busy()
-            and (not bench.sitting or bench.sitting.autosave.is_clean)
-        ),
-        bench.poll,
-    )
+    wait_for(lambda: is_idle(bench), bench.poll)
+
+
+def labels_of(study, case, annotator=None):
+    """The newest stored mask, read without the product."""
+    versions = study.mask_versions(case, annotator or study.truth_annotator(case))
+    return np.array(Image.open(versions[-1].path))
+
+
+def drawn(labels, approved=True, kind="stroke", **origin):
+    return Annotation.of(np.asarray(labels, np.uint8), Origin(kind, **origin), approved)

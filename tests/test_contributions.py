@@ -8,7 +8,7 @@ from npe2 import PluginManager, PluginManifest
 
 import napari_skinseg as skinseg
 from napari_skinseg.workbench.bench import Workbench
-from tests.making import counts, envi, settle
+from tests.making import counts, envi, labels_of, settle
 
 
 @pytest.fixture(autouse=True)
@@ -52,7 +52,8 @@ def test_the_sample_cube_and_saving_the_mask(study, tmp_path):
     ]
     bench = Workbench.of(viewer)
     settle(bench)
+    assert bench.cube.cube.path.name == "synthetic skin"
     bench.open_study(study, "sample_001")
     viewer.layers["labels"].save(str(tmp_path / "m.tif"), plugin="napari-skinseg")
-    assert np.array_equal(skinseg.read_labels(tmp_path / "m.tif"), viewer.layers["labels"].data)
+    assert np.array_equal(skinseg.read_labels(tmp_path / "m.tif"), labels_of(study, "sample_001"))
     bench.close_study()

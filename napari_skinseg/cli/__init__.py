@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from napari_skinseg.cli import modelling, studies
+from napari_skinseg.cli import modelling, shortcut, studies
 from napari_skinseg.errors import describe
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 )
 for command in (
     studies.gui,
+    shortcut.shortcut,
     studies.sample,
     studies.add,
     studies.status,

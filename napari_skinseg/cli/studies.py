@@ -18,6 +18,9 @@ def gui(
     path: Annotated[
         Path | None, Argument(help="A study or an image; none opens the sample study.")
     ] = None,
+    welcome: Annotated[
+        bool, Option("--welcome", help="Start at the list of recent studies, not the sample.")
+    ] = False,
 ) -> None:
     """Open napari with the panel."""
     if path is not None and not path.exists():
@@ -30,7 +33,7 @@ def gui(
         )
     from napari_skinseg.widgets.window import run_window
 
-    run_window(path)
+    run_window(path, welcome)
 
 
 def sample(
@@ -171,7 +174,7 @@ def configure(
     classes = ", ".join(f"{value}={name}" for value, name in opened.classes.items())
     print_table(
         [
-            ["lead annotator", manifest.lead_annotator],
+            ["lead annotator", opened.annotator_name(manifest.lead_annotator)],
             ["risk order", ", ".join(manifest.risk_order) or None],
             ["classes", classes],
         ]

@@ -62,8 +62,8 @@ def score_prediction(
             each == value or (lumped and (each, value) == (BACKGROUND, SKIN))
             for each in prediction.values
         ]
-        chance = resize(prediction.probabilities[own].sum(0), truth.shape).clip(0, 1)
-        counts[value] = metrics.histograms(truth[scored] == value, chance[scored])
+        probability = resize(prediction.probabilities[own].sum(0), truth.shape).clip(0, 1)
+        counts[value] = metrics.histograms(truth[scored] == value, probability[scored])
         scores[name] = metrics.class_scores(truth, predicted, value) | {
             "auc": metrics.auc(counts[value])
         }

@@ -101,7 +101,7 @@ def _rows(study: Study, spec: EvaluationSpec) -> list[MethodResult]:
         }
         rows.append(MethodResult(method=method.name, options=method.options(own).model_dump()))
     first = rows[0]
-    if spec.rgb and study.cases[0].scale != "photograph":
+    if spec.rgb and study.cases[0].recording.scale != "photograph":
         rows.append(
             MethodResult(
                 method=first.method, options=first.options | {"colour_only": True}, colour_only=True
@@ -230,7 +230,7 @@ def _facts(study: Study, masks: Snapshot, examples: Mapping[str, Example]) -> di
             diagnosis=examples[key].diagnosis,
             annotator=masks[key][0],
             version=stored.number,
-            began_as_prediction=read_version(stored).began_as_prediction,
+            began_as_prediction=bool(read_version(stored).models),
         )
         for key, stored in frozen_versions(study, masks).items()
     }

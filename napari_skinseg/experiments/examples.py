@@ -11,20 +11,28 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.specs import FitSpec, Snapshot
 from napari_skinseg.methods.contract import Budget, Example
 from napari_skinseg.scoring.risk import usual_spellings
-from napari_skinseg.study.annotations import read_version
+from napari_skinseg.study.annotations import keep_version, read_version
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.folder import MaskVersion, Study
 from napari_skinseg.study.splits import patient_groups
 
 
-def snapshot(study: Study) -> Snapshot:
-    """Masks are never rewritten, so their version numbers freeze them."""
+def newest_truths(study: Study) -> Snapshot:
     truths = {case.id: study.truth_annotator(case.id) for case in study.cases}
     return {
         key: (name, last.number)
         for key, name in truths.items()
         for last in study.mask_versions(key, name)[-1:]
     }
+
+
+def snapshot(study: Study) -> Snapshot:
+    """Freeze the labels. Masks are never rewritten, so it is enough to keep these versions."""
+    with study.locked():
+        masks = newest_truths(study)
+        for version in frozen_versions(study, masks).values():
+            keep_version(version)
+    return masks
 
 
 def frozen_versions(study: Study, masks: Snapshot) -> dict[str, MaskVersion]:
@@ -48,7 +56,7 @@ def study_examples(study: Study, masks: Snapshot) -> dict[str, Example]:
                 partial(open_case, study, case),
                 partial(_targets, version),
                 groups[case_id],
-                case.fingerprint,
+                case.recording.fingerprint,
                 spelling.get(case.diagnosis or ""),
                 version.approved,
                 case.synthetic,
@@ -57,7 +65,8 @@ def study_examples(study: Study, masks: Snapshot) -> dict[str, Example]:
         others = {name for case in study.cases for name in study.annotators(case.id)} - {
             study.manifest.lead_annotator
         }
-        whose = f" by the lead annotator, {study.manifest.lead_annotator}," if others else ""
+        lead = study.annotator_name(study.manifest.lead_annotator)
+        whose = f" by the lead annotator, {lead}," if others else ""
         raise SkinsegError(
             f"Nothing is labelled{whose} in {study.folder} yet. Paint some lesion and some skin, or"
             " add masks."
@@ -93,8 +102,7 @@ def data_hash(study: Study, masks: Snapshot, examples: Mapping[str, Example]) ->
             each.fingerprint,
             each.patient,
             each.diagnosis,
-            study.case(key).reading.model_dump_json(),
-            study.case(key).calibration,
+            study.case(key).recording.key,
             hashlib.sha256(files[key].path.read_bytes()).hexdigest(),
         ]
         for key, each in sorted(examples.items())

@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+from napari_skinseg.editing.annotation import Origin
 from napari_skinseg.errors import SkinsegError, WriteError
 from napari_skinseg.experiments.parallel import run_tasks
 from napari_skinseg.formats.discovery import case_ids, discover
@@ -28,6 +29,7 @@ from napari_skinseg.study import predictions, versions
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import input_files, locate, open_case
 from napari_skinseg.study.folder import Study, is_study
+from napari_skinseg.study.mask_import import origin_notes
 
 
 @dataclass
@@ -133,9 +135,9 @@ def _predict_file(
         cube = _open_as_in(study, path, reading)
         if study:
             model.risk_order = study.manifest.risk_order
-        known = study and any(case.key == cube.key for case in study.cases)
+        known = study and any(case.recording.key == cube.key for case in study.cases)
         prediction = model.predict(cube, study.digest_folder if study and known else None)
-        notes = {"filled_by": [f"model {model.card.method} {model.card.token[:8]}"]}
+        notes = origin_notes((Origin.of_model(model.card.token, None),))
         write_mask(
             target,
             Mask(prediction.labels, BACKGROUND not in prediction.values, model.card.classes, notes),
@@ -144,14 +146,16 @@ def _predict_file(
         raise
     except SkinsegError as problem:
         return str(problem)
-    chances = {f"p_{name}": chance for name, chance in prediction.types.items()}
-    return {"type": prediction.lesion_type, **chances} if chances else {}
+    columns = {f"p_{name}": probability for name, probability in prediction.types.items()}
+    return {"type": prediction.lesion_type, **columns} if columns else {}
 
 
 def _open_as_in(study: Study | None, path: Path, reading: Reading) -> Cube:
     """A case of the study keeps the calibration that was chosen for it there."""
     if study is not None and not reading.white:
         for case in study.cases:
-            if (case.reading.white or case.reading.white_region) and locate(study, case) == path:
+            if (case.recording.options.white or case.recording.options.white_region) and locate(
+                study, case
+            ) == path:
                 return open_case(study, case)
     return open_with(path, reading)

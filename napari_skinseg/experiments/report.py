@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import StrictUndefined, Template
 
 from napari_skinseg.experiments import report_tables as tables
-from napari_skinseg.experiments.examples import snapshot
+from napari_skinseg.experiments.examples import newest_truths
 from napari_skinseg.experiments.paper_table import Table, shown
 from napari_skinseg.experiments.report_illustrations import illustrations
 from napari_skinseg.experiments.results import Evaluation, latest_evaluation
@@ -111,7 +111,7 @@ def _statements(study: Study, evaluation: Evaluation) -> dict[str, Any]:
         name: row and evaluation.gain(first, row)
         for name, row in (("spectra", colour), ("labels", half))
     }
-    now = snapshot(study)
+    now = newest_truths(study)
     return {
         "first": first,
         "dice": evaluation.estimate(first),
@@ -120,6 +120,6 @@ def _statements(study: Study, evaluation: Evaluation) -> dict[str, Any]:
         "changed": sum(
             now.get(key) != (each.annotator, each.version) for key, each in facts.items()
         ),
-        "approximate": any(study.case(key).stand_in for key in facts),
+        "approximate": any(study.case(key).recording.digest_only for key in facts),
         "gains": {name: gain and (gain, tables.clear_sign(gain)) for name, gain in gains.items()},
     }

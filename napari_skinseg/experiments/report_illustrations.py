@@ -68,7 +68,7 @@ def _reachable(
     for key in counting(list(masks), "Reading spectra", on_progress):
         with suppress(SkinsegError):
             digest = digest_of(open_case(study, study.case(key)), study.digest_folder)
-            yield key, digest, read_version(masks[key]).labels
+            yield key, digest, np.asarray(read_version(masks[key]).labels)
 
 
 class _PatientSpectra:

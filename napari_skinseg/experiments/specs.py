@@ -45,10 +45,14 @@ class EvaluationSpec(FitSpec):
         5, ge=2, le=1000, description="How many groups of patients take turns as the test"
     )
     rgb: bool = Field(
-        True, description="Also run the first method on colour alone, to see if the spectra help"
+        True,
+        title="compare with plain colour",
+        description="Also run the first method on colour alone, to see if the spectra help",
     )
     learning_curve: bool = Field(
-        False, description="Also train on a quarter and a half of the patients"
+        False,
+        title="see if more cases would help",
+        description="Also train on a quarter and a half of the patients",
     )
     model: str | None = None
     scheduler: str | None = None
@@ -72,7 +76,9 @@ class ReportSpec(Checked):
     kind: Literal["report"] = "report"
     out: str
     by: tuple[str, ...] = ()
-    identified: bool = Field(False, description="Show case and patient ids")
+    identified: bool = Field(
+        False, title="show case and patient ids", description="Show case and patient ids"
+    )
 
 
 Spec = TrainingSpec | EvaluationSpec | TuningSpec | ReportSpec

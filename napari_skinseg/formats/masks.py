@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +18,7 @@ from napari_skinseg.formats.sources import check_size
 from napari_skinseg.imaging.classes import IGNORE, NAMES, UNLABELLED, class_colour
 from napari_skinseg.storage import atomically
 
-FORMAT = 1
+FORMAT = 2
 SUFFIXES = (*photographs.SUFFIXES, *tiff.SUFFIXES, ".hdr", ".npy")
 
 Values = str | Mapping[Any, str | int] | None
@@ -53,6 +54,12 @@ def read_mask(path: Path, values: Values = None, classes: Mapping[int, str] = NA
     return Mask(labels, lesion_only, classes)
 
 
+def read_notes(path: Path) -> Mapping[str, Any]:
+    """What the product recorded in a PNG of its own, without decoding the pixels."""
+    with reading(path), photographs.open_image(path) as image:
+        return _checked(path, json.loads(image.info[_KEY]))
+
+
 def write_mask(path: Path, mask: Mask, durable: bool = False) -> list[Path]:
     """Write PNG, TIFF or ENVI classification, by the ending of `path`."""
     notes = {
@@ -70,7 +77,7 @@ def write_mask(path: Path, mask: Mask, durable: bool = False) -> list[Path]:
         if suffix == ".png":  # With no palette, which many readers would turn into colours.
             image, chunks = Image.fromarray(mask.labels), PngImagePlugin.PngInfo()
             chunks.add_text(_KEY, json.dumps(notes))
-            image.save(scratch, "PNG", pnginfo=chunks, compress_level=3)
+            image.save(scratch, "PNG", pnginfo=chunks, compress_type=zlib.Z_RLE)
         else:
             tifffile.imwrite(scratch, mask.labels, compression="zlib", metadata={_KEY: notes})
     return [path]

@@ -64,12 +64,12 @@ class Calibration:
         values /= span
 
     @property
-    def references(self) -> list[Reference]:
-        return [part for part in (self.white, self.dark, self.white_dark) if part is not None]
+    def cubes(self) -> list[Cube]:
+        return [part.cube for part in (self.white, self.dark, self.white_dark) if part is not None]
 
     def release(self) -> None:
-        for reference in self.references:
-            reference.cube.release()
+        for cube in self.cubes:
+            cube.release()
 
 
 def mismatch(cube: Cube, reference: Cube) -> str | None:

@@ -1,12 +1,11 @@
 """The label values and what they mean."""
 
-from collections.abc import Sequence
-
 UNLABELLED = 0
 BACKGROUND = 1
 SKIN = 2
 LESION = 3
 FIRST_ADDED = 4
+LAST_ADDED = 203
 IGNORE = 255
 
 # Only in training targets: an outside mask's "not lesion", which may be skin or background.
@@ -22,11 +21,6 @@ _COLOURS = {
     IGNORE: "#b8b8b8",
 }
 _ADDED_COLOURS = ["#b57bff", "#ffc233", "#22d3ee", "#ff8a3d", "#e879f9", "#a3e635"]
-
-
-def class_names(added: Sequence[str] = ()) -> dict[int, str]:
-    """Label value to name, for the three fixed classes and a study's own."""
-    return NAMES | dict(enumerate(added, FIRST_ADDED))
 
 
 def class_colour(value: int) -> str:

@@ -25,6 +25,11 @@ def colour_matrix(wavelengths: np.ndarray | None, bands: int) -> np.ndarray:
     return thirds[[-1, len(thirds) // 2, 0]]
 
 
+def brightest_surface(linear: np.ndarray) -> np.ndarray:
+    """What stands for white among (3, pixel) colours, when the lamp is unknown."""
+    return np.maximum(np.percentile(linear, 99, axis=1), 1e-9) / 0.7
+
+
 def encode_srgb(linear: np.ndarray) -> np.ndarray:
     """Linear light in 0 to 1 as uint8 sRGB."""
     return _gamma().take((np.clip(linear, 0, 1) * _LEVELS + 0.5).astype(np.uint16))

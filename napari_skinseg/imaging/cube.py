@@ -8,12 +8,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from napari_skinseg.imaging.calibration import Calibration
 
 Scale = Literal["reflectance", "counts", "photograph"]
 ALL = slice(None)
@@ -34,6 +31,20 @@ class Source(Protocol):
 
     def release(self) -> None:
         """Let go of files and decoded pixels. Reading again still works."""
+
+
+class Calibrator(Protocol):
+    """Turns a block of counts into reflectance, in place."""
+
+    @property
+    def description(self) -> str: ...
+
+    @property
+    def cubes(self) -> list[Cube]: ...
+
+    def apply(self, values: np.ndarray, bands: slice, rows: slice, columns: slice) -> None: ...
+
+    def release(self) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -68,7 +79,7 @@ class Cube:
     stated_scale: Scale | None = None
     exposure: float | None = None
     line_scan: bool = False
-    calibration: Calibration | None = None
+    calibration: Calibrator | None = None
     files: tuple[Path, ...] = ()
     key: str = field(default="", repr=False)
 
@@ -92,7 +103,7 @@ class Cube:
     @property
     def references(self) -> list[Cube]:
         """The recordings that calibrate it."""
-        return [each.cube for each in self.calibration.references] if self.calibration else []
+        return self.calibration.cubes if self.calibration else []
 
     @cached_property
     def wavelengths(self) -> np.ndarray | None:

@@ -12,12 +12,12 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from napari_skinseg.imaging.bands import fill_gaps
-from napari_skinseg.imaging.colour import as_picture, colour_matrix, encode_srgb
+from napari_skinseg.imaging.colour import as_picture, brightest_surface, colour_matrix, encode_srgb
 from napari_skinseg.imaging.cube import ALL, Cube, Scale
 from napari_skinseg.imaging.resizing import resize, resize_labels
 
 _SCORE_PIXELS = 620_000
-_COLOUR_PIXELS = 3_000_000
+COLOUR_PIXELS = 3_000_000
 _SMOOTH_TERMS = 48
 _COMMON_COMPONENTS = 12
 _RARE_COMPONENTS = 4
@@ -90,8 +90,7 @@ def make_digest(cube: Cube) -> Digest:
         scores[:, ~resize_labels(valid_mask, scores.shape[1:])] = 0
         basis, mean = components @ terms, centre @ terms
         if cube.scale == "counts":
-            # The lamp is unknown, so the brightest surface stands in for white.
-            bright = np.maximum(np.percentile(linear[:, ::4, ::4], 99, axis=(1, 2)), 1e-9) / 0.7
+            bright = brightest_surface(linear[:, ::4, ::4].reshape(3, -1))
             linear /= bright[:, None, None]
             white = float(bright.max())
         colour = cv2.merge([encode_srgb(plane) for plane in linear])
@@ -114,7 +113,7 @@ def _stream(
     """Read the cube once, giving binned smooth terms, linear colour and the live pixels."""
     _, rows, columns = cube.shape
     coarse = math.ceil(math.sqrt(rows * columns / _SCORE_PIXELS))
-    fine = 1 if rows * columns <= _COLOUR_PIXELS else coarse
+    fine = 1 if rows * columns <= COLOUR_PIXELS else coarse
     smooth = np.empty((len(terms), -(-rows // coarse), -(-columns // coarse)), np.float32)
     linear = np.empty((3, -(-rows // fine), -(-columns // fine)), np.float32)
     valid_mask = np.ones(linear.shape[1:], bool)

@@ -30,11 +30,12 @@ class Choices:
 
 @dataclass(frozen=True)
 class CubeView:
-    """`obstacle` says why a cube cannot be shown this way, if it cannot."""
+    """`obstacle` says why a cube cannot be shown this way, if it cannot. `unit` is a map's."""
 
     render: Callable[[Digest, Choices], np.ndarray]
     obstacle: Callable[[Cube], str | None] = lambda cube: None
     colormap: str = "gray"
+    unit: str = ""
 
 
 def band_axis(cube: Cube | Digest, bands: int) -> np.ndarray:
@@ -105,9 +106,15 @@ VIEWS = {
     ONE_BAND: CubeView(lambda digest, _: digest.colour, _needs_bands),
     FALSE_COLOUR: CubeView(_false_colour, _needs_bands),
     "Principal components": CubeView(_components),
-    "Melanin": CubeView(partial(_chromophore, "melanin"), _needs_blood_bands, "inferno"),
-    "Haemoglobin": CubeView(partial(_chromophore, "haemoglobin"), _needs_blood_bands, "magma"),
-    "Oxygenation": CubeView(partial(_chromophore, "oxygenation"), _needs_blood_bands, "viridis"),
-    ANGLE: CubeView(_angle, colormap="gray_r"),
+    "Melanin": CubeView(
+        partial(_chromophore, "melanin"), _needs_blood_bands, "inferno", "optical depth at 500 nm"
+    ),
+    "Haemoglobin": CubeView(
+        partial(_chromophore, "haemoglobin"), _needs_blood_bands, "magma", "relative amount"
+    ),
+    "Oxygenation": CubeView(
+        partial(_chromophore, "oxygenation"), _needs_blood_bands, "viridis", "share of haemoglobin"
+    ),
+    ANGLE: CubeView(_angle, colormap="gray_r", unit="degrees"),
     "Hair removed": CubeView(_without_hair),
 }

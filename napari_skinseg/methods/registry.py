@@ -21,6 +21,7 @@ class Method:
     """
 
     name: str
+    title: str
     summary: str
     class_path: str
     options_type: type[method_options.Options]
@@ -80,9 +81,14 @@ _COURTENAY = {
 }
 
 
-def _twente(name: str, summary: str, class_path: str, **changes: Any) -> Method:
+def _twente(name: str, title: str, summary: str, class_path: str, **changes: Any) -> Method:
     return Method(
-        name, f"{summary} (Twente)", class_path, method_options.NetworkOptions, _TWENTE | changes
+        name,
+        title,
+        f"{summary} (Twente)",
+        class_path,
+        method_options.NetworkOptions,
+        _TWENTE | changes,
     )
 
 
@@ -91,13 +97,15 @@ METHODS = {
     for method in [
         Method(
             "auto",
-            "Small pretrained encoder-decoder on colour and all bands; the default",
+            "Recommended",
+            "A small pretrained network on colour and all bands; the default",
             "auto.Auto",
             method_options.AutoOptions,
             _AUTO,
         ),
         Method(
             "unet",
+            "U-Net, all bands",
             "U-Net on all bands, with a pixel class per diagnosis (Karhu)",
             "unets.Karhu",
             method_options.NetworkOptions,
@@ -105,25 +113,48 @@ METHODS = {
         ),
         Method(
             "resnet-unet",
-            "ResNet34 U-Net on all bands, likewise (Karhu)",
+            "ResNet U-Net, all bands",
+            "ResNet34 U-Net on all bands, with a pixel class per diagnosis (Karhu)",
             "encoder_decoders.EncoderDecoder",
             method_options.NetworkOptions,
             _KARHU | {"encoder_rate": 0.3},
         ),
-        *(_twente(f"sgn{depth}", f"U-Net of depth {depth}", "unets.Sgn") for depth in range(1, 7)),
-        _twente("vgg16", "Pretrained VGG16 encoder-decoder", "encoder_decoders.EncoderDecoder"),
-        _twente("vgg19", "Pretrained VGG19 encoder-decoder", "encoder_decoders.EncoderDecoder"),
+        *(
+            _twente(
+                f"sgn{depth}", f"Plain U-Net, depth {depth}", f"U-Net of depth {depth}", "unets.Sgn"
+            )
+            for depth in range(1, 7)
+        ),
+        _twente(
+            "vgg16",
+            "VGG16, pretrained",
+            "Pretrained VGG16 encoder-decoder",
+            "encoder_decoders.EncoderDecoder",
+        ),
+        _twente(
+            "vgg19",
+            "VGG19, pretrained",
+            "Pretrained VGG19 encoder-decoder",
+            "encoder_decoders.EncoderDecoder",
+        ),
         _twente(
             "sgn-vgg16",
+            "VGG16, from scratch",
             "VGG16 encoder-decoder from random weights",
             "encoder_decoders.EncoderDecoder",
         ),
         *(
-            _twente(f"fcn{stride}", f"Fully convolutional VGG16 at stride {stride}", "fcn.Fcn")
+            _twente(
+                f"fcn{stride}",
+                f"Fully convolutional, stride {stride}",
+                f"Fully convolutional VGG16 at stride {stride}",
+                "fcn.Fcn",
+            )
             for stride in (8, 16, 32)
         ),
         Method(
             "stacked",
+            "Stacked ensemble",
             "Hair removal, then a U-Net and a narrow ResNet under a meta-model",
             "stacked.Stacked",
             method_options.NetworkOptions,
@@ -131,6 +162,7 @@ METHODS = {
         ),
         Method(
             "whale-cnn",
+            "Whale-optimised network",
             "Small CNN, designed and refined by whale optimisation",
             "whale_cnn.WhaleCnn",
             method_options.WhaleOptions,
@@ -138,6 +170,7 @@ METHODS = {
         ),
         Method(
             "cnsvm",
+            "Spectral network with SVM",
             "1-D Inception network and an SVM on each spectrum (Courtenay)",
             "cnsvm.Cnsvm",
             method_options.CnsvmOptions,
@@ -145,6 +178,7 @@ METHODS = {
         ),
         Method(
             "svm",
+            "Spectral SVM",
             "RBF support vector machine on each spectrum",
             "svm.Svm",
             method_options.SvmOptions,

@@ -23,7 +23,7 @@ def scorable(truth: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.n
     does not tell them apart."""
     scored = (truth != UNLABELLED) & (truth != IGNORE) & (predicted != IGNORE)
     if (truth == NOT_LESION).any():
-        truth = np.where(truth == NOT_LESION, np.uint8(SKIN), truth)
+        truth = np.where((truth == NOT_LESION) | (truth == BACKGROUND), np.uint8(SKIN), truth)
         predicted = np.where(predicted == BACKGROUND, np.uint8(SKIN), predicted)
     return truth * scored, predicted * scored
 

@@ -2,108 +2,90 @@
 
 import base64
 import zlib
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Literal
 
 import numpy as np
+from pydantic import BaseModel, Field
 
+from napari_skinseg.editing.annotation import Annotation, Click, Origin
+from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.errors import NewerFormatError, SkinsegError, reading
-from napari_skinseg.formats.masks import Mask, read_mask, write_mask
+from napari_skinseg.formats.masks import Mask, read_mask, read_notes, write_mask
 from napari_skinseg.formats.model_cards import now
-from napari_skinseg.imaging.classes import BACKGROUND, NOT_LESION, SKIN, UNLABELLED
+from napari_skinseg.imaging.classes import IGNORE, UNLABELLED
+from napari_skinseg.storage import writing
 from napari_skinseg.study.folder import MaskVersion, Study
+from napari_skinseg.study.format_1.masks import upgraded_mask
+
+_DRAFTS_KEPT = 20
 
 
-@dataclass(frozen=True, eq=False)
-class Annotation:
-    """`painted` marks the pixels that a person set; `filled_by` names what set the rest.
+class SaveRecord(BaseModel):
+    """When a version was made, and how it came from outside if it did."""
 
-    `arrived` says how a mask came from outside, until it is edited here.
-    """
-
-    labels: np.ndarray
-    painted: np.ndarray
-    approved: bool = False
-    lesion_only: bool = False
-    filled_by: tuple[str, ...] = ()
+    format: int = Field(0, exclude=True)
+    saved_at: str = Field(default_factory=now)
     arrived: Literal["imported", "merged"] | None = None
-    saved_at: str = field(default_factory=now)
-    version: int = 0
 
-    @classmethod
-    def blank(cls, shape: tuple[int, ...]) -> "Annotation":
-        return cls(np.zeros(shape, np.uint8), np.zeros(shape, bool))
 
-    @property
-    def began_as_prediction(self) -> bool:
-        return any(source.startswith("model") for source in self.filled_by)
+class _Provenance(BaseModel):
+    """`origin_map` is the map's bytes, row by row, deflated and in Base64."""
 
-    def targets(self) -> np.ndarray:
-        """What training and scoring may rely on: all of an approved mask, a draft's strokes."""
-        labels = self.labels if self.approved else self.labels * self.painted
-        if self.lesion_only and not (labels == BACKGROUND).any():
-            return np.where(labels == SKIN, np.uint8(NOT_LESION), labels)
-        return labels
-
-    def same_as(self, other: "Annotation") -> bool:
-        return self.approved == other.approved and np.array_equal(self.labels, other.labels)
+    origins: tuple[Origin, ...]
+    origin_map: str
+    clicks: tuple[Click, ...]
 
 
 def save_annotation(
-    study: Study, case_id: str, annotator: str, annotation: Annotation
-) -> Annotation:
-    """Store a new version, and return it with its number."""
-    shape = study.case(case_id).shape[1:]
-    if annotation.labels.shape != shape:
-        raise SkinsegError(f"The mask is {annotation.labels.shape} but {case_id} is {shape}.")
-    if not annotator.strip():
-        raise SkinsegError("A mask needs an annotator. Give a name.")
-    if annotation.approved and (left := np.count_nonzero(annotation.labels == UNLABELLED)):
-        raise SkinsegError(
-            f"{case_id} cannot be approved while {left:,} pixels are unlabelled. Label them, or "
-            "fill the rest as skin."
-        )
-    notes = {
-        "annotator": annotator,
-        "saved_at": annotation.saved_at,
-        "filled_by": annotation.filled_by,
-        "arrived": annotation.arrived,
-        "painted": base64.b64encode(zlib.compress(np.packbits(annotation.painted).data)).decode(),
-    }
+    study: Study,
+    case_id: str,
+    annotator: str,
+    annotation: Annotation,
+    record: SaveRecord | None = None,
+) -> MaskVersion:
+    """Store a new version of an annotator's mask, and thin out the older drafts."""
+    _check(study, case_id, annotator, annotation)
+    origin_map = base64.b64encode(zlib.compress(np.asarray(annotation.origin_map).data, 4))
+    provenance = _Provenance(
+        origins=annotation.origins, origin_map=origin_map.decode(), clicks=annotation.clicks
+    )
+    notes = {"annotator": annotator} | (record or SaveRecord()).model_dump()
+    notes |= provenance.model_dump(mode="json")
+    mask = Mask(np.asarray(annotation.labels), annotation.lesion_only, study.classes, notes)
     with study.locked():
+        study.prepare_for_masks(annotator)
         earlier = study.mask_versions(case_id, annotator)
         number = earlier[-1].number + 1 if earlier else 1
         name = f"{number:06d}-{'approved' if annotation.approved else 'draft'}.png"
-        mask = Mask(annotation.labels, annotation.lesion_only, study.classes, notes)
-        write_mask(study.mask_folder(case_id, annotator) / name, mask, durable=True)
-    return replace(annotation, version=number)
+        path = study.mask_folder(case_id, annotator) / name
+        write_mask(path, mask, durable=True)
+        _thin(earlier, number)
+    return MaskVersion(number, annotation.approved, path)
 
 
 def read_version(version: MaskVersion) -> Annotation:
-    try:
-        with reading(version.path):
-            mask = read_mask(version.path)
-            packed = base64.b64decode(mask.notes["painted"])
-            bits = np.frombuffer(
-                zlib.decompressobj().decompress(packed, mask.labels.size), np.uint8
-            )
-            return Annotation(
-                mask.labels,
-                np.unpackbits(bits)[: mask.labels.size].reshape(mask.labels.shape).view(bool),
-                version.approved,
-                mask.lesion_only,
-                tuple(map(str, mask.notes["filled_by"])),
-                mask.notes.get("arrived"),
-                str(mask.notes["saved_at"]),
-                version.number,
-            )
-    except NewerFormatError:
-        raise
-    except SkinsegError as error:
-        raise SkinsegError(
-            f"The mask {version.path} is damaged. Open its case in the panel, which goes back to "
-            "the version before, or delete that file."
-        ) from error
+    with _reading(version):
+        mask = read_mask(version.path)
+        if mask.notes["format"] == 1:
+            return upgraded_mask(mask, version.approved, _imported_labels(version))
+        stored = _Provenance.model_validate(mask.notes)
+        packed = base64.b64decode(stored.origin_map)
+        origin_map = np.frombuffer(zlib.decompressobj().decompress(packed, mask.labels.size), "u1")
+        return Annotation(
+            Tiles.of(mask.labels),
+            Tiles.of(origin_map.reshape(mask.labels.shape)),
+            stored.origins,
+            stored.clicks,
+            version.approved,
+        )
+
+
+def read_save_record(version: MaskVersion) -> SaveRecord:
+    """Quick, as no pixel is decoded."""
+    with _reading(version):
+        return SaveRecord.model_validate(read_notes(version.path))
 
 
 def load_annotation(study: Study, case_id: str, annotator: str | None = None) -> Annotation | None:
@@ -112,10 +94,12 @@ def load_annotation(study: Study, case_id: str, annotator: str | None = None) ->
     return read_version(versions[-1]) if versions else None
 
 
-def recover_annotation(study: Study, case_id: str, annotator: str) -> tuple[Annotation, str | None]:
-    """The newest readable mask, or a blank one, and a notice if newer ones are damaged."""
-    versions = study.mask_versions(case_id, annotator)
-    found, notice = Annotation.blank(study.case(case_id).shape[1:]), None
+def recover_annotation(
+    study: Study, case_id: str, annotator: str
+) -> tuple[Annotation, int, str | None]:
+    """The newest readable mask or a blank one, the newest version's number, and any damage."""
+    versions, size = study.mask_versions(case_id, annotator), study.case(case_id).size
+    found, notice = Annotation.blank(size), None
     for version in reversed(versions):
         try:
             found = read_version(version)
@@ -124,4 +108,70 @@ def recover_annotation(study: Study, case_id: str, annotator: str) -> tuple[Anno
             raise
         except SkinsegError:
             notice = f"{version.path} is damaged, so the version before it is shown. Check it."
-    return replace(found, version=versions[-1].number if versions else 0), notice
+    if found.labels.shape != size:
+        raise SkinsegError(
+            f"The stored mask of {study.case(case_id).name} is not the size of its picture. Move it"
+            f" out of {study.mask_folder(case_id, annotator)}."
+        )
+    return found, versions[-1].number if versions else 0, notice
+
+
+def keep_version(version: MaskVersion) -> None:
+    """Spare a draft from thinning, as when a model trains on it."""
+    if not version.approved:
+        with writing(version.path), suppress(FileExistsError):
+            version.path.with_suffix(".keep").open("x").close()
+
+
+def _check(study: Study, case_id: str, annotator: str, annotation: Annotation) -> None:
+    case = study.case(case_id)
+    if annotation.labels.shape != case.size:
+        raise SkinsegError(f"The mask is {annotation.labels.shape} but {case.name} is {case.size}.")
+    if not annotator.strip():
+        raise SkinsegError("A mask needs an annotator. Give a name.")
+    if strays := annotation.labels.values - {*study.classes, UNLABELLED, IGNORE}:
+        raise SkinsegError(
+            f"The mask of {case.name} holds the value {min(strays)}, which is not one of this"
+            " study's classes."
+        )
+    if annotation.approved and not annotation.is_complete:
+        raise SkinsegError(
+            f"{case.name} cannot be approved while some pixels are unlabelled. Label them, or fill"
+            " the rest as skin."
+        )
+
+
+def _thin(versions: list[MaskVersion], newest: int) -> None:
+    """Each time that a draft's age doubles, every other one of its kind goes."""
+    drafts = {version.number: version for version in versions if not version.approved}
+    age, step = _DRAFTS_KEPT, 2
+    while age < newest:
+        draft = drafts.get(newest - age)
+        if draft and draft.number % step and not draft.path.with_suffix(".keep").exists():
+            with suppress(SkinsegError, OSError):
+                # Masks of format 1 stay, as part of that format's backup.
+                if read_save_record(draft).format > 1:
+                    draft.path.unlink()
+        age, step = 2 * age, 2 * step
+
+
+def _imported_labels(version: MaskVersion) -> np.ndarray | None:
+    for earlier in reversed(MaskVersion.all_in(version.path.parent)):
+        with suppress(SkinsegError):
+            if earlier.number <= version.number and read_save_record(earlier).arrived == "imported":
+                return read_mask(earlier.path).labels
+    return None
+
+
+@contextmanager
+def _reading(version: MaskVersion) -> Iterator[None]:
+    try:
+        with reading(version.path):
+            yield
+    except NewerFormatError:
+        raise
+    except SkinsegError as error:
+        raise SkinsegError(
+            f"The mask {version.path} is damaged. Open its case in the panel, which goes back to "
+            "the version before, or delete that file."
+        ) from error

@@ -11,59 +11,60 @@ from napari_skinseg.formats.opening import open_with
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.records import Case
+from napari_skinseg.study.records import Case, Recording
 
 
 def locate(study: Study, case: Case) -> Path | None:
-    places = (Path(os.path.normpath(study.folder / path)) for path in case.paths)
+    places = (Path(os.path.normpath(study.folder / path)) for path in case.recording.paths)
     return next((path for path in places if path.exists()), None)
 
 
 def open_case(study: Study, case: Case) -> Cube:
-    path = locate(study, case)
+    path, recording = locate(study, case), case.recording
     if path is None:
         raise SkinsegError(
-            f"The cube of case {case.id} is missing from {case.paths[0]}. Connect its drive, or if "
-            "it has moved, use Relink in the panel or 'skinseg relink'."
+            f"The file of case {case.name} is missing from {recording.paths[0]}. Connect its"
+            " drive, or if it has moved, use Relink in the panel or 'skinseg relink'."
         )
     # References that appear later must not change values that were already labelled.
     changes: dict[str, Any] = {
-        "find_references": case.reading.find_references and bool(case.calibration)
+        "find_references": recording.options.find_references and bool(recording.calibration)
     }
     for kind in REFERENCE_FIELDS:
-        if reference := getattr(case.reading, kind):
+        if reference := getattr(recording.options, kind):
             changes[kind] = os.path.normpath(path.parent / reference)
-    cube = open_with(path, case.reading.model_copy(update=changes))
-    unchanged = cube.key == case.key or case.stand_in or cube.fingerprint() == case.fingerprint
-    if cube.shape != case.shape or not unchanged:
+    cube = open_with(path, recording.options.model_copy(update=changes))
+    as_recorded = cube.key == recording.key
+    unchanged = as_recorded or recording.digest_only or cube.fingerprint() == recording.fingerprint
+    if cube.shape != recording.shape or not unchanged:
         raise SkinsegError(
-            f"{path} is no longer the cube that was added as {case.id}. Put the original back, or "
-            "relink the study to it."
+            f"{path} is no longer the cube that was added as {case.name}. Put the original back,"
+            " or relink the study to it."
         )
-    if cube.key != case.key and _reference_prints(cube) != case.references:
+    if not as_recorded and _reference_prints(cube) != recording.references:
         raise SkinsegError(
-            f"{case.id} was calibrated with {case.calibration}, but the references beside {path} "
-            "have changed. Put them back, or calibrate the case again."
+            f"{case.name} was calibrated with {recording.calibration}, but the references beside"
+            f" {path} have changed. Put them back, or calibrate the case again."
         )
     # The recorded scale spares a look at the pixels, which may mean unpacking them all.
-    return replace(cube, stated_scale=cube.stated_scale or case.scale)
+    return replace(cube, stated_scale=cube.stated_scale or recording.scale)
 
 
-def describe_cube(study_folder: Path, path: Path, cube: Cube, options: Reading) -> dict[str, Any]:
-    """The fields of a `Case` that follow from its files."""
+def record_cube(study_folder: Path, path: Path, cube: Cube, options: Reading) -> Recording:
     chosen = {kind: getattr(options, kind) for kind in REFERENCE_FIELDS}
     beside = {kind: _relative(Path(file), path.parent) for kind, file in chosen.items() if file}
     wavelengths = cube.wavelengths
-    return {
-        "paths": places(study_folder, path),
-        "key": cube.key,
-        "references": _reference_prints(cube),
-        "shape": cube.shape,
-        "scale": cube.scale,
-        "wavelength_range": None if wavelengths is None else tuple(wavelengths[[0, -1]].tolist()),
-        "reading": options.model_copy(update=beside),
-        "calibration": cube.calibration and cube.calibration.description,
-    }
+    return Recording(
+        paths=places(study_folder, path),
+        options=options.model_copy(update=beside),
+        key=cube.key,
+        fingerprint=cube.fingerprint(),
+        references=_reference_prints(cube),
+        shape=cube.shape,
+        scale=cube.scale,
+        wavelength_range=None if wavelengths is None else (wavelengths[0], wavelengths[-1]),
+        calibration=cube.calibration.description if cube.calibration else None,
+    )
 
 
 def places(study_folder: Path, path: Path) -> list[str]:
@@ -78,9 +79,15 @@ def recalibrate(study: Study, case_ids: list[str], options: Reading) -> None:
     replaced = options.model_dump(include={*REFERENCE_FIELDS, "white_region", "find_references"})
     changes = {}
     for case in map(study.case, case_ids):
-        path = locate(study, case) or Path(case.paths[0])
-        chosen = case.reading.model_copy(update=replaced)
-        changes[case.id] = describe_cube(study.folder, path, open_with(path, chosen), chosen)
+        path = locate(study, case) or Path(case.recording.paths[0])
+        chosen = case.recording.options.model_copy(update=replaced)
+        recording = record_cube(study.folder, path, open_with(path, chosen), chosen)
+        if recording.fingerprint != case.recording.fingerprint:
+            raise SkinsegError(
+                f"{path} is not the cube that was added as {case.name}, so it was not calibrated."
+                " Relink the study to the original."
+            )
+        changes[case.id] = {"recording": recording}
     with study.editing() as manifest:
         manifest.cases = [case.model_copy(update=changes.get(case.id)) for case in manifest.cases]
 

@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from napari_skinseg.errors import SkinsegError, WriteError
 from napari_skinseg.formats.envi import write_cube
 from napari_skinseg.formats.masks import Mask, write_mask
@@ -18,6 +20,7 @@ from napari_skinseg.storage import writing
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import input_files, open_case
 from napari_skinseg.study.folder import Study
+from napari_skinseg.study.mask_import import origin_notes
 from napari_skinseg.study.nnunet import export_nnunet
 from napari_skinseg.study.records import Case
 
@@ -77,26 +80,32 @@ def _export_case(
     cubes: bool,
     rows: dict[str, list[dict[str, Any]]],
 ) -> None:
-    row = {_kept_title(name): _without_folders(text) for name, text in case.columns.items()}
-    row |= case.model_dump(include={"patient", "diagnosis", "calibration"})
+    row: dict[str, Any] = {
+        _kept_title(name): _without_folders(text) for name, text in case.columns.items()
+    }
     row |= {
+        "patient": case.patient,
+        "diagnosis": case.diagnosis,
+        "calibration": case.recording.calibration,
         "case": case.id,
         "status": study.status(case.id),
-        "truth": study.truth_annotator(case.id),
+        "truth": study.annotator_name(study.truth_annotator(case.id)),
     }
-    if case.stand_in:
+    if case.recording.digest_only:
         row["calibration"] = "approximate spectra, from a pack"
     rows["cases.csv"].append(row)
     truth = load_annotation(study, case.id)
     if truth and truth.approved:
-        row["filled_by"] = "; ".join(truth.filled_by)
-        mask = Mask(truth.labels, truth.lesion_only, study.classes, {"filled_by": truth.filled_by})
+        labels = np.asarray(truth.labels)
+        fillers = (str(origin) for origin in truth.origins if not origin.by_hand)
+        row["filled_by"] = "; ".join(dict.fromkeys(fillers))
+        mask = Mask(labels, truth.lesion_only, study.classes, origin_notes(truth.origins))
         write_mask(out / "masks" / f"{case.id}{suffix}", mask)
         cube = open_case(study, case)
         picture = digest_of(cube, study.digest_folder).colour
         for name, found in (
-            ("measurements.csv", lesions.measure_lesions(truth.labels, picture, case.pixel_mm)),
-            ("class_spectra.csv", class_spectra(cube, truth.labels, study.classes)),
+            ("measurements.csv", lesions.measure_lesions(labels, picture, case.pixel_mm)),
+            ("class_spectra.csv", class_spectra(cube, labels, study.classes)),
         ):
             rows[name] += [{"case": case.id} | each for each in found]
     else:

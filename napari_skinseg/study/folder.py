@@ -5,22 +5,35 @@ from __future__ import annotations
 import getpass
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from filelock import FileLock, Timeout
 
-from napari_skinseg.errors import NewerFormatError, SkinsegError
-from napari_skinseg.imaging.classes import IGNORE, class_names
+from napari_skinseg.errors import NewerFormatError, SkinsegError, reading
+from napari_skinseg.imaging.classes import LAST_ADDED
 from napari_skinseg.scoring.risk import plain_diagnosis
-from napari_skinseg.storage import read_record, write_text, writing
-from napari_skinseg.study.records import CONSENSUS, FORMAT, Case, Manifest, Status
+from napari_skinseg.storage import atomically, read_json, write_text, writing
+from napari_skinseg.study.format_1.manifests import upgraded_manifest
+from napari_skinseg.study.records import (
+    CONSENSUS,
+    FORMAT,
+    Annotator,
+    Case,
+    LabelClass,
+    Manifest,
+    Status,
+)
 
 MANIFEST = "study.json"
 _BACKUP = "study.json.bak"
+_FORMAT_1_BACKUP = "study.format-1.json"
+_LONGEST_NAME = 60
 _VERSION = re.compile(r"(\d+)-(draft|approved)\.png")
 
 
@@ -29,9 +42,18 @@ class MaskVersion(NamedTuple):
     approved: bool
     path: Path
 
+    @classmethod
+    def all_in(cls, folder: Path) -> list[MaskVersion]:
+        """Oldest first."""
+        found = filter(None, map(_VERSION.fullmatch, _entries(folder)))
+        return sorted(cls(int(at[1]), at[2] == "approved", folder / at[0]) for at in found)
+
 
 class Study:
-    """Opens the study in `folder`. Several processes may hold one study at once."""
+    """Opens the study in `folder`. Several processes may hold one study at once.
+
+    A study of format 1 is upgraded in memory, and on disk only with its first change.
+    """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(os.path.normpath(Path(folder).absolute()))
@@ -41,6 +63,7 @@ class Study:
                 "make one with 'skinseg add' or New study."
             )
         self.notice: str | None = None
+        self._format_1_file: Path | None = None
         self._lock = FileLock(self.inside("study.lock"), timeout=20)
         self.reload()
 
@@ -51,7 +74,8 @@ class Study:
     def create(cls, folder: str | os.PathLike[str], annotator: str | None = None) -> Study:
         """Open the study in `folder`, making it first if there is none."""
         if not is_study(Path(folder)):
-            manifest = Manifest(lead_annotator=annotator or getpass.getuser())
+            lead = tidy_name(annotator or "") or getpass.getuser()
+            manifest = Manifest(lead_annotator=lead, annotators=[Annotator(id=lead, name=lead)])
             write_text(Path(folder) / MANIFEST, manifest.model_dump_json(indent=1))
         return cls(folder)
 
@@ -65,13 +89,13 @@ class Study:
     def reload(self) -> None:
         self._loaded = self._stamp()
         try:
-            manifest = read_record(self.folder / MANIFEST, Manifest, FORMAT)
+            manifest = self._read(self.folder / MANIFEST)
         except NewerFormatError:
             raise
         except SkinsegError as damage:
             if not (self.folder / _BACKUP).exists():
                 raise
-            manifest = read_record(self.folder / _BACKUP, Manifest, FORMAT)
+            manifest = self._read(self.folder / _BACKUP)
             self.notice = f"{damage} Its backup, {_BACKUP}, was opened in its place."
         self._adopt(manifest)
 
@@ -111,10 +135,19 @@ class Study:
             manifest = self.manifest.model_copy(deep=True)
             yield manifest
             text = manifest.model_dump_json(indent=1)
+            if self._format_1_file is not None:
+                with atomically(self.folder / _FORMAT_1_BACKUP) as scratch:
+                    shutil.copyfile(self._format_1_file, scratch)
             write_text(self.folder / MANIFEST, text)
+            self._format_1_file = None
             self._adopt(manifest)
             with suppress(SkinsegError):
                 write_text(self.folder / _BACKUP, text)
+
+    def announce_change(self) -> None:
+        """Have open viewers look at the masks again, after many have been stored."""
+        with suppress(OSError):
+            os.utime(self.folder / MANIFEST)
 
     @property
     def cases(self) -> list[Case]:
@@ -122,7 +155,7 @@ class Study:
 
     @property
     def classes(self) -> dict[int, str]:
-        return class_names(self.manifest.added_classes)
+        return {each.value: each.name for each in self.manifest.classes}
 
     def case(self, case_id: str) -> Case:
         if case_id not in self._by_id:
@@ -131,16 +164,69 @@ class Study:
 
     def update_case(self, case_id: str, **changes: Any) -> None:
         with self.editing() as manifest:
-            changed = Case.model_validate(self.case(case_id).model_dump() | changes)
+            changed = self.case(case_id).updated(**changes)
             manifest.cases = [changed if case.id == case_id else case for case in manifest.cases]
 
-    def add_class(self, name: str) -> None:
-        name = " ".join(name.split())
+    def class_named(self, name: str) -> int | None:
+        wanted = tidy_name(name).casefold()
+        return next((at for at, known in self.classes.items() if known.casefold() == wanted), None)
+
+    def add_class(self, name: str) -> int:
+        """Returns its label value."""
+        name = tidy_name(name)
         with self.editing() as manifest:
-            taken = {known.casefold() for known in [*self.classes.values(), "ignore", "unlabelled"]}
-            if not name or name.casefold() in taken or len(self.classes) >= IGNORE - 55:
+            value = max(self.classes) + 1
+            reserved = name.casefold() in ("", "ignore", "unlabelled")
+            if reserved or self.class_named(name) or value > LAST_ADDED:
                 raise SkinsegError(f"'{name}' cannot be added as a class. Choose a new name.")
-            manifest.added_classes.append(name)
+            manifest.classes.append(LabelClass(value=value, name=name))
+        return value
+
+    def annotator_name(self, annotator: str) -> str:
+        names = (each.name for each in self.manifest.annotators if each.id == annotator)
+        return next(names, annotator)
+
+    def annotator_named(self, name: str) -> str | None:
+        """The id of whoever has that name, in any letter case."""
+        name, people = tidy_name(name), self.manifest.annotators
+        if name.casefold() == CONSENSUS:
+            return CONSENSUS
+        exact = [each.id for each in people if each.name == name]
+        alike = [each.id for each in people if each.name.casefold() == name.casefold()]
+        return next(iter(exact + alike), None)
+
+    def add_annotator(self, name: str) -> str:
+        """The id of whoever has that name, who is added first if need be."""
+        name = tidy_name(name)
+        if not 0 < len(name) <= _LONGEST_NAME:
+            raise SkinsegError(f"Give a name of at most {_LONGEST_NAME} letters.")
+        if known := self.annotator_named(name):
+            return known
+        with self.editing() as manifest:
+            if self.annotator_named(name) is None:
+                taken = {each.id.casefold() for each in manifest.annotators}
+                ids = chain([name], (f"{name} {number}" for number in count(2)))
+                free = next(each for each in ids if each.casefold() not in taken)
+                manifest.annotators.append(Annotator(id=free, name=name))
+        return self.add_annotator(name)
+
+    def rename_annotator(self, annotator: str, name: str) -> None:
+        name = tidy_name(name)
+        with self.editing() as manifest:
+            if not name or self.annotator_named(name) not in (None, annotator):
+                raise SkinsegError(f"'{name}' cannot be used. Choose a name that nobody here has.")
+            for each in manifest.annotators:
+                if each.id == annotator:
+                    each.name = name
+
+    def prepare_for_masks(self, annotator: str) -> None:
+        """See that the stored manifest is of today's format and lists this annotator's id."""
+        self.refresh()
+        known = annotator in (CONSENSUS, *(each.id for each in self.manifest.annotators))
+        if self._format_1_file is not None or not known:
+            with self.editing() as manifest:
+                if not known:
+                    manifest.annotators.append(Annotator(id=annotator, name=annotator))
 
     def configure(
         self,
@@ -149,8 +235,9 @@ class Study:
         pixel_mm: float | None = None,
     ) -> None:
         """Change the lead annotator, the risk order (riskiest first) or every case's pixel size."""
+        lead_id = self.add_annotator(lead) if lead and lead.strip() else None
         with self.editing() as manifest:
-            manifest.lead_annotator = (lead or "").strip() or manifest.lead_annotator
+            manifest.lead_annotator = lead_id or manifest.lead_annotator
             if risk_order is not None:
                 manifest.risk_order = [name.strip() for name in risk_order if name.strip()]
                 known = {
@@ -192,11 +279,10 @@ class Study:
 
     def mask_versions(self, case_id: str, annotator: str) -> list[MaskVersion]:
         """Oldest first."""
-        folder = self.mask_folder(case_id, annotator)
-        found = filter(None, map(_VERSION.fullmatch, _entries(folder)))
-        return sorted(MaskVersion(int(at[1]), at[2] == "approved", folder / at[0]) for at in found)
+        return MaskVersion.all_in(self.mask_folder(case_id, annotator))
 
     def annotators(self, case_id: str) -> list[str]:
+        """The ids of those who have a mask of that case."""
         return sorted(map(unquote, _entries(self.folder / "annotations" / case_id)))
 
     def truth_annotator(self, case_id: str) -> str:
@@ -207,6 +293,16 @@ class Study:
         """Of that annotator's mask, else of the truth."""
         versions = self.mask_versions(case_id, annotator or self.truth_annotator(case_id))
         return ("approved" if versions[-1].approved else "draft") if versions else "unlabelled"
+
+    def _read(self, path: Path) -> Manifest:
+        stored = read_json(path, FORMAT)
+        self._format_1_file = path if stored.get("format", 1) == 1 else None
+        with reading(path):
+            if self._format_1_file is not None:
+                cases = _entries(self.folder / "annotations")
+                people = {name for case_id in cases for name in self.annotators(case_id)}
+                stored = upgraded_manifest(stored, sorted(people))
+            return Manifest.model_validate(stored)
 
     def _stamp(self) -> tuple[int, int] | None:
         with suppress(OSError):
@@ -221,6 +317,10 @@ class Study:
 
 def is_study(folder: Path) -> bool:
     return (folder / MANIFEST).is_file() or (folder / _BACKUP).is_file()
+
+
+def tidy_name(name: str) -> str:
+    return " ".join(name.split())
 
 
 def _entries(folder: Path) -> list[str]:

@@ -17,11 +17,11 @@ from napari_skinseg.formats.references import stem_of
 from napari_skinseg.imaging.classes import NAMES
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
-from napari_skinseg.study.cubes import describe_cube, locate, open_case, places
+from napari_skinseg.study.cubes import locate, open_case, places, record_cube
 from napari_skinseg.study.folder import Study, is_study
 from napari_skinseg.study.mask_import import import_mask, mask_for
 from napari_skinseg.study.pairing import pair_masks, pair_rows
-from napari_skinseg.study.records import Case
+from napari_skinseg.study.records import Case, Recording
 from napari_skinseg.study.screening import cautions, oddities, same_values
 
 PathLike = str | os.PathLike[str]
@@ -46,11 +46,11 @@ class Entry:
         case, row = self.case, self.row
         if row is None:
             return case
-        known = {
-            "patient": row.patient or case.patient,
-            "diagnosis": row.diagnosis or case.diagnosis,
-        }
-        return case.model_copy(update=known | {"columns": case.columns | row.columns})
+        return case.updated(
+            patient=row.patient or case.patient,
+            diagnosis=row.diagnosis or case.diagnosis,
+            columns=case.columns | row.columns,
+        )
 
 
 @dataclass
@@ -71,9 +71,9 @@ class Plan:
         """What was found and paired, under `COLUMNS`."""
         return [
             (
-                case.id,
-                "{1}×{2}×{0}".format(*case.shape),
-                case.values,
+                case.name,
+                "{1}×{2}×{0}".format(*case.recording.shape),
+                case.recording.values,
                 entry.mask.name if entry.mask else None,
                 case.patient,
                 case.diagnosis,
@@ -107,10 +107,11 @@ class Plan:
             found = [places(study.folder, path)[0] for path in read if path]
             manifest.inputs = list(dict.fromkeys([*manifest.inputs, *found]))
         masked = [(entry.case, entry.mask) for entry in self.entries if entry.mask]
-        for case, mask in counting(masked, "Storing masks", on_progress):
-            import_mask(
-                study, case, mask, self.mask_values, annotator or study.manifest.lead_annotator
-            )
+        if masked:
+            owner = study.add_annotator(annotator) if annotator else study.manifest.lead_annotator
+            for case, mask in counting(masked, "Storing masks", on_progress):
+                import_mask(study, case, mask, self.mask_values, owner)
+            study.announce_change()
         return study
 
 
@@ -160,7 +161,7 @@ def plan_intake(
             SkinsegError(f"No cube or photograph was found in {', '.join(map(str, paths))}.")
         )
     known = {
-        case.id: Entry(case, locate(study, case) or Path(case.paths[0]), new=False)
+        case.id: Entry(case, locate(study, case) or Path(case.recording.paths[0]), new=False)
         for case in (study.cases if study else [])
         if study
     }
@@ -183,27 +184,27 @@ def _inspect(
     """The entries that `paths` stand for, by id: new ones, and those already in the study."""
     by_scene: dict[str, list[Entry]] = {}
     for earlier in known.values():
-        by_scene.setdefault(earlier.case.fingerprint, []).append(earlier)
+        by_scene.setdefault(earlier.case.recording.fingerprint, []).append(earlier)
     entries = []
     for path in counting(paths, "Checking cubes", on_progress):
         try:
             cube = open_with(path, plan.options)
-            facts = describe_cube(plan.folder, path, cube, plan.options)
-            case = Case(id="new", fingerprint=cube.fingerprint(), **facts)
-            alike = by_scene.setdefault(case.fingerprint, [])
+            recording = record_cube(plan.folder, path, cube, plan.options)
+            case = Case(id="new", name="new", recording=recording)
+            alike = by_scene.setdefault(case.recording.fingerprint, [])
             entry = next((each for each in alike if _is_same(plan, study, each, path, cube)), None)
             if entry is None:
                 entry = Entry(case, path, new=True, flags=cautions(cube))
                 alike.append(entry)
             elif not entry.new:
-                _refresh(entry, path, facts, plan.options)
+                _refresh(entry, path, recording, plan.options)
             entries.append(entry)
             cube.release()
         except SkinsegError as problem:
             plan.problems.append(problem)
     new = list({id(entry): entry for entry in entries if entry.new}.values())
     for entry, case_id in zip(new, case_ids([entry.path for entry in new], known), strict=True):
-        entry.case.id = case_id
+        entry.case.id = entry.case.name = case_id
     odd = oddities([entry.case for entry in new], [entry.case for entry in known.values()])
     for entry in new:
         entry.flags += odd[entry.case.id]
@@ -227,12 +228,12 @@ def _is_same(plan: Plan, study: Study | None, entry: Entry, path: Path, cube: Cu
     return stem_of(entry.path) == stem_of(path) and same_values(other, cube)
 
 
-def _refresh(entry: Entry, path: Path, facts: dict[str, Any], options: Reading) -> None:
+def _refresh(entry: Entry, path: Path, recording: Recording, options: Reading) -> None:
     """Adding a case again finds it if it had moved, and applies whatever is newly stated."""
-    before = entry.case.reading
+    before = entry.case.recording.options
     chosen = before.white or before.white_region
     if not entry.path.exists() or options.white or options.white_region or not chosen:
-        entry.case, entry.path = entry.case.model_copy(update=facts), path
+        entry.case, entry.path = entry.case.updated(recording=recording), path
 
 
 def _attach_masks(

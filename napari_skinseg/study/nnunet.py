@@ -27,7 +27,15 @@ def export_nnunet(
     """One float TIFF a band, with the folds that `evaluate` makes by default."""
     if out.exists():
         raise SkinsegError(f"{out} exists already. Remove it, or choose another folder.")
-    if len({(case.shape[0], case.wavelength_range, case.scale) for case in cases}) > 1:
+    if (
+        len(
+            {
+                (case.recording.shape[0], case.recording.wavelength_range, case.recording.scale)
+                for case in cases
+            }
+        )
+        > 1
+    ):
         raise SkinsegError(
             "nnU-Net needs the same bands and value scale in every case, and these differ."
         )

@@ -87,7 +87,7 @@ def load_verdict(study: Study, model: str, case: Case) -> Verdict | None:
 
 
 def thumbnail_path(study: Study, case: Case) -> Path:
-    return study.inside("cache", "thumbnails", f"{case.id}.png")
+    return study.inside("cache", "thumbnails", f"{case.id}.{case.recording.key}.png")
 
 
 def store_thumbnail(study: Study, case: Case, picture: np.ndarray) -> None:
@@ -100,7 +100,5 @@ def store_thumbnail(study: Study, case: Case, picture: np.ndarray) -> None:
 
 
 def _path(study: Study, model: str, case: Case, suffix: str) -> Path:
-    """Named by calibration too, so that a recalibrated case is predicted afresh."""
-    return study.inside(
-        "cache", "predictions", model, f"{case.id}.{case.key[:8].encode().hex()}{suffix}"
-    )
+    """Named by the recording's key too, so that a recalibrated case is predicted afresh."""
+    return study.inside("cache", "predictions", model, f"{case.id}.{case.recording.key}{suffix}")

@@ -1,14 +1,15 @@
 """Several annotators: how far they agree, and their consensus."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
+from napari_skinseg.editing.annotation import Annotation, Origin
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, NOT_LESION, SKIN, UNLABELLED
+from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, NOT_LESION, SKIN
 from napari_skinseg.scoring.metrics import boundary, overlap
-from napari_skinseg.study.annotations import Annotation, load_annotation, save_annotation
+from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import CONSENSUS
 
@@ -31,21 +32,15 @@ def approved_masks(study: Study, case_id: str) -> dict[str, Annotation]:
 def agreements(masks: dict[str, Annotation]) -> list[Agreement]:
     found = []
     for (first, one), (second, other) in combinations(masks.items(), 2):
-        scored = (one.labels != IGNORE) & (other.labels != IGNORE)
-        pair = (one.labels == LESION) & scored, (other.labels == LESION) & scored
+        ours, theirs = np.asarray(one.labels), np.asarray(other.labels)
+        scored = (ours != IGNORE) & (theirs != IGNORE)
+        pair = (ours == LESION) & scored, (theirs == LESION) & scored
         scores = overlap(*pair, int(scored.sum())) | boundary(*pair)
-        shared = (set(one.filled_by) & set(other.filled_by)) - {"fill"}
-        found.append(Agreement((first, second), scores, bool(shared)))
+        found.append(Agreement((first, second), scores, bool(one.models & other.models)))
     return found
 
 
-def disagreement(masks: dict[str, Annotation]) -> np.ndarray:
-    """The pixels to which two annotators gave different classes."""
-    stack = _votes(masks)
-    return stack.max(0) > np.where(stack == UNLABELLED, np.uint8(IGNORE), stack).min(0)
-
-
-def make_consensus(study: Study, case_id: str) -> Annotation:
+def make_consensus(study: Study, case_id: str) -> None:
     """The majority's class at each pixel, with ties to the lead. The originals stay as they are."""
     masks = approved_masks(study, case_id)
     if len(masks) < 2:
@@ -63,10 +58,13 @@ def make_consensus(study: Study, case_id: str) -> Annotation:
         for value in values
     ]
     labels = values[np.argmax(tally, 0)]
-    sources = tuple(dict.fromkeys(source for mask in masks.values() for source in mask.filled_by))
-    lesion_only = any(mask.lesion_only for mask in masks.values())
-    consensus = Annotation(labels, np.ones(labels.shape, bool), True, lesion_only, sources)
-    return save_annotation(study, case_id, CONSENSUS, consensus)
+    origin = Origin("consensus", lesion_only=any(mask.lesion_only for mask in masks.values()))
+    earlier = (each for mask in masks.values() for each in mask.origins)
+    consensus = replace(
+        Annotation.of(labels, origin, approved=True),
+        origins=tuple(dict.fromkeys([origin, *earlier])),
+    )
+    save_annotation(study, case_id, CONSENSUS, consensus)
 
 
 def _votes(masks: dict[str, Annotation]) -> np.ndarray:

@@ -1,16 +1,22 @@
-"""What `study.json` holds."""
+"""What `study.json` holds. Ids never change, and names are for people."""
 
+import datetime
 import uuid
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, PositiveFloat
 
 from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.imaging.classes import LAST_ADDED, NAMES
 
-FORMAT = 1
+FORMAT = 2
 CONSENSUS = "consensus"
 
 Status = Literal["unlabelled", "draft", "approved"]
+
+
+def new_token() -> str:
+    return uuid.uuid4().hex
 
 
 def _plain_name(name: str) -> str:
@@ -19,32 +25,54 @@ def _plain_name(name: str) -> str:
     return name
 
 
-class Case(BaseModel):
-    """One cube or photograph.
+_FileName = Annotated[str, AfterValidator(_plain_name)]
 
-    `paths` lists where to look for it, absolute or from the study's folder. `shape` is (band, row,
-    column). `fingerprint` names its content and `references` that of its references, `key` the
-    files as they were when it was added, and `token` the case itself, in a pack too.
+
+class Annotator(BaseModel):
+    """The `id` starts as the name, and names the folders of that person's masks."""
+
+    id: str = Field(min_length=1)
+    name: str
+
+
+class LabelClass(BaseModel):
+    """The `value` is its id: the number that its pixels have in a mask."""
+
+    value: int = Field(ge=1, le=LAST_ADDED)
+    name: str
+
+
+class Lesion(BaseModel):
+    """A lesion as one case shows it. Those of one patient with the same `name` are one lesion.
+
+    `pixel` is a (row, column) in it, which tells it from the case's other lesions.
     """
 
-    id: Annotated[str, AfterValidator(_plain_name)]
-    token: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    id: str = Field(default_factory=new_token)
+    name: str | None = None
+    diagnosis: str | None = None
+    pixel: tuple[int, int] | None = None
+
+
+class Recording(BaseModel):
+    """How a case's cube is read, and what that gave.
+
+    `paths` lists where to look for it, absolute or from the study's folder. `key` is the one hash
+    of its files, references and options, and names every cached or stored result. `fingerprint`
+    names its content and `references` that of its references, by which moved files are known.
+    `shape` is (band, row, column). If `digest_only`, the file is a pack's approximate copy.
+    """
+
     paths: list[str] = Field(min_length=1)
+    options: Reading = Reading()
+    key: str = Field(pattern="^[0-9a-f]*$")
     fingerprint: str
-    key: str = ""
+    references: list[str] = []
     shape: tuple[int, int, int]
     scale: Literal["reflectance", "counts", "photograph"]
     wavelength_range: tuple[float, float] | None = None
-    reading: Reading = Reading()
     calibration: str | None = None
-    references: list[str] = []
-    patient: str | None = None
-    diagnosis: str | None = None
-    columns: dict[str, str] = {}
-    pixel_mm: PositiveFloat | None = None
-    flag: str | None = None
-    synthetic: bool = False
-    stand_in: bool = False
+    digest_only: bool = False
 
     @property
     def values(self) -> str:
@@ -52,17 +80,68 @@ class Case(BaseModel):
         return f"{self.scale} ({self.calibration})" if self.calibration else self.scale
 
 
+class Case(BaseModel):
+    """One cube or photograph. Its `id` and `name` start as the file's stem.
+
+    `token` stands for the case where its name must not be told, as in a pack. `date` is the day
+    of the visit. A `test` case is never trained on, and `excluded` says why a case is left out.
+    """
+
+    id: _FileName
+    name: _FileName
+    token: str = Field(default_factory=new_token)
+    recording: Recording
+    lesions: list[Lesion] = Field(default_factory=lambda: [Lesion()], min_length=1)
+    patient: str | None = None
+    date: datetime.date | None = None
+    test: bool = False
+    excluded: str | None = None
+    columns: dict[str, str] = {}
+    pixel_mm: PositiveFloat | None = None
+    flag: str | None = None
+    synthetic: bool = False
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return self.recording.shape[1:]
+
+    @property
+    def diagnosis(self) -> str | None:
+        """That of its first lesion."""
+        return self.lesions[0].diagnosis
+
+    def updated(self, **changes: Any) -> "Case":
+        """A checked copy with other values for some fields, which may be those of its first
+        lesion: `diagnosis`, and `lesion` for its name."""
+        fields = {"diagnosis": "diagnosis", "lesion": "name"}
+        if own := {field: changes.pop(key) for key, field in fields.items() if key in changes}:
+            first, *others = changes.get("lesions", self.lesions)
+            changes["lesions"] = [first.model_copy(update=own), *others]
+        return Case.model_validate(dict(self) | changes)
+
+
+def fixed_classes() -> list[LabelClass]:
+    return [LabelClass(value=value, name=name) for value, name in NAMES.items()]
+
+
 class Manifest(BaseModel):
-    """`held_out` lists case ids; `inputs` the masks and tables that were read, never to be
-    replaced."""
+    """`lead_annotator`, `default_annotator` and `held_out` hold ids.
+
+    `inputs` lists the masks and tables that were read, which no export may replace. `removed`
+    holds the cases that were taken out, which keep their ids and masks and can be restored.
+    """
 
     format: int = FORMAT
+    id: str = Field(default_factory=new_token)
+    annotators: list[Annotator] = []
     lead_annotator: str
     default_annotator: str | None = None
-    added_classes: list[str] = Field(default=[], max_length=200)
+    classes: list[LabelClass] = Field(default_factory=fixed_classes)
     risk_order: list[str] = []
     reading: Reading = Reading()
     held_out: list[str] = []
     current_model: int | None = None
     inputs: list[str] = []
     cases: list[Case] = []
+    removed: list[Case] = []

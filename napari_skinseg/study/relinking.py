@@ -12,7 +12,7 @@ from napari_skinseg.formats.reading_options import REFERENCE_FIELDS
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.study.cubes import open_case, places
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.records import Case
+from napari_skinseg.study.records import Case, Recording
 
 
 def relink(
@@ -20,13 +20,13 @@ def relink(
 ) -> tuple[list[str], list[str]]:
     """Match lost cases by content to the cubes under `folder`. Gives the ids found and still
     lost."""
-    lost = [case for case in study.cases if case.stand_in or not _opens(study, case)]
+    lost = [case for case in study.cases if case.recording.digest_only or not _opens(study, case)]
     found = discover([Path(folder)])
     ways = {
-        case.reading.model_dump_json(include={"variable", "band_axis", "wavelengths"})
+        case.recording.options.model_dump_json(include={"variable", "band_axis", "wavelengths"})
         for case in lost
     }
-    shapes, by_scene = {case.shape for case in lost}, defaultdict(list)
+    shapes, by_scene = {case.recording.shape for case in lost}, defaultdict(list)
     for path in counting(found.cubes, "Comparing cubes", watch):
         for way in ways:
             with suppress(SkinsegError):
@@ -37,37 +37,45 @@ def relink(
     moved = {}
     for case in lost:
         candidates = sorted(
-            by_scene[case.fingerprint], key=lambda path: -_kinship(path, case.paths[0])
+            by_scene[case.recording.fingerprint],
+            key=lambda path: -_kinship(path, case.recording.paths[0]),
         )
         attempts = (
             _pointed(study, case, path, [*found.references, *found.cubes]) for path in candidates
         )
         if relinked := next((attempt for attempt in attempts if _opens(study, attempt)), None):
-            moved[case.id] = {
-                "paths": relinked.paths,
-                "reading": relinked.reading,
-                "stand_in": False,
-            }
+            moved[case.id] = {"recording": _rekeyed(study, relinked, case)}
     with study.editing() as manifest:
         manifest.cases = [case.model_copy(update=moved.get(case.id)) for case in manifest.cases]
-    return list(moved), [case.id for case in lost if case.id not in moved and not case.stand_in]
+    return list(moved), [
+        case.id for case in lost if case.id not in moved and not case.recording.digest_only
+    ]
 
 
 def _pointed(study: Study, case: Case, path: Path, others: list[Path]) -> Case:
     """The case at `path`, with chosen references found by name if they moved differently."""
     references = {}
     for kind in REFERENCE_FIELDS:
-        before = getattr(case.reading, kind)
+        before = getattr(case.recording.options, kind)
         if before and not (path.parent / before).exists():
             namesakes = [other for other in others if other.name == Path(before).name]
             if len(namesakes) == 1:
                 references[kind] = os.path.relpath(namesakes[0], path.parent)
-            elif Path(case.paths[0]).is_absolute():
-                references[kind] = os.path.normpath(Path(case.paths[0]).parent / before)
-    reading = case.reading.model_copy(update=references)
-    return case.model_copy(
-        update={"paths": places(study.folder, path), "reading": reading, "stand_in": False}
-    )
+            elif Path(case.recording.paths[0]).is_absolute():
+                references[kind] = os.path.normpath(Path(case.recording.paths[0]).parent / before)
+    changes = {
+        "paths": places(study.folder, path),
+        "options": case.recording.options.model_copy(update=references),
+        "digest_only": False,
+    }
+    return case.updated(recording=case.recording.model_copy(update=changes))
+
+
+def _rekeyed(study: Study, relinked: Case, before: Case) -> Recording:
+    """Results from a pack's approximate cube do not hold for the real one."""
+    if not before.recording.digest_only:
+        return relinked.recording
+    return relinked.recording.model_copy(update={"key": open_case(study, relinked).key})
 
 
 def _kinship(path: Path, before: str) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_skinseg.editing.annotation import Annotation, Origin
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.envi import write_envi
 from napari_skinseg.formats.opening import open_cube
@@ -20,10 +21,10 @@ from napari_skinseg.imaging.synthetic import (
     draw_scene,
 )
 from napari_skinseg.storage import atomically, user_folder
-from napari_skinseg.study.annotations import Annotation, save_annotation
-from napari_skinseg.study.cubes import describe_cube
+from napari_skinseg.study.annotations import save_annotation
+from napari_skinseg.study.cubes import record_cube
 from napari_skinseg.study.folder import Study, is_study
-from napari_skinseg.study.records import Case
+from napari_skinseg.study.records import Case, Lesion
 
 Shape = tuple[int, int, int]
 """Rows, columns and bands."""
@@ -83,7 +84,7 @@ def make_sample(
     with study.editing() as manifest:
         manifest.cases = [case for case, _ in made]
     for case, labels in made[: max(0, cases - unlabelled)]:
-        truth = Annotation(labels, np.ones(labels.shape, bool), True, filled_by=("generator",))
+        truth = Annotation.of(labels, Origin("generator"), approved=True)
         save_annotation(study, case.id, "sample", truth)
     return study
 
@@ -111,12 +112,11 @@ def _store(study: Study, name: str, sample: SampleCase) -> Case:
         "wavelength": sample.wavelengths.tolist(),
     }
     write_envi(path, strips, entries)
-    cube = open_cube(path)
     return Case(
         id=name,
-        fingerprint=cube.fingerprint(),
+        name=name,
+        recording=record_cube(study.folder, path, open_cube(path), Reading()),
         patient=sample.patient,
-        diagnosis=sample.kind,
+        lesions=[Lesion(diagnosis=sample.kind)],
         synthetic=True,
-        **describe_cube(study.folder, path, cube, Reading()),
     )

@@ -42,17 +42,19 @@ def oddities(new: Sequence[Case], known: Sequence[Case]) -> dict[str, list[str]]
     everyone = [*known, *new]
     if not new:
         return {}
-    scale = Counter(case.scale for case in everyone).most_common(1)[0][0]
+    scale = Counter(case.recording.scale for case in everyone).most_common(1)[0][0]
     grid = Counter(map(_grid, everyone)).most_common(1)[0][0]
-    original = {case.fingerprint: case.id for case in reversed(everyone)}
+    original = {case.recording.fingerprint: case.id for case in reversed(everyone)}
     found: dict[str, list[str]] = {case.id: [] for case in new}
     for case in new:
-        if original[case.fingerprint] != case.id:
+        if original[case.recording.fingerprint] != case.id:
             found[case.id].append(
-                f"a duplicate of {original[case.fingerprint]}; they share every split"
+                f"a duplicate of {original[case.recording.fingerprint]}; they share every split"
             )
-        if case.scale != scale:
-            found[case.id].append(f"on another value scale: {case.scale}, where most are {scale}")
+        if case.recording.scale != scale:
+            found[case.id].append(
+                f"on another value scale: {case.recording.scale}, where most are {scale}"
+            )
         elif _grid(case) != grid:
             found[case.id].append(
                 f"on another wavelength grid: {_grid(case)}, where most have {grid}"
@@ -70,6 +72,8 @@ def same_values(first: Cube, second: Cube) -> bool:
 
 def _grid(case: Case) -> str:
     reach = (
-        " from {:.0f} to {:.0f} nm".format(*case.wavelength_range) if case.wavelength_range else ""
+        " from {:.0f} to {:.0f} nm".format(*case.recording.wavelength_range)
+        if case.recording.wavelength_range
+        else ""
     )
-    return f"{case.shape[0]} bands{reach}"
+    return f"{case.recording.shape[0]} bands{reach}"

@@ -34,7 +34,7 @@ def patient_groups(cases: Sequence[Case]) -> dict[str, str]:
     """Case id to group. A case with no patient is its own, and duplicates count as one."""
     tags = [
         [
-            ("scene", case.fingerprint),
+            ("scene", case.recording.fingerprint),
             ("patient", _plain(case.patient)) if case.patient else case.id,
         ]
         for case in cases
@@ -46,7 +46,7 @@ def cases_seen(cases: Sequence[Case], fingerprints: Collection[str]) -> set[str]
     """The ids of every case of a patient who has any of those fingerprints, such as a model's
     training cases."""
     groups, known = patient_groups(cases), set(fingerprints)
-    seen = {groups[case.id] for case in cases if case.fingerprint in known}
+    seen = {groups[case.id] for case in cases if case.recording.fingerprint in known}
     return {case.id for case in cases if groups[case.id] in seen}
 
 
@@ -61,7 +61,7 @@ def hold_out(
     groups = patient_groups(cases)
     used = {groups[case_id] for case_id in cases_seen(cases, seen)}
     out = {groups[case_id] for case_id in held if case_id in groups}
-    ready = {groups[case.id]: case.fingerprint for case in cases if case.id in approved}
+    ready = {groups[case.id]: case.recording.fingerprint for case in cases if case.id in approved}
     if len(ready) >= FEWEST_TO_HOLD_OUT:
         order = sorted(ready.keys() - out, key=lambda group: (group in used, ready[group], group))
         wanted = round(HELD_OUT_SHARE * len(ready)) - len(out & ready.keys())

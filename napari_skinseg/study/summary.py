@@ -8,13 +8,15 @@ from napari_skinseg.study.versions import model_cards
 
 def summarise(study: Study) -> dict[str, Any]:
     held_out = set(study.manifest.held_out)
-    shown = {"id", "patient", "diagnosis", "columns", "shape", "scale", "calibration", "flag"}
+    shown = {"id", "name", "patient", "columns", "flag", "pixel_mm", "synthetic"}
     cases = [
-        case.model_dump(include=shown | {"wavelength_range", "pixel_mm", "synthetic"})
+        case.model_dump(include=shown)
+        | case.recording.model_dump(include={"shape", "scale", "calibration", "wavelength_range"})
         | {
+            "diagnosis": case.diagnosis,
             "status": study.status(case.id),
-            "annotators": study.annotators(case.id),
-            "truth": study.truth_annotator(case.id),
+            "annotators": sorted(map(study.annotator_name, study.annotators(case.id))),
+            "truth": study.annotator_name(study.truth_annotator(case.id)),
             "held_out": case.id in held_out,
         }
         for case in study.cases

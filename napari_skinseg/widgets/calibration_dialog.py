@@ -25,7 +25,7 @@ def calibrate(view: View) -> None:
             _apply(view, case, to_all, white=white, dark=dark)
 
     def draw_tile() -> None:
-        view.bench.tools.draw("rectangle", partial(_from_tile, view, case, everyone.isChecked()))
+        view.bench.tools.measure("rectangle", partial(_from_tile, view, case, everyone.isChecked()))
         view.bench.say("Drag a rectangle on the white tile.")
 
     actions: dict[str, Action] = {
@@ -34,20 +34,24 @@ def calibrate(view: View) -> None:
         "Use those beside it": lambda: _apply(view, case, everyone.isChecked()),
         "None": lambda: _apply(view, case, everyone.isChecked(), find_references=False),
     }
-    now = case.calibration or f"{case.scale}, as stored"
+    now = case.recording.calibration or f"{case.recording.scale}, as stored"
     view.ask("Calibrate", [text(f"Now: {now}."), everyone], actions)
 
 
 def _from_tile(view: View, case: Case, to_all: bool, corners: np.ndarray) -> None:
-    box = np.rint([corners.min(0), corners.max(0) + 1]).clip(0, case.shape[1:]).astype(int)
+    box = np.rint([corners.min(0), corners.max(0) + 1]).clip(0, case.size).astype(int)
     _apply(view, case, to_all, white_region=tuple(box.ravel().tolist()))
 
 
 def _apply(view: View, case: Case, to_all: bool, **options: Any) -> None:
-    study = view.bench.at_work().saved_study()
-    raw = [each.id for each in study.cases if each.scale == "counts" or each.calibration]
+    study = view.bench.require_study().saved_study()
+    raw = [
+        each.id
+        for each in study.cases
+        if each.recording.scale == "counts" or each.recording.calibration
+    ]
     ids = list(dict.fromkeys([case.id, *raw])) if to_all else [case.id]
-    view.bench.errand(
+    view.bench.run_task(
         lambda _: recalibrate(study, ids, Reading(**options)),
         lambda _: view.bench.catch_up(f"Calibration changed for {len(ids)} cases."),
     )

@@ -1,94 +1,81 @@
-"""Dialogs about the open case."""
+"""Dialogs about the open case. Each acts on the case that it was opened for, or on none."""
 
 from datetime import datetime
-from functools import partial
 
 from qtpy.QtWidgets import QLineEdit, QListWidget
 
+from napari_skinseg.editing.annotation import Annotation
+from napari_skinseg.editing.commands import RestIsSkin, Restore
 from napari_skinseg.errors import IncompleteMaskError, SkinsegError
 from napari_skinseg.study.annotations import read_version
 from napari_skinseg.study.records import Case
 from napari_skinseg.widgets.controls import Action, View, text, titled
-from napari_skinseg.workbench.sitting import Sitting
+from napari_skinseg.workbench.study_session import StudySession
 
 
-def approve(view: View, trusting: bool = False) -> None:
-    """Approve and move on. Unless `trusting`, anything not yet in the mask is asked about first."""
-    sitting, _ = at_case(view)
-    labelling = view.bench.labelling
-
-    def after(step: Action) -> None:
-        step()
-        labelling.when_settled(sitting.approve_and_next)
-
-    if labelling.clicks:
-        after(labelling.accept)
-        return
+def approve(view: View) -> None:
+    case = view.bench.require_case()
     try:
-        sitting.approve_and_next()
+        view.bench.approve_and_next()
     except IncompleteMaskError as refusal:
-        if trusting and labelling.offer is not None:
-            after(labelling.accept)
-            return
-        actions = (
-            {"Accept what is shown": partial(after, labelling.accept)} if labelling.offer else {}
-        )
-        actions["Fill the rest as skin"] = partial(after, partial(labelling.finish, "Rest is skin"))
-        view.ask("Approve", [text(str(refusal))], actions)
+        advice = "Outline the lesion first. If all that is left is skin, say so, then approve."
+        fill = {"The rest is skin": lambda: case.apply(RestIsSkin())}
+        view.ask("Not finished", [text(f"{refusal} {advice}")], fill, "Go back", default=False)
 
 
 def flag(view: View) -> None:
-    sitting, case = at_case(view)
-    note = QLineEdit(case.flag or "")
-    actions = {"Flag": lambda: sitting.update_case(flag=note.text().strip() or "flagged")}
-    if case.flag:
-        actions["Remove the flag"] = lambda: sitting.update_case(flag=None)
+    session, case = at_case(view)
+    note = QLineEdit("" if session.blind else case.flag or "")
+
+    def save() -> None:
+        hidden = case.flag if session.blind else None
+        notes = filter(None, [hidden, note.text().strip() or "flagged"])
+        session.update_case(case.id, flag="; ".join(notes))
+
+    actions: dict[str, Action] = {"Flag": save}
+    if case.flag and not session.blind:
+        actions["Remove the flag"] = lambda: session.update_case(case.id, flag=None)
     view.ask("Flag this case", [text("What should be looked at again?"), note], actions)
 
 
 def details(view: View) -> None:
-    sitting, case = at_case(view)
+    session, case = at_case(view)
     fields = {"Patient": QLineEdit(case.patient or "")}
-    if not sitting.blind:
+    if not session.blind:
         fields["Diagnosis"] = QLineEdit(case.diagnosis or "")
 
     def save() -> None:
-        sitting.update_case(
-            **{name.lower(): field.text().strip() or None for name, field in fields.items()}
-        )
+        typed = {name.lower(): field.text().strip() or None for name, field in fields.items()}
+        session.update_case(case.id, **typed)
 
     view.ask("Case details", titled(fields), {"Save": save})
 
 
 def history(view: View) -> None:
-    sitting, case = at_case(view)
-    sitting.save_now()
-    labelling = view.bench.labelling
-    versions = sitting.study.mask_versions(case.id, sitting.annotator)[::-1]
+    case = view.bench.require_case()
+    versions = view.bench.require_study().saved_study().mask_versions(*case.key)[::-1]
     if not versions:
         raise SkinsegError("This mask has no earlier versions yet.")
     listing = QListWidget()
     for version in versions:
         saved = datetime.fromtimestamp(version.path.stat().st_mtime)
-        listing.addItem(
-            f"{version.number}   {saved:%d %b %H:%M:%S}  "
-            f" {'approved' if version.approved else 'draft'}"
-        )
+        status = "approved" if version.approved else "draft"
+        listing.addItem(f"{version.number}   {saved:%d %b %H:%M:%S}   {status}")
     listing.setCurrentRow(0)
-    listing.currentRowChanged.connect(
-        view.guarded(lambda: labelling.preview(read_version(versions[listing.currentRow()])))
-    )
-    restore = {"Restore": lambda: labelling.restore(read_version(versions[listing.currentRow()]))}
+
+    def chosen() -> Annotation:
+        return read_version(versions[listing.currentRow()])
+
+    listing.currentRowChanged.connect(view.guarded(lambda: case.compare(earlier_version=chosen())))
+    about = text("Choose a version to see it. Restoring one loses none of the others.")
     dialog = view.ask(
-        "History",
-        [text("Choose a version to see it. Restoring keeps all the others."), listing],
-        restore,
+        "History", [about, listing], {"Restore": lambda: case.apply(Restore(chosen()))}
     )
-    dialog.finished.connect(lambda: labelling.preview(None))
+    dialog.finished.connect(lambda: case.compare(earlier_version=None))
 
 
-def at_case(view: View) -> tuple[Sitting, Case]:
-    sitting = view.bench.at_work()
-    if sitting.case is None:
+def at_case(view: View) -> tuple[StudySession, Case]:
+    session = view.bench.require_study()
+    if session.case is None:
         raise SkinsegError("No case is open. Add some files, or step to a case.")
-    return sitting, sitting.case
+    return session, session.case

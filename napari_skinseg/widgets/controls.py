@@ -16,19 +16,29 @@ from qtpy.QtWidgets import (
     QDialogButtonBox,
     QHBoxLayout,
     QLabel,
+    QMenu,
     QPushButton,
     QShortcut,
     QSizePolicy,
+    QSlider,
     QTableWidget,
     QTableWidgetItem,
     QVBoxLayout,
     QWidget,
 )
+from superqt import QCollapsible
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.workbench.bench import Workbench
 
 Action = Callable[[], object]
+
+PRIMARY = (
+    "QPushButton { padding: 6px; font-weight: bold; }"
+    "QPushButton:enabled { background: #1f7a55; color: white; }"
+    "QPushButton:enabled:hover { background: #25915f; }"
+)
+"""The style of the one button that is the next step."""
 
 
 class View(QWidget):
@@ -84,9 +94,28 @@ class View(QWidget):
         box.activated.connect(self.guarded(lambda: action(box.currentText())))
         return box
 
-    def key(self, key: str, action: Action) -> None:
+    def slider(self, low: int, high: int, tip: str, action: Callable[[int], object]) -> QSlider:
+        slider = QSlider(Qt.Orientation.Horizontal)
+        slider.setRange(low, high)
+        slider.setToolTip(tip)
+        slider.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        pass_wheel_on(slider)
+        slider.actionTriggered.connect(self.guarded(lambda: action(slider.sliderPosition())))
+        return slider
+
+    def menu(self, *groups: Mapping[str, Action]) -> QMenu:
+        menu = QMenu(self)
+        for group in groups:
+            for title, action in group.items():
+                menu.addAction(title).triggered.connect(self.guarded(action))
+            menu.addSeparator()
+        return menu
+
+    def key(self, key: str, action: Action, repeats: bool = False) -> None:
         """Works wherever the focus is in the window, while this view is on show."""
-        QShortcut(QKeySequence(key), self).activated.connect(self.guarded(action))
+        shortcut = QShortcut(QKeySequence(key), self)
+        shortcut.setAutoRepeat(repeats)
+        shortcut.activated.connect(self.guarded(action))
 
     def ask(
         self,
@@ -94,8 +123,12 @@ class View(QWidget):
         parts: Sequence[QWidget | QHBoxLayout],
         actions: Mapping[str, Action],
         close: str = "Cancel",
+        default: bool = True,
     ) -> QDialog:
-        """A dialog that returns at once; each of `actions` is a button that closes it."""
+        """A dialog that returns at once; each of `actions` is a button that closes it.
+
+        Enter presses the first of them, unless `default` is false.
+        """
         dialog, buttons = QDialog(self), QDialogButtonBox()
         dialog.setWindowTitle(title)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -103,11 +136,14 @@ class View(QWidget):
             button = buttons.addButton(text, QDialogButtonBox.ButtonRole.AcceptRole)
             button.setObjectName(text)
             button.clicked.connect(self.guarded(action))
-        buttons.addButton(close, QDialogButtonBox.ButtonRole.RejectRole)
+        leave = buttons.addButton(close, QDialogButtonBox.ButtonRole.RejectRole)
         buttons.accepted.connect(dialog.accept)
         buttons.rejected.connect(dialog.reject)
         column(dialog, *parts, buttons, margin=10)
         dialog.setMinimumWidth(380)
+        if not default:
+            leave.setDefault(True)
+            leave.setFocus()
         dialog.open()
         return dialog
 
@@ -167,6 +203,18 @@ def column(owner: QWidget, *parts: Any, margin: int = 0) -> QVBoxLayout:
     return layout
 
 
+def advanced(*parts: Any) -> QWidget:
+    """Settings that few need, folded away."""
+    holder, section = QWidget(), QCollapsible("Advanced")
+    column(holder, *parts)
+    section.setDuration(0)
+    section.addWidget(holder)
+    section.layout().setContentsMargins(0, 0, 0, 0)
+    section.content().layout().setContentsMargins(0, 0, 0, 0)
+    section.toggleButton().setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return section
+
+
 def swatch(colour: str) -> QIcon:
     square = QPixmap(10, 10)
     square.fill(QColor(colour))
@@ -178,14 +226,22 @@ def table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> QTableWid
     widget.setHorizontalHeaderLabels(list(columns))
     widget.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
     widget.verticalHeader().hide()
+    widget.verticalHeader().setDefaultSectionSize(24)
     widget.horizontalHeader().setStretchLastSection(True)
     for at, cells in enumerate(rows):
         for place, cell in enumerate(cells):
             widget.setItem(at, place, QTableWidgetItem("" if cell is None else str(cell)))
+    widget.setTextElideMode(Qt.TextElideMode.ElideNone)
     widget.resizeColumnsToContents()
-    widget.setMinimumWidth(min(1000, widget.horizontalHeader().length() + 90))
-    widget.verticalHeader().setDefaultSectionSize(24)
-    widget.setMinimumHeight(min(340, 60 + 24 * len(rows)))
+    # The last column wraps, so that a long remark is read whole.
+    header = widget.horizontalHeader()
+    last = min(header.sectionSize(len(columns) - 1), 340)
+    header.resizeSection(len(columns) - 1, last)
+    widget.setMinimumWidth(min(1200, header.length() + 40))
+    for at, cells in enumerate(rows):
+        if len(str(cells[-1] or "")) > 25:
+            widget.resizeRowToContents(at)
+    widget.setMinimumHeight(min(340, 40 + widget.verticalHeader().length()))
     return widget
 
 

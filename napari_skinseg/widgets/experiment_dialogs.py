@@ -1,88 +1,100 @@
 """Dialogs that start a cross-validation, a report or a tuning search."""
 
+from contextlib import suppress
 from typing import Any
 
 from qtpy.QtWidgets import QAbstractItemView, QLineEdit, QListWidget
 
+from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.results import latest_evaluation
 from napari_skinseg.experiments.specs import EvaluationSpec, ReportSpec, TuningSpec
 from napari_skinseg.methods.registry import METHODS
-from napari_skinseg.widgets.controls import View, text
+from napari_skinseg.widgets.controls import View, advanced, text
 from napari_skinseg.widgets.file_dialogs import choose_folder
 from napari_skinseg.widgets.forms import SpecForm
+from napari_skinseg.workbench import estimates
 
 
 def evaluate(view: View) -> None:
-    sitting, scheduler = view.bench.at_work(), _scheduler_field()
-    methods = _several(list(METHODS))
+    session, scheduler = view.bench.require_study(), _scheduler_field()
+    methods = _several([method.title for method in METHODS.values()])
+    for at, method in enumerate(METHODS.values()):
+        methods.item(at).setToolTip(method.summary)
     methods.item(0).setSelected(True)
-    form = SpecForm(
-        EvaluationSpec(), ["folds", "minutes", "steps", "seed", "rgb", "learning_curve"]
-    )
+    form = SpecForm(EvaluationSpec(), ["folds", "minutes", "rgb", "learning_curve"])
+    more, length = SpecForm(EvaluationSpec(), ["steps", "seed"]), text()
 
-    def start() -> None:
-        chosen = tuple(name for name in METHODS if name in _chosen(methods)) or ("auto",)
-        sitting.start(
-            EvaluationSpec(
-                methods=chosen, scheduler=scheduler.text().strip() or None, **form.stated()
-            )
+    def spec() -> EvaluationSpec:
+        chosen = [name for name, method in METHODS.items() if method.title in _chosen(methods)]
+        return EvaluationSpec(
+            methods=tuple(chosen) or ("auto",),
+            scheduler=scheduler.text().strip() or None,
+            **form.stated() | more.stated(),
         )
+
+    def estimate() -> None:
+        with suppress(SkinsegError):
+            seconds = estimates.evaluation_seconds(session.study, spec(), session.review.labelled)
+            length.setText(f"This takes {estimates.in_words(seconds)}. You can label meanwhile.")
+
+    estimate()
+    for signal in (form.changed, more.changed, methods.itemSelectionChanged):
+        signal.connect(estimate)
 
     def score_model() -> None:
         if folder := choose_folder(view, "Choose a model's folder, or another study"):
-            sitting.start(EvaluationSpec(model=str(folder)))
+            session.start(EvaluationSpec(model=str(folder)))
 
     parts = [
-        text("The methods to compare, on the same folds. A run that is stopped resumes."),
+        text("Choose the methods to compare. Each is scored on patients that it did not train on."),
         methods,
         form.native,
-        scheduler,
+        advanced(more.native, scheduler),
+        length,
     ]
-    view.ask("Cross-validate", parts, {"Start": start, "Score another study's model…": score_model})
+    actions = {"Start": lambda: session.start(spec()), "Score another study's model…": score_model}
+    view.ask("Cross-validate", parts, actions)
 
 
 def report(view: View) -> None:
-    sitting = view.bench.at_work()
-    latest_evaluation(sitting.study)
-    columns = _several(sorted({name for case in sitting.study.cases for name in case.columns}))
+    session = view.bench.require_study()
+    latest_evaluation(session.study)
+    columns = _several(sorted({name for case in session.study.cases for name in case.columns}))
 
     form = SpecForm(ReportSpec(out=""), ["identified"])
 
     def start() -> None:
         if out := choose_folder(view, "Choose a folder for the report"):
-            sitting.start(ReportSpec(out=str(out), by=tuple(_chosen(columns)), **form.stated()))
+            session.start(ReportSpec(out=str(out), by=tuple(_chosen(columns)), **form.stated()))
 
-    parts = [
-        text("Scores are broken down by diagnosis, and by any columns chosen here."),
-        *[columns] * bool(columns.count()),
-        form.native,
-    ]
+    parts = [text("A web page with tables, written in well under a minute."), form.native]
+    if columns.count():
+        parts += [text("Besides the diagnosis, break the scores down by:"), columns]
     view.ask("Report", parts, {"Choose a folder…": start})
 
 
 def tune(view: View, method: str, options: dict[str, Any]) -> None:
-    sitting, scheduler = view.bench.at_work(), _scheduler_field()
-    form = SpecForm(
-        TuningSpec(minutes=10, steps=100), ["search", "minutes", "trials", "steps", "seed"]
-    )
+    session, scheduler = view.bench.require_study(), _scheduler_field()
+    form = SpecForm(TuningSpec(minutes=10), ["minutes"])
+    more = SpecForm(TuningSpec(steps=100), ["search", "trials", "steps", "seed"])
     form.minutes.tooltip = "The time for the whole search"
-    form.steps.tooltip = "Steps in each trial"
+    more.steps.tooltip = "Steps in each trial"
 
     def start() -> None:
-        sitting.start(
+        session.start(
             TuningSpec(
                 method=method,
                 options=options,
                 scheduler=scheduler.text().strip() or None,
-                **form.stated(),
+                **form.stated() | more.stated(),
             )
         )
 
     about = (
-        f"Search the settings of {method}. The best go into the advanced settings. Tuning again"
-        " continues the search."
+        f"Try out settings of “{METHODS[method].title}” for this many minutes. The best go into"
+        " the Train tab's advanced settings. Tuning again continues the search."
     )
-    view.ask("Tune", [text(about), form.native, scheduler], {"Start": start})
+    view.ask("Tune", [text(about), form.native, advanced(more.native, scheduler)], {"Start": start})
 
 
 def _several(names: list[str]) -> QListWidget:
@@ -99,5 +111,5 @@ def _chosen(listing: QListWidget) -> list[str]:
 
 def _scheduler_field() -> QLineEdit:
     field = QLineEdit()
-    field.setPlaceholderText("A Dask scheduler's address; empty runs here")
+    field.setPlaceholderText("To run on a cluster, its Dask scheduler's address")
     return field

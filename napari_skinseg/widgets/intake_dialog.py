@@ -12,10 +12,10 @@ from napari_skinseg.errors import AmbiguousCubeError, AmbiguousMaskError
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.wavelengths import parse_wavelengths
 from napari_skinseg.imaging.classes import NAMES
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, is_study
 from napari_skinseg.study.intake import Plan, plan_intake
 from napari_skinseg.widgets.controls import Action, View, table, text, titled
-from napari_skinseg.widgets.file_dialogs import choose_folder, choose_table
+from napari_skinseg.widgets.file_dialogs import choose_folder, choose_table, name_new
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def start_intake(view: View, intake: Intake) -> None:
         intake.table,
         intake.options,
     )
-    view.bench.errand(work, partial(_show_plan, view, intake))
+    view.bench.run_task(work, partial(_show_plan, view, intake))
 
 
 def _show_plan(view: View, intake: Intake, plan: Plan) -> None:
@@ -51,7 +51,9 @@ def _show_plan(view: View, intake: Intake, plan: Plan) -> None:
         "\n".join([*(f"Left out: {problem}" for problem in plan.problems), *plan.notes])
     )
     remarks.setReadOnly(True)
-    remarks.setFixedHeight(min(150, 50 + 20 * remarks.blockCount()))
+    remarks.setMinimumHeight(
+        min(180, 40 + 20 * remarks.blockCount() + len(remarks.toPlainText()) // 4)
+    )
     actions: dict[str, Action] = {"Add": partial(_commit, view, plan)} if plan.entries else {}
     unclear = [problem for problem in plan.problems if isinstance(problem, AmbiguousMaskError)]
     if unclear:
@@ -67,22 +69,28 @@ def _show_plan(view: View, intake: Intake, plan: Plan) -> None:
     )
     actions["Masks…"] = lambda: again(masks=choose_folder(view, "Choose the folder of masks"))
     actions["Case table…"] = lambda: again(table=choose_table(view))
-    parts = [
-        text(f"Found {plan.tally()}"),
-        table(plan.COLUMNS, plan.rows()),
-        *[remarks] * bool(remarks.toPlainText()),
-    ]
+    parts = [text(f"Found {plan.tally()}"), table(plan.COLUMNS, plan.rows())]
+    if remarks.toPlainText():
+        parts.append(remarks)
+    if not is_study(plan.folder):
+        parts.append(text(f"The new study, with your outlines, will be kept in {plan.folder}"))
+        actions["Keep it elsewhere…"] = lambda: again(
+            folder=name_new(view, "Name the new study's folder", plan.folder.name)
+        )
     view.ask("Add to the study", parts, actions)
 
 
 def _commit(view: View, plan: Plan) -> None:
     bench = view.bench
-    if bench.sitting is not None:
-        bench.sitting.save_now()
-    annotator = (
-        bench.sitting.person
-        if bench.sitting and bench.sitting.study.folder == plan.folder
+    if bench.session is not None:
+        bench.session.save_now()
+    reader = (
+        bench.session.reader
+        if bench.session and bench.session.study.folder == plan.folder
         else None
+    )
+    annotator = (
+        bench.session.study.annotator_name(reader.annotator) if bench.session and reader else None
     )
 
     def done(study: Study) -> None:
@@ -90,11 +98,11 @@ def _commit(view: View, plan: Plan) -> None:
         left_out = f" Left out: {plan.problems[0]}" if plan.problems else ""
         bench.say(f"Added {plan.tally()}{left_out}", bool(left_out))
 
-    bench.errand(partial(plan.commit, annotator), done)
+    bench.run_task(partial(plan.commit, annotator), done)
 
 
 def _ask_mask_values(view: View, intake: Intake, unclear: list[AmbiguousMaskError]) -> None:
-    classes = view.bench.sitting.study.classes if view.bench.sitting else NAMES
+    classes = view.bench.session.study.classes if view.bench.session else NAMES
     boxes = {value: QComboBox() for problem in unclear for value in problem.values}
     for box in boxes.values():
         box.addItems(["unlabelled", *classes.values(), "ignore"])

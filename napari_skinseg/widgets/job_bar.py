@@ -1,66 +1,76 @@
 """Retrain, progress, and the last message."""
 
-from collections.abc import Callable
+from qtpy.QtCore import Qt, QUrl, Signal
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QPlainTextEdit, QProgressBar, QWidget
 
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFrame, QPlainTextEdit, QProgressBar
-
-from napari_skinseg.experiments.specs import TrainingSpec
 from napari_skinseg.imaging.progress import Progress
 from napari_skinseg.widgets.controls import View, column, row
+from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.workbench.bench import Workbench
 
 
 class JobBar(View):
-    def __init__(self, bench: Workbench, spec: Callable[[], TrainingSpec]) -> None:
+    retrain_pressed = Signal()
+
+    def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        self._spec = spec
-        self._errand: Progress | None = None
+        self._task: Progress | None = None
         self.retrain = self.button(
             "Retrain",
             "Train a new model in the background, on the labels as they are now",
-            self.start,
+            self.retrain_pressed.emit,
             "R",
         )
-        self.cancel = self.button("✕", "Cancel the job", lambda: bench.at_work().modelling.cancel())
-        self.bar, self.message = QProgressBar(), QPlainTextEdit()
+        self.cancel = self.button("✕", "Cancel", lambda: bench.require_study().modelling.cancel())
+        self.bar = QProgressBar()
         self.bar.setRange(0, 1000)
         self.bar.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.bar.setStyleSheet("QProgressBar { margin: 0px; min-height: 20px; }")
-        self.message.setReadOnly(True)
-        self.message.setFrameShape(QFrame.Shape.NoFrame)
-        self.message.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.message.setFixedHeight(72)
-        self.message.setPlaceholderText("A research tool, not a medical device.")
-        column(self, row(self.retrain, self.bar, self.cancel, stretch=1), self.message)
-        self.follow(self._show, bench.job_changed)
-        self.follow(self._show, bench.study_changed)
-        self.follow(self._show_errand, bench.errand_changed)
+        self.message = FittedText(4)
+        self.warning = QWidget()
+        self.warning.setFixedWidth(3)
+        self.warning.setStyleSheet("background: #e8730c;")
+        self.open_result = self.button("Open", "Open what was written", self._open_result)
+        self.read_all = self.button("Read all", "Show the whole message", self._read_all)
+        column(
+            self,
+            row(self.retrain, self.bar, self.cancel, stretch=1),
+            row(self.warning, self.message, self.open_result, self.read_all, stretch=1),
+        )
+        self.follow(self._show, bench.job_changed, bench.study_changed)
+        self.follow(self._show_task, bench.task_changed)
         self.follow(self._say, bench.said)
-        self._say("", False)
+        self._say()
         self._show()
 
-    def start(self) -> None:
-        self.bench.at_work().start(self._spec())
-        self.bench.say("Training has started. Keep labelling meanwhile.")
+    def _say(self) -> None:
+        message = self.bench.message
+        self.message.setText(message.text or "A research tool, not a medical device.")
+        self.message.setEnabled(bool(message.text))
+        self.warning.setVisible(message.is_problem)
+        self.open_result.setVisible(message.result is not None)
+        self.read_all.hide()
+        self.layout().activate()
+        self.read_all.setVisible(self.isVisible() and not self.message.fit())
 
-    def _say(self, message: str, problem: bool) -> None:
-        self.message.setPlainText(message)
-        if problem != self.message.property("problem"):
-            self.message.setProperty("problem", problem)
-            edge = "border-left: 3px solid #e8730c;" * problem
-            self.message.setStyleSheet(
-                f"QPlainTextEdit {{ background: transparent; padding: 0px; {edge} }}"
-            )
+    def _open_result(self) -> None:
+        QDesktopServices.openUrl(QUrl.fromLocalFile(str(self.bench.message.result)))
 
-    def _show_errand(self, progress: Progress | None) -> None:
-        self._errand = progress
+    def _read_all(self) -> None:
+        whole = QPlainTextEdit(self.bench.message.text)
+        whole.setReadOnly(True)
+        whole.setMinimumSize(560, 300)
+        self.ask("Message", [whole], {}, "Close")
+
+    def _show_task(self, progress: Progress | None) -> None:
+        self._task = progress
         self._show()
 
     def _show(self) -> None:
-        modelling = self.bench.sitting.modelling if self.bench.sitting else None
+        modelling = self.bench.session.modelling if self.bench.session else None
         job = modelling.job if modelling and modelling.is_busy else None
-        progress = self._errand or (job and (job.progress or [Progress("Starting", 0)])[-1])
+        progress = self._task or (job and (job.progress or [Progress("Starting", 0)])[-1])
         self.retrain.setEnabled(modelling is not None and job is None)
         self.cancel.setVisible(job is not None)
         self.bar.setVisible(bool(progress))

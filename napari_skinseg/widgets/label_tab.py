@@ -1,99 +1,129 @@
-"""The Label tab: views, classes, tools, the proposal and its finishing."""
+"""The Label tab: the view, the tools, the classes, and changes to the whole outline."""
 
 from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QCheckBox, QDoubleSpinBox, QGridLayout, QHBoxLayout, QPushButton, QWidget
+from qtpy.QtWidgets import QDoubleSpinBox, QGridLayout, QHBoxLayout, QMenu, QPushButton, QWidget
 
-from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, SKIN, class_colour
+from napari_skinseg.editing.commands import RestIsSkin
+from napari_skinseg.imaging.classes import IGNORE, NAMES, class_colour
 from napari_skinseg.imaging.views import FALSE_COLOUR, VIEWS
 from napari_skinseg.widgets import case_dialogs
-from napari_skinseg.widgets.controls import View, column, row, swatch, text
+from napari_skinseg.widgets.controls import Action, View, column, row, swatch, text
+from napari_skinseg.widgets.fitted_text import FittedText
+from napari_skinseg.widgets.keys import CLASS_KEYS, TOOLS, accept
 from napari_skinseg.widgets.measure_dialog import measure
+from napari_skinseg.workbench import tools
 from napari_skinseg.workbench.bench import Workbench
-from napari_skinseg.workbench.labelling import FINISHES
-from napari_skinseg.workbench.tools import CLICK, SPECTRUM
+from napari_skinseg.workbench.suggestions import CLEAN_UPS
 
-CLASS_KEYS = {BACKGROUND: "G", SKIN: "S", LESION: "D", IGNORE: "I", 4: "8", 5: "9", 6: "0"}
-TOOLS = {
-    "Brush": ("Paint strokes; [ and ] change the size", "P"),
-    CLICK: ("Click in a lesion to outline it; right-click or Shift-click what is not lesion", "C"),
-    SPECTRUM: ("Click a pixel for its spectrum; drag to pan", "K"),
-    "Fill": ("Fill a region with the class", "F"),
-    "Polygon": ("Click the corners, then double-click", "3"),
-    "Erase": ("Take labels away", "E"),
-}
+_IN_THE_MENU = (tools.FILL, tools.POLYGON)
 _SWITCHES = {
-    "live": ("Live proposal", "Propose a whole mask after each stroke"),
-    "filled": ("Filled", "Fill proposals and predictions, or outline them (O)"),
-    "from_prediction": (
-        "Correct the prediction",
-        "Strokes and clicks amend the model's prediction; off starts afresh",
-    ),
+    "filled": "Fill the classes with colour\tO",
+    "follow_strokes": "Suggest an outline after each stroke",
+    "from_prediction": "Start from the model's outline",
 }
-_FINISH_TIPS = (
-    "Move the lesion's border to the edge in the image",
-    "Fill holes in the lesion",
-    "Remove small specks of lesion",
-    "Label every unlabelled pixel as skin",
-)
 
 
 class LabelTab(View):
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        labelling, scene = bench.labelling, bench.scene
         titles = [f"{name}  (F{at})" for at, name in enumerate(VIEWS, 1)]
         self.views = self.choice(titles, "How to see the lesion", self._choose_view)
         self.false_colour = self._false_colour_row()
+        self.tools = {
+            name: self.button(name, each.use, partial(self._use, name), each.key, True)
+            for name, each in TOOLS.items()
+            if name not in _IN_THE_MENU
+        }
+        self.tool_help = FittedText(2)
         self.classes: dict[int, QPushButton] = {}
         self._class_grid = QGridLayout()
-        self.tools = {
-            name: self.button(name, tip, partial(self._use, name), key, True)
-            for name, (tip, key) in TOOLS.items()
-        }
-        finishes = [
-            self.button(name, tip, partial(labelling.finish, name))
-            for name, tip in zip(FINISHES, _FINISH_TIPS, strict=True)
-        ]
-        tip = "Take the proposal or prediction into the mask; strokes stay"
-        self.accept = self.button("Accept", tip, labelling.accept, "A")
-        self.live, self.filled, self.amend = map(self._switch, _SWITCHES)
-        self.hint = text()
         parts = (
-            self.views,
-            self.false_colour,
-            self._class_grid,
+            row(self.views, self.false_colour),
             _lay_out(QGridLayout(), self.tools.values(), 3),
-            row(self.live, self.filled),
-            self.amend,
-            self.accept,
-            _lay_out(QGridLayout(), finishes, 2),
+            self.tool_help,
+            self._tool_options(),
+            self._class_grid,
+            self._outline_row(),
+            self._distance_row(),
             self._mask_row(),
-            self.hint,
         )
         column(self, *parts, margin=4).addStretch()
-        self.follow(self._show, labelling.changed, bench.tools.changed, bench.study_changed)
-        self.follow(self._show, scene.opened, scene.view_changed)
+        self.follow(self._show, bench.case_changed, bench.tools.changed, bench.study_changed)
+        self.follow(self._show, bench.settings.events.distance)
+        self.follow(self._show_views, bench.cube_display.changed)
         self._show()
 
-    def _switch(self, name: str) -> QCheckBox:
-        return self.tick(*_SWITCHES[name], lambda on: self.bench.labelling.configure(**{name: on}))
+    def _tool_options(self) -> QWidget:
+        own = self.bench.tools
+        self.size_title = text(wrap=False)
+        self.size_slider = self.slider(2, 240, "In pixels of the screen ([ and ])", own.set_size)
+        self.cling = self.tick(
+            "Cling to edges",
+            "Move the drawn line on to a nearby edge in the picture",
+            partial(setattr, own, "cling"),
+        )
+        holder = QWidget()
+        column(holder, row(self.size_title, self.size_slider, self.cling, stretch=1))
+        holder.setFixedHeight(24)
+        return holder
+
+    def _outline_row(self) -> QHBoxLayout:
+        adjust = self.bench.adjust
+        self._adjusters = [
+            self.button("Shrink", "Move the whole outline inwards", partial(adjust, -1), "−"),
+            self.button("Grow", "Move the whole outline outwards", partial(adjust, 1), "+"),
+            self.button("Smooth", "Even out the outline", partial(adjust, smoothing=1), "M"),
+        ]
+        return row(*self._adjusters)
+
+    def _distance_row(self) -> QHBoxLayout:
+        self.distance_title = text(wrap=False)
+        self.distance_title.setFixedWidth(150)
+        self.distance = self.slider(
+            1,
+            20,
+            "How far each press shrinks, grows or smooths",
+            partial(setattr, self.bench.settings, "distance"),
+        )
+        return row(self.distance_title, self.distance, stretch=1)
 
     def _mask_row(self) -> QHBoxLayout:
-        labelling, history = self.bench.labelling, partial(case_dialogs.history, self)
-        return row(
-            self.button(
-                "Undo", "Undo the last stroke, click or acceptance", labelling.undo, "Ctrl+Z"
-            ),
-            self.button("Redo", "Redo it", labelling.redo, "Ctrl+Shift+Z"),
-            self.button("History…", "View and restore earlier versions of this mask", history),
-            self.button(
-                "Measure…", "Size, shape and colour of each lesion", partial(measure, self)
-            ),
+        case = self.bench.require_case
+        tip = "Take the yellow outline into your mask, and stay on this case"
+        self.accept = self.button("Accept", tip, partial(accept, self.bench), "A")
+        self.more = self.button(
+            "More", "Clean-ups, measurements, history and settings", lambda: None
         )
+        self.more.setMenu(self._more_menu())
+        return row(
+            self.button("Undo", "Undo the last change", lambda: case().undo(), "Ctrl+Z"),
+            self.button("Redo", "Redo it", lambda: case().redo(), "Ctrl+Shift+Z"),
+            self.accept,
+            self.more,
+        )
+
+    def _more_menu(self) -> QMenu:
+        case, settings = self.bench.require_case, self.bench.settings
+        clean_ups: dict[str, Action] = {
+            name: partial(lambda name: case().clean_up(name), name) for name in CLEAN_UPS
+        }
+        menu = self.menu(
+            {"Measure…": partial(measure, self), "History…": partial(case_dialogs.history, self)},
+            clean_ups | {"The rest is skin": lambda: case().apply(RestIsSkin())},
+            {f"{name} tool\t{TOOLS[name].key}": partial(self._use, name) for name in _IN_THE_MENU},
+        )
+        for name, title in _SWITCHES.items():
+            entry = menu.addAction(title)
+            entry.setCheckable(True)
+            entry.triggered.connect(partial(setattr, settings, name))
+            menu.aboutToShow.connect(
+                lambda entry=entry, name=name: entry.setChecked(getattr(settings, name))
+            )
+        return menu
 
     def _use(self, tool: str) -> None:
         try:
@@ -103,14 +133,16 @@ class LabelTab(View):
 
     def _choose_view(self, title: str) -> None:
         try:
-            self.bench.scene.set_view(title.rpartition("  (")[0])
+            self.bench.cube_display.set_view(title.rpartition("  (")[0])
         finally:
-            self._show()
+            self._show_views()
 
     def _false_colour_row(self) -> QWidget:
         self._wavelengths = [QDoubleSpinBox() for _ in range(3)]
         for box, name in zip(self._wavelengths, ("red", "green", "blue"), strict=True):
             box.setToolTip(f"The wavelength shown as {name}")
+            box.setButtonSymbols(QDoubleSpinBox.ButtonSymbols.NoButtons)
+            box.setStyleSheet("min-width: 40px; max-width: 40px; padding: 1px 2px;")
             box.setRange(0, 20_000)
             box.setDecimals(0)
             box.setSingleStep(10)
@@ -121,82 +153,75 @@ class LabelTab(View):
         return holder
 
     def _choose_wavelengths(self) -> None:
-        self.bench.scene.choose(wavelengths=[box.value() for box in self._wavelengths])
+        self.bench.cube_display.choose(wavelengths=[box.value() for box in self._wavelengths])
 
     def _show(self) -> None:
-        labelling, tools = self.bench.labelling, self.bench.tools
-        editing = labelling.editor is not None
+        bench, case, tool = self.bench, self.bench.case, self.bench.tools.tool
         self._show_views()
-        self._show_classes(labelling.classes | {IGNORE: "ignore"})
+        self._show_classes(
+            (bench.session.study.classes if bench.session else NAMES) | {IGNORE: "ignore"}
+        )
         for value, button in self.classes.items():
-            button.setEnabled(editing)
-            button.setChecked(
-                editing and value == tools.label and tools.tool in ("Brush", "Fill", "Polygon")
-            )
+            button.setEnabled(case is not None)
+            button.setChecked(value == bench.tools.label and tool in tools.PAINTING)
         for name, button in self.tools.items():
-            button.setEnabled(editing or name == SPECTRUM)
-            button.setChecked(name == tools.tool)
-        for box, state in (
-            (self.live, labelling.live),
-            (self.filled, labelling.filled),
-            (self.amend, labelling.from_prediction),
-        ):
-            box.setChecked(state)
-        self.amend.setVisible(labelling.prediction is not None)
-        offered = "prediction" if labelling.prediction and not labelling.proposal else "proposal"
-        self.accept.setEnabled(labelling.offer is not None)
-        self.accept.setText(f"Accept the {offered} (A)")
-        self.hint.setText(self._next_step())
+            usable = bench.spectra.cube if name == tools.SPECTRUM else case
+            button.setEnabled(usable is not None)
+            button.setChecked(name == tool and usable is not None)
+        self.tool_help.setText(TOOLS[tool].use if case or bench.spectra.cube else "")
+        self._show_tool_options(tool)
+        self._show_distance()
+        self.accept.setEnabled(case is not None and case.state.suggestion is not None)
+
+    def _show_tool_options(self, tool: str) -> None:
+        size = self.bench.tools.sizes.get(tool)
+        self.size_title.setVisible(size is not None)
+        self.size_slider.setVisible(size is not None)
+        self.size_title.setText("Reach " if tool == tools.BORDER else "Size ")
+        self.size_slider.setValue(size or 0)
+        self.cling.setVisible(tool == tools.LASSO)
+        self.cling.setChecked(self.bench.tools.cling)
+
+    def _show_distance(self) -> None:
+        bench, pixels = self.bench, self.bench.settings.distance
+        case = bench.session and bench.session.case
+        for control in (*self._adjusters, self.distance, self.distance_title):
+            control.setEnabled(bench.case is not None)
+        self.distance.setMaximum(max(20, min(case.size) // 30 if case else 0))
+        self.distance.setValue(pixels)
+        length = f"{pixels * case.pixel_mm:.2g} mm" if case and case.pixel_mm else f"{pixels} px"
+        self.distance_title.setText(f"by {length} a press")
 
     def _show_views(self) -> None:
-        scene = self.bench.scene
-        self.views.setEnabled(scene.cube is not None)
-        self.views.setCurrentIndex(list(VIEWS).index(scene.view))
+        display = self.bench.cube_display
+        self.views.setEnabled(display.session is not None)
+        self.views.setCurrentIndex(list(VIEWS).index(display.view))
         for at, view in enumerate(VIEWS.values()):
-            reason = view.obstacle(scene.cube) if scene.cube is not None else None
+            reason = view.obstacle(display.session.cube) if display.session else None
             self.views.model().item(at).setEnabled(not reason or at == 0)
             self.views.setItemData(at, reason, Qt.ItemDataRole.ToolTipRole)
-        self.false_colour.setVisible(scene.view == FALSE_COLOUR)
-        for box, wavelength in zip(self._wavelengths, scene.choices.wavelengths, strict=True):
+        self.false_colour.setVisible(display.view == FALSE_COLOUR)
+        for box, wavelength in zip(self._wavelengths, display.choices.wavelengths, strict=True):
             if not np.isclose(box.value(), wavelength):
                 box.blockSignals(True)
                 box.setValue(wavelength)
                 box.blockSignals(False)
 
     def _show_classes(self, classes: dict[int, str]) -> None:
-        titles = {value: name.capitalize() for value, name in classes.items()}
+        titles = {value: name[:1].upper() + name[1:] for value, name in classes.items()}
         if titles == {value: button.objectName() for value, button in self.classes.items()}:
             return
         for button in self.classes.values():
             button.setParent(None)
         self.classes = {}
         for value, name in classes.items():
-            tip = (
-                "Hair and glare: left out of training and scores"
-                if value == IGNORE
-                else f"Paint {name}"
-            )
+            tip = "Paint hair and glare, to leave them out" if value == IGNORE else f"Paint {name}"
             choose = partial(self.bench.tools.choose_class, value)
-            button = self.classes[value] = self.button(
-                titles[value], tip, choose, CLASS_KEYS.get(value, ""), True
-            )
+            button = self.button(titles[value], tip, choose, CLASS_KEYS.get(value, ""), True)
             button.setIcon(swatch(class_colour(value)))
             button.setMinimumWidth(40)
+            self.classes[value] = button
         _lay_out(self._class_grid, self.classes.values(), 2)
-
-    def _next_step(self) -> str:
-        labelling = self.bench.labelling
-        if labelling.editor is None:
-            return ""
-        mask = labelling.editor.annotation
-        if labelling.offer is not None and not mask.labels.all():
-            return "Correct it with strokes or clicks, then accept it (A)."
-        if not mask.labels.all():
-            return (
-                "Paint a stroke in the lesion (D), on skin (S) and on any background (G). Or click"
-                " the lesion (C)."
-            )
-        return "" if mask.approved else "If the mask is right, approve it (Y)."
 
 
 def _lay_out(grid: QGridLayout, buttons: Iterable[QPushButton], across: int) -> QGridLayout:

@@ -16,23 +16,23 @@ _UNITLESS = ("Asymmetry", "Border irregularity", "Colour spread")
 
 def measure(view: View) -> None:
     _, case = at_case(view)
-    labelling, digest = view.bench.labelling, view.bench.scene.digest
-    if labelling.editor is None or digest is None:
+    opened = view.bench.require_case()
+    if opened.cube.digest is None:
         raise NotReadyError
-    mask = labelling.editor.annotation
-    offer = None if mask.labels.all() else labelling.offer
-    work = partial(lesions.measure_lesions, (offer or mask).labels, digest.colour, case.pixel_mm)
-    subject = "what is proposed" if offer else "the mask"
-    view.bench.background.run("measure", work, partial(_show, view, case, subject))
+    shown, picture = opened.state.on_screen, opened.cube.digest.colour
+    subject = "the suggested outline" if opened.state.suggestion else "your outline"
+    opened.tasks.run(
+        "measure",
+        lambda: lesions.measure_lesions(np.asarray(shown.labels), picture, case.pixel_mm),
+        partial(_show, view, case, subject),
+    )
 
 
 def _show(view: View, case: Case, subject: str, found: list[dict[str, float | str]]) -> None:
-    sitting, size = view.bench.at_work(), _millimetres(case.pixel_mm or 0)
-    if sitting.case != case:
-        return
+    session, size = view.bench.require_study(), _millimetres(case.pixel_mm or 0)
 
     def set_size() -> None:
-        sitting.update_case(pixel_mm=size.value() or None)
+        session.update_case(case.id, pixel_mm=size.value() or None)
         measure(view)
 
     unit = "mm" if case.pixel_mm else "px"
@@ -50,14 +50,14 @@ def _show(view: View, case: Case, subject: str, found: list[dict[str, float | st
 
 def _ruler(view: View) -> None:
     def drawn(ends: np.ndarray) -> None:
-        sitting = view.bench.at_work()
+        session, case = at_case(view)
         length = _millimetres(10)
         pixels = max(1.0, float(np.hypot(*(ends[1] - ends[0]))))
 
         def apply(everywhere: bool) -> None:
             size = length.value() / pixels or None
-            sitting.study.configure(pixel_mm=size if everywhere else None)
-            sitting.update_case(pixel_mm=size)
+            session.study.configure(pixel_mm=size if everywhere else None)
+            session.update_case(case.id, pixel_mm=size)
             measure(view)
 
         view.ask(
@@ -66,7 +66,7 @@ def _ruler(view: View) -> None:
             {"This case": partial(apply, False), "All cases": partial(apply, True)},
         )
 
-    view.bench.tools.draw("line", drawn)
+    view.bench.tools.measure("line", drawn)
     view.bench.say("Drag a line along the ruler in the image.")
 
 

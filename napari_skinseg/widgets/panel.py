@@ -1,73 +1,66 @@
 """The dock widget that holds it all."""
 
 from functools import partial
-from typing import Any
 
 import napari
+from napari.settings import get_settings
 from qtpy.QtCore import QSize, Qt, QTimer
-from qtpy.QtWidgets import QFrame, QScrollArea, QTabWidget, QWidget
+from qtpy.QtWidgets import QDockWidget, QFrame, QHBoxLayout, QScrollArea, QTabWidget, QWidget
 
-from napari_skinseg.imaging.views import VIEWS
-from napari_skinseg.widgets import case_dialogs
-from napari_skinseg.widgets.controls import View, column, plain_tip, row, tell, text
+from napari_skinseg.widgets import case_dialogs, reader_dialog
+from napari_skinseg.widgets.canvas import CanvasNotes, canvas_of
+from napari_skinseg.widgets.controls import PRIMARY, Action, View, column, plain_tip, row
+from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.widgets.job_bar import JobBar
-from napari_skinseg.widgets.label_tab import CLASS_KEYS, TOOLS, LabelTab
-from napari_skinseg.widgets.review_tab import ReviewTab, describe_prediction
+from napari_skinseg.widgets.keys import bind_keys, show_key_sheet
+from napari_skinseg.widgets.label_tab import LabelTab
+from napari_skinseg.widgets.review_tab import ReviewTab
 from napari_skinseg.widgets.spectrum_dock import SpectrumDock
 from napari_skinseg.widgets.study_menu import StudyMenu
 from napari_skinseg.widgets.train_tab import TrainTab
+from napari_skinseg.widgets.welcome import Welcome
+from napari_skinseg.workbench import guidance
 from napari_skinseg.workbench.bench import Workbench
-from napari_skinseg.workbench.sitting import Sitting
-from napari_skinseg.workbench.tools import BRUSH
+from napari_skinseg.workbench.tools import BORDER
 
 SPECTRUM_DOCK = "Spectrum"
-_POLL_MILLISECONDS = 15
-_LABEL, _REVIEW = 0, 1
+_POLL_MILLISECONDS = 10
+_LAYER_DOCKS = ("layer list", "layer controls")
 
 
 class Panel(View):
     def __init__(self, napari_viewer: napari.Viewer) -> None:
         super().__init__(Workbench.of(napari_viewer))
         bench = self.bench
-        self.study_menu = StudyMenu(self)
-        self.title = text()
-        self.case = text()
-        self.facts = text()
-        self.predicted = text()
-        self.case.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        menu = self.button("Study", "Open, add, calibrate, export and more", lambda: None)
-        menu.setMenu(self.study_menu.menu)
+        self.study_menu = StudyMenu(bench, self)
+        self.facts = FittedText(2)
+        self.next_step = FittedText(2, bold=True)
         self._set_up_tabs()
-        self.approve = self.button(
-            "Approve and next",
-            "Mark this mask as finished, and open the next unfinished case",
-            self._approve,
-            "Y",
-        )
-        self.job_bar = JobBar(bench, self.train_tab.spec)
-        self.stepping = self._stepping_row()
-        self.starts = self._first_steps()
+        self._set_up_main_buttons()
+        self.job_bar = JobBar(bench)
+        self.job_bar.retrain_pressed.connect(self.guarded(self.retrain))
         parts = (
-            row(menu, self.title, stretch=1),
-            self.stepping,
+            self._study_row(),
+            self._case_row(),
             self.facts,
-            *self.starts.values(),
             self.tabs,
-            self.predicted,
-            self.approve,
+            self.next_step,
+            row(self.approve, self.label_it, self.add_folder),
             self.job_bar,
         )
         column(self, *parts, margin=4).setStretchFactor(self.tabs, 1)
-        self._bind_keys()
-        self.follow(
-            self._show,
-            bench.study_changed,
-            bench.case_changed,
-            bench.queue_changed,
-            bench.labelling.changed,
-            bench.overlays.changed,
-        )
-        self.spectrum = _spectrum_dock(bench)
+        self._furnish_window()
+        own_keys: dict[str, Action] = {
+            "Y": self._approve,
+            "W": self._correct,
+            "Q": partial(case_dialogs.flag, self),
+            "R": self.retrain,
+            "T": self.toggle_layer_docks,
+        }
+        bind_keys(self, own_keys)
+        self.follow(self._show, bench.study_changed, bench.case_changed, bench.queue_changed)
+        self.follow(self._show, bench.tools.changed)
+        self.follow(self._ask_who, bench.reader_needed)
         self._timer = QTimer(self, interval=_POLL_MILLISECONDS, timeout=self._poll)
         self._timer.start()
         self._show()
@@ -78,136 +71,130 @@ class Panel(View):
     def minimumSizeHint(self) -> QSize:
         return QSize(340, 380)
 
+    def retrain(self) -> None:
+        self.bench.retrain(self.train_tab.spec())
+
+    def toggle_layer_docks(self) -> None:
+        window = self.window()
+        docks = [
+            dock for dock in window.findChildren(QDockWidget) if dock.objectName() in _LAYER_DOCKS
+        ]
+        hidden = all(dock.isHidden() for dock in docks)
+        for part in (*docks, window.statusBar()):
+            part.setVisible(hidden)
+
     def _poll(self) -> None:
         self.bench.poll()
 
+    def _furnish_window(self) -> None:
+        """The parts outside the dock. Reopening the panel finds the spectrum that is there."""
+        bench, window = self.bench, self.bench.viewer.window
+        if SPECTRUM_DOCK not in window.dock_widgets:
+            window.add_dock_widget(SpectrumDock(bench), name=SPECTRUM_DOCK, area="bottom")
+        self.spectrum = window.dock_widgets[SPECTRUM_DOCK]
+        self.spectrum.follow_cube()
+        canvas = canvas_of(self.spectrum.parentWidget().parentWidget())
+        self.notes = CanvasNotes(bench, canvas, self)
+        self.welcome = Welcome(bench, canvas)
+        self.welcome.chosen.connect(self.study_menu.choose)
+        self.destroyed.connect(self.welcome.deleteLater)
+        # napari's own reader takes this ending for Radiance pictures, and fails on a cube.
+        plugins = get_settings().plugins
+        plugins.extension2reader = {"*.hdr": "napari-skinseg", **plugins.extension2reader}
+
     def _set_up_tabs(self) -> None:
         self.label_tab = LabelTab(self.bench)
-        self.review_tab = ReviewTab(self.bench, self._correct)
+        self.review_tab = ReviewTab(self.bench)
+        self.review_tab.correct_pressed.connect(self.guarded(self._correct))
         self.train_tab = TrainTab(self.bench)
         self.tabs = QTabWidget()
-        self.tabs.addTab(_scrolling(self.label_tab), "Label")
-        self.tabs.addTab(_scrolling(self.review_tab), "Review")
-        self.tabs.addTab(_scrolling(self.train_tab), "Train")
-        self.tabs.tabBarClicked.connect(lambda: setattr(self.review_tab, "reviewing", False))
+        self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._pages = {}
+        for title, tab in (
+            ("Label", self.label_tab),
+            ("Review", self.review_tab),
+            ("Train", self.train_tab),
+        ):
+            self._pages[title] = _scrolling(tab)
+            self.tabs.addTab(self._pages[title], title)
+        self.tabs.tabBarClicked.connect(self.review_tab.stop_correcting)
 
-    def _stepping_row(self) -> QWidget:
-        back = self.button("◀", "The previous case", lambda: self.bench.at_work().step(-1), ",")
-        onward = self.button("▶", "The next case", lambda: self.bench.at_work().step(1), ".")
-        holder = QWidget()
-        column(holder, row(back, self.case, onward, stretch=1))
-        return holder
-
-    def _first_steps(self) -> dict[str, QWidget]:
-        """The buttons that say what to do next while there is nothing to label."""
+    def _set_up_main_buttons(self) -> None:
         menu = self.study_menu
-        return {
-            "loose": self.button(
-                "Label this in a study…",
-                "Labelling needs a study, which saves every stroke",
-                lambda: menu.add(self.bench.loose) if self.bench.loose else menu.open_sample(),
-            ),
-            "folder": self.button(
-                "Add a folder of cubes…",
-                "Cubes or photographs, with any references and masks beside them",
-                menu.add_folder,
-            ),
-            "open": self.button("Open a study…", "Carry on with a study", menu.open),
-            "sample": self.button(
-                "Try the sample", "A small study of synthetic cubes", menu.open_sample
-            ),
-        }
+        self.approve = self.button(
+            "Approve and next",
+            "Approve the outline that is on screen, and open the next unfinished case",
+            self._approve,
+            "Y",
+        )
+        self.label_it = self.button(
+            "Label this in a study…",
+            "Labelling needs a study, which saves every stroke",
+            menu.add_unassigned,
+        )
+        self.add_folder = self.button(
+            "Add a folder…",
+            "Cubes or photographs, with any references and masks beside them",
+            menu.add_folder,
+        )
+        for button in (self.approve, self.label_it, self.add_folder):
+            button.setStyleSheet(PRIMARY)
 
-    def _bind_keys(self) -> None:
-        bench, labelling = self.bench, self.bench.labelling
-        keys: dict[str, Any] = {
-            "A": labelling.accept,
-            "Y": self._approve,
-            "W": self._correct,
-            "Q": partial(case_dialogs.flag, self),
-            "R": self.job_bar.start,
-            "O": lambda: labelling.configure(filled=not labelling.filled),
-            "Ctrl+Z": labelling.undo,
-            "Ctrl+Shift+Z": labelling.redo,
-        }
-        keys |= {
-            key: lambda by=by: bench.at_work().step(by)
-            for key, by in ((",", -1), (".", 1), ("N", 1))
-        }
-        keys |= {key: partial(bench.tools.choose_class, value) for value, key in CLASS_KEYS.items()}
-        keys |= {key: partial(bench.tools.use, tool) for tool, (_, key) in TOOLS.items()}
-        keys |= {f"F{at}": partial(bench.scene.set_view, name) for at, name in enumerate(VIEWS, 1)}
-        for key, action in keys.items():
-            self.key(key, action)
+    def _study_row(self) -> QHBoxLayout:
+        menu = self.button("Study", "Open, add, calibrate, export and more", lambda: None)
+        menu.setMenu(self.study_menu.entries)
+        menu.setMinimumWidth(72)
+        self.title = FittedText(1.7, centred=True)
+        self.reader = self.button("Who", "Who is labelling", partial(reader_dialog.ask_who, self))
+        keys = self.button("?", "The keys", partial(show_key_sheet, self), "?")
+        return row(menu, self.title, self.reader, keys, stretch=1)
+
+    def _case_row(self) -> QHBoxLayout:
+        study = self.bench.require_study
+        self.case = FittedText(1.7, centred=True, bold=True)
+        self._steps = (
+            self.button("◀", "The previous case", lambda: study().step(-1), ","),
+            self.button("▶", "The next case", lambda: study().step(1), "."),
+        )
+        return row(self._steps[0], self.case, self._steps[1], stretch=1)
+
+    def _ask_who(self) -> None:
+        reader_dialog.ask_who(self)
 
     def _approve(self) -> None:
-        correcting = self.review_tab.reviewing
-        case_dialogs.approve(self, trusting=correcting or self.tabs.currentIndex() == _REVIEW)
-        if correcting:
-            self.review_tab.reviewing = False
-            self.tabs.setCurrentIndex(_REVIEW)
+        case_dialogs.approve(self)
+        if self.review_tab.correcting:
+            self.review_tab.stop_correcting()
+            self.tabs.setCurrentWidget(self._pages["Review"])
 
     def _correct(self) -> None:
-        self.bench.tools.use(BRUSH)
-        self.review_tab.reviewing = self.review_tab.reviewing or self.tabs.currentIndex() == _REVIEW
-        self.tabs.setCurrentIndex(_LABEL)
+        self.bench.tools.use(BORDER)
+        if self.tabs.currentWidget() is self._pages["Review"]:
+            self.review_tab.correcting = True
+        self.tabs.setCurrentWidget(self._pages["Label"])
 
     def _show(self) -> None:
-        sitting, cube = self.bench.sitting, self.bench.scene.cube
-        case = sitting and sitting.case
-        empty = sitting is None or not sitting.study.cases
-        shown = {
-            "loose": cube is not None and not case and bool(self.bench.loose),
-            "folder": empty,
-            "open": sitting is None,
-            "sample": sitting is None,
-        }
-        for name, button in self.starts.items():
-            button.setVisible(shown[name])
-        self.stepping.setVisible(not empty)
-        self.approve.setEnabled(self.bench.labelling.editor is not None)
-        tell(self.predicted, describe_prediction(self.bench.overlays.shown))
-        if sitting is None:
-            self.title.setText("No study is open")
-        else:
-            done = sum(each.status == "approved" for each in sitting.review.rows.values())
-            self.title.setText(
-                f"{sitting.study.folder.name}: {done}/{len(sitting.study.cases)} done"
-            )
-            self.title.setToolTip(plain_tip(str(sitting.study.folder)))
-        if sitting and case:
-            self._show_case(sitting)
-        else:
-            self.case.setText("")
-            calibration = cube and cube.calibration and f" ({cube.calibration.description})"
-            tell(
-                self.facts,
-                f"{cube.path.name}: {cube.scale}{calibration or ''}"
-                if cube
-                else "Drag in a cube or a photograph, or:" * empty,
-            )
-
-    def _show_case(self, sitting: Sitting) -> None:
-        case, problem = sitting.case, sitting.autosave.problem
-        assert case is not None
-        self.case.setText(f"{case.id} · {sitting.status(case.id)}")
-        truth = sitting.study.truth_annotator(case.id)
-        facts = [
-            case.patient or "no patient id",
-            not sitting.blind and case.diagnosis,
-            case.values,
-            case.stand_in and "approximate spectra",
-            case.synthetic and "synthetic" not in (case.patient or "") and "synthetic",
-            f"as {sitting.annotator}{', blind' * sitting.blind}"
-            + (" (the truth)" if truth == sitting.annotator else f"; the truth is {truth}'s"),
-            not sitting.blind and case.flag and f"⚑ {case.flag}",
-        ]
-        tell(
-            self.facts,
-            f"⚠ NOT SAVED. {problem}"
-            if problem
-            else " · ".join(str(fact) for fact in facts if fact),
+        bench, session = self.bench, self.bench.session
+        has_cases = session is not None and bool(session.study.cases)
+        unassigned = bench.case is None and bench.cube is not None and bool(bench.unassigned_files)
+        self.label_it.setVisible(unassigned)
+        self.add_folder.setVisible(not has_cases and not unassigned)
+        self.approve.setVisible(has_cases and not unassigned)
+        self.approve.setEnabled(bench.case is not None)
+        for button in self._steps:
+            button.setEnabled(has_cases)
+        self.facts.setText(guidance.case_facts(bench))
+        self.next_step.setText(guidance.next_step(bench))
+        self.title.setText(guidance.progress(session))
+        self.case.setText(guidance.case_title(session))
+        name = guidance.reader_name(session)
+        self.reader.setVisible(session is not None)
+        self.reader.setText(
+            self.fontMetrics()
+            .elidedText(name, Qt.TextElideMode.ElideMiddle, 110)
+            .replace("&", "&&")
         )
+        self.reader.setToolTip(plain_tip(f"{name} is labelling. Click to change."))
 
 
 def _scrolling(tab: QWidget) -> QScrollArea:
@@ -217,11 +204,3 @@ def _scrolling(tab: QWidget) -> QScrollArea:
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     return area
-
-
-def _spectrum_dock(bench: Workbench) -> SpectrumDock:
-    """Reopening the panel finds the one that is there."""
-    window = bench.viewer.window
-    if SPECTRUM_DOCK not in window.dock_widgets:
-        window.add_dock_widget(SpectrumDock(bench), name=SPECTRUM_DOCK, area="bottom")
-    return window.dock_widgets[SPECTRUM_DOCK]

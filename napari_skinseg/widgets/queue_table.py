@@ -11,7 +11,8 @@ from napari_skinseg.formats.text import natural_order
 from napari_skinseg.widgets.controls import plain_tip
 from napari_skinseg.workbench.queue import QueueRow
 
-COLUMNS = ("case", "patient", "status", "dice", "doubt")
+COLUMNS = ("name", "status", "dice", "doubt")
+_TITLES = ("Case", "Status", "Dice", "Doubt")
 _Role = Qt.ItemDataRole
 
 
@@ -48,7 +49,7 @@ class QueueTable(QAbstractTableModel):
         self, section: int, orientation: Any, role: Any = _Role.DisplayRole
     ) -> str | None:
         return (
-            COLUMNS[section].capitalize()
+            _TITLES[section]
             if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal
             else None
         )
@@ -58,10 +59,12 @@ class QueueTable(QAbstractTableModel):
         warning = (
             None if self.blind else "disputed" if row.disputed else "flagged" if row.flag else None
         )
+        if role == _Role.DisplayRole and name == "name":
+            return "\u200b".join(row.name)  # So that a long id wraps, and is not cut off.
         if role == _Role.DisplayRole:
             value = (name == "status" and warning) or self._value(row, name)
             return f"{value:.2f}" if isinstance(value, float) else value
-        if role == _Role.DecorationRole and name == "case" and row.thumbnail.exists():
+        if role == _Role.DecorationRole and name == "name" and row.thumbnail.exists():
             return _icon(row.thumbnail, row.thumbnail.stat().st_mtime_ns)
         if role == _Role.ForegroundRole and name == "status" and warning:
             return QColor("#e8730c")
@@ -72,7 +75,7 @@ class QueueTable(QAbstractTableModel):
                 else []
             )
             return plain_tip(
-                " · ".join(map(str, filter(None, [row.case, row.patient, row.status, *notes])))
+                " · ".join(map(str, filter(None, [row.name, row.patient, row.status, *notes])))
             )
         return None
 

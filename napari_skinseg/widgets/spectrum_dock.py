@@ -33,6 +33,7 @@ class SpectrumDock(View):
             pen=pg.mkPen("#999999", style=Qt.PenStyle.DotLine, width=2), connect="finite"
         )
         self.pick_curves: list[Any] = []
+        self._has_cube: bool | None = None
         side = QWidget()
         column(
             side,
@@ -48,14 +49,22 @@ class SpectrumDock(View):
         layout.setContentsMargins(2, 2, 2, 2)
         layout.addWidget(self.plot, 1)
         layout.addWidget(side)
-        self.plot.setMinimumHeight(150)
+        self.plot.setMinimumHeight(140)
         self.follow(self._draw, spectra.changed)
+        self.follow(self.follow_cube, spectra.changed)
         self.follow(self._draw_cursor, spectra.hovered)
-        self.follow(self._place_mark, bench.scene.band_changed)
+        self.follow(self._place_mark, bench.cube_display.changed)
         self._draw()
 
     def sizeHint(self) -> QSize:
         return QSize(500, 150)
+
+    def follow_cube(self) -> None:
+        """The dock comes and goes with the cubes. In between, the user may hide it."""
+        has_cube = self.bench.spectra.cube is not None
+        if has_cube != self._has_cube and self.parentWidget() is not None:
+            self._has_cube = has_cube
+            self.parentWidget().setVisible(has_cube)
 
     def showEvent(self, event: Any) -> None:
         # Under the canvas only: on a small screen, the side panels need the full height.
@@ -65,28 +74,16 @@ class SpectrumDock(View):
 
     def _draw(self) -> None:
         spectra = self.bench.spectra
-        cube = self.bench.scene.cube
+        cube = spectra.cube
         axis = self.bench.spectra.axis
         self.plot.clear()
         if cube is None:
             return
-        photograph = cube.scale == "photograph"
-        self.plot.getAxis("bottom").setTicks(
-            [list(enumerate(("red", "green", "blue"), 1))] if photograph else None
-        )
+        self.plot.setLabel("bottom", "band" if cube.wavelengths is None else "wavelength (nm)")
         self.plot.setLabel(
-            "bottom",
-            "channel" if photograph else "band" if cube.wavelengths is None else "wavelength (nm)",
+            "left", cube.scale if spectra.form == "Reflectance" else spectra.form.lower()
         )
-        self.plot.setLabel(
-            "left",
-            (
-                ("value" if photograph else cube.scale)
-                if spectra.form == "Reflectance"
-                else spectra.form.lower()
-            ),
-        )
-        self.plot.setXRange(axis[0], axis[-1], padding=0.1 if photograph else 0.01)
+        self.plot.setXRange(axis[0], axis[-1], padding=0.01)
         if spectra.classes is not None:
             self._draw_classes(axis)
         self.pick_curves = [
@@ -99,7 +96,7 @@ class SpectrumDock(View):
             for pick in spectra.picks
         ]
         self.cursor_curve.clear()
-        for item in (*self.pick_curves, self.cursor_curve, *[self.mark] * (not photograph)):
+        for item in (*self.pick_curves, self.cursor_curve, self.mark):
             self.plot.addItem(item)
         self.mark.setBounds((axis[0], axis[-1]))
         self._place_mark()
@@ -108,7 +105,7 @@ class SpectrumDock(View):
         classes = self.bench.spectra.classes
         assert classes is not None
         edges = np.interp(np.arange(len(axis) + 1) - 0.5, np.arange(len(axis)), axis)
-        for run in np.flatnonzero(np.diff(classes.telling, prepend=False, append=False)).reshape(
+        for run in np.flatnonzero(np.diff(classes.differing, prepend=False, append=False)).reshape(
             -1, 2
         ):
             self.plot.addItem(
@@ -135,11 +132,13 @@ class SpectrumDock(View):
             self.cursor_curve.setData(self.bench.spectra.axis, spectrum)
 
     def _place_mark(self) -> None:
-        if not self.mark.moving:
-            self.mark.setValue(self.bench.spectra.axis[self.bench.scene.band])
+        if not self.mark.moving and self.bench.cube_display.band < len(self.bench.spectra.axis):
+            self.mark.setValue(self.bench.spectra.axis[self.bench.cube_display.band])
 
     def _drag_band(self) -> None:
-        self.bench.scene.set_band(int(np.abs(self.bench.spectra.axis - self.mark.value()).argmin()))
+        self.bench.cube_display.set_band(
+            int(np.abs(self.bench.spectra.axis - self.mark.value()).argmin())
+        )
 
     def _export(self) -> None:
         if path := name_new(self, "Export picks", "picks.csv", "CSV (*.csv)"):

@@ -4,25 +4,34 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtWidgets import QMenu
+from qtpy.QtWidgets import QWidget
 
 from napari_skinseg.errors import AmbiguousCubeError, SkinsegError
 from napari_skinseg.formats.opening import open_cube
 from napari_skinseg.study.folder import MANIFEST, Study, is_study
 from napari_skinseg.study.sample import users_sample
-from napari_skinseg.widgets import case_dialogs, study_dialogs
+from napari_skinseg.widgets import case_dialogs, reader_dialog, study_dialogs, welcome
 from napari_skinseg.widgets.calibration_dialog import calibrate
 from napari_skinseg.widgets.controls import Action, View
 from napari_skinseg.widgets.file_dialogs import choose_files, choose_folder, choose_table, name_new
 from napari_skinseg.widgets.intake_dialog import Intake, start_intake
+from napari_skinseg.workbench.bench import Workbench
+from napari_skinseg.workbench.preferences import new_study_folder
 
 
-class StudyMenu:
-    def __init__(self, view: View) -> None:
-        self._view, self._bench = view, view.bench
-        self.menu = QMenu(view)
-        groups: list[dict[str, Action]] = [
-            {"New study…": self.new, "Open study…": self.open, "Open the sample": self.open_sample},
+class StudyMenu(View):
+    """It has no face of its own: the panel shows `entries` on a button."""
+
+    def __init__(self, bench: Workbench, parent: QWidget) -> None:
+        super().__init__(bench, parent)
+        self.hide()
+        self.entries = self.menu(
+            {
+                "New study…": self.new,
+                "Open study…": self.open,
+                "Open the sample": self.open_sample,
+                "Close study": bench.close_study,
+            },
             {
                 "Add files…": self.add_files,
                 "Add a folder…": self.add_folder,
@@ -30,30 +39,42 @@ class StudyMenu:
                 "Add a case table…": self._add_table,
             },
             {
-                "Patient and diagnosis…": partial(case_dialogs.details, view),
-                "Calibrate…": partial(calibrate, view),
-                "Relink moved cubes…": partial(study_dialogs.relink_cubes, view),
+                "Patient and diagnosis…": partial(case_dialogs.details, self),
+                "Calibrate…": partial(calibrate, self),
+                "Relink moved cubes…": partial(study_dialogs.relink_cubes, self),
             },
             {
-                "Annotator…": partial(study_dialogs.change_annotator, view),
-                "Settings…": partial(study_dialogs.settings, view),
+                "Annotator…": partial(reader_dialog.ask_who, self),
+                "Settings…": partial(study_dialogs.settings, self),
             },
             {
-                "Export…": partial(study_dialogs.export_results, view),
-                "Pack…": partial(study_dialogs.pack_study, view),
-                "Merge a pack…": partial(study_dialogs.merge_pack, view),
+                "Export…": partial(study_dialogs.export_results, self),
+                "Pack…": partial(study_dialogs.pack_study, self),
+                "Merge a pack…": partial(study_dialogs.merge_pack, self),
             },
-        ]
-        for group in groups:
-            for title, action in group.items():
-                self.menu.addAction(title).triggered.connect(view.guarded(action))
-            self.menu.addSeparator()
+        )
+
+    def choose(self, choice: str | Path) -> None:
+        """One of the welcome view's buttons, or a recent study."""
+        actions: dict[str, Action] = {
+            welcome.NEW: self.add_folder,
+            welcome.OPEN: self.open,
+            welcome.PACK: partial(self.open, "Choose the pack's folder"),
+            welcome.SAMPLE: self.open_sample,
+        }
+        if isinstance(choice, Path):
+            self.drop([choice])
+        else:
+            self.guarded(actions[choice])()
+
+    def drop(self, paths: Sequence[Path]) -> None:
+        self.guarded(partial(self.open_paths, paths))()
 
     def open_paths(self, paths: Sequence[Path]) -> None:
         """A study opens, one cube shows, and anything more is offered for adding."""
         first = paths[0].parent if paths[0].name == MANIFEST else paths[0]
         if is_study(first):
-            self._bench.open_study(Study(first))
+            self.bench.open_study(Study(first))
             return
         try:
             cube = open_cube(first) if len(paths) == 1 else None
@@ -64,47 +85,49 @@ class StudyMenu:
         if cube is None:
             self.add(paths)
         else:
-            self._bench.show_cube(cube)
+            self.bench.show_cube(cube)
 
     def add(self, paths: Sequence[Path]) -> None:
-        sitting = self._bench.sitting
-        if paths and (folder := sitting.study.folder if sitting else self._name_study()):
-            start_intake(self._view, Intake(folder, list(paths)))
+        if paths:
+            session = self.bench.session
+            folder = session.study.folder if session else new_study_folder(paths[0])
+            start_intake(self, Intake(folder, list(paths)))
+
+    def add_unassigned(self) -> None:
+        self.add(self.bench.unassigned_files)
 
     def new(self) -> None:
-        if folder := self._name_study():
-            self._bench.open_study(Study.create(folder))
+        if folder := name_new(self, "Name the new study's folder", "study"):
+            self.bench.open_study(Study.create(folder))
 
-    def open(self) -> None:
-        if folder := choose_folder(self._view, "Choose a study's folder"):
-            self._bench.open_study(Study(folder))
+    def open(self, title: str = "Choose a study's folder") -> None:
+        if folder := choose_folder(self, title):
+            self.bench.open_study(Study(folder))
 
     def open_sample(self) -> None:
         def opened(study: Study) -> None:
-            self._bench.open_study(study)
-            if not study.manifest.current_model and not self._bench.at_work().modelling.is_busy:
-                self._bench.say(
+            session = self.bench.open_study(study)
+            if not study.manifest.current_model and not session.modelling.is_busy:
+                self.bench.say(
                     "These cubes are synthetic, and most are approved already. Press Retrain."
+                    " For your own pictures, choose Study → Close study."
                 )
 
-        self._bench.errand(lambda _: users_sample(), opened)
+        self.bench.run_task(lambda _: users_sample(), opened)
 
     def add_files(self) -> None:
-        self.add(choose_files(self._view, "Choose cubes or photographs"))
+        self.add(choose_files(self, "Choose cubes or photographs"))
 
     def add_folder(self) -> None:
-        if folder := choose_folder(self._view, "Choose the camera's folder"):
+        if folder := choose_folder(self, "Choose a folder of cubes or photographs"):
             self.add([folder])
 
-    def _name_study(self) -> Path | None:
-        return name_new(self._view, "Name the new study's folder", "study")
-
     def _add_masks(self) -> None:
-        folder = self._bench.at_work().saved_study().folder
-        if masks := choose_folder(self._view, "Choose the folder of masks"):
-            start_intake(self._view, Intake(folder, masks=masks))
+        folder = self.bench.require_study().saved_study().folder
+        if masks := choose_folder(self, "Choose the folder of masks"):
+            start_intake(self, Intake(folder, masks=masks))
 
     def _add_table(self) -> None:
-        folder = self._bench.at_work().saved_study().folder
-        if table := choose_table(self._view):
-            start_intake(self._view, Intake(folder, table=table))
+        folder = self.bench.require_study().saved_study().folder
+        if table := choose_table(self):
+            start_intake(self, Intake(folder, table=table))

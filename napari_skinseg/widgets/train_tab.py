@@ -5,7 +5,6 @@ from typing import Any
 import pyqtgraph as pg
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHBoxLayout, QWidget
-from superqt import QCollapsible
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.specs import TrainingSpec
@@ -13,8 +12,9 @@ from napari_skinseg.jobs.files import Job
 from napari_skinseg.methods.registry import METHODS
 from napari_skinseg.study import versions
 from napari_skinseg.widgets import experiment_dialogs
-from napari_skinseg.widgets.controls import View, column, refill, row, text
+from napari_skinseg.widgets.controls import View, advanced, column, refill, row, text
 from napari_skinseg.widgets.file_dialogs import choose_folder, name_new
+from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.widgets.forms import SpecForm
 from napari_skinseg.widgets.plots import Plot
 from napari_skinseg.workbench.bench import Workbench
@@ -25,7 +25,12 @@ _MOST_POINTS = 300
 class TrainTab(View):
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        self.method = self.choice(METHODS, "The method that Retrain uses", self._show_options)
+        self.method = self.choice(
+            [method.title for method in METHODS.values()],
+            "The method that Retrain uses",
+            lambda _: self._show_options(self._method_name()),
+        )
+        self.summary = FittedText(2)
         for at, method in enumerate(METHODS.values()):
             self.method.setItemData(at, method.summary, Qt.ItemDataRole.ToolTipRole)
         self._set_up_plot()
@@ -33,18 +38,20 @@ class TrainTab(View):
         self.about = text()
         self.limits = SpecForm(TrainingSpec(), ["minutes", "steps", "seed", "all", "fresh"])
         self._holder = QWidget()
+        column(self._holder, self.limits.native)
         self.options: SpecForm | None = None
         tune = self.button(
             "Tune…", "Search this method's settings within a time budget", self._tune
         )
         column(
             self,
-            row(text("Method", wrap=False), self.method, tune, stretch=1),
+            row(text("Method", wrap=False), self.method, stretch=1),
+            self.summary,
             self.plot,
             self.versions,
             self.about,
             self._model_row(),
-            self._advanced_settings(),
+            advanced(self._holder, tune),
             margin=4,
         ).addStretch()
         self.follow(self._show_curves, bench.job_changed)
@@ -56,7 +63,7 @@ class TrainTab(View):
 
     def spec(self) -> TrainingSpec:
         return TrainingSpec(
-            method=self.method.currentText(),
+            method=self._method_name(),
             options=self._changed_options(),
             **self.limits.stated(),
         )
@@ -68,30 +75,24 @@ class TrainTab(View):
         self.plot.setYRange(0, 1.5)
         self.plot.addLegend(offset=(-1, 1), labelTextColor="#888888", colCount=2)
         self.plot.setToolTip("Against the percentage of training done")
-        self.loss = self.plot.plot(pen=pg.mkPen("#ff7a1a"), name="loss")
+        self.loss = self.plot.plot(pen=pg.mkPen("#ff7a1a"), name="error in training")
         self.score = self.plot.plot(
             pen=pg.mkPen("#2fc98e"),
             symbol="o",
             symbolSize=5,
             symbolBrush="#2fc98e",
-            name="held-out Dice",
+            name="Dice on unseen",
         )
 
-    def _advanced_settings(self) -> QWidget:
-        advanced = QCollapsible("Advanced settings")
-        column(self._holder, self.limits.native)
-        advanced.setDuration(0)
-        advanced.addWidget(self._holder)
-        advanced.layout().setContentsMargins(0, 0, 0, 0)
-        advanced.content().layout().setContentsMargins(0, 0, 0, 0)
-        return advanced
+    def _method_name(self) -> str:
+        return list(METHODS)[self.method.currentIndex()]
 
     def _model_row(self) -> QHBoxLayout:
         return row(
             self.button(
-                "Restore",
-                "Make this version the current model",
-                lambda: self.bench.at_work().restore_model(self._chosen()),
+                "Use this one",
+                "Restore this version as the current model",
+                lambda: self.bench.require_study().restore_model(self._chosen()),
             ),
             self.button("Export…", "Copy this version to a folder, for a colleague", self._export),
             self.button("Import…", "Add a colleague's model as a new version", self._import),
@@ -99,7 +100,7 @@ class TrainTab(View):
 
     def _changed_options(self) -> dict[str, Any]:
         assert self.options is not None
-        method, stated = METHODS[self.method.currentText()], self.options.stated()
+        method, stated = METHODS[self._method_name()], self.options.stated()
         method.options(stated)
         return {
             name: value
@@ -110,12 +111,13 @@ class TrainTab(View):
     def _show_options(self, method: str, changes: dict[str, Any] | None = None) -> None:
         if self.options is not None:
             self.options.native.setParent(None)
-        self.method.setCurrentText(method)
+        self.method.setCurrentText(METHODS[method].title)
+        self.summary.setText(METHODS[method].summary)
         self.options = SpecForm(METHODS[method].options(changes))
         self._holder.layout().addWidget(self.options.native)
 
     def _tune(self) -> None:
-        method = self.method.currentText()
+        method = self._method_name()
         fixed = {
             name: value
             for name, value in self._changed_options().items()
@@ -130,7 +132,7 @@ class TrainTab(View):
             )
 
     def _show_curves(self) -> None:
-        job = self.bench.sitting and self.bench.sitting.modelling.job
+        job = self.bench.session and self.bench.session.modelling.job
         for curve, name in ((self.loss, "loss"), (self.score, "score")):
             points = [
                 each for each in (job.progress if job else []) if getattr(each, name) is not None
@@ -141,20 +143,20 @@ class TrainTab(View):
             )
 
     def _show_models(self) -> None:
-        modelling = self.bench.sitting.modelling if self.bench.sitting else None
+        modelling = self.bench.session.modelling if self.bench.session else None
         cards, current = (modelling.cards, modelling.current) if modelling else ({}, None)
         titles = {
-            number: f"v{number}  {card.method}{'  (current)' * (number == current)}"
+            number: f"v{number}  {_title(card.method)}{'  (current)' * (number == current)}"
             for number, card in reversed(cards.items())
         }
         refill(self.versions, list(titles.values()), next(iter(titles.values()), ""))
         self._describe()
 
     def _describe(self) -> None:
-        if self.bench.sitting is None or not self.versions.count():
+        if self.bench.session is None or not self.versions.count():
             self.about.setText("No model yet. Label a case or two, then press Retrain.")
         else:
-            card = self.bench.sitting.modelling.cards[self._chosen()]
+            card = self.bench.session.modelling.cards[self._chosen()]
             self.about.setText(
                 f"Trained on {len(card.trained_on)} cases for {card.steps} steps. {card.verdict}"
             )
@@ -165,16 +167,20 @@ class TrainTab(View):
         return int(self.versions.currentText().split()[0][1:])
 
     def _export(self) -> None:
-        study, version = self.bench.at_work().study, self._chosen()
+        study, version = self.bench.require_study().study, self._chosen()
         if folder := name_new(self, "Name the model's new folder", f"model-v{version}"):
-            self.bench.errand(
+            self.bench.run_task(
                 lambda _: versions.export_model(study, version, folder),
-                lambda _: self.bench.say(f"Model v{version} is in {folder}"),
+                lambda _: self.bench.say(f"Model v{version} is in {folder}", result=folder),
             )
 
     def _import(self) -> None:
-        sitting = self.bench.at_work()
+        session = self.bench.require_study()
         if folder := choose_folder(self, "Choose a model's folder"):
-            version = versions.import_model(sitting.study, folder)
-            sitting.reload()
+            version = versions.import_model(session.study, folder)
+            session.reload()
             self.bench.say(f"The model is v{version} in this study.")
+
+
+def _title(method: str) -> str:
+    return METHODS[method].title if method in METHODS else method

@@ -1,11 +1,13 @@
 """napari's window with the panel in it."""
 
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
 import napari
-from qtpy.QtCore import QEvent, QObject, QTimer
+from napari.utils.notifications import notification_manager
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from qtpy.QtWidgets import QLineEdit, QWidget
 
 from napari_skinseg.widgets.panel import Panel
@@ -28,53 +30,51 @@ def show_panel_soon(viewer: napari.Viewer, path: Path | None) -> None:
     def show() -> None:
         panel = show_panel(viewer)
         if path is not None:
-            panel.guarded(lambda: panel.study_menu.open_paths([path]))()
+            panel.study_menu.drop([path])
 
     QTimer.singleShot(0, show)
 
 
-def open_window(path: Path | None) -> tuple[napari.Viewer, Panel]:
-    """`path` is a study or an image; None opens the sample study."""
-    viewer = napari.Viewer(title="napari-skinseg", show=False)
+def open_window(path: Path | None, welcome: bool = False) -> tuple[napari.Viewer, Panel]:
+    """`path` is a study or an image. With none, the sample study opens, or the `welcome` view."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "System theme detection")
+        viewer = napari.Viewer(title="Skin segmentation", show=False)
     panel = show_panel(viewer)
-    screen = panel.screen().availableGeometry()
-    viewer.show()
-    if screen.height() < 1000:
-        panel.window().showMaximized()
-    else:
-        viewer.window.resize(min(1600, screen.width()), 950)
-    QTimer.singleShot(500, panel.bench.scene.fit_view)  # Once the window has its final size.
+    panel.toggle_layer_docks()
+    # napari's note that it will drop PyQt5 is for us, not for the user.
+    with notification_manager.notification_ready.blocker():
+        viewer.show()
+    # The geometry is for a screen with no window manager, which ignores the request.
+    panel.window().setGeometry(panel.screen().availableGeometry())
+    panel.window().showMaximized()
     drops = _Drops(panel)
+    drops.dropped.connect(panel.study_menu.drop, Qt.ConnectionType.QueuedConnection)
     for widget in panel.window().findChildren(QWidget):
         if widget.acceptDrops() and not isinstance(widget, QLineEdit):
             widget.installEventFilter(drops)
-    panel.guarded(
-        lambda: (
-            panel.study_menu.open_paths([path.absolute()])
-            if path
-            else panel.study_menu.open_sample()
-        )
-    )()
+    if path is not None:
+        panel.study_menu.drop([path.absolute()])
+    elif not welcome:
+        panel.guarded(panel.study_menu.open_sample)()
     return viewer, panel
 
 
-def run_window(path: Path | None) -> None:
+def run_window(path: Path | None, welcome: bool) -> None:
     del sys.argv[1:]  # They are not Qt's to read, and some PyQt5 releases crash on them.
-    _window = open_window(path)
+    _window = open_window(path, welcome)
     napari.run()
 
 
 class _Drops(QObject):
     """Takes dropped files before napari can ask which of its readers should."""
 
-    def __init__(self, panel: Panel) -> None:
-        super().__init__(panel)
-        self._panel = panel
+    dropped = Signal(list)
 
     def eventFilter(self, watched: QObject, event: Any) -> bool:
         if event.type() != QEvent.Type.Drop:
             return False
         paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
         if paths:
-            self._panel.bench.background.post(self._panel.study_menu.open_paths, paths)
+            self.dropped.emit(paths)
         return bool(paths)

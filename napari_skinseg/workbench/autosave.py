@@ -5,32 +5,40 @@ import sys
 import threading
 import time
 import weakref
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
+from psygnal import Signal
+
+from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.masks import Mask, write_mask
 from napari_skinseg.storage import user_folder
-from napari_skinseg.study.annotations import Annotation, save_annotation
+from napari_skinseg.study.annotations import save_annotation
 from napari_skinseg.study.folder import Study
+from napari_skinseg.study.mask_import import origin_notes
+from napari_skinseg.workbench.background import Tasks
 
 Key = tuple[str, str]
-"""A case id and an annotator."""
+"""A case's id and an annotator's."""
 
 
 class Autosave:
-    """`problem` says why the last save failed. `clashes` lists masks that someone else also
-    changed."""
+    """`saved` carries a case's id, and whether someone else had changed that mask too.
 
-    def __init__(self, study: Study) -> None:
+    `problem` says why the last save failed.
+    """
+
+    saved = Signal(str, bool)
+
+    def __init__(self, study: Study, tasks: Tasks) -> None:
         self._study = Study(study.folder)
+        self._tasks = tasks
         self._waiting: dict[Key, Annotation] = {}
         self._versions: dict[Key, int] = {}
-        self._lock, self._writing = threading.Lock(), threading.Lock()
-        self._worker = ThreadPoolExecutor(1, "skinseg-autosave")
+        self._lock = threading.Lock()
+        self._writing = threading.Lock()
         self.problem: str | None = None
-        self.clashes: list[Key] = []
-        self.saved: list[Key] = []
         _LIVING.add(self)
 
     @property
@@ -40,19 +48,26 @@ class Autosave:
     def unsaved(self, key: Key) -> Annotation | None:
         return self._waiting.get(key)
 
-    def opened(self, key: Key, version: int) -> None:
+    def note_version(self, key: Key, version: int) -> None:
         self._versions[key] = version
 
-    def save(self, key: Key, annotation: Annotation) -> None:
+    def is_outdated(self, key: Key) -> bool:
+        """Whether another program has stored a version since this one last read or wrote."""
+        if key in self._waiting:
+            return False
+        stored = self._study.mask_versions(*key)
+        return (stored[-1].number if stored else 0) != self._versions.get(key)
+
+    def hold(self, key: Key, annotation: Annotation) -> None:
+        """Keep a mask for the next write."""
         with self._lock:
             self._waiting[key] = annotation
-        self.retry()
 
-    def retry(self) -> None:
-        self._worker.submit(self.flush)
+    def write_soon(self) -> None:
+        if self._waiting:
+            self._tasks.run("save", self.write_now)
 
-    def flush(self) -> None:
-        """Write whatever is waiting, here and now."""
+    def write_now(self) -> None:
         with self._writing:
             problem = None
             for key, annotation in self._waiting.copy().items():
@@ -64,34 +79,25 @@ class Autosave:
 
     def rescue(self) -> list[Path]:
         """Put whatever still cannot be saved in the user's own folder, for adding later."""
-        self.flush()
-        folder = (
-            user_folder()
-            / "rescued"
-            / f"{self._study.folder.name}-{time.strftime('%Y%m%d-%H%M%S')}"
-        )
+        self.write_now()
+        study = self._study
+        folder = user_folder() / "rescued" / f"{study.folder.name}-{time.strftime('%Y%m%d-%H%M%S')}"
         written = []
-        for key, annotation in self._waiting.items():
-            name = self._study.mask_folder(*key).name
-            mask = Mask(
-                annotation.labels,
-                annotation.lesion_only,
-                self._study.classes,
-                {"filled_by": annotation.filled_by},
-            )
-            written += write_mask(folder / name / f"{key[0]}.png", mask)
+        for key, held in self._waiting.items():
+            notes = origin_notes(held.origins)
+            mask = Mask(np.asarray(held.labels), held.lesion_only, study.classes, notes)
+            written += write_mask(folder / study.mask_folder(*key).name / f"{key[0]}.png", mask)
         return written
 
     def _write(self, key: Key, annotation: Annotation) -> None:
         self._study.refresh()
-        version = save_annotation(self._study, *key, annotation).version
-        if version > self._versions.get(key, version) + 1:
-            self.clashes.append(key)
+        version = save_annotation(self._study, *key, annotation).number
+        clashed = version > self._versions.get(key, version) + 1
         with self._lock:
             self._versions[key] = version
             if self._waiting.get(key) is annotation:
                 del self._waiting[key]
-        self.saved.append(key)
+        self._tasks.post(self.saved.emit, key[0], clashed)
 
 
 _LIVING: weakref.WeakSet[Autosave] = weakref.WeakSet()

@@ -1,4 +1,4 @@
-"""Work off the window's thread, with its results handed back on it."""
+"""Work off the window's thread. Every result comes back to it through `Background.deliver`."""
 
 from collections import deque
 from collections.abc import Callable
@@ -6,66 +6,91 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
 
+from psygnal import Signal
+
 from napari_skinseg.errors import SkinsegError
 
 Result = TypeVar("Result")
 
 
 class Background:
-    """Each named lane runs one piece of work at a time, and only its newest piece counts."""
+    """A thread for each task key, and the calls that wait for the window's thread."""
 
-    def __init__(self, on_failure: Callable[[BaseException], None]) -> None:
-        self._on_failure = on_failure
-        self._lanes: dict[str, ThreadPoolExecutor] = {}
-        self._newest: dict[
-            str, tuple[Future[Any], Callable[[Any], object], Callable[[BaseException], object]]
-        ] = {}
+    failed = Signal(object)
+
+    def __init__(self) -> None:
+        self._threads: dict[str, ThreadPoolExecutor] = {}
+        self._unfinished: set[Future[Any]] = set()
         self._posted: deque[Callable[[], object]] = deque()
+
+    def submit(self, key: str, work: Callable[[], Any]) -> Future[Any]:
+        if key not in self._threads:
+            self._threads[key] = ThreadPoolExecutor(1, f"skinseg-{key}")
+        future = self._threads[key].submit(work)
+        self._unfinished.add(future)
+        future.add_done_callback(lambda done: self.post(partial(self._unfinished.discard, done)))
+        return future
+
+    def post(self, call: Callable[[], object]) -> None:
+        """From any thread, for the next `deliver`."""
+        self._posted.append(call)
+
+    def is_busy(self) -> bool:
+        return bool(self._unfinished or self._posted)
+
+    def deliver(self) -> None:
+        """Make the calls that are waiting. Those that they post wait until the window has drawn."""
+        for _ in range(len(self._posted)):
+            try:
+                if self._posted:  # A call that opens a dialog may have delivered the rest.
+                    self._posted.popleft()()
+            except (SkinsegError, OSError) as refusal:
+                self.failed.emit(refusal)
+
+
+class Tasks:
+    """One owner's background work. Only the newest task of a key counts, and none after `close`."""
+
+    def __init__(self, background: Background) -> None:
+        self._background = background
+        self._newest: dict[
+            str, tuple[Future[Any], Callable[..., object], Callable[..., object]]
+        ] = {}
+        self.closed = False
 
     def run(
         self,
-        lane: str,
+        key: str,
         work: Callable[[], Result],
         then: Callable[[Result], object] = lambda _: None,
         otherwise: Callable[[BaseException], object] | None = None,
     ) -> None:
-        self.drop(lane)
-        if lane not in self._lanes:
-            self._lanes[lane] = ThreadPoolExecutor(1, f"skinseg-{lane}")
-        self._newest[lane] = self._lanes[lane].submit(work), then, otherwise or self._on_failure
-
-    def drop(self, *lanes: str) -> None:
-        """Forget what those lanes are doing: its result will never arrive."""
-        for lane in lanes:
-            if lane in self._newest:
-                self._newest.pop(lane)[0].cancel()
+        self.cancel(key)
+        if not self.closed:
+            future = self._background.submit(key, work)
+            self._newest[key] = future, then, otherwise or self._background.failed.emit
+            future.add_done_callback(partial(self.post, self._finish, key))
 
     def post(self, call: Callable[..., object], *arguments: Any) -> None:
-        """From any thread, for the next `deliver`."""
-        self._posted.append(partial(call, *arguments))
+        """From any thread."""
+        self._background.post(lambda: self.closed or call(*arguments))
 
-    def is_busy(self, *lanes: str) -> bool:
-        """Whether those lanes, or with none named any lane, still owe a result."""
-        return (
-            any(lane in self._newest for lane in lanes)
-            if lanes
-            else bool(self._newest or self._posted)
-        )
+    def is_running(self, *keys: str) -> bool:
+        return any(key in self._newest for key in keys)
 
-    def deliver(self) -> None:
-        """Safe to re-enter, as happens when a result opens a dialog."""
-        while self._posted:
-            self._guarded(self._posted.popleft())
-        for lane in list(self._newest):
-            if lane in self._newest and self._newest[lane][0].done():
-                future, then, otherwise = self._newest.pop(lane)
-                error = future.exception()
-                self._guarded(
-                    partial(otherwise, error) if error else partial(then, future.result())
-                )
+    def cancel(self, *keys: str) -> None:
+        for key in keys:
+            if key in self._newest:
+                self._newest.pop(key)[0].cancel()
 
-    def _guarded(self, call: Callable[[], object]) -> None:
-        try:
-            call()
-        except (SkinsegError, OSError) as refusal:
-            self._on_failure(refusal)
+    def close(self) -> None:
+        self.closed = True
+        self.cancel(*self._newest)
+
+    def _finish(self, key: str, future: Future[Any]) -> None:
+        if key in self._newest and self._newest[key][0] is future:
+            _, then, otherwise = self._newest.pop(key)
+            if (error := future.exception()) is not None:
+                otherwise(error)
+            else:
+                then(future.result())

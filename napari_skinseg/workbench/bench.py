@@ -1,68 +1,91 @@
 """The workbench of one viewer. It outlives the panel, so closing the panel loses nothing."""
 
+import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Points
+from napari.layers import Image
 from psygnal import Signal
 
-from napari_skinseg.errors import SkinsegError, describe
+from napari_skinseg.errors import NoStudyError, SkinsegError, UnseenError, describe
+from napari_skinseg.experiments.specs import TrainingSpec
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.progress import Progress, ProgressCallback
+from napari_skinseg.jobs.files import Job
 from napari_skinseg.study.folder import Study
-from napari_skinseg.workbench.background import Background
-from napari_skinseg.workbench.labelling import Labelling
+from napari_skinseg.workbench import estimates
+from napari_skinseg.workbench.background import Background, Tasks
+from napari_skinseg.workbench.case_session import CaseSession, Clock
+from napari_skinseg.workbench.cube_display import CubeDisplay
+from napari_skinseg.workbench.cube_session import CubeSession, Prefetched
 from napari_skinseg.workbench.layer_data import CUBE_KEY
 from napari_skinseg.workbench.layers import Layers
-from napari_skinseg.workbench.overlays import Overlays
-from napari_skinseg.workbench.scene import Scene
-from napari_skinseg.workbench.sitting import Sitting
+from napari_skinseg.workbench.mask_display import MaskDisplay
+from napari_skinseg.workbench.preferences import remember_study
+from napari_skinseg.workbench.settings import Settings
 from napari_skinseg.workbench.spectra import Spectra
-from napari_skinseg.workbench.tools import Tools
+from napari_skinseg.workbench.study_session import StudySession
+from napari_skinseg.workbench.tools import POLYGON, Tools
 
 Result = TypeVar("Result")
 
 
-class Workbench:
-    """Call `poll` often, on the viewer's thread. `said` carries a message and whether it is a
-    problem.
+@dataclass(frozen=True)
+class Message:
+    """`result` is a file or folder that the user may want to open."""
 
-    `loose` lists the files that were opened outside any study.
+    text: str = ""
+    is_problem: bool = False
+    result: Path | None = None
+
+
+class Workbench:
+    """Holds the sessions, and connects the displays to them. Call `poll` often.
+
+    `unassigned_files` lists the files that were opened outside any study. `case_changed` is for
+    any change to the open case, and `task_changed` carries the progress of a long task.
     """
 
-    said = Signal(str, bool)
+    said = Signal(object)
     study_changed = Signal()
     case_changed = Signal()
     queue_changed = Signal(object)
     job_changed = Signal()
     job_finished = Signal(object)
-    errand_changed = Signal(object)
+    task_changed = Signal(object)
+    layers_changed = Signal()
+    reader_needed = Signal()
 
-    def __init__(self, viewer: ViewerModel) -> None:
+    def __init__(
+        self,
+        viewer: ViewerModel,
+        background: Background | None = None,
+        clock: Clock = time.monotonic,
+    ) -> None:
         self.viewer = viewer
-        self.background, self.layers = Background(self.complain), Layers(viewer)
-        self.scene = Scene(viewer, self.layers, self.background)
-        self.spectra = Spectra(self.scene, self.layers, self.background)
-        self.labelling = Labelling(self.scene, self.layers, self.background)
-        self.overlays = Overlays(self.layers, self.scene, self.labelling)
-        self.tools = Tools(
-            viewer, self.layers, self.scene, self.spectra, self.labelling, self.background
-        )
-        self.sitting: Sitting | None = None
-        self.loose: list[Path] = []
-        self.is_dragging = self._complained = False
-        self.scene.failed.connect(self.complain)
-        viewer.mouse_drag_callbacks.append(self._press)
-        viewer.mouse_move_callbacks.append(self._move)
-        viewer.layers.events.inserted.connect(self._notice_layer)
-        viewer.layers.events.removing.connect(self._before_removal)
-        self.background.post(self._adopt_dropped)
-        # napari's first layer loads its table of units, which is better done before a cube is
-        # waiting.
-        self.background.post(Points)
+        self.background = background or Background()
+        self.tasks = Tasks(self.background)
+        self.settings = Settings()
+        self.layers = Layers(viewer)
+        self.cube_display = CubeDisplay(viewer, self.layers)
+        self.mask_display = MaskDisplay(viewer, self.layers, self.settings)
+        self.spectra = Spectra()
+        self.tools = Tools(viewer, self.layers)
+        self.session: StudySession | None = None
+        self.unassigned_files: list[Path] = []
+        self.message = Message()
+        self._unassigned: CubeSession | None = None
+        self._clock = clock
+        self._double_click_callbacks = list(viewer.mouse_double_click_callbacks)
+        self._connect()
+        self.tasks.post(self._adopt_dropped)
+        # napari's first layer loads its table of units, which is better done before a cube waits.
+        self.tasks.post(Image, np.zeros((2, 2), np.uint8))
 
     @classmethod
     def of(cls, viewer: ViewerModel) -> "Workbench":
@@ -72,133 +95,237 @@ class Workbench:
         owners = (getattr(callback, "__self__", None) for callback in viewer.mouse_drag_callbacks)
         return next((owner for owner in owners if isinstance(owner, cls)), None) or cls(viewer)
 
+    @property
+    def case(self) -> CaseSession | None:
+        return self.session.open if self.session else None
+
+    @property
+    def cube(self) -> CubeSession | None:
+        return self.case.cube if self.case else self._unassigned
+
+    def require_study(self) -> StudySession:
+        if self.session is None:
+            raise SkinsegError("No study is open. Start or open one first.")
+        return self.session
+
+    def require_case(self) -> CaseSession:
+        if self.case is None:
+            raise SkinsegError("No case is open.") if self.session else NoStudyError()
+        return self.case
+
     def poll(self) -> None:
         self.background.deliver()
-        if self.sitting is not None:
+        self.mask_display.follow_camera()
+        if self.session is not None:
             try:
-                self.sitting.poll()
+                self.session.poll()
             except (SkinsegError, OSError) as problem:
                 self.complain(problem)
 
-    def say(self, message: str, problem: bool = False) -> None:
-        self._complained = problem
-        self.said.emit(message, problem)
+    def say(self, text: str, is_problem: bool = False, result: Path | None = None) -> None:
+        self.message = Message(text, is_problem, result)
+        self.said.emit(self.message)
 
     def dismiss(self) -> None:
         """The user has moved on, so take down any refusal that is showing."""
-        if self._complained:
+        if self.message.is_problem:
             self.say("")
 
     def complain(self, error: BaseException) -> None:
         self.say(describe(error), True)
 
-    def at_work(self) -> Sitting:
-        if self.sitting is None:
-            raise SkinsegError("No study is open. Start or open one first.")
-        return self.sitting
-
-    def open_study(self, study: Study, case_id: str | None = None) -> Sitting:
+    def open_study(self, study: Study, case_id: str | None = None) -> StudySession:
         """On that case, else on the first that is not approved."""
-        if self.sitting is None or self.sitting.study.folder != study.folder:
+        if self.session is None or self.session.study.folder != study.folder:
             self.close_study()
-            self.sitting = Sitting(self, study)
-        sitting, self.loose = self.sitting, []
-        sitting.reload()
+            self.session = self._start_session(study)
+        session, self.unassigned_files = self.session, []
+        remember_study(study)
+        session.reload()
         self.job_changed.emit()
-        job = sitting.modelling.job
-        if study.notice or (job and job.message):
-            self.say(
-                study.notice or f"Last job: {job and job.message}",
-                bool(study.notice or (job and job.state == "failed")),
-            )
-        if study.cases and (case_id or sitting.case is None):
-            waiting = (case.id for case in study.cases if sitting.status(case.id) != "approved")
-            sitting.open_case(case_id or next(waiting, study.cases[0].id))
-        return sitting
+        if study.notice:
+            self.say(study.notice, True)
+        if case_id or session.case is None:
+            session.open_first(case_id)
+        if session.reader is None:
+            self.reader_needed.emit()
+        return session
 
     def close_study(self) -> None:
         """Refused while any edit cannot be saved."""
-        if self.sitting is not None:
-            self.sitting.save_now()
-            self.sitting.close()
-            self.sitting = None
-        self.scene.close()
-        self.layers.remove(
-            "heat",
-            "errors",
-            "other model",
-            "other colour",
-            "prediction",
-            "proposal",
-            "marks",
-            "picks",
-        )
+        if self.session is not None:
+            self.session.close()
+            self.session = None
+        self.unassigned_files = []
+        self._show(None)
+        self.say("")
         self.study_changed.emit()
-        self.case_changed.emit()
 
     def show_cube(self, cube: Cube) -> None:
         """Look at a cube that is in no study."""
-        if self.sitting is not None:
-            self.sitting.leave_case()
-        if cube.files and cube.path not in self.loose:
-            self.loose.append(cube.path)
-        self.scene.open(cube, None)
-        self.case_changed.emit()
+        if self.session is not None:
+            self.session.leave_case()
+        if cube.files and cube.path not in self.unassigned_files:
+            self.unassigned_files.append(cube.path)
+        self._show(CubeSession(Prefetched(cube), None, self.background))
 
-    def errand(
+    def approve_and_next(self) -> None:
+        self.require_case()
+        if self._restore_layers():
+            raise UnseenError("The picture or its outline was hidden.")
+        self.require_study().approve_and_next()
+
+    def adjust(self, growth: int = 0, smoothing: int = 0) -> None:
+        """Preview the outline grown or smoothed by that many steps of the chosen distance."""
+        step = self.settings.distance
+        self.require_case().adjust(growth * step, smoothing * step)
+
+    def escape(self) -> None:
+        """Drop whatever has been begun and not finished."""
+        self.tools.cancel()
+        if self.case is not None:
+            self.case.drop_preview()
+
+    def retrain(self, spec: TrainingSpec) -> None:
+        session = self.require_study()
+        session.start(spec)
+        length = estimates.in_words(estimates.fit_seconds(spec, session.review.labelled))
+        self.say(f"Training has started, and takes at most {length}. Keep labelling meanwhile.")
+
+    def run_task(
         self, work: Callable[[ProgressCallback], Result], then: Callable[[Result], object]
     ) -> None:
-        """Run something long, such as an export, with its progress on `errand_changed`."""
-        if self.background.is_busy("errand"):
+        """Run something long, such as an export, with its progress on `task_changed`."""
+        if self.tasks.is_running("long task"):
             raise SkinsegError("The last task is still running. Wait for it to finish.")
 
         def end(call: Callable[[Any], object], outcome: Any) -> None:
-            self.errand_changed.emit(None)
+            self.task_changed.emit(None)
             call(outcome)
 
-        self.errand_changed.emit(Progress("Starting", 0))
-        on_progress = partial(self.background.post, self.errand_changed.emit)
-        self.background.run(
-            "errand", partial(work, on_progress), partial(end, then), partial(end, self.complain)
+        self.task_changed.emit(Progress("Starting", 0))
+        on_progress = partial(self.tasks.post, self.task_changed.emit)
+        self.tasks.run(
+            "long task", partial(work, on_progress), partial(end, then), partial(end, self.complain)
         )
 
-    def catch_up(self, message: str, problem: bool = False) -> None:
-        """After an errand that may have changed the open case or its mask."""
-        if (sitting := self.sitting) is not None:
-            sitting.reload()
-            if sitting.case is not None:
-                sitting.open_case(sitting.case.id)
-        self.say(message, problem)
+    def catch_up(self, text: str, is_problem: bool = False) -> None:
+        """After a task that may have changed the study."""
+        if self.session is not None:
+            self.session.reload()
+        self.say(text, is_problem)
+
+    def _connect(self) -> None:
+        viewer, tools = self.viewer, self.tools
+        viewer.mouse_drag_callbacks.append(self._press)
+        viewer.mouse_move_callbacks.append(self._hover)
+        viewer.mouse_double_click_callbacks[:] = [self._double_click]
+        viewer.layers.events.inserted.connect(self._notice_layer)
+        viewer.layers.events.removed.connect(self._notice_layer)
+        viewer.canvas.events.size.connect(self._refit)
+        self.background.failed.connect(self.complain)
+        self.mask_display.rearranged.connect(self.cube_display.fit_view)
+        self.spectra.picks_changed.connect(self.mask_display.set_picks)
+        tools.refused.connect(self.complain)
+        tools.sketched.connect(self.mask_display.set_sketch)
+        tools.hovered.connect(self.spectra.hover)
+        tools.picked.connect(self._pick)
+
+    def _start_session(self, study: Study) -> StudySession:
+        session = StudySession(study, self.settings, self.background, self._clock)
+        session.said.connect(self.say)
+        session.changed.connect(self._follow_study)
+        session.case_opened.connect(self._follow_case)
+        session.saving_changed.connect(self.case_changed)
+        session.review.rows_changed.connect(self.queue_changed)
+        session.modelling.job_changed.connect(self.job_changed)
+        session.modelling.finished.connect(self._report_job)
+        return session
+
+    def _report_job(self, job: Job) -> None:
+        page = job.result.get("page")
+        self.say(job.message, job.state == "failed", Path(page) if page else None)
+        self.job_finished.emit(job)
+
+    def _follow_study(self) -> None:
+        self.mask_display.set_classes(self.require_study().study.classes)
+        self.study_changed.emit()
+
+    def _follow_case(self) -> None:
+        if self.case is not None:
+            self.case.changed.connect(self.case_changed)
+        self.dismiss()
+        self._show(None)
+
+    def _show(self, unassigned: CubeSession | None) -> None:
+        if self._unassigned is not None:
+            self._unassigned.close()
+        self._unassigned = unassigned
+        shown = self.cube_display.session
+        if self.cube is not None and (shown is None or shown.size != self.cube.size):
+            self.settings.distance = max(1, round(min(self.cube.size) / 150))
+        self.tools.attach(self.cube, self.case)
+        self.layers.put_in_order()
+        self.cube_display.show(self.cube)
+        self.mask_display.show(self.cube, self.case)
+        self.spectra.show(self.cube, self.case)
+        self.case_changed.emit()
+
+    def _restore_layers(self) -> bool:
+        """Say whether anything had to be brought back."""
+        if self.cube is None or not self.cube.pictures or self.layers.show_mask_clearly():
+            return False
+        self.layers.put_in_order()
+        self.cube_display.restore()
+        self.mask_display.restore()
+        self.cube_display.fit_view()
+        if self.case is not None:
+            self.case.wait_to_be_seen()
+        return True
+
+    def _pick(self, pixel: tuple[int, int]) -> None:
+        self.spectra.pick(pixel)
+        self.cube_display.choose(pixel=pixel)
 
     def _press(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
-        self.is_dragging = True
-        try:
+        self.dismiss()
+        if self.tools.edits(event) and self._restore_layers():
+            self.say("The picture or its outline was hidden, and is back. Try again.", True)
+        else:
             yield from self.tools.press(event)
-        finally:
-            self.is_dragging = False
 
-    def _move(self, viewer: ViewerModel, event: Any) -> None:
-        self.tools.move(event)
+    def _hover(self, viewer: ViewerModel, event: Any) -> None:
+        self.tools.hover(event)
 
-    def _before_removal(self, event: Any) -> None:
-        if self.viewer.layers[event.index] is self.layers.get("mask"):
-            self.labelling.absorb()
+    def _double_click(self, viewer: ViewerModel, event: Any) -> None:
+        """napari zooms on a double click, which two quick clicks of a tool must not do."""
+        if self.case is None:
+            for callback in self._double_click_callbacks:
+                callback(viewer, event)
+        elif self.tools.tool == POLYGON:
+            self.tools.close_polygon()
 
     def _notice_layer(self, event: Any) -> None:
+        self.layers_changed.emit()
         if CUBE_KEY in event.value.metadata and not self.layers.owns(event.value):
-            self.background.post(self._adopt_dropped)
+            self.tasks.post(self._adopt_dropped)
+
+    def _refit(self, event: Any) -> None:
+        self.tasks.post(self.cube_display.fit_view)
 
     def _adopt_dropped(self) -> None:
-        """Take over the layers that napari's reader made."""
+        """Show the cubes that napari's reader opened, in place of its layers."""
+        shown = self.cube and self.cube.cube
         dropped = [
             layer
             for layer in self.viewer.layers
-            if CUBE_KEY in layer.metadata and not self.layers.owns(layer)
+            if CUBE_KEY in layer.metadata
+            and not self.layers.owns(layer)
+            and layer.metadata[CUBE_KEY]() is not shown
         ]
-        fresh = [layer for layer in dropped if layer.metadata[CUBE_KEY]() is not self.scene.cube]
-        cubes = list(dict.fromkeys(layer.metadata[CUBE_KEY]() for layer in fresh))
-        self.loose += [cube.path for cube in cubes[:-1] if cube.files]
-        for layer in fresh:
-            self.layers.adopt("colour" if layer.rgb else "bands", layer)
+        cubes = list(dict.fromkeys(layer.metadata[CUBE_KEY]() for layer in dropped))
+        for layer in dropped:
+            self.viewer.layers.remove(layer)
+        self.unassigned_files += [cube.path for cube in cubes[:-1] if cube.files]
         if cubes:
             self.show_cube(cubes[-1])

@@ -5,7 +5,6 @@ from typing import Any
 import cv2
 import numpy as np
 
-from napari_skinseg.imaging.classes import SKIN
 from napari_skinseg.imaging.colour import as_picture, contrast_limits, has_true_colour
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.views import band_axis
@@ -60,13 +59,3 @@ def quick_colour(cube: Cube) -> np.ndarray:
             for root, white in zip(roots, whites, strict=True)
         ]
     )
-
-
-def outlines(labels: np.ndarray) -> np.ndarray:
-    """Each class's inner edge, wide enough to see. napari's own contours take ten times as long.
-
-    Skin's edge is left out beside other classes, whose own edges already show it.
-    """
-    kernel = np.ones((2 * max(1, round(max(labels.shape) / 450)) + 1,) * 2, np.uint8)
-    edge = cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, kernel) > 0
-    return labels * (edge & (labels != SKIN))

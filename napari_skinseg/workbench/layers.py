@@ -1,14 +1,12 @@
-"""The workbench's layers, by role. The user may rename, hide or delete any of them."""
+"""The workbench's layers, by role. They only show things: none of them can be edited."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Labels, Layer, Points
+from napari.layers import Image, Labels, Layer
 from napari.utils.colormaps import DirectLabelColormap
-
-from napari_skinseg.imaging.classes import IGNORE, class_colour
 
 ROLES = (
     "bands",
@@ -16,27 +14,26 @@ ROLES = (
     "view",
     "other colour",
     "heat",
-    "errors",
-    "other model",
-    "prediction",
-    "proposal",
-    "mask",
-    "earlier",
-    "marks",
-    "picks",
+    "labels",
+    "other outlines",
+    "outlines",
 )
 """From the bottom up."""
 
+_PICTURES = ("bands", "colour", "view")
+_FAINT = 0.5
+
 
 class Layers:
-    """Layers are kept and refilled, as making a new one takes napari longer than reading a cube."""
+    """Layers are kept and refilled, as making a new one takes napari longer than reading a cube.
+
+    The user may rename, hide, move or delete any of them.
+    """
 
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = viewer
         self._layers: dict[str, Layer] = {}
         self._names: dict[str, str] = {}
-        self._palettes: dict[str, Mapping[int, str]] = {}
-        self.size = (1, 1)
 
     def get(self, role: str) -> Layer | None:
         layer = self._layers.get(role)
@@ -45,61 +42,61 @@ class Layers:
     def owns(self, layer: Layer) -> bool:
         return any(layer == own for own in self._layers.values())
 
-    def image(self, role: str, name: str, data: Any, rgb: bool, **settings: Any) -> Image:
-        """`data` of any resolution is stretched over the cube."""
+    @property
+    def face_on(self) -> bool:
+        """Whether rows and columns are what the canvas shows."""
+        dims = self._viewer.dims
+        flat = set(dims.displayed) == {dims.ndim - 2, dims.ndim - 1}
+        return flat and not self._viewer.canvas.grid.enabled
+
+    def show_mask_clearly(self) -> bool:
+        """Whether a picture shows, with the outlines on it and no other layer over either."""
+        shown = [each for each in self._viewer.layers if each.visible and each.opacity > 0]
+        pictures = [each for role in _PICTURES if (each := self.get(role)) in shown]
+        outlines = self.get("outlines")
+        if not (self.face_on and pictures and outlines in shown):
+            return False
+        above = shown[max(map(shown.index, pictures)) :]
+        covers = [each for each in above if isinstance(each, Image | Labels)]
+        clear = outlines is not None and outlines.opacity >= _FAINT
+        return clear and covers[-1] is outlines and all(map(self.owns, covers))
+
+    def put_in_order(self) -> None:
+        """Bring ours to the top of the stack, in order and opaque, and look at them face on."""
+        stack, dims = self._viewer.layers, self._viewer.dims
+        ours = [layer for role in ROLES if (layer := self.get(role)) is not None]
+        if ours != list(stack)[len(stack) - len(ours) :]:
+            for layer in ours:
+                stack.move(stack.index(layer), len(stack))
+        for role in (*_PICTURES, "outlines"):
+            if (layer := self.get(role)) is not None and layer.opacity < _FAINT:
+                layer.opacity = 1
+        if not self.face_on:
+            self._viewer.canvas.grid.enabled = False
+            dims.ndisplay = 2
+            dims.order = tuple(range(dims.ndim))
+
+    def image(self, role: str, name: str, data: Any, **settings: Any) -> Image:
+        """`data` is a list for a pyramid. `settings` must say whether it is `rgb`."""
+        kind = {"rgb": settings.pop("rgb"), "multiscale": isinstance(data, list)}
         old = self.get(role)
-        if old is not None and old.rgb != rgb:
+        if old is not None and (old.rgb, old.multiscale) != tuple(kind.values()):
             self.remove(role)
-        if rgb or data.ndim == 2:
-            zoom = np.divide(self.size, data.shape[:2])
-            settings |= {"scale": zoom, "translate": (zoom - 1) / 2 + settings.get("translate", 0)}
-        if "contrast_limits" in settings and (old := self.get(role)) is not None:
+        elif old is not None and "contrast_limits" in settings:
             old.contrast_limits_range = settings["contrast_limits"]
-        return self._fill(role, name, data, settings, lambda: Image(data, rgb=rgb, **settings))
+        return self._fill(role, name, data, settings, lambda: Image(data, **kind, **settings))
 
-    def labels(
-        self, role: str, name: str, data: np.ndarray, colours: Mapping[int, str], **settings: Any
-    ) -> Labels:
-        """Only the mask can be painted on."""
-        if self.get(role) is None or self._palettes.get(role) != colours:
-            settings["colormap"] = DirectLabelColormap(
-                color_dict=dict.fromkeys([None, 0], "transparent") | dict(colours)
-            )
-            self._palettes[role] = colours
-        layer = self._fill(role, name, data, settings, lambda: Labels(data, **settings))
-        if role != "mask":
-            layer.editable = False
-        return layer
-
-    def points(
-        self, role: str, points: list[tuple[int, int]], colours: list[str], symbol: str
-    ) -> None:
-        if not points:
-            self.blank(role)
-            return
-        settings = {
-            "face_color": colours,
-            "size": max(self.size) / 60,
-            "symbol": symbol,
-            "border_color": "black",
-            "visible": True,
-        }
-        layer = self._fill(
-            role, role, np.array(points), settings, lambda: Points(np.array(points), **settings)
+    def labels(self, data: Any, colours: Mapping[int, str], metadata: dict[str, Any]) -> Labels:
+        """The mask itself, for napari's Save and for other plugins. It starts hidden."""
+        clear = dict.fromkeys([None, 0], "transparent")
+        settings = {"colormap": DirectLabelColormap(color_dict=clear | dict(colours))}
+        return self._fill(
+            "labels",
+            "labels",
+            data,
+            settings | {"metadata": metadata},
+            lambda: Labels(data, visible=False, opacity=0.35, metadata=metadata, **settings),
         )
-        layer.selected_data, layer.editable = set(), False
-
-    def blank(self, *roles: str) -> None:
-        """Empty those layers at once, so that nothing of one case ever lies over another."""
-        for layer in map(self.get, roles):
-            if layer is None:
-                continue
-            layer.metadata = {}
-            if isinstance(layer, Points):
-                layer.data = np.empty((0, 2))
-            elif layer.data.shape[:2] != (2, 2):
-                layer.data = np.zeros((2, 2, *layer.data.shape[2:]), layer.data.dtype)
-                layer.scale, layer.translate = (1e-3, 1e-3), (0, 0)
 
     def remove(self, *roles: str) -> None:
         for role in roles:
@@ -111,10 +108,6 @@ class Layers:
         if (layer := self.get(role)) is not None and layer.visible != visible:
             layer.visible = visible
 
-    def adopt(self, role: str, layer: Layer) -> None:
-        self.remove(role)
-        self._layers[role], self._names[role] = layer, layer.name
-
     def _fill(
         self, role: str, name: str, data: Any, settings: dict[str, Any], make: Callable[[], Layer]
     ) -> Layer:
@@ -124,29 +117,49 @@ class Layers:
             layer.name = self._names[role] = name
             self._insert(role, layer)
             return layer
-        if isinstance(layer, Labels):
-            settings = {"scale": (1, 1), "translate": (0, 0)} | settings
+        resized = np.shape(layer.data[0] if layer.multiscale else layer.data) != np.shape(
+            data[0] if layer.multiscale else data
+        )
         layer.data = data
+        if resized and not layer.visible:
+            # A hidden layer keeps its old extent, and the slider its range, until it is scaled.
+            layer.scale = layer.scale
         for setting, value in settings.items():
-            if setting not in ("scale", "translate", "opacity", "visible") or not np.array_equal(
-                getattr(layer, setting), value
-            ):
+            if setting not in ("scale", "translate") or np.any(getattr(layer, setting) != value):
                 setattr(layer, setting, value)
         if self._names[role] != name:
             layer.name = self._names[role] = name
         return layer
 
     def _insert(self, role: str, layer: Layer) -> None:
-        stack, active = self._viewer.layers, self._viewer.layers.selection.active
+        stack, selected = self._viewer.layers, set(self._viewer.layers.selection)
         above = [
             stack.index(other)
             for later in ROLES[ROLES.index(role) + 1 :]
             if (other := self.get(later)) is not None
         ]
+        camera = self._viewer.scene.camera
+        view = camera.center, camera.zoom
         stack.insert(min(above, default=len(stack)), layer)
-        if active is not None and role != "mask":
-            stack.selection.active = active
+        if len(stack) == 1:  # napari fits the view to its first layer, however small.
+            camera.center, camera.zoom = view
+        # A selected layer would take keys for napari's own tools, and advertise them.
+        stack.selection = selected
+        for event in (layer.events.editable, layer.events.affine, layer.events.help):
+            event.connect(_lock)
+        _lock(layer)
 
 
-def class_colours(classes: Mapping[int, str]) -> dict[int, str]:
-    return {value: class_colour(value) for value in [*classes, IGNORE]}
+def _lock(event: Any) -> None:
+    """Keep a layer from being painted on or moved. napari unlocks it whenever it is refilled."""
+    layer = event if isinstance(event, Layer) else event.source
+    layer.editable = False
+    layer.help = ""
+    if not np.allclose(layer.affine.affine_matrix, np.eye(layer.ndim + 1)):
+        layer.affine = np.eye(layer.ndim + 1)
+
+
+def stretched_over(size: tuple[int, ...], shape: tuple[int, ...], shift: Any = 0) -> dict[str, Any]:
+    """The settings that lay an image of `shape` over a picture of `size`."""
+    zoom = np.divide(size, shape[:2])
+    return {"scale": zoom, "translate": (zoom - 1) / 2 + shift}

@@ -1,21 +1,36 @@
 """The open study's models and background jobs."""
 
-import queue
 import weakref
 from collections.abc import Iterable
-from contextlib import suppress
+from dataclasses import dataclass
 
+import numpy as np
 from psygnal import Signal
 
+from napari_skinseg.editing.annotation import Origin
+from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.experiments.specs import Spec
+from napari_skinseg.imaging.classes import BACKGROUND, FIRST_ADDED, IGNORE
+from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.jobs.files import Job
 from napari_skinseg.jobs.launching import launch
-from napari_skinseg.jobs.predictor import Predictor, Request
+from napari_skinseg.jobs.predictor import Predictor
 from napari_skinseg.study import predictions, versions
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case
 from napari_skinseg.study.splits import cases_seen
-from napari_skinseg.workbench.overlays import Shown
+from napari_skinseg.workbench.background import Tasks
+
+
+@dataclass(frozen=True, eq=False)
+class ModelPrediction:
+    """`labels` are in the study's classes. `seen` says that the model trained on this patient."""
+
+    prediction: Prediction
+    labels: Tiles
+    origin: Origin
+    version: int
+    seen: bool
 
 
 class Modelling:
@@ -25,11 +40,13 @@ class Modelling:
     finished = Signal(object)
     predicted = Signal(int, str, object)
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, tasks: Tasks) -> None:
         self._study = study
-        self._answers: queue.SimpleQueue[tuple[Request, str | None]] = queue.SimpleQueue()
-        answers = self._answers  # The predictor's thread must not keep this object alive.
-        self._predictor = Predictor(study.folder, lambda *answer: answers.put(answer))
+        # The predictor's thread must not keep this object alive, and a signal does not.
+        announce = self.predicted.emit
+        self._predictor = Predictor(
+            study.folder, lambda request, problem: tasks.post(announce, *request, problem)
+        )
         self.close = weakref.finalize(self, self._predictor.close)
         self.cards = versions.model_cards(study)
         self._token = self.token
@@ -66,24 +83,24 @@ class Modelling:
     def request(self, version: int, cases: Iterable[str], urgent: bool = False) -> None:
         self._predictor.request([(version, case) for case in cases], urgent)
 
-    def stored(self, version: int, case: Case) -> Shown | None:
+    def stored(self, version: int, case: Case) -> ModelPrediction | None:
         """A prediction that is ready. Safe on any thread."""
         card = self.cards.get(version)
         found = card and predictions.load_prediction(self._study, card.token, case)
         if not card or not found:
             return None
         seen = case.id in cases_seen(self._study.cases, card.trained_on)
-        return Shown(found, version, card.token, seen, self._study.classes)
+        # Another study's model may number its added classes differently, or have others.
+        table = np.arange(256, dtype=np.uint8)
+        for value, name in card.classes.items():
+            if value >= FIRST_ADDED:
+                table[value] = self._study.class_named(name) or IGNORE
+        origin = Origin.of_model(card.token, version, BACKGROUND not in card.classes)
+        return ModelPrediction(found, Tiles.of(found.labels).mapped(table), origin, version, seen)
 
-    def deliver(self) -> None:
-        with suppress(queue.Empty):
-            while True:
-                request, problem = self._answers.get_nowait()
-                self.predicted.emit(*request, problem)
-
-    def follow_job(self, look_for_others: bool) -> None:
+    def follow_job(self) -> None:
         """Also picks up a job that the command line or another viewer started."""
-        if look_for_others and not self.is_busy:
+        if not self.is_busy:
             newest = next(reversed(Job.all_of(self._study)), None)
             if newest is not None and (self.job is None or newest.folder != self.job.folder):
                 self.job = newest

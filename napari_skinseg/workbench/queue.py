@@ -15,6 +15,7 @@ class QueueRow:
     """`status` is that of the annotator at work. `stale` rows wait for the model's verdict."""
 
     case: str
+    name: str
     patient: str | None
     status: Status
     dice: float | None
@@ -35,6 +36,7 @@ def queue_row(study: Study, case: Case, annotator: str, model: str | None) -> Qu
     fresh = verdict is not None and verdict.truth == predictions.truth_name(study, case.id)
     return QueueRow(
         case.id,
+        case.name,
         case.patient,
         study.status(case.id, annotator),
         verdict.dice if verdict and fresh else None,

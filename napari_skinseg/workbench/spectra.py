@@ -1,6 +1,6 @@
 """Picked spectra, the one under the cursor, and each class's mean and spread."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -10,22 +10,23 @@ from typing import Literal
 import numpy as np
 from psygnal import Signal
 
+from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.tables import write_table
 from napari_skinseg.imaging.classes import LESION, SKIN
+from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.views import band_axis
 from napari_skinseg.scoring.separation import separation
-from napari_skinseg.workbench.background import Background
-from napari_skinseg.workbench.layers import Layers
-from napari_skinseg.workbench.scene import Scene
+from napari_skinseg.workbench.case_session import CaseSession
+from napari_skinseg.workbench.cube_session import CubeSession
 
 Form = Literal["Reflectance", "Absorbance", "Normalised"]
 
 _COLOURS = ("#f5b700", "#00b8d9", "#ff7a1a", "#c77dff", "#8ac926", "#ff66c4", "#7a9cff", "#c9a27e")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pick:
     pixel: tuple[int, int]
     colour: str
@@ -38,88 +39,91 @@ class ClassSpectra:
     most."""
 
     summaries: dict[int, tuple[np.ndarray, np.ndarray]]
-    telling: np.ndarray
+    differing: np.ndarray
 
 
 class Spectra:
+    """`hovered` carries the spectrum under the cursor, and `picks_changed` the picks."""
+
     changed = Signal()
+    picks_changed = Signal(object)
     hovered = Signal(object)
 
-    def __init__(self, scene: Scene, layers: Layers, background: Background) -> None:
-        self._scene, self._layers, self._background = scene, layers, background
+    def __init__(self) -> None:
+        self._session: CubeSession | None = None
+        self._case: CaseSession | None = None
+        self._summarised: Tiles | None = None
         self.picks: list[Pick] = []
         self.form: Form = "Reflectance"
         self.classes: ClassSpectra | None = None
-        self._labelled: tuple[np.ndarray, Mapping[int, str]] | None = None
-        scene.opened.connect(self._start_afresh)
-        scene.digested.connect(self._summarise)
+
+    @property
+    def cube(self) -> Cube | None:
+        """None for a photograph, which has no spectrum."""
+        cube = self._session.cube if self._session else None
+        return None if cube is None or cube.scale == "photograph" else cube
 
     @property
     def axis(self) -> np.ndarray:
-        cube = self._scene.cube
-        return np.empty(0) if cube is None else band_axis(cube, cube.shape[0])
+        return np.empty(0) if self.cube is None else band_axis(self.cube, self.cube.shape[0])
+
+    def show(self, session: CubeSession | None, case: CaseSession | None) -> None:
+        self._session, self._case = session, case
+        self.classes = self._summarised = None
+        if case is not None:
+            case.changed.connect(self._summarise)
+            case.cube.changed.connect(self._summarise)
+        self._summarise()
+        self.clear()
 
     def pick(self, pixel: tuple[int, int]) -> None:
-        if self._scene.cube is not None:
+        if self.cube is not None:
             colour = _COLOURS[len(self.picks) % len(_COLOURS)]
-            self.picks.append(Pick(pixel, colour, self._scene.cube.spectrum(*pixel)))
-            self._scene.choose(pixel=pixel)
-            self._show()
+            self._set_picks([*self.picks, Pick(pixel, colour, self.cube.spectrum(*pixel))])
 
     def hover(self, pixel: tuple[int, int] | None) -> None:
-        spectrum, cube = None, self._scene.cube
+        spectrum = None
         # Until the cube is in the system's cache, even one spectrum could stall the window.
-        if pixel and cube and not self._background.is_busy("digest", "warm"):
+        if pixel and self.cube and self._session and self._session.is_warm:
             with suppress(SkinsegError):
-                spectrum = in_form(cube.spectrum(*pixel), self.form)
+                spectrum = in_form(self.cube.spectrum(*pixel), self.form)
         self.hovered.emit(spectrum)
 
     def clear(self) -> None:
-        self.picks = []
-        self._show()
+        self._set_picks([])
 
     def set_form(self, form: Form) -> None:
-        self.form, self.classes = form, None
+        self.form = form
+        self.classes = self._summarised = None
         self._summarise()
         self.changed.emit()
 
-    def set_labels(self, labels: np.ndarray, classes: Mapping[int, str]) -> None:
-        self._labelled = labels, classes
-        self._summarise()
-
     def export(self, path: Path) -> None:
         """The values as read, one column a pick."""
-        if not self.picks or self._scene.cube is None:
+        if not self.picks or self.cube is None:
             raise SkinsegError(
                 "There are no picks to export. Click a pixel with the Spectrum tool first."
             )
-        columns = {"band" if self._scene.cube.wavelengths is None else "wavelength_nm": self.axis}
+        columns = {"band" if self.cube.wavelengths is None else "wavelength_nm": self.axis}
         for number, pick in enumerate(self.picks, 1):
             columns["pick {} (row {} column {})".format(number, *pick.pixel)] = pick.spectrum
         rows = zip(*(values.tolist() for values in columns.values()), strict=True)
         write_table(path, list(columns), (dict(zip(columns, row, strict=True)) for row in rows))
 
-    def _start_afresh(self) -> None:
-        self._background.drop("spectra")
-        self.classes = self._labelled = None
-        self.clear()
-
-    def _show(self) -> None:
-        self._layers.points(
-            "picks",
-            [pick.pixel for pick in self.picks],
-            [pick.colour for pick in self.picks],
-            "disc",
-        )
+    def _set_picks(self, picks: list[Pick]) -> None:
+        self.picks = picks
+        self.picks_changed.emit(picks)
         self.changed.emit()
 
     def _summarise(self) -> None:
-        if self._scene.digest is not None and self._labelled is not None:
-            self._background.run(
-                "spectra",
-                partial(_class_spectra, self._scene.digest, *self._labelled, self.form),
-                self._take,
-            )
+        case = self._case
+        if case is None or self.cube is None or case.cube.digest is None or case.in_stroke:
+            return
+        labels = case.state.annotation.labels
+        if labels is not self._summarised:
+            self._summarised = labels
+            work = partial(_class_spectra, case.cube.digest, labels, case.state.classes, self.form)
+            case.tasks.run("spectra", work, self._take)
 
     def _take(self, classes: ClassSpectra) -> None:
         self.classes = classes
@@ -136,14 +140,15 @@ def in_form(spectra: np.ndarray, form: Form) -> np.ndarray:
 
 
 def _class_spectra(
-    digest: Digest, labels: np.ndarray, classes: Mapping[int, str], form: Form
+    digest: Digest, mask: Tiles, classes: Collection[int], form: Form
 ) -> ClassSpectra:
+    labels = np.asarray(mask)
     samples = {value: in_form(digest.spectra(labels == value, 1000), form) for value in classes}
     samples = {value: spectra for value, spectra in samples.items() if len(spectra)}
-    telling = np.zeros(digest.bands, bool)
+    differing = np.zeros(digest.bands, bool)
     if LESION in samples and SKIN in samples:
         gaps = separation(samples[LESION], samples[SKIN])
-        telling = (gaps >= max(0.5, np.percentile(gaps, 75))) & (gaps >= 0.7 * gaps.max())
+        differing = (gaps >= max(0.5, np.percentile(gaps, 75))) & (gaps >= 0.7 * gaps.max())
     return ClassSpectra(
-        {value: (each.mean(0), each.std(0)) for value, each in samples.items()}, telling
+        {value: (each.mean(0), each.std(0)) for value, each in samples.items()}, differing
     )

@@ -1,156 +1,220 @@
-"""What the mouse does on the canvas."""
+"""The tool in hand, and passing the mouse on to it."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Shapes
 from psygnal import Signal
 
-from napari_skinseg.errors import SkinsegError
-from napari_skinseg.imaging.classes import LESION
-from napari_skinseg.workbench.background import Background
-from napari_skinseg.workbench.labelling import Labelling
+from napari_skinseg.editing import commands, footprints
+from napari_skinseg.editing.tiles import Pixel
+from napari_skinseg.errors import NoStudyError, SkinsegError
+from napari_skinseg.imaging.classes import IGNORE, LESION
+from napari_skinseg.workbench import gestures
+from napari_skinseg.workbench.case_session import CaseSession
+from napari_skinseg.workbench.cube_session import CubeSession
 from napari_skinseg.workbench.layers import Layers
-from napari_skinseg.workbench.scene import Scene
-from napari_skinseg.workbench.spectra import Spectra
 
-SPECTRUM, CLICK, BRUSH = "Spectrum", "Click", "Brush"
-MODES = {
-    SPECTRUM: "pan_zoom",
-    CLICK: "pan_zoom",
-    BRUSH: "paint",
-    "Fill": "fill",
-    "Polygon": "polygon",
-    "Erase": "erase",
-}
+CLICK, BORDER, LASSO, BRUSH, ERASE, FILL, POLYGON, SPECTRUM = (
+    "Click",
+    "Border",
+    "Lasso",
+    "Brush",
+    "Erase",
+    "Fill",
+    "Polygon",
+    "Spectrum",
+)
+PAINTING = (BRUSH, FILL, POLYGON)
 
 _DRAG_PIXELS = 4
+_SMALLEST, _LARGEST = 2, 240
 
 
 class Tools:
-    """Painting is napari's own. A click counts only while nothing can paint, so picking never
-    paints."""
+    """`sizes` holds the width of the brush, the eraser and the border's reach, in screen pixels.
+
+    `sketched` carries the line that is being drawn, and `picked` and `hovered` a pixel.
+    """
 
     changed = Signal()
+    sketched = Signal(object)
+    picked = Signal(object)
+    hovered = Signal(object)
+    refused = Signal(object)
 
-    def __init__(
-        self,
-        viewer: ViewerModel,
-        layers: Layers,
-        scene: Scene,
-        spectra: Spectra,
-        labelling: Labelling,
-        background: Background,
-    ) -> None:
+    def __init__(self, viewer: ViewerModel, layers: Layers) -> None:
         self._viewer = viewer
         self._layers = layers
-        self._scene = scene
-        self._spectra = spectra
-        self._labelling, self._background = labelling, background
-        self._pointer = SPECTRUM
-        self._watched: Any = None
-        self._drawing: Shapes | None = None
-        scene.opened.connect(self._stop_drawing)
-        labelling.changed.connect(self._watch_mask)
+        self._cube: CubeSession | None = None
+        self._case: CaseSession | None = None
+        self._chosen: str | None = None
+        self._gesture: gestures.Gesture | None = None
+        self._corners: list[np.ndarray] = []
+        self._measuring: tuple[str, Callable[[np.ndarray], object]] | None = None
+        self.label = LESION
+        self.sizes = {BRUSH: 14, ERASE: 24, BORDER: 140}
+        self.cling = False
+        self.panning = False
 
     @property
     def tool(self) -> str:
-        layer = self._layers.get("mask")
-        mode = "pan_zoom" if layer is None else str(layer.mode)
-        return (
-            self._pointer
-            if mode == "pan_zoom"
-            else next((name for name in MODES if MODES[name] == mode), "")
-        )
+        """The user's choice if it can work here, else the one that suits the case."""
+        if self._case is None or self._cube is None:
+            return SPECTRUM
+        state = self._case.state
+        shown = state.suggestion.annotation if state.suggestion else state.annotation
+        photograph = self._cube.cube.scale == "photograph"
+        if self._chosen is None:
+            return CLICK if not shown.approved else BORDER if photograph else SPECTRUM
+        idle = self._chosen == BORDER and LESION not in shown.labels.values
+        return CLICK if idle or (self._chosen == SPECTRUM and photograph) else self._chosen
 
-    @property
-    def label(self) -> int:
-        layer = self._layers.get("mask")
-        return LESION if layer is None else int(layer.selected_label)
+    def attach(self, cube: CubeSession | None, case: CaseSession | None) -> None:
+        """Whatever was under way ends with the case that it began in."""
+        self.cancel()
+        self._cube, self._case = cube, case
+        if self._chosen == ERASE:
+            self._chosen = None
+        self.changed.emit()
 
     def use(self, tool: str) -> None:
-        self._stop_drawing()
-        if tool != SPECTRUM or self._labelling.editor is not None:
-            layer = self._labelling.mask_layer()
-            self._watch_mask()
-            self._viewer.layers.selection.active = layer
-            layer.visible, layer.mode = True, MODES[tool]
-        if MODES[tool] == "pan_zoom":
-            self._pointer = tool
+        if self._case is None and tool != SPECTRUM:
+            raise NoStudyError
+        if tool == SPECTRUM and self._cube and self._cube.cube.scale == "photograph":
+            raise SkinsegError("A photograph has no spectrum.")
+        self.cancel()
+        self._chosen = tool
         self.changed.emit()
 
     def choose_class(self, value: int) -> None:
-        self._labelling.mask_layer().selected_label = value
-        self.use(self.tool if self.tool in ("Fill", "Polygon") else BRUSH)
+        if self._case is not None and value not in (*self._case.state.classes, IGNORE):
+            raise SkinsegError("This study has no such class. Add one under Study → Settings.")
+        if self.tool not in PAINTING:
+            self.use(BRUSH)
+        self.label = value
+        self.changed.emit()
 
-    def draw(self, shape: str, then: Callable[[np.ndarray], object]) -> None:
-        """Let the user drag one "line" or "rectangle"; `then` gets its (row, column) corners."""
-        if self._scene.cube is None:
-            raise SkinsegError("Open a case first.")
-        self._stop_drawing()
-        layer: Shapes = self._viewer.add_shapes(
-            name=f"draw a {shape}", ndim=2, edge_color="yellow", face_color="transparent"
-        )
-
-        self._drawing = layer
-
-        def finish() -> None:
-            if self._drawing is not None and layer is self._drawing and len(layer.data):
-                corners = np.array(layer.data[0])
-                self.use(SPECTRUM)
-                then(corners)
-
-        def changed(event: Any) -> None:
-            if event.action == "added":
-                self._background.post(finish)
-
-        layer.events.data.connect(changed)
-        layer.mode = f"add_{shape}"
-
-    def press(self, event: Any) -> Iterator[None]:
-        start = np.array(event.pos)
-        modifiers = set(event.modifiers)
-        button = event.button
-        active = self._viewer.layers.selection.active
-        pixel = (
-            self._scene.pixel_at(event.position)
-            if active is None or active.mode == "pan_zoom"
-            else None
-        )
-        yield
-        while event.type == "mouse_move":
-            pixel = pixel if np.abs(event.pos - start).max() <= _DRAG_PIXELS else None
-            yield
-        if pixel is not None:
-            self._background.post(
-                self._clicked, self._scene.cube, pixel, button == 1 and not modifiers
-            )
-
-    def move(self, event: Any) -> None:
-        self._spectra.hover(self._scene.pixel_at(event.position))
-
-    def _clicked(self, cube: object, pixel: tuple[int, int], plain: bool) -> None:
-        if cube is not self._scene.cube:
-            return
-        if self._pointer == CLICK and self._labelling.editor is not None:
-            self._labelling.click(pixel, inside=plain)
-        elif plain:
-            self._spectra.pick(pixel)
-
-    def _stop_drawing(self) -> None:
-        layer, self._drawing = self._drawing, None
-        if layer is not None and layer in self._viewer.layers:
-            self._viewer.layers.remove(layer)
-
-    def _watch_mask(self) -> None:
-        layer = self._layers.get("mask")
-        if layer is not None and layer is not self._watched:
-            self._watched = layer
-            layer.events.mode.connect(self._announce)
-            layer.events.selected_label.connect(self._announce)
+    def set_size(self, size: float) -> None:
+        if self.tool in self.sizes:
+            self.sizes[self.tool] = round(min(max(size, _SMALLEST), _LARGEST))
             self.changed.emit()
 
-    def _announce(self, event: Any) -> None:
-        self.changed.emit()
+    def resize(self, steps: int) -> None:
+        self.set_size(self.sizes.get(self.tool, 0) * 1.2**steps + steps / 2)
+
+    def measure(self, shape: str, then: Callable[[np.ndarray], object]) -> None:
+        """Let the next drag be one "line" or "rectangle". `then` gets its (row, column) ends."""
+        self.cancel()
+        self._measuring = shape, then
+
+    def cancel(self) -> None:
+        gesture, self._gesture = self._gesture, None
+        if gesture is not None:
+            gesture.cancel()
+        if gesture is not None or self._corners:
+            self.sketched.emit(None)
+        self._corners, self._measuring = [], None
+
+    def close_polygon(self) -> None:
+        corners = np.array(self._corners)
+        if self._case is not None and len(corners) > 2:
+            self.cancel()
+            footprint = footprints.polygon(self._case.cube.size, corners)
+            self._case.apply(commands.Stroke(footprint, self.label))
+
+    def edits(self, event: Any) -> bool:
+        """Whether a press could change the mask."""
+        return self.tool != SPECTRUM and self._point(event) is not None and self._has_the_mouse()
+
+    def press(self, event: Any) -> Iterator[None]:
+        """One of napari's drag callbacks. A drag that no tool takes pans the picture."""
+        cube, start, point = self._cube, np.array(event.pos), self._point(event)
+        plain = event.button == 1 and not event.modifiers
+        if point is None or not self._has_the_mouse():
+            return
+        with self._refusals():
+            if plain and (gesture := self._begin(point)) is not None:
+                yield from self._drag(gesture, event)
+                return
+            yield
+            while event.type == "mouse_move":
+                if np.abs(event.pos - start).max() > _DRAG_PIXELS:
+                    return
+                yield
+            if cube is self._cube and (pixel := self._pixel(point)) is not None:
+                self._click(pixel, plain)
+
+    def hover(self, event: Any) -> None:
+        point = self._point(event)
+        self.hovered.emit(None if point is None else self._pixel(point))
+        if self._corners and point is not None:
+            self.sketched.emit(np.array([*self._corners, point, self._corners[0]]))
+
+    def _begin(self, point: np.ndarray) -> gestures.Gesture | None:
+        case, tool, zoom = self._case, self.tool, self._viewer.scene.camera.zoom
+        if self._measuring is not None:
+            measuring, self._measuring = self._measuring, None
+            return gestures.Measuring(point, *measuring)
+        if case is None or tool == SPECTRUM:
+            return None
+        if tool in (BRUSH, ERASE):
+            value = self.label if tool == BRUSH else None
+            return gestures.Painting(case, point, self.sizes[tool] / zoom, value)
+        if tool == BORDER:
+            return gestures.BorderDrag.near(case, point, self.sizes[tool] / 2 / zoom, zoom)
+        return gestures.Lasso(case, point, zoom, self.cling) if tool == LASSO else None
+
+    def _drag(self, gesture: gestures.Gesture, event: Any) -> Iterator[None]:
+        camera = self._viewer.scene.camera
+        self._gesture, camera.mouse_pan = gesture, False
+        try:
+            yield
+            while event.type == "mouse_move":
+                point = self._point(event) if self._gesture is gesture else None
+                if point is not None and (line := gesture.move(point)) is not None:
+                    self.sketched.emit(line)
+                yield
+            if self._gesture is gesture:
+                gesture.finish()
+        finally:
+            camera.mouse_pan = True
+            if self._gesture is gesture:
+                self.cancel()
+
+    def _click(self, pixel: Pixel, plain: bool) -> None:
+        case, tool = self._case, self.tool
+        if case is None or tool == SPECTRUM:
+            if plain:
+                self.picked.emit(pixel)
+        elif tool == CLICK:
+            case.apply(commands.AddClick(pixel, inside=plain))
+        elif tool == FILL and plain:
+            case.fill(pixel, self.label)
+        elif tool == POLYGON and plain:
+            self._corners.append(np.array(pixel, float))
+            self.sketched.emit(np.array(self._corners))
+
+    def _has_the_mouse(self) -> bool:
+        """Not while the user pans, or draws in a layer of their own."""
+        active = self._viewer.layers.selection.active
+        return not self.panning and (active is None or active.mode == "pan_zoom")
+
+    def _point(self, event: Any) -> np.ndarray | None:
+        shown = self._cube is not None and self._layers.face_on
+        return np.array(event.position[-2:], float) if shown else None
+
+    def _pixel(self, point: np.ndarray) -> Pixel | None:
+        assert self._cube is not None
+        row, column = np.floor(point + 0.5).astype(int).tolist()
+        rows, columns = self._cube.size
+        return (row, column) if 0 <= row < rows and 0 <= column < columns else None
+
+    @contextmanager
+    def _refusals(self) -> Iterator[None]:
+        try:
+            yield
+        except SkinsegError as refusal:
+            self.refused.emit(refusal)

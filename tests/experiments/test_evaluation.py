@@ -2,14 +2,13 @@ import csv
 import json
 import re
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import napari_skinseg as skinseg
 from napari_skinseg.study.annotations import load_annotation, save_annotation
-from tests.making import envi, picture
+from tests.making import drawn, envi, picture
 
 SPEC = skinseg.EvaluationSpec(
     methods=("svm", "sgn1"), folds=2, steps=4, options={"pretrained": False, "spectra": 400}
@@ -95,7 +94,9 @@ def test_the_report_is_self_contained_and_names_nobody(study, tmp_path):
     study.update_case("sample_002", patient=None)
     truth = load_annotation(study, "sample_001")
     save_annotation(study, "sample_001", "second", truth)
-    save_annotation(study, "sample_001", "sample", replace(truth, filled_by=("model v1",)))
+    save_annotation(
+        study, "sample_001", "sample", drawn(truth.labels, kind="model", model="0a1b2c3d")
+    )
     with pytest.raises(skinseg.SkinsegError, match="not been evaluated"):
         skinseg.report(study, tmp_path / "out")
     evaluation = skinseg.evaluate(study, SPEC.model_copy(update={"learning_curve": True}))

@@ -7,12 +7,12 @@ import pytest
 
 import napari_skinseg as skinseg
 from napari_skinseg.experiments.examples import snapshot
-from napari_skinseg.formats.spectra_tables import Spectra
+from napari_skinseg.formats.spectra_tables import SpectraTable
 from napari_skinseg.study import versions
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.sample import sample_cases
-from tests.making import counts, dice, envi, photograph, picture
+from tests.making import counts, dice, envi, labels_of, photograph, picture
 
 QUICK = {"lesion_types": False}
 
@@ -21,15 +21,15 @@ def test_held_out_patients_are_scored_and_never_trained_on(trained):
     card = versions.model_cards(trained)[1]
     held = [trained.case(name) for name in trained.manifest.held_out]
     assert {case.patient for case in held}.isdisjoint(
-        case.patient for case in trained.cases if case.fingerprint in card.trained_on
+        case.patient for case in trained.cases if case.recording.fingerprint in card.trained_on
     )
     assert set(card.scores) == {
-        case.fingerprint for case in held if trained.status(case.id) == "approved"
+        case.recording.fingerprint for case in held if trained.status(case.id) == "approved"
     }
     model, case = skinseg.Model.load(versions.model_folder(trained, 1)), held[0]
     found = model.predict(open_case(trained, case)).labels
-    assert card.scores[case.fingerprint] == pytest.approx(
-        dice(found == 3, load_annotation(trained, case.id).labels == 3)
+    assert card.scores[case.recording.fingerprint] == pytest.approx(
+        dice(found == 3, labels_of(trained, case.id) == 3)
     )
     assert "synthetic" in card.verdict
     assert "sample_0" not in (trained.folder / "models" / "v1" / "model.json").read_text()
@@ -133,7 +133,9 @@ def test_tuning_resumes_where_it_stopped(study, tmp_path, search):
 def test_a_table_of_spectra_is_learnt_but_repeats_and_patients_do_not_leak(method):
     random = np.random.default_rng(0)
     noise, labels = random.normal(size=(200, 10)).astype("f4"), random.integers(2, size=200)
-    table = Spectra(noise + 2 * labels[:, None].astype("f4"), list(map(str, labels)), [""] * 200)
+    table = SpectraTable(
+        noise + 2 * labels[:, None].astype("f4"), list(map(str, labels)), [""] * 200
+    )
 
     def accuracy(spectra):
         return skinseg.classify_spectra(spectra, method, steps=40, options={"trials": 8})["scores"][
@@ -141,7 +143,7 @@ def test_a_table_of_spectra_is_learnt_but_repeats_and_patients_do_not_leak(metho
         ]["value"]
 
     assert accuracy(table) > 0.9
-    repeated = Spectra(np.tile(noise, (3, 1)), table.labels * 3, [""] * 600)
+    repeated = SpectraTable(np.tile(noise, (3, 1)), table.labels * 3, [""] * 600)
     assert accuracy(repeated) < 0.68
     near = repeated.values + random.normal(0, 0.01, (600, 10)).astype("f4")
     assert accuracy(replace(repeated, values=near, patients=list(map(str, range(200))) * 3)) < 0.68

@@ -12,7 +12,7 @@ import tifffile
 import napari_skinseg as skinseg
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.cubes import open_case
-from tests.making import blob, picture
+from tests.making import blob, drawn, labels_of, picture
 
 CASE = "sample_001"
 
@@ -29,7 +29,7 @@ def test_approved_masks_are_exported_and_can_be_exported_again(study, tmp_path, 
     assert len(list((tmp_path / "out" / "masks").glob(f"*{suffix}"))) == 10
     assert np.array_equal(
         skinseg.read_labels(tmp_path / "out" / "masks" / f"{CASE}{suffix}"),
-        load_annotation(study, CASE).labels,
+        labels_of(study, CASE),
     )
 
 
@@ -40,7 +40,7 @@ def test_tables_and_cubes_hold_the_right_values_and_no_paths(study, tmp_path):
     out = tmp_path / "out"
     skinseg.export(study, out, cubes=True)
     cube = np.asarray(open_case(study, study.case(CASE)).data)
-    lesion = load_annotation(study, CASE).labels == 3
+    lesion = labels_of(study, CASE) == 3
     spectra = [
         row
         for row in rows(out / "class_spectra.csv")
@@ -78,7 +78,7 @@ def test_the_nnunet_layout(study, tmp_path):
         == 160
     )
     assert np.array_equal(
-        tifffile.imread(raw / "labelsTr" / f"{CASE}.tif"), load_annotation(study, CASE).labels - 1
+        tifffile.imread(raw / "labelsTr" / f"{CASE}.tif"), labels_of(study, CASE) - 1
     )
     for split in json.loads(next((tmp_path / "out").rglob("splits_final.json")).read_text()):
         assert not {study.case(name).patient for name in split["train"]} & {
@@ -115,22 +115,22 @@ def test_merging_brings_work_back_and_overwrites_nobodys(trained, tmp_path):
         if case.token == trained_case.token
     }
     truth = load_annotation(trained, CASE)
-    theirs = replace(truth, labels=2 + blob((48, 64)).astype("u1"))
+    theirs = drawn(2 + blob((48, 64)))
     for case, annotator in ((CASE, "visitor"), (CASE, "sample"), ("sample_012", "sample")):
         save_annotation(packed, twins[case], annotator, theirs)
     skinseg.train(packed, skinseg.TrainingSpec(method="svm", steps=2))
     assert len(skinseg.merge(trained, packed)) == 4
     assert skinseg.merge(trained, packed) == []
-    assert np.array_equal(load_annotation(trained, CASE).labels, truth.labels)
+    assert np.array_equal(labels_of(trained, CASE), truth.labels)
     for case, annotator in ((CASE, "visitor"), (CASE, "sample (merged)"), ("sample_012", None)):
-        assert np.array_equal(load_annotation(trained, case, annotator).labels, theirs.labels)
+        assert np.array_equal(labels_of(trained, case, annotator), theirs.labels)
     assert (trained.manifest.current_model, (trained.folder / "models" / "v2").is_dir()) == (
         1,
         True,
     )
     save_annotation(packed, twins[CASE], "visitor", truth)
     skinseg.merge(trained, packed)
-    assert np.array_equal(load_annotation(trained, CASE, "visitor").labels, truth.labels)
+    assert np.array_equal(labels_of(trained, CASE, "visitor"), truth.labels)
 
 
 def test_a_mask_that_is_no_longer_approved_leaves_the_export(study, tmp_path):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import napari_skinseg as skinseg
-from napari_skinseg.study.annotations import Annotation, load_annotation, save_annotation
+from napari_skinseg.study.annotations import save_annotation
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.intake import plan_intake
-from tests.making import WAVELENGTHS, blob, counts, envi, photograph, picture
+from tests.making import WAVELENGTHS, blob, counts, drawn, envi, labels_of, photograph, picture
 
 MASK = blob().astype("u1") * 255
 
@@ -32,8 +32,8 @@ def test_a_camera_folder_gives_calibrated_cases_and_no_references(tmp_path):
     picture(tmp_path / "in" / "dark_skin.png", photograph()[0])
     plan, study = added(tmp_path)
     assert (ids(study), plan.problems) == (["417", "arm_raw_0", "dark_skin", "leg_raw_0"], [])
-    assert {case.scale for case in study.cases} == {"reflectance"}
-    assert "whiteReference" in study.case("arm_raw_0").calibration
+    assert {case.recording.scale for case in study.cases} == {"reflectance"}
+    assert "whiteReference" in study.case("arm_raw_0").recording.calibration
 
 
 def test_the_plan_flags_odd_cubes_names_bad_ones_and_changes_nothing(tmp_path):
@@ -91,7 +91,7 @@ def test_isic_and_ph2_layouts(tmp_path):
         "IMD002": "approved",
         "ISIC_1": "approved",
     }
-    assert np.array_equal(load_annotation(study, "IMD002").labels == 3, spot)
+    assert np.array_equal(labels_of(study, "IMD002") == 3, spot)
 
 
 def test_bad_masks_are_named_and_their_cases_still_added(tmp_path):
@@ -121,8 +121,8 @@ def test_adding_again_keeps_corrections(tmp_path):
     envi(tmp_path / "in" / "a.hdr", counts())
     picture(tmp_path / "in" / "a_mask.png", MASK)
     _, study = added(tmp_path, annotator="first")
-    save_annotation(study, "a", "first", Annotation(np.full((12, 16), 2, "u1"), blob()))
-    assert (load_annotation(added(tmp_path)[1], "a").labels == 2).all()
+    save_annotation(study, "a", "first", drawn(np.full((12, 16), 2), approved=False))
+    assert (labels_of(added(tmp_path)[1], "a") == 2).all()
 
 
 def test_table_rows_and_cases_that_do_not_match_are_named(tmp_path):
@@ -200,7 +200,7 @@ def test_a_named_mask_folder_among_the_images_holds_no_cases_and_wins(tmp_path):
     picture(tmp_path / "in" / "second try" / "a.png", spot)
     _, study = added(tmp_path, masks=tmp_path / "in" / "second try")
     assert ids(study) == ["a"]
-    assert np.array_equal(load_annotation(study, "a").labels == 3, spot)
+    assert np.array_equal(labels_of(study, "a") == 3, spot)
 
 
 def test_nothing_filed_under_another_patient_is_taken(tmp_path):
@@ -237,4 +237,4 @@ def test_an_earlier_mask_can_be_imported_again(tmp_path):
     envi(tmp_path / "in" / "a.hdr", counts())
     for mask in (MASK, 255 - MASK, MASK):
         picture(tmp_path / "in" / "a_mask.png", mask)
-        assert np.array_equal(load_annotation(added(tmp_path)[1], "a").labels == 3, mask > 0)
+        assert np.array_equal(labels_of(added(tmp_path)[1], "a") == 3, mask > 0)

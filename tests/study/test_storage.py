@@ -2,37 +2,73 @@ import json
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import napari_skinseg as skinseg
+from napari_skinseg.editing.annotation import Annotation, Origin
+from napari_skinseg.editing.tiles import Tiles
+from napari_skinseg.experiments.examples import snapshot, study_examples
+from napari_skinseg.formats.masks import Mask, write_mask
 from napari_skinseg.study import raters, versions
 from napari_skinseg.study.annotations import (
-    Annotation,
     load_annotation,
     recover_annotation,
     save_annotation,
 )
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.sample import sample_cases
-from tests.making import ROOT, blob, dice
+from napari_skinseg.study.summary import summarise
+from tests.making import ROOT, blob, dice, drawn, labels_of
 
 CASE = "sample_001"
 
 
 def test_a_draft_trains_on_its_strokes_and_cannot_be_approved_incomplete(study):
     painted = blob((48, 64))
-    draft = Annotation(np.full((48, 64), 3, "u1"), painted, filled_by=("model v1 abc",))
-    save_annotation(study, CASE, "sample", draft)
+    predicted = drawn(np.full((48, 64), 3), False, "model", model="0a1b2c3d", version=1)
+    draft = predicted.painted(Tiles.of(painted), 3, Origin("stroke"))
+    assert save_annotation(study, CASE, "sample", draft).number == 2
     back = load_annotation(study, CASE)
     assert np.array_equal(back.targets(), 3 * painted)
-    assert (back.began_as_prediction, study.status(CASE), back.version) == (True, "draft", 2)
+    assert (back.models, study.status(CASE)) == ({"0a1b2c3d"}, "draft")
     with pytest.raises(skinseg.SkinsegError, match="unlabelled"):
-        save_annotation(
-            study, CASE, "sample", replace(draft, labels=draft.targets(), approved=True)
-        )
+        save_annotation(study, CASE, "sample", drawn(3 * painted))
+
+
+@pytest.mark.parametrize("value", [4, 7, 254])
+def test_a_value_that_is_no_class_is_neither_saved_nor_imported(study, tmp_path, value):
+    labels = np.where(blob((48, 64)), value, 2).astype("u1")
+    with pytest.raises(skinseg.SkinsegError, match=f"value {value}"):
+        save_annotation(study, "sample_012", "sample", drawn(labels))
+    write_mask(tmp_path / "sample_012.png", Mask(labels))
+    assert f"value {value}" in str(
+        skinseg.add(study, masks=tmp_path / "sample_012.png").problems[0]
+    )
+    assert study.status("sample_012") == "unlabelled"
+
+
+def test_history_is_thinned_but_keeps_approved_recent_and_trained_on_versions(study):
+    for number in range(2, 301):
+        mask = drawn(2 + blob((48, 64), radius=number / 700), approved=number % 77 == 0)
+        save_annotation(study, CASE, "sample", mask)
+        if number == 33:
+            frozen = snapshot(study)
+    kept = [version.number for version in study.mask_versions(CASE, "sample")]
+    assert {1, 33, 77, 154, 231, *range(281, 301)} <= set(kept)
+    assert len(kept) < 70
+    assert max(np.diff(kept)) <= 16
+    trained_on = study_examples(study, frozen)[CASE].targets()
+    assert np.array_equal(trained_on, 2 + blob((48, 64), radius=33 / 700))
+
+
+def test_a_renamed_annotator_keeps_their_masks_and_their_old_name_is_free(study):
+    study.rename_annotator("sample", "Dr A")
+    newcomer = study.add_annotator("Sample")
+    assert (study.annotator_named("dr  a"), study.status(CASE)) == ("sample", "approved")
+    assert study.status(CASE, newcomer) == "unlabelled"
+    assert summarise(study)["cases"][0]["truth"] == "Dr A"
 
 
 def test_writers_at_once_lose_nothing(study):
@@ -56,7 +92,7 @@ def test_a_damaged_mask_is_named_and_the_one_before_recovered(study):
     study.mask_versions(CASE, "sample")[-1].path.write_bytes(b"damaged")
     with pytest.raises(skinseg.SkinsegError, match="damaged"):
         load_annotation(study, CASE)
-    found, notice = recover_annotation(study, CASE, "sample")
+    found, _, notice = recover_annotation(study, CASE, "sample")
     assert np.array_equal(found.labels, truth.labels)
     assert "000002-draft.png is damaged" in notice
 
@@ -98,46 +134,22 @@ def test_consensus_becomes_the_truth_and_keeps_the_originals(study):
         for name, radius in (("sample", 0.1), ("second", 0.3), ("third", 0.2))
     }
     for name, labels in discs.items():
-        save_annotation(
-            study,
-            CASE,
-            name,
-            Annotation(labels, labels > 0, True, filled_by=("model v1",) * (name != "sample")),
-        )
+        model = None if name == "sample" else "0a1b2c3d"
+        save_annotation(study, CASE, name, drawn(labels, model=model))
     masks = raters.approved_masks(study, CASE)
     assert [each.shared_start for each in raters.agreements(masks)] == [False, False, True]
     assert raters.agreements(masks)[0].scores["dice"] == pytest.approx(
         dice(discs["sample"] == 3, discs["second"] == 3)
     )
-    assert np.array_equal(raters.disagreement(masks), discs["sample"] != discs["second"])
     assert study.truth_annotator(CASE) == "sample"
     raters.make_consensus(study, CASE)
-    assert np.array_equal(load_annotation(study, CASE).labels, discs["third"])
-    assert np.array_equal(load_annotation(study, CASE, "sample").labels, discs["sample"])
-
-
-def test_the_stored_study_and_model_of_format_1_still_open(tmp_path):
-    stored = skinseg.Study(
-        shutil.copytree(ROOT / "tests" / "study" / "format-1", tmp_path / "stored")
-    )
-    assert [(case.patient, stored.status(case.id)) for case in stored.cases] == [
-        ("synthetic-0-001", "approved"),
-        ("synthetic-0-002", "approved"),
-    ]
-    model = skinseg.Model.load(versions.model_folder(stored, versions.current_version(stored)))
-    for case in stored.cases:
-        assert (
-            dice(
-                model.predict(open_case(stored, case)).labels == 3,
-                load_annotation(stored, case.id).labels == 3,
-            )
-            > 0.8
-        )
+    assert np.array_equal(labels_of(study, CASE), discs["third"])
+    assert np.array_equal(labels_of(study, CASE, "sample"), discs["sample"])
 
 
 def test_the_committed_sample_is_the_generators(tmp_path):
     committed = skinseg.Study(shutil.copytree(ROOT / "sample_data", tmp_path / "copy"))
-    bands, rows, columns = committed.cases[0].shape
+    bands, rows, columns = committed.cases[0].recording.shape
     assert {committed.status(case.id) for case in committed.cases} >= {"approved", "unlabelled"}
     assert np.allclose(
         open_case(committed, committed.cases[0]).data,
@@ -158,7 +170,7 @@ def test_the_committed_sample_is_the_generators(tmp_path):
 )
 def test_a_pack_with_a_damaged_file_is_used_or_refused(pattern, tmp_path):
     stored = skinseg.Study(
-        shutil.copytree(ROOT / "tests" / "study" / "format-1", tmp_path / "study")
+        shutil.copytree(ROOT / "tests" / "study" / "format-1" / "study", tmp_path / "study")
     )
     folder = skinseg.pack(stored, tmp_path / "pack").folder
     (folder / "study.json.bak").unlink()

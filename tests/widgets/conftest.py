@@ -18,6 +18,6 @@ def driver(make_napari_viewer_proxy, qtbot, monkeypatch):
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (answer(), ""))
     monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([answer()], ""))
     yield driver
-    if driver.bench.sitting is not None:
-        driver.bench.sitting.modelling.cancel()
+    if driver.bench.session is not None:
+        driver.bench.session.modelling.cancel()
     driver.bench.close_study()

@@ -1,10 +1,14 @@
 """Mouse and keys on the real widgets."""
 
+import numpy as np
 from qtpy.QtCore import QEvent, Qt
-from qtpy.QtWidgets import QApplication, QDialog, QPushButton, QWidget
+from qtpy.QtWidgets import QApplication, QComboBox, QDialog, QPushButton, QWidget
 
-from benchmarks.real_window import canvas_of, dragging
+from benchmarks.real_window import dragging
+from napari_skinseg.widgets.canvas import canvas_of
 from napari_skinseg.widgets.panel import Panel
+from napari_skinseg.workbench.case_session import LOOK_SECONDS
+from tests.making import is_idle
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 
@@ -28,11 +32,11 @@ class Driver:
 
     @property
     def canvas(self):
-        return canvas_of(self.panel)
+        return canvas_of(self.panel.window())
 
     @property
     def message(self):
-        return self.panel.job_bar.message.toPlainText()
+        return self.panel.job_bar.message.text()
 
     def focus(self):
         self.panel.window().activateWindow()
@@ -43,12 +47,31 @@ class Driver:
 
     def settle(self):
         self.qtbot.wait(20)
-        self.until(
-            lambda: (
-                not self.bench.background.is_busy()
-                and (not self.bench.sitting or self.bench.sitting.autosave.is_clean)
-            )
-        )
+        self.until(lambda: is_idle(self.bench))
+
+    def look(self):
+        self.settle()
+        self.qtbot.wait(round(1000 * LOOK_SECONDS) + 50)
+
+    def say_who(self, name):
+        self.dialog().findChild(QComboBox).setCurrentText(name)
+        self.press("Start", self.dialog())
+
+    def more(self, title):
+        next(
+            each
+            for each in self.panel.label_tab.more.menu().actions()
+            if each.text().startswith(title)
+        ).trigger()
+        self.settle()
+
+    @property
+    def mask(self):
+        return np.asarray(self.bench.viewer.layers["labels"].data)
+
+    @property
+    def legend(self):
+        return [words for _, words in self.panel.notes.legend.content or []]
 
     def dialog(self):
         self.settle()
@@ -75,7 +98,7 @@ class Driver:
     def menu(self, title, *answers):
         self.answers += answers
         next(
-            action for action in self.panel.study_menu.menu.actions() if action.text() == title
+            action for action in self.panel.study_menu.entries.actions() if action.text() == title
         ).trigger()
         self.settle()
 

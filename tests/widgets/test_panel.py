@@ -4,26 +4,29 @@ from functools import partial
 
 import numpy as np
 import pytest
-from qtpy.QtCore import QPoint, QPointF, Qt
-from qtpy.QtGui import QWheelEvent
+from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
+from qtpy.QtGui import QKeyEvent, QTextDocument, QWheelEvent
 from qtpy.QtWidgets import (
     QApplication,
     QComboBox,
+    QDialog,
     QDoubleSpinBox,
     QLineEdit,
     QListWidget,
     QPushButton,
     QTableWidget,
 )
+from superqt import QCollapsible
 
 import napari_skinseg as skinseg
 from benchmarks.kills import kill_viewer
+from napari_skinseg.editing.commands import AddClick
 from napari_skinseg.study import versions
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.sample import sample_cases
 from tests.conftest import SHAPE
-from tests.making import WAVELENGTHS, blob, counts, dice, envi, picture
+from tests.making import WAVELENGTHS, blob, counts, dice, envi, labels_of, photograph, picture
 from tests.widgets.driver import LEFT, RIGHT
 
 CASE = "sample_011"
@@ -38,20 +41,20 @@ def test_the_whole_loop(driver, study):
     driver.drag((ROW, COLUMN - 4), (ROW, COLUMN + 4))
     driver.press("Skin")
     driver.drag((4, 10), (4, 50))
+    driver.look()
     driver.press("Approve and next")
-    driver.press("Accept what is shown", driver.dialog())
-    assert (study.status(CASE), driver.panel.title.text()) == ("approved", "study: 11/12 done")
-    approved = load_annotation(study, CASE).labels
+    assert (study.status(CASE), driver.panel.title.text()) == ("approved", "study: 11/12\u00a0done")
+    approved = labels_of(study, CASE)
     assert dice(approved == 3, TRUTH == 3) > 0.9
 
     driver.panel.train_tab.limits.steps.value = 40
     driver.press("Retrain")
     driver.drag((20, 20), (20, 30))
-    driver.until(lambda: "model v1" in driver.viewer.layers)
+    driver.until(lambda: "Suggested by model v1" in driver.legend)
     assert "Model v1 is now current" in driver.message
     assert (
-        "research only" in driver.panel.predicted.text()
-        or "no lesion" in driver.panel.predicted.text()
+        "research only" in driver.panel.review_tab.predicted.text()
+        or "no lesion" in driver.panel.review_tab.predicted.text()
     )
     assert (
         len(driver.panel.train_tab.loss.getData()[0])
@@ -59,22 +62,21 @@ def test_the_whole_loop(driver, study):
         < len(driver.panel.train_tab.score.getData()[0])
     )
 
-    painted = load_annotation(study, "sample_012").labels
+    painted = labels_of(study, "sample_012")
     driver.key("K")
     driver.drag((30, 40))
     spectrum = open_case(study, study.case("sample_012")).spectrum(30, 40)
     assert np.array_equal(driver.panel.spectrum.pick_curves[0].getData()[1], spectrum)
-    assert driver.viewer.layers["picks"].data.tolist() == [[30, 40]]
-    assert np.array_equal(driver.viewer.layers["labels"].data, painted)
+    assert np.array_equal(driver.mask, painted)
 
     driver.bench.close_study()
     driver.close_panel()
     driver.open_panel()
     driver.menu("Open study…", study.folder)
-    driver.until(lambda: "model v1" in driver.viewer.layers)
-    assert np.array_equal(driver.viewer.layers["labels"].data, painted)
+    driver.until(lambda: "Suggested by model v1" in driver.legend)
+    assert np.array_equal(driver.mask, painted)
     driver.key("Comma")
-    assert np.array_equal(driver.viewer.layers["labels"].data, approved)
+    assert np.array_equal(driver.mask, approved)
 
 
 def test_it_fits_a_small_screen_and_every_button_explains_itself(driver, study):
@@ -90,7 +92,7 @@ def test_it_fits_a_small_screen_and_every_button_explains_itself(driver, study):
     )
     study.update_case(CASE, patient="<h1>big</h1>")
     driver.until(lambda: "<h1>big</h1>" in driver.panel.facts.text())
-    assert driver.panel.facts.textFormat() == Qt.TextFormat.PlainText
+    assert driver.panel.facts.findChild(QTextDocument).toPlainText() == driver.panel.facts.text()
 
 
 def test_a_dropped_cube_shows_wavelengths_and_spectra(driver, tmp_path):
@@ -98,13 +100,13 @@ def test_a_dropped_cube_shows_wavelengths_and_spectra(driver, tmp_path):
         str(envi(tmp_path / "scan.hdr", counts(), "bil")), plugin="napari-skinseg"
     )
     driver.settle()
-    assert len(driver.viewer.layers) == 2
+    assert [layer.name for layer in driver.viewer.layers] == ["bands", "true colour", "outlines"]
     driver.drag((3, 4))
     driver.panel.spectrum.mark.setValue(758)
     driver.panel.spectrum.mark.sigDragged.emit(driver.panel.spectrum.mark)
-    assert (driver.viewer.dims.current_step[0], driver.viewer.canvas.overlays.text.text) == (
+    assert (driver.viewer.dims.current_step[0], driver.legend) == (
         4,
-        "760.0 nm",
+        ["760.0 nm"],
     )
     assert not driver.viewer.layers["true colour"].visible
     driver.answers.append(tmp_path / "picks.csv")
@@ -117,9 +119,9 @@ def test_a_dropped_cube_shows_wavelengths_and_spectra(driver, tmp_path):
     assert "needs a study" in driver.message
     driver.key("F5")
     assert "calibrate" in driver.message
-    driver.answers.append(tmp_path / "new")
     driver.press("Label this in a study…")
     driver.press("Add", driver.dialog())
+    driver.say_who("Dr A")
     assert driver.panel.case.text() == "scan · unlabelled"
 
 
@@ -129,6 +131,7 @@ def test_adding_a_folder_asks_what_is_unclear_before_it_commits(driver, tmp_path
     np.savez(tmp_path / "in" / "a.npz", left=counts(1), right=counts(2))
     picture(tmp_path / "in" / "a_mask.png", three)
     driver.menu("Add a folder…", tmp_path / "in", tmp_path / "new")
+    driver.press("Keep it elsewhere…", driver.dialog())
     driver.press("About the cubes…", driver.dialog())
     driver.dialog().findChild(QComboBox).setCurrentText("right")
     driver.press("Use these", driver.dialog())
@@ -140,13 +143,15 @@ def test_adding_a_folder_asks_what_is_unclear_before_it_commits(driver, tmp_path
     driver.press("Use these", driver.dialog())
     assert not (tmp_path / "new").exists()
     driver.press("Add", driver.dialog())
-    assert np.array_equal(driver.viewer.layers["labels"].data, three + 1)
+    driver.say_who("Dr A")
+    assert np.array_equal(driver.mask, three + 1)
+    assert skinseg.Study(tmp_path / "new").status("a") == "approved"
 
     driver.menu("Calibrate…")
     driver.press("Draw the white tile", driver.dialog())
     driver.drag((2, 3), (4, 5), (6, 9))
     assert np.allclose(
-        driver.bench.scene.cube.data,
+        driver.bench.cube.cube.data,
         counts(2) / counts(2)[:, 2:7, 3:10].mean((1, 2), keepdims=True),
     )
     assert "white from the region" in driver.panel.facts.text()
@@ -157,13 +162,13 @@ def test_clicks_measuring_history_and_export(driver, study, tmp_path):
     driver.key("C")
     driver.drag((ROW, COLUMN))
     driver.drag((ROW, COLUMN + 7), button=RIGHT)
-    assert driver.bench.labelling.proposal.labels[ROW, COLUMN + 7] == 2
+    assert driver.bench.case.state.suggestion.annotation.labels[ROW, COLUMN + 7] == 2
     driver.key("Z", Qt.KeyboardModifier.ControlModifier)
     driver.key("A")
-    accepted = load_annotation(study, CASE).labels
+    accepted = labels_of(study, CASE)
     assert dice(accepted == 3, TRUTH == 3) > 0.9
 
-    driver.press("Measure…")
+    driver.more("Measure…")
     driver.press("Draw on a ruler", driver.dialog())
     driver.drag((10, 10), (10, 20), (10, 30))
     driver.dialog().findChild(QDoubleSpinBox).setValue(10)
@@ -172,17 +177,22 @@ def test_clicks_measuring_history_and_export(driver, study, tmp_path):
         np.sum(accepted == 3) / 4, rel=0.03
     )
     driver.dialog().reject()
+    length, words = driver.panel.notes.scale_bar.content
+    zoom = driver.viewer.scene.camera.zoom
+    assert length / zoom == pytest.approx(2 * float(words.removesuffix(" mm")), rel=0.03)
 
     driver.key("G")
-    driver.drag((ROW, COLUMN), (ROW + 3, COLUMN))
-    driver.press("History…")
+    driver.drag((ROW, COLUMN))
+    driver.more("History…")
     driver.dialog().findChild(QListWidget).setCurrentRow(1)
-    assert np.array_equal(driver.viewer.layers["version 1"].data, accepted)
+    assert np.array_equal(driver.bench.case.comparisons.earlier_version.labels, accepted)
     driver.press("Restore", driver.dialog())
+    driver.look()
     driver.key("Y")
     driver.menu("Export…", tmp_path / "out")
     driver.press("Choose a folder…", driver.dialog())
     assert np.array_equal(skinseg.read_labels(tmp_path / "out" / "masks" / f"{CASE}.png"), accepted)
+    assert driver.panel.job_bar.open_result.isVisible()
 
 
 def test_reviewing_the_queue_with_keys(driver, trained):
@@ -203,7 +213,7 @@ def test_reviewing_the_queue_with_keys(driver, trained):
     review.table.scrollToTop()
     driver.qtbot.mouseClick(review.table.viewport(), LEFT, pos=QPoint(20, 10))
     driver.key("N")
-    assert driver.bench.sitting.case.id == order[1]
+    assert driver.bench.session.case.id == order[1]
     driver.key("Q")
     driver.dialog().findChild(QLineEdit).setText("odd border")
     driver.press("Flag", driver.dialog())
@@ -212,12 +222,13 @@ def test_reviewing_the_queue_with_keys(driver, trained):
     review.beside.activated.emit(1)
     driver.until(lambda: "model v2 (right)" in driver.viewer.layers)
 
-    driver.bench.sitting.open_case(CASE)
-    driver.until(lambda: "has not seen" in driver.panel.predicted.text())
-    predicted = driver.bench.overlays.shown.prediction.labels
+    driver.bench.session.open_case(CASE)
+    driver.until(lambda: "has not seen" in driver.panel.review_tab.predicted.text())
+    predicted = driver.bench.case.comparisons.prediction.labels
+    driver.look()
     driver.key("Y")
     mask = load_annotation(trained, CASE)
-    assert (mask.approved, mask.began_as_prediction, np.array_equal(mask.labels, predicted)) == (
+    assert (mask.approved, bool(mask.models), np.array_equal(mask.labels, predicted)) == (
         True,
         True,
         True,
@@ -231,7 +242,7 @@ def test_a_job_outlives_the_panel_and_can_be_cancelled(driver, study):
     driver.bench.close_study()
     driver.menu("Open study…", study.folder)
     driver.close_panel()
-    driver.viewer.layers["labels"].paint((5, 5), 2)
+    driver.bench.case.apply(AddClick((5, 5), True))
     driver.until(lambda: study.status(CASE) == "draft")
     driver.open_panel()
     driver.until(lambda: "left" in driver.panel.job_bar.bar.format())
@@ -246,7 +257,7 @@ def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path
     driver.press("Cross-validate…")
     methods = driver.dialog().findChild(QListWidget)
     methods.clearSelection()
-    methods.findItems("sgn1", Qt.MatchFlag.MatchExactly)[0].setSelected(True)
+    methods.findItems("Plain U-Net, depth 1", Qt.MatchFlag.MatchExactly)[0].setSelected(True)
     for name in ("folds", "steps"):
         driver.field(name).setValue(2)
     driver.press("Start", driver.dialog())
@@ -259,8 +270,9 @@ def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path
         assert [row["Method"] for row in csv.DictReader(table)] == ["sgn1", "sgn1 (RGB only)"]
 
     driver.panel.tabs.setCurrentIndex(2)
-    driver.panel.train_tab.method.setCurrentText("svm")
+    driver.panel.train_tab.method.setCurrentText("Spectral SVM")
     driver.panel.train_tab.method.activated.emit(0)
+    driver.panel.train_tab.findChild(QCollapsible).expand()
     driver.press("Tune…")
     for name in ("trials", "steps"):
         driver.field(name).setValue(2)
@@ -282,14 +294,14 @@ def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path
 
 def test_an_unfinished_polygon_stays_with_its_case(driver, study):
     driver.menu("Open study…", study.folder)
-    driver.press("Polygon")
+    driver.key("3")
     for corner in ((5, 5), (5, 30), (30, 30)):
         driver.drag(corner)
     driver.key("Period")
     for corner in ((40, 40), (40, 60), (46, 60)):
         driver.drag(corner)
     driver.key("Return")
-    assert np.argwhere(load_annotation(study, "sample_012").labels).min(0).tolist() == [40, 40]
+    assert np.argwhere(labels_of(study, "sample_012")).min(0).tolist() == [40, 40]
 
 
 def test_a_random_walk_with_retraining_and_reopening_keeps_each_case_its_own(driver, study):
@@ -320,8 +332,10 @@ def test_a_random_walk_with_retraining_and_reopening_keeps_each_case_its_own(dri
     for action in chance.sample(actions * 4, 4 * len(actions)):
         action()
         assert "Unexpected" not in driver.message
-        expected[driver.bench.sitting.case.id] = driver.bench.labelling.editor.annotation.labels
-    driver.until(lambda: driver.bench.overlays.shown)
+        expected[driver.bench.session.case.id] = np.asarray(
+            driver.bench.case.state.annotation.labels
+        )
+    driver.until(lambda: driver.bench.case.comparisons.prediction)
     for name, labels in expected.items():
         stored = load_annotation(study, name)
         assert np.array_equal(stored.labels if stored else 0 * labels, labels)
@@ -346,3 +360,68 @@ def test_the_wheel_changes_no_setting(driver):
             QApplication.sendEvent(control, event)
     assert tab.spec() == before == skinseg.TrainingSpec()
     assert tab.limits.steps.native.text() == "automatic"
+
+
+def test_held_keys_do_not_repeat_and_one_hides_the_outlines(driver, study):
+    driver.menu("Open study…", study.folder)
+    driver.key("Comma")
+    for _ in range(5):
+        repeat = QKeyEvent(
+            QEvent.Type.KeyPress, Qt.Key.Key_Comma, Qt.KeyboardModifier.NoModifier, ",", True
+        )
+        QApplication.sendEvent(driver.canvas, repeat)
+    assert driver.bench.case.case_id == "sample_010"
+    outlines = driver.bench.viewer.layers["outlines"]
+    driver.qtbot.keyPress(driver.canvas, Qt.Key.Key_H)
+    assert (outlines.data.any(), driver.legend) == (False, [])
+    driver.qtbot.keyRelease(driver.canvas, Qt.Key.Key_H)
+    assert 0 < np.mean(outlines.data[..., 3] > 0) < 0.1
+    driver.key("O")
+    assert outlines.data[..., 3].all()
+
+
+def test_deleting_every_layer_is_survived_and_undone_by_the_next_case(driver, study):
+    driver.menu("Open study…", study.folder)
+    driver.key("K")
+    driver.drag((9, 9))
+    for _ in range(2):
+        driver.key("Period")
+    driver.viewer.layers.select_all()
+    driver.viewer.layers.remove_selected()
+    driver.look()
+    driver.key("Period")
+    assert np.array_equal(driver.mask, labels_of(study, "sample_002"))
+
+
+def test_the_picture_gets_the_room_and_nothing_shifts_or_is_cut_off(driver, study, tmp_path):
+    name = "forearm_left_visit_2_polarised_dermoscope_2027-01-02"
+    skinseg.add(study, [picture(tmp_path / f"{name}.png", photograph()[0])])
+    study.update_case(name, patient="a long patient id " * 4)
+    driver.panel.toggle_layer_docks()
+    driver.menu("Open study…", study.folder)
+    driver.say_who("sample")
+    places = []
+    for case, share in ((CASE, 0.45), (name, 0.55)):
+        driver.bench.session.open_case(case)
+        driver.bench.say("A long verdict. " * (60 if case == name else 1))
+        driver.settle()
+        assert driver.canvas.width() * driver.canvas.height() > share * 1366 * 768
+        assert driver.panel.spectrum.isVisible() == (case == CASE)
+        assert driver.panel.case.fit() and driver.panel.facts.fit()
+        assert driver.panel.job_bar.read_all.isVisible() == (case == name)
+        assert driver.panel.tabs.currentWidget().verticalScrollBar().maximum() == 0
+        places.append([each.geometry() for each in (driver.panel.tabs, driver.panel.approve)])
+    assert places[0] == places[1]
+
+
+def test_the_welcome_view_lists_recent_studies_and_asks_who_once(driver, tmp_path):
+    picture(tmp_path / "clinic" / "a.png", photograph()[0])
+    driver.answers.append(tmp_path / "clinic")
+    driver.press("Start a study from a folder…", driver.panel.welcome)
+    driver.press("Add", driver.dialog())
+    driver.say_who("Dr A")
+    assert not driver.panel.welcome.isVisible()
+    driver.menu("Close study")
+    driver.press("clinic", driver.panel.welcome)
+    assert (driver.panel.case.text(), driver.panel.reader.text()) == ("a · unlabelled", "Dr A")
+    assert not any(each.isVisible() for each in driver.panel.findChildren(QDialog))

@@ -8,272 +8,261 @@ import weakref
 import numpy as np
 import psutil
 import pytest
-from napari.components import ViewerModel
 
 import napari_skinseg as skinseg
-from napari_skinseg.errors import IncompleteMaskError
+from napari_skinseg.editing.commands import RestIsSkin
 from napari_skinseg.imaging.views import VIEWS
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.sample import sample_cases
-from napari_skinseg.workbench.bench import Workbench
-from napari_skinseg.workbench.overlays import OVERLAYS
+from napari_skinseg.workbench import settings
+from napari_skinseg.workbench.suggestions import CLEAN_UPS
 from tests.conftest import SHAPE
-from tests.making import dice, photograph, picture, settle, wait_for
+from tests.making import blob, dice, drawn, labels_of, photograph, picture, wait_for
 
 CASE = "sample_011"
 TRUTH = list(sample_cases(11, SHAPE, 0))[-1].scene.labels
 MIDDLE = tuple(np.argwhere(TRUTH == 3).mean(0).round().astype(int).tolist())
 
 
-@pytest.fixture
-def open_bench():
-    benches = []
-
-    def make(study):
-        bench = Workbench.of(ViewerModel())
-        bench.messages = []
-        bench.said.connect(lambda message, problem: bench.messages.append(message))
-        benches.append(bench)
-        bench.open_study(study)
-        settle(bench)
-        return bench
-
-    yield make
-    for bench in benches:
-        bench.close_study()
-
-
-def paint(bench, pixel, value):
-    bench.labelling.mask_layer().paint(pixel, value)
-    settle(bench)
-
-
-def test_every_stroke_erasure_and_undo_reaches_the_disk(study, open_bench):
-    bench = open_bench(study)
-    layer = bench.labelling.mask_layer()
-    assert (bench.sitting.case.id, layer.ndim) == (CASE, 2)
+def test_every_stroke_erasure_and_undo_reaches_the_disk(study, sit):
+    user = sit(study)
+    case = user.bench.case
     for edit, expected in (
-        (lambda: layer.paint(MIDDLE, 3), 3),
-        (lambda: layer.paint(MIDDLE, 0), 0),
-        (layer.undo, 3),
-        (layer.undo, 0),
-        (layer.redo, 3),
+        (lambda: user.paint(3, MIDDLE), 3),
+        (lambda: (user.bench.tools.use("Erase"), user.drag(MIDDLE)), 0),
+        (case.undo, 3),
+        (case.undo, 0),
+        (case.redo, 3),
     ):
         edit()
-        settle(bench)
-        assert load_annotation(study, CASE).labels[MIDDLE] == layer.data[MIDDLE] == expected
+        user.settle()
+        assert labels_of(study, CASE)[MIDDLE] == user.mask[MIDDLE] == expected
     assert len(study.mask_versions(CASE, "sample")) == 5
 
 
-def test_undo_never_crosses_into_another_case(study, open_bench):
-    bench = open_bench(study)
-    bench.sitting.open_case("sample_001")
-    paint(bench, (5, 5), 255)
-    bench.sitting.open_case("sample_012")
-    bench.labelling.mask_layer().undo()
-    settle(bench)
-    assert (study.status("sample_001"), study.status("sample_012")) == ("draft", "unlabelled")
-    assert not bench.labelling.mask_layer().data.any()
-
-
-def test_a_proposal_enters_the_mask_only_when_accepted_and_spares_strokes(study, open_bench):
-    bench = open_bench(study)
+def test_a_proposal_enters_the_mask_only_when_accepted_and_spares_strokes(study, sit):
+    user = sit(study)
     for pixel, value in ((MIDDLE, 3), ((3, 30), 2), ((10, 10), 255)):
-        paint(bench, pixel, value)
-    strokes = load_annotation(study, CASE).labels
+        user.paint(value, pixel)
+    user.settle()
+    strokes = labels_of(study, CASE)
     assert np.mean(strokes > 0) < 0.05
-    with pytest.raises(IncompleteMaskError):
-        bench.labelling.approve()
-    bench.labelling.accept()
-    settle(bench)
+    user.accept()
+    user.settle()
     accepted = load_annotation(study, CASE)
-    assert dice(accepted.labels == 3, TRUTH == 3) > 0.9
+    assert dice(labels_of(study, CASE) == 3, TRUTH == 3) > 0.9
     assert np.array_equal(accepted.targets(), strokes)
-    assert accepted.filled_by == ("proposal for sample",)
-    bench.labelling.undo()
-    settle(bench)
-    assert np.array_equal(load_annotation(study, CASE).labels, strokes)
-    assert load_annotation(study, CASE).filled_by == ()
+    assert [origin.kind for origin in accepted.origins] == ["stroke", "assistant"]
+    user.bench.case.undo()
+    user.settle()
+    assert np.array_equal(labels_of(study, CASE), strokes)
 
 
-def test_accepting_at_once_waits_for_the_newest_proposal(study, open_bench):
-    bench = open_bench(study)
-    bench.labelling.click(MIDDLE, inside=True)
-    bench.labelling.accept()
-    bench.labelling.when_settled(bench.sitting.approve_and_next)
-    settle(bench)
-    assert dice(load_annotation(study, CASE).labels == 3, TRUTH == 3) > 0.9
-    assert (study.status(CASE), bench.sitting.case.id) == ("approved", "sample_012")
+@pytest.mark.parametrize(
+    ("tool", "path"),
+    [
+        ("Border", [(32, 59), (32, 70)]),
+        ("Lasso", [(5, 52), (30, 52), (60, 52)]),
+        ("Erase", [(32, 58), (32, 50)]),
+    ],
+)
+@pytest.mark.parametrize("zoom", [2, 20])
+def test_a_fix_is_one_undo_step_and_leaves_a_mask_that_can_be_approved(
+    photos, sit, tool, path, zoom
+):
+    disc = blob((64, 80))
+    save_annotation(photos, "a", photos.manifest.lead_annotator, drawn(2 + disc, False, "import"))
+    user = sit(photos, "lead")
+    user.viewer.scene.camera.zoom = zoom
+    user.bench.tools.use(tool)
+    user.drag(*path)
+    assert user.mask.all()
+    assert (user.mask[32, 66], user.mask[32, 56]) == ((3, 3) if tool == "Border" else (2, 2))
+    user.bench.case.undo()
+    assert np.array_equal(user.mask == 3, disc)
 
 
-def test_an_edit_that_cannot_be_saved_stays_unsaved_until_it_can(study, open_bench, monkeypatch):
+def test_growing_is_a_preview_until_it_is_accepted(photos, sit):
+    disc = blob((64, 80))
+    save_annotation(photos, "a", photos.manifest.lead_annotator, drawn(2 + disc, False))
+    user = sit(photos, "lead")
+    user.bench.settings.distance = 2
+    for end, radius in (
+        (user.bench.escape, 19.2),
+        (user.accept, 23.2),
+        (user.bench.case.undo, 19.2),
+    ):
+        for growth in (1, 1, -1, 1) if end != user.bench.case.undo else ():
+            user.bench.adjust(growth)
+        user.settle()
+        end()
+        assert np.sqrt(np.sum(user.mask == 3) / np.pi) == pytest.approx(radius, abs=0.5)
+
+
+def test_an_edit_that_cannot_be_saved_stays_unsaved_until_it_can(study, sit, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    bench = open_bench(study)
+    user = sit(study)
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
-        bench.labelling.mask_layer().paint(MIDDLE, 3)
-        wait_for(lambda: bench.sitting.autosave.problem, bench.poll)
-        bench.sitting.step(1)
-        bench.sitting.step(-1)
-        assert bench.labelling.mask_layer().data[MIDDLE] == 3
+        user.paint(3, MIDDLE)
+        user.look()
+        assert user.session.autosave.problem
+        user.session.step(1)
+        user.session.step(-1)
+        assert user.mask[MIDDLE] == 3
         with pytest.raises(skinseg.SkinsegError, match="No space left"):
-            bench.close_study()
+            user.bench.close_study()
         assert study.status(CASE) == "unlabelled"
-        assert skinseg.read_labels(bench.sitting.autosave.rescue()[0])[MIDDLE] == 3
-    settle(bench)
-    assert load_annotation(study, CASE).labels[MIDDLE] == 3
+        assert skinseg.read_labels(user.session.autosave.rescue()[0])[MIDDLE] == 3
+    user.look()
+    assert labels_of(study, CASE)[MIDDLE] == 3
 
 
-def test_two_viewers_lose_nothing_and_are_told(study, open_bench):
-    first, second = open_bench(study), open_bench(skinseg.Study(study.folder))
-    paint(first, (5, 5), 1)
-    paint(second, (40, 40), 2)
-    wait_for(lambda: any("History" in message for message in second.messages), second.poll)
-    assert [
-        skinseg.read_labels(each.path).max() for each in study.mask_versions(CASE, "sample")
-    ] == [1, 2]
+def test_two_viewers_lose_nothing_and_are_told(study, sit):
+    first, second = sit(study), sit(skinseg.Study(study.folder))
+    first.paint(1, (5, 5))
+    second.paint(2, (40, 40))
+    for user in (first, second, first):
+        user.look()
+    assert all("History" in user.messages[-1] for user in (first, second))
+    versions = study.mask_versions(CASE, "sample")
+    assert [skinseg.read_labels(each.path).max() for each in versions] == [1, 2]
+    assert np.array_equal(first.mask, second.mask)
 
 
-def test_a_drive_that_vanishes_gives_a_message_and_a_way_on(study, open_bench, tmp_path):
-    bench = open_bench(study)
+def test_a_drive_that_vanishes_gives_a_message_and_a_way_on(study, sit, tmp_path):
+    user = sit(study)
     (study.folder / "cubes").rename(tmp_path / "away")
-    bench.scene.set_band(2)
-    settle(bench)
-    assert "drive" in bench.messages[-1]
+    user.bench.cube_display.set_band(2)
+    user.settle()
+    assert "drive" in user.messages[-1]
     with pytest.raises(skinseg.SkinsegError, match="Relink"):
-        bench.sitting.open_case("sample_003")
-    assert bench.labelling.editor is None
+        user.session.open_case("sample_003")
+    assert (user.bench.case, len(user.viewer.layers)) == (None, 0)
     skinseg.relink(study, tmp_path / "away")
-    bench.sitting.reload()
-    assert bench.labelling.mask_layer().data.all()
+    user.session.reload()
+    assert user.mask.all()
 
 
-def test_review_shows_predictions_doubt_and_disputes_unless_blind(trained, open_bench):
-    save_annotation(trained, "sample_001", "second", load_annotation(trained, "sample_001"))
-    wrong = load_annotation(trained, "sample_001")
-    wrong.labels[:] = np.where(wrong.labels == 3, 2, 3)
-    save_annotation(trained, "sample_001", "sample", wrong)
-    bench = open_bench(trained)
-    wait_for(
-        lambda: (
-            bench.overlays.shown
-            and not any(row.stale for row in bench.sitting.review.rows.values())
-        ),
-        bench.poll,
-    )
-    assert dice(bench.overlays.shown.prediction.labels == 3, TRUTH == 3) > 0.7
-    assert (bench.overlays.shown.seen, trained.status(CASE)) == (False, "unlabelled")
-    assert bench.sitting.review.rows["sample_001"].disputed
-    assert not bench.sitting.review.rows["sample_002"].disputed
+def test_review_shows_predictions_and_disputes_retries_and_hides_them_when_blind(trained, sit):
+    right = labels_of(trained, "sample_001")
+    save_annotation(trained, "sample_001", "second", drawn(right))
+    save_annotation(trained, "sample_001", "sample", drawn(np.where(right == 3, 2, 3)))
+    user = sit(trained, "sample")
+    rows = user.session.review.rows
+    wait_for(lambda: user.legend and not any(row.stale for row in rows.values()), user.settle)
+    shown = user.bench.case.comparisons.prediction
+    assert dice(shown.prediction.labels == 3, TRUTH == 3) > 0.7
+    assert (shown.seen, trained.status(CASE)) == (False, "unlabelled")
+    assert (rows["sample_001"].disputed, rows["sample_002"].disputed) == (True, False)
+
     shutil.rmtree(trained.folder / "cache")
-    bench.sitting.open_case("sample_001")
-    wait_for(lambda: bench.overlays.shown and bench.overlays.agreements, bench.poll)
-    for overlay, role in zip(
-        OVERLAYS, ["prediction", "heat", "heat", "errors", "errors"], strict=True
+    (child,) = [
+        each for each in psutil.Process().children() if str(trained.folder) in each.cmdline()
+    ]
+    child.suspend()
+    user.session.open_case("sample_001")
+    user.settle()
+    wait_for(
+        lambda: "Open the case again" in user.messages[-1],
+        lambda: (child.is_running() and child.kill(), user.settle()),
+    )
+    user.session.open_case("sample_001")
+    wait_for(lambda: user.bench.case.comparisons.prediction, user.settle)
+    for overlay, words in (
+        (settings.OUTLINE, "Model v1, to compare"),
+        (settings.ERRORS, "The model misses this"),
+        (settings.DISAGREEMENT, "second"),
     ):
-        bench.overlays.choose(overlay)
-        assert bench.layers.get(role).data.any()
-    bench.sitting.work_as("third", blind=True)
-    settle(bench)
-    assert (bench.overlays.shown, bench.overlays.agreements, bench.labelling.offer) == (
-        None,
-        [],
-        None,
-    )
-    assert not any(
-        layer.data.any()
-        for role in ("prediction", "heat", "errors", "mask")
-        if (layer := bench.layers.get(role)) is not None
-    )
+        user.bench.settings.overlay = overlay
+        assert words in user.legend
+    for overlay in (settings.UNCERTAINTY, settings.PROBABILITY):
+        user.bench.settings.overlay = overlay
+        assert user.bench.layers.get("heat").data.any()
+    user.session.work_as("third", blind=True)
+    user.look()
+    assert (user.legend, user.bench.layers.get("heat")) == ([], None)
+    assert not user.viewer.layers["outlines"].data.any()
 
 
-def test_a_consensus_is_edited_only_on_its_own_case(study, open_bench):
+def test_a_consensus_is_edited_only_on_its_own_case(study, sit):
     save_annotation(study, "sample_001", "second", load_annotation(study, "sample_001"))
-    bench = open_bench(study)
-    bench.sitting.open_case("sample_001")
-    bench.sitting.make_consensus()
-    paint(bench, (2, 2), 255)
+    user = sit(study, "sample")
+    user.session.open_case("sample_001")
+    user.session.make_consensus()
+    user.look()
+    user.paint(255, (2, 2))
+    user.look()
     assert study.status("sample_001", "consensus") == "draft"
     assert study.status("sample_001", "sample") == "approved"
-    bench.sitting.approve_and_next()
-    assert (bench.sitting.case.id, bench.sitting.annotator) == (CASE, "sample")
+    user.approve()
+    assert user.bench.case.key == (CASE, "sample")
     with pytest.raises(skinseg.SkinsegError, match="no consensus"):
-        bench.sitting.work_as("Consensus", blind=False)
-    paint(bench, MIDDLE, 3)
-    assert study.annotators(CASE) == ["sample"]
-    bench.sitting.open_case("sample_001")
-    bench.sitting.work_as("consensus", blind=False)
-    assert bench.labelling.mask_layer().data[2, 2] == 255
+        user.session.work_as("Consensus", blind=False)
+    user.session.open_case("sample_001")
+    user.session.work_as("consensus", blind=False)
+    assert user.mask[2, 2] == 255
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_random_walk_never_raises_or_mixes_cases(tmp_path, open_bench, seed):
+@pytest.mark.parametrize("seed", range(2))
+def test_a_random_walk_over_tools_views_and_layers_never_raises_or_mixes_cases(tmp_path, sit, seed):
     study = skinseg.make_sample(tmp_path / "study", 3, SHAPE, unlabelled=2)
     skinseg.add(study, [picture(tmp_path / "photo.png", photograph(shape=(50, 30))[0])])
-    bench, chance, expected = open_bench(study), random.Random(seed), {}
-    viewer, labelling = bench.viewer, bench.labelling
-    # Each case is painted only in a row of its own with the ignore label, which nothing else makes.
-    row_of = {case.id: 4 + 10 * at for at, case in enumerate(study.cases)}
-    actions = [
-        *[
-            lambda: labelling.mask_layer().data_setitem(
-                (
-                    [row_of[bench.sitting.case.id]] * np.ones(1, int),
-                    np.array([chance.randrange(30)]),
-                ),
-                255,
-            )
+    user, chance, expected = sit(study, "sample"), random.Random(seed), {}
+    bench, viewer = user.bench, user.viewer
+
+    def use_a_tool():
+        bench.tools.use(
+            chance.choice(["Click", "Border", "Lasso", "Brush", "Erase", "Fill", "Polygon"])
+        )
+        bench.tools.cling = chance.random() < 0.5
+        path = [
+            (chance.uniform(-9, 60), chance.uniform(-9, 70))
+            for _ in range(chance.choice([1, 2, 6]))
         ]
-        * 4,
-        lambda: labelling.mask_layer().data_setitem(
-            (np.array([20]), np.array([chance.randrange(30)])), chance.randrange(4)
-        ),
-        lambda: labelling.mask_layer().undo(),
-        labelling.redo,
-        labelling.accept,
-        lambda: labelling.click((20, chance.randrange(30)), chance.random() < 0.7),
-        lambda: labelling.finish(chance.choice(["Snap border", "Fill holes", "Rest is skin"])),
-        lambda: bench.sitting.step(chance.choice([-1, 1])),
-        lambda: bench.sitting.approve_and_next(),
+        user.drag(*path, *path[: chance.randrange(2)])
+
+    actions = [
+        *[use_a_tool] * 6,
+        bench.tools.close_polygon,
+        lambda: bench.case.undo(),
+        lambda: bench.case.clean_up(chance.choice(list(CLEAN_UPS))),
+        lambda: bench.case.apply(RestIsSkin()),
+        lambda: bench.adjust(chance.randint(-9, 9), chance.randrange(3)),
+        user.accept,
+        user.approve,
+        lambda: user.session.step(chance.choice([-1, 1])),
         lambda: len(viewer.layers) and viewer.layers.pop(chance.randrange(len(viewer.layers))),
-        lambda: (
-            len(viewer.layers) and setattr(chance.choice(list(viewer.layers)), "name", "labels")
-        ),
+        lambda: len(viewer.layers) and setattr(chance.choice(list(viewer.layers)), "name", "x"),
         viewer.dims.roll,
         viewer.dims.transpose,
-        lambda: bench.scene.set_band(chance.randrange(16)),
-        lambda: bench.scene.set_view(chance.choice(list(VIEWS))),
+        lambda: bench.cube_display.set_band(chance.randrange(16)),
+        lambda: bench.cube_display.set_view(chance.choice(list(VIEWS))),
         lambda: bench.spectra.pick((9, 9)),
-        lambda: settle(bench),
+        *[user.look] * 5,
     ]
-    for _ in range(250):
-        try:
+    for _ in range(300):
+        case = bench.case
+        with user.refusals():
             chance.choice(actions)()
-        except skinseg.SkinsegError as refusal:
-            assert str(refusal)
         bench.poll()
-        expected[bench.sitting.case.id] = labelling.editor.annotation.labels
+        expected[case.case_id] = case.state.annotation.labels
     bench.close_study()
-    assert not [message for message in bench.messages if message.startswith("Unexpected")]
+    assert not [message for message in user.messages if "Unexpected" in message]
     for name, labels in expected.items():
-        versions = [
-            skinseg.read_labels(each.path) for each in study.mask_versions(name, "sample")
-        ] or [0 * labels]
-        assert np.array_equal(versions[-1], labels)
-        assert {row for each in versions for row in np.argwhere(each == 255)[:, 0]} <= {
-            row_of[name]
-        }
+        stored = load_annotation(study, name)
+        assert np.array_equal(stored.labels if stored else np.zeros(labels.shape), labels)
 
 
-def test_opening_200_cases_keeps_no_cube_or_file(study, open_bench):
-    bench, cubes = open_bench(study), weakref.WeakSet()
+def test_opening_100_cases_keeps_no_cube_session_or_file(study, sit):
+    user, held = sit(study), weakref.WeakSet()
     files = len(psutil.Process().open_files())
-    for _ in range(200):
-        bench.sitting.step(1)
-        settle(bench)
-        cubes |= {bench.scene.cube, bench.scene.digest, bench.labelling.editor}
+    for _ in range(100):
+        user.session.step(1)
+        user.settle()
+        held |= {user.bench.cube.cube, user.bench.cube.digest, user.bench.case}
     gc.collect()
-    assert len(cubes) <= 6
+    assert len(held) <= 6
     assert len(psutil.Process().open_files()) <= files

@@ -1,0 +1,158 @@
+"""One annotator's mask of one case at one moment, with the origin of every pixel."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from napari_skinseg.editing.tiles import Pixel, Tiles
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.imaging.classes import NOT_LESION, SKIN, UNLABELLED
+
+Kind = Literal[
+    "stroke",
+    "imported strokes",
+    "import",
+    "assistant",
+    "clean-up",
+    "model",
+    "consensus",
+    "generator",
+]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What gave a pixel its label.
+
+    `model` is the start of the token of the model that drew it, or whose work it carries on, and
+    `version` that model's number. If `lesion_only`, its "skin" says only "not lesion".
+    """
+
+    kind: Kind
+    model: str | None = None
+    version: int | None = None
+    lesion_only: bool = False
+
+    @classmethod
+    def of_model(cls, token: str, version: int | None, lesion_only: bool = False) -> "Origin":
+        return cls("model", token[:8], version, lesion_only)
+
+    @property
+    def by_hand(self) -> bool:
+        return self.kind in ("stroke", "imported strokes")
+
+    def __str__(self) -> str:
+        if self.model is None:
+            return self.kind
+        return f"model v{self.version} {self.model}" if self.version else f"model {self.model}"
+
+
+@dataclass(frozen=True)
+class Click:
+    """A click in or out of the lesion. It is `used` once its answer has been accepted."""
+
+    pixel: Pixel
+    inside: bool
+    used: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Annotation:
+    """`origin_map` holds for each pixel its place in `origins`, counted from 1, or 0 for none.
+
+    `origins` also keeps those whose pixels have since been replaced, since they shaped the mask.
+    """
+
+    labels: Tiles
+    origin_map: Tiles
+    origins: tuple[Origin, ...] = ()
+    clicks: tuple[Click, ...] = ()
+    approved: bool = False
+
+    @classmethod
+    def blank(cls, shape: tuple[int, ...]) -> "Annotation":
+        return cls(Tiles.full(shape), Tiles.full(shape))
+
+    @classmethod
+    def of(cls, labels: np.ndarray, origin: Origin, approved: bool = False) -> "Annotation":
+        """A mask whose labelled pixels all have one origin."""
+        tiles = Tiles.of(labels)
+        return cls(tiles, tiles.among(range(1, 256)), (origin,), approved=approved)
+
+    @property
+    def is_complete(self) -> bool:
+        return UNLABELLED not in self.labels.values
+
+    @cached_property
+    def lesion_only(self) -> bool:
+        """Whether some of its skin may really be background."""
+        return bool(self._places("lesion_only")) and self.undecided_skin().any()
+
+    @property
+    def has_strokes(self) -> bool:
+        return not self.origin_map.values.isdisjoint(self._places("by_hand"))
+
+    @property
+    def models(self) -> set[str]:
+        """The models that had a part in it."""
+        return {origin.model for origin in self.origins if origin.model}
+
+    @property
+    def open_clicks(self) -> list[Click]:
+        return [click for click in self.clicks if not click.used]
+
+    def hand_drawn(self, within: Tiles | None = None) -> Tiles:
+        """The footprint of a person's strokes."""
+        return self.origin_map.among(self._places("by_hand"), within)
+
+    def strokes(self) -> Tiles:
+        """The labels that a person drew, and 0 elsewhere."""
+        return Tiles.full(self.labels.shape).where(self.hand_drawn(), self.labels)
+
+    def undecided_skin(self) -> Tiles:
+        """The footprint of the skin that may really be background."""
+        return self.labels.among([SKIN], self.origin_map.among(self._places("lesion_only")))
+
+    def targets(self) -> np.ndarray:
+        """What training and scoring may rely on: all of an approved mask, a draft's strokes."""
+        labels = self.labels.where(self.undecided_skin(), NOT_LESION)
+        if not self.approved:
+            labels = Tiles.full(labels.shape).where(self.hand_drawn(), labels)
+        return np.asarray(labels)
+
+    def same_as(self, other: "Annotation") -> bool:
+        return self.approved == other.approved and self.labels.equals(other.labels)
+
+    def painted(self, footprint: Tiles, labels: int | Tiles, origin: Origin | None) -> "Annotation":
+        """With new labels under a footprint. It stays approved only if no label changes."""
+        if not footprint.any():
+            return self
+        origins = self.origins
+        if origin is not None and origin not in origins:
+            origins = (*origins, origin)
+        if len(origins) > 255:
+            raise SkinsegError("This mask has been made by too many models. Restore an older one.")
+        changed = self.labels.where(footprint, labels)
+        return replace(
+            self,
+            labels=changed,
+            origin_map=self.origin_map.where(footprint, origins.index(origin) + 1 if origin else 0),
+            origins=origins,
+            approved=self.approved and changed.equals(self.labels),
+        )
+
+    def filled(self, labels: Tiles, origin: Origin) -> "Annotation":
+        """With `labels` wherever they differ and no person has drawn."""
+        return self.painted(
+            labels.differing_from(self.labels).where(self.hand_drawn(), 0), labels, origin
+        )
+
+    def with_clicks_used(self) -> "Annotation":
+        if not self.open_clicks:
+            return self
+        return replace(self, clicks=tuple(replace(click, used=True) for click in self.clicks))
+
+    def _places(self, quality: Literal["by_hand", "lesion_only"]) -> list[int]:
+        return [at for at, origin in enumerate(self.origins, 1) if getattr(origin, quality)]

@@ -1,0 +1,77 @@
+"""The mask that is being edited, with its undo history and its one suggestion."""
+
+from collections import deque
+from collections.abc import Collection
+from dataclasses import replace
+
+from napari_skinseg.editing.annotation import Annotation
+from napari_skinseg.editing.commands import Command, State, Suggestion
+
+_STEPS_KEPT = 200
+
+
+class Document:
+    """One annotator's mask of one case. Every change gives it a new revision number."""
+
+    def __init__(self, annotation: Annotation, classes: Collection[int]) -> None:
+        self._state = State(annotation, classes)
+        self._undo: deque[Annotation] = deque(maxlen=_STEPS_KEPT)
+        self._redo: list[Annotation] = []
+        self._gesture: object = None
+
+    @property
+    def state(self) -> State:
+        return self._state
+
+    def apply(self, command: Command, gesture: object = None) -> bool:
+        """Carry out a command, and say whether it changed anything.
+
+        Commands in a row with the same `gesture`, such as the parts of a drag, are one undo step.
+        """
+        before = self._state.annotation
+        after = command.result(self._state)
+        if after is before:
+            return False
+        if gesture is None or gesture is not self._gesture:
+            self._undo.append(before)
+        self._redo.clear()
+        self._become(after, gesture)
+        return True
+
+    def undo(self) -> bool:
+        if not self._undo:
+            return False
+        self._redo.append(self._state.annotation)
+        self._become(self._undo.pop())
+        return True
+
+    def redo(self) -> bool:
+        if not self._redo:
+            return False
+        self._undo.append(self._state.annotation)
+        self._become(self._redo.pop())
+        return True
+
+    def load(self, annotation: Annotation) -> None:
+        """Take a mask that was stored by someone else. Undo does not reach back past it."""
+        self._undo.clear()
+        self._redo.clear()
+        self._become(annotation)
+
+    def set_classes(self, classes: Collection[int]) -> None:
+        self._state = replace(self._state, classes=classes)
+
+    def await_suggestion(self) -> None:
+        """Until `suggest` answers, nothing on screen can be accepted or approved."""
+        self._state = replace(self._state, awaiting=True)
+
+    def suggest(self, suggestion: Suggestion | None) -> bool:
+        """Replace the suggestion, unless this one answers an earlier revision."""
+        if suggestion is not None and suggestion.revision != self._state.revision:
+            return False
+        self._state = replace(self._state, suggestion=suggestion, awaiting=False)
+        return True
+
+    def _become(self, annotation: Annotation, gesture: object = None) -> None:
+        self._gesture = gesture
+        self._state = replace(self._state, annotation=annotation, revision=self._state.revision + 1)

@@ -1,0 +1,66 @@
+"""Masks of format 1, which said only which pixels were painted, with an origin for every pixel."""
+
+import base64
+import re
+import zlib
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from napari_skinseg.editing.annotation import Annotation, Kind, Origin
+from napari_skinseg.editing.tiles import Tiles
+from napari_skinseg.formats.masks import Mask
+from napari_skinseg.imaging.classes import IGNORE, NOT_LESION, SKIN, UNLABELLED
+from napari_skinseg.study.records import CONSENSUS
+
+_MODEL = re.compile(r"model (?:v(\d+)|\S+)(?: (\w+))?")
+
+
+def upgraded_mask(mask: Mask, approved: bool, imported: np.ndarray | None) -> Annotation:
+    """`imported` holds the labels that this mask was last imported as, if it ever was."""
+    labels, notes = mask.labels, mask.notes
+    bits = zlib.decompressobj().decompress(base64.b64decode(notes["painted"]), labels.size)
+    painted = np.unpackbits(np.frombuffer(bits, np.uint8))[: labels.size].reshape(labels.shape)
+    fillers = origins_named(notes["filled_by"], mask.lesion_only)
+    rest = fillers[-1] if fillers else Origin("assistant", lesion_only=mask.lesion_only)
+    # Whole masks from elsewhere were recorded as painted all over.
+    if imported is not None and imported.all():
+        painted, rest = painted & (labels != imported), _foreign("import", mask)
+    elif painted.all() and notes.get("annotator") == CONSENSUS:
+        painted, rest = np.zeros_like(painted), _foreign("consensus", mask)
+    elif painted.all() and rest.kind == "generator":
+        painted = np.zeros_like(painted)
+    tiles = Tiles.of(labels)
+    annotation = Annotation(Tiles.full(labels.shape), Tiles.full(labels.shape), tuple(fillers))
+    annotation = annotation.painted(
+        tiles.among(range(1, 256)).where(Tiles.of(painted), 0), tiles, rest
+    )
+    annotation = annotation.painted(Tiles.of(painted), tiles, Origin("stroke"))
+    annotation = _without_strays(annotation, mask.classes)
+    return replace(annotation, approved=approved)
+
+
+def origins_named(filled_by: Iterable[object], lesion_only: bool) -> list[Origin]:
+    """Format 1 said in words what had filled a mask."""
+    origins = []
+    for words in map(str, filled_by):
+        if model := _MODEL.fullmatch(words):
+            version = int(model[1]) if model[1] else None
+            origins.append(Origin.of_model(model[2] or "unknown", version, lesion_only))
+        else:
+            kinds: dict[str, Kind] = {"fill": "clean-up", "generator": "generator"}
+            origins.append(Origin(kinds.get(words, "assistant"), lesion_only=lesion_only))
+    return origins
+
+
+def _foreign(kind: Kind, mask: Mask) -> Origin:
+    return Origin(kind, lesion_only=mask.lesion_only)
+
+
+def _without_strays(annotation: Annotation, classes: Mapping[int, str]) -> Annotation:
+    """Values that were no class become what training took them for."""
+    labels = annotation.labels
+    strays = labels.values - {*classes, UNLABELLED, IGNORE, NOT_LESION}
+    annotation = annotation.painted(labels.among(strays), IGNORE, Origin("stroke"))
+    return annotation.painted(labels.among([NOT_LESION]), SKIN, Origin("stroke", lesion_only=True))

@@ -1,0 +1,264 @@
+"""The open case. Closing it cancels all its work, and nothing can change its mask after that."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from psygnal import Signal
+
+from napari_skinseg.assist.assistant import Assistant
+from napari_skinseg.editing import commands, footprints
+from napari_skinseg.editing.annotation import Annotation
+from napari_skinseg.editing.commands import Command, State, Suggestion
+from napari_skinseg.editing.document import Document
+from napari_skinseg.editing.tiles import Pixel, Tiles
+from napari_skinseg.errors import NotReadyError, SkinsegError, UnseenError, describe
+from napari_skinseg.imaging.classes import LESION
+from napari_skinseg.study.raters import Agreement
+from napari_skinseg.workbench import suggestions
+from napari_skinseg.workbench.background import Background, Tasks
+from napari_skinseg.workbench.cube_session import CubeSession
+from napari_skinseg.workbench.modelling import ModelPrediction
+from napari_skinseg.workbench.settings import Settings
+
+Clock = Callable[[], float]
+
+# How long something must have been on screen before it can be approved. The answer to the user's
+# own mark is expected, and needs less.
+LOOK_SECONDS = 0.4
+_GLANCE_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    """What can be seen beside the mask. `readers` holds each annotator's labels, by name."""
+
+    prediction: ModelPrediction | None = None
+    other_prediction: ModelPrediction | None = None
+    readers: dict[str, Tiles] = field(default_factory=dict)
+    agreements: list[Agreement] = field(default_factory=list)
+    earlier_version: Annotation | None = None
+
+
+class CaseSession:
+    """`edited` carries each new mask, and whether it is in mid-stroke. `changed` is for views."""
+
+    edited = Signal(object, bool)
+    changed = Signal()
+
+    def __init__(
+        self,
+        key: tuple[str, str],
+        document: Document,
+        cube: CubeSession,
+        settings: Settings,
+        background: Background,
+        clock: Clock,
+    ) -> None:
+        self.case_id, self.annotator = key
+        self.cube = cube
+        self.comparisons = Comparisons()
+        self.tasks = Tasks(background)
+        self._document = document
+        self._settings = settings
+        self._clock = clock
+        self._assistant: Assistant | None = None
+        self._assistant_failed = False
+        self._adjustment: suggestions.Adjustment | None = None
+        self.in_stroke = False
+        self._seen_at = 0.0
+        self._undrawn = 0
+        self._has_picture = False
+        cube.changed.connect(self._follow_cube)
+        settings.events.follow_strokes.connect(self._suggest, max_args=0)
+        settings.events.from_prediction.connect(self._suggest, max_args=0)
+        self._follow_cube()
+        self._suggest()
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.case_id, self.annotator
+
+    @property
+    def state(self) -> State:
+        return self._document.state
+
+    @property
+    def adjustment(self) -> suggestions.Adjustment | None:
+        """The growth and smoothing that are being previewed."""
+        return self._adjustment
+
+    def close(self) -> None:
+        self.tasks.close()
+        self.cube.close()
+
+    def apply(self, command: Command, gesture: object = None) -> None:
+        """Commands that share a `gesture` are one stroke, which `end_stroke` finishes."""
+        self._change(partial(self._document.apply, command, gesture), gesture is not None)
+
+    def end_stroke(self) -> None:
+        if self.in_stroke:
+            self._change(lambda: True)
+
+    def undo(self) -> None:
+        """A preview goes first."""
+        if self._adjustment is not None:
+            self.drop_preview()
+        else:
+            self._change(self._document.undo)
+
+    def redo(self) -> None:
+        self._change(self._document.redo)
+
+    def approve(self) -> None:
+        """Approve what is on screen, once it has been there long enough to be seen."""
+        if commands.Approve().result(self.state) is self.state.annotation:
+            return
+        if not self._has_picture:
+            raise NotReadyError
+        hidden = self._settings.hidden or self.comparisons.earlier_version is not None
+        if hidden or self._undrawn or self._clock() < self._seen_at:
+            # Each hasty press starts the wait again, so that a held key approves nothing.
+            self.wait_to_be_seen()
+            raise UnseenError
+        self.apply(commands.Approve())
+
+    def fill(self, pixel: Pixel, value: int) -> None:
+        self._work_out(
+            partial(footprints.region, self.state.on_screen.labels, pixel),
+            lambda footprint: self._conclude(commands.Stroke(footprint, value)),
+        )
+
+    def clean_up(self, name: str) -> None:
+        shown, revision = self._outlined(), self.state.revision
+        if self._assistant is None:
+            raise NotReadyError
+        self._work_out(
+            partial(suggestions.cleaned, shown, name, self._assistant),
+            lambda cleaned: self._conclude(commands.CleanUp(revision, cleaned)),
+        )
+
+    def adjust(self, growth: int = 0, smoothing: float = 0) -> None:
+        """Preview the lesions grown, shrunk or smoothed by that many more pixels."""
+        start = self._adjustment or suggestions.Adjustment(self._outlined())
+        self._adjustment = adjustment = start.further(growth, smoothing)
+        revision = self.state.revision
+        self._work_out(lambda: Suggestion("preview", revision, adjustment.result()), self._show)
+
+    def drop_preview(self) -> None:
+        self._suggest()
+
+    def suggest_prediction(self) -> None:
+        """Offer the model's outline in place of a whole mask's."""
+        prediction = self.comparisons.prediction
+        if prediction is None:
+            raise SkinsegError("No model has outlined this case yet.")
+        self._adjustment = None
+        work = partial(suggestions.suggestion_for, self.state, None, prediction, False)
+        self._work_out(work, self._show)
+
+    def compare(self, **changes: Any) -> None:
+        """Change fields of `comparisons`."""
+        before, self.comparisons = self.comparisons, replace(self.comparisons, **changes)
+        if before.earlier_version is not self.comparisons.earlier_version:
+            self.wait_to_be_seen(_GLANCE_SECONDS)
+        outdated = before.prediction is not self.comparisons.prediction and not self._adjustment
+        if outdated and not self.state.annotation.is_complete:
+            self._suggest(LOOK_SECONDS)
+        else:
+            self.changed.emit()
+
+    def load(self, annotation: Annotation) -> None:
+        """Show a version that another program stored."""
+        self._document.load(annotation)
+        self.in_stroke = False
+        self.wait_to_be_seen()
+        self._suggest()
+
+    def set_classes(self, classes: dict[int, str]) -> None:
+        self._document.set_classes(classes)
+
+    def _outlined(self) -> Annotation:
+        shown = self.state.on_screen
+        if LESION not in shown.labels.values:
+            raise SkinsegError("There is no outline to change yet. Click the lesion first.")
+        return shown
+
+    def _change(self, edit: Callable[[], bool], in_stroke: bool = False) -> None:
+        if not self.tasks.closed and edit():
+            self.in_stroke = in_stroke
+            self.edited.emit(self.state.annotation, in_stroke)
+            self._suggest()
+
+    def _conclude(self, command: Command) -> None:
+        self._document.apply(command)
+        self._change(lambda: True)
+
+    def _suggest(self, look_seconds: float = _GLANCE_SECONDS) -> None:
+        """Bring the suggestion up to date with the mask, the prediction and the settings."""
+        self.tasks.cancel("suggestion")
+        self._adjustment = None
+        mask, settings = self.state.annotation, self._settings
+        unfinished = not mask.is_complete
+        prediction = (
+            self.comparisons.prediction if unfinished and settings.from_prediction else None
+        )
+        strokes = unfinished and settings.follow_strokes and mask.has_strokes
+        marked = (strokes or bool(mask.open_clicks)) and not self._assistant_failed
+        if not marked and prediction is None:
+            self._document.suggest(None)
+        elif self.in_stroke or (marked and self._assistant is None):
+            self._document.await_suggestion()
+        else:
+            assistant = self._assistant if marked else None
+            work = partial(suggestions.suggestion_for, self.state, assistant, prediction, strokes)
+            self._work_out(work, partial(self._show, look_seconds=look_seconds))
+            return
+        self.changed.emit()
+
+    def _work_out(self, work: Callable[[], Any], then: Callable[[Any], object]) -> None:
+        """Any change to the mask cancels it, and until it ends nothing can be approved."""
+        self._document.await_suggestion()
+        self.tasks.run("suggestion", work, then, self._fail)
+        self.changed.emit()
+
+    def _show(self, suggestion: Suggestion | None, look_seconds: float = _GLANCE_SECONDS) -> None:
+        if self._document.suggest(suggestion):
+            self.wait_to_be_seen(look_seconds)
+            self.changed.emit()
+
+    def _fail(self, problem: BaseException) -> None:
+        self._adjustment = None
+        self._show(None, LOOK_SECONDS)
+        raise SkinsegError(f"No outline could be worked out. {describe(problem)}") from problem
+
+    def wait_to_be_seen(self, seconds: float = LOOK_SECONDS) -> None:
+        """Hold back approval. The time counts from the window's next turn, when it has drawn."""
+
+        def start() -> None:
+            self._undrawn -= 1
+            self._seen_at = max(self._seen_at, self._clock() + seconds)
+
+        self._undrawn += 1
+        self.tasks.post(start)
+
+    def _follow_cube(self) -> None:
+        if self.cube.pictures and not self._has_picture:
+            self._has_picture = True
+            self.wait_to_be_seen()
+        if self.cube.problem is not None:
+            self._take_assistant(None)
+        elif self.cube.digest and not (self._assistant or self.tasks.is_running("assistant")):
+            prepare = partial(Assistant, self.cube.digest)
+            self.tasks.run("assistant", prepare, self._take_assistant, self._lose_assistant)
+
+    def _take_assistant(self, assistant: Assistant | None) -> None:
+        self._assistant = assistant
+        self._assistant_failed = assistant is None
+        if self.state.awaiting and not self.tasks.is_running("suggestion"):
+            self._suggest()
+
+    def _lose_assistant(self, problem: BaseException) -> None:
+        self._take_assistant(None)
+        raise SkinsegError(f"Outlines cannot be proposed here. {describe(problem)}") from problem

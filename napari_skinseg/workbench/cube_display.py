@@ -1,0 +1,230 @@
+"""The cube on screen: its bands, its colour picture and the other views of it."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from psygnal import Signal
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.imaging import views
+from napari_skinseg.imaging.colour import contrast_limits
+from napari_skinseg.imaging.pictures import is_large
+from napari_skinseg.workbench.cube_session import CubeSession
+from napari_skinseg.workbench.layer_data import CUBE_KEY, colour_name
+from napari_skinseg.workbench.layers import Layers, stretched_over
+
+
+@dataclass(frozen=True)
+class ColourBar:
+    colormap: str
+    limits: tuple[float, float]
+    unit: str
+
+
+class CubeDisplay:
+    """`changed` is for the view, the band and the colour bar."""
+
+    changed = Signal()
+
+    def __init__(self, viewer: ViewerModel, layers: Layers) -> None:
+        self._viewer = viewer
+        self._layers = layers
+        self.session: CubeSession | None = None
+        self.band = 0
+        self.view = views.TRUE_COLOUR
+        self.choices = views.Choices()
+        self._map_bar: ColourBar | None = None
+        self._limits: list[float] | None = None
+        self._picture: np.ndarray | None = None
+        self._filling = False
+        viewer.dims.events.current_step.connect(self._follow_slider)
+
+    @property
+    def band_name(self) -> str:
+        cube = self.session.cube if self.session else None
+        if cube is None or cube.wavelengths is None:
+            return f"band {self.band + 1}"
+        return f"{cube.wavelengths[self.band]:.1f} nm"
+
+    @property
+    def caption(self) -> str:
+        if self.session is None:
+            return ""
+        if self._shows_band():
+            return self.band_name
+        if self.view == views.TRUE_COLOUR:
+            return colour_name(self.session.cube).capitalize()
+        return self.view
+
+    @property
+    def colour_bar(self) -> ColourBar | None:
+        bands = self._layers.get("bands")
+        if self.session is not None and bands is not None and self._shows_band():
+            limits = tuple(bands.contrast_limits)
+            return ColourBar(bands.colormap.name, limits, self.session.cube.scale)
+        return self._map_bar
+
+    def show(self, session: CubeSession | None) -> None:
+        """A band shows at once, and the colour picture as soon as there is one."""
+        earlier, self.session = self.session, session
+        self._picture = self._map_bar = None
+        if earlier is not None:
+            earlier.changed.disconnect(self._show_view)
+        if session is None:
+            self._layers.remove("view", "colour", "bands")
+            self.changed.emit()
+            return
+        cube = session.cube
+        if earlier is None or earlier.cube.shape[0] != cube.shape[0]:
+            self.band = cube.shape[0] // 2
+            axis = views.band_axis(cube, cube.shape[0])
+            self.choices = views.Choices(np.quantile(axis, [0.88, 0.5, 0.25]).round().tolist())
+        self.choices = replace(self.choices, pixel=None)
+        if self.view == views.ANGLE or views.VIEWS[self.view].obstacle(cube):
+            self.view = views.TRUE_COLOUR
+        self._layers.remove("view")
+        if earlier is not None and earlier.size != session.size and not session.pictures:
+            self._layers.remove("colour")
+        session.changed.connect(self._show_view)
+        self._fill_bands(session)
+        self._show_view()
+        self.fit_view()
+
+    def fit_view(self) -> None:
+        """The whole picture, and any copy beside it."""
+        if self.session is None:
+            return
+        rows, columns = self.session.size
+        size = np.array([rows, columns * (2.02 if self._layers.get("other colour") else 1)])
+        order = np.argsort(self._viewer.dims.displayed[-2:])
+        camera = self._viewer.scene.camera
+        camera.center = (0, *((size - 1) / 2)[order])
+        camera.zoom = 0.98 * np.min(np.divide(self._viewer.canvas.size, size[order]))
+
+    def set_band(self, band: int) -> None:
+        if (layer := self._layers.get("bands")) is not None:
+            dims = self._viewer.dims
+            dims.set_point(dims.ndim - 3, int(np.clip(band, 0, layer.data.shape[0] - 1)))
+
+    def set_view(self, name: str) -> None:
+        if self.session is None:
+            return
+        # Without true colour, that view falls back on the false-colour picture.
+        if name != views.TRUE_COLOUR and (reason := views.VIEWS[name].obstacle(self.session.cube)):
+            raise SkinsegError(f"{name} cannot be shown. {reason}")
+        if name == views.ANGLE and self.choices.pixel is None:
+            raise SkinsegError(
+                "Pick a pixel with the Spectrum tool first: the angle is measured from it."
+            )
+        self.view = name
+        self._show_view()
+
+    def choose(self, **choices: Any) -> None:
+        self.choices = replace(self.choices, **choices)
+        if self.view == (views.ANGLE if "pixel" in choices else views.FALSE_COLOUR):
+            self._show_view()
+
+    def restore(self) -> None:
+        """Bring back whatever the user has hidden or deleted."""
+        if self.session is not None:
+            self._fill_bands(self.session)
+            self._show_view()
+
+    def _shows_band(self) -> bool:
+        session = self.session
+        waiting = (
+            session is not None and not session.pictures and session.cube.scale != "photograph"
+        )
+        return self.view == views.ONE_BAND or waiting
+
+    def _fill_bands(self, session: CubeSession) -> None:
+        cube = session.cube
+        if cube.scale == "photograph":
+            self._layers.remove("bands")
+            return
+        self._filling = True
+        try:
+            # A hidden layer is not read, which matters most when the disk's cache is cold.
+            self._layers.show("bands", False)
+            new = {} if self._layers.get("bands") else {"contrast_limits": (0, 1), "visible": False}
+            metadata = {CUBE_KEY: lambda: cube}
+            self._layers.image(
+                "bands", "bands", session.bands.data, rgb=False, metadata=metadata, **new
+            )
+            self.set_band(self.band)
+            self._limits = None
+        finally:
+            self._filling = False
+
+    def _show_view(self) -> None:
+        session = self.session
+        assert session is not None
+        session.tasks.cancel("view")
+        self._show_picture(session)
+        if self._shows_band():
+            if self._layers.get("bands") is None:
+                self._fill_bands(session)
+            self._reveal_band(session)
+        else:
+            self._layers.show("bands", False)
+        if self.view in (views.TRUE_COLOUR, views.ONE_BAND):
+            self._layers.show("view", False)
+            self._map_bar = None
+        elif session.digest is not None:
+            render = partial(views.VIEWS[self.view].render, session.digest, self.choices)
+            session.tasks.run("view", render, partial(self._take_view, session))
+        self._announce()
+
+    def _show_picture(self, session: CubeSession) -> None:
+        pictures = session.pictures
+        if pictures and (pictures[0] is not self._picture or not self._layers.get("colour")):
+            self._picture = pictures[0]
+            self._layers.image(
+                "colour",
+                colour_name(session.cube),
+                pictures if is_large(session.size) else pictures[0],
+                rgb=True,
+                **stretched_over(session.size, pictures[0].shape),
+            )
+        self._layers.show("colour", bool(pictures) and self.view != views.ONE_BAND)
+
+    def _take_view(self, session: CubeSession, picture: np.ndarray) -> None:
+        view, settings = views.VIEWS[self.view], stretched_over(session.size, picture.shape)
+        self._map_bar = None
+        if picture.ndim == 2:
+            self._map_bar = ColourBar(view.colormap, contrast_limits(picture), view.unit)
+            settings |= {"colormap": view.colormap, "contrast_limits": self._map_bar.limits}
+        self._layers.image(
+            "view", self.view.lower(), picture, rgb=picture.ndim == 3, visible=True, **settings
+        )
+        self.changed.emit()
+
+    def _follow_slider(self) -> None:
+        dims, session = self._viewer.dims, self.session
+        if self._filling or session is None or not self._layers.get("bands") or dims.ndim < 3:
+            return
+        band = int(np.clip(round(dims.point[-3]), 0, session.cube.shape[0] - 1))
+        if band != self.band:
+            self.band = band
+            self.set_view(views.ONE_BAND)
+            session.tasks.run("ahead", partial(session.bands.read_ahead, band))
+
+    def _reveal_band(self, session: CubeSession) -> None:
+        """Each band gets its own contrast, until the user sets one."""
+        layer = self._layers.get("bands")
+        assert layer is not None
+        if self._limits in (None, list(layer.contrast_limits)):
+            low, high = contrast_limits(session.bands.band(self.band)[::5, ::5])
+            layer.contrast_limits_range = min(low, 0), high + (high - low)
+            layer.contrast_limits = low, high
+            self._limits = list(layer.contrast_limits)
+        self._layers.show("bands", True)
+
+    def _announce(self) -> None:
+        dims = self._viewer.dims
+        if self._layers.get("bands") is not None and dims.axis_labels[-3] != self.band_name:
+            dims.set_axis_label(dims.ndim - 3, self.band_name)
+        self.changed.emit()

@@ -1,0 +1,49 @@
+"""Rough times for long tasks on a laptop, to tell the user before one starts."""
+
+import math
+
+from napari_skinseg.experiments.examples import budget_for
+from napari_skinseg.experiments.specs import EvaluationSpec, FitSpec
+from napari_skinseg.study.folder import Study
+
+# Seconds on two cores, from docs/performance.md. Cubes are counted in billions of values.
+_START, _STEP, _CASE = 10, 0.4, 0.03
+_EXPORT, _WRITE, _PACK = 1.5, 6, 4.2
+
+
+def fit_seconds(spec: FitSpec, cases: int) -> float:
+    budget = budget_for(spec, cases)
+    return _START + min(budget.seconds or math.inf, _STEP * (budget.steps or math.inf))
+
+
+def evaluation_seconds(study: Study, spec: EvaluationSpec, cases: int) -> float:
+    has_bands = any(case.recording.scale != "photograph" for case in study.cases)
+    runs = len(spec.methods) + (spec.rgb and has_bands) + 2 * spec.learning_curve
+    return runs * spec.folds * fit_seconds(spec, cases)
+
+
+def export_seconds(study: Study, copies: int) -> float:
+    """`copies` is how many times over the cubes are written out."""
+    return _CASE * len(study.cases) + _billions(study) * (_EXPORT + _WRITE * copies)
+
+
+def pack_seconds(study: Study) -> float:
+    return _CASE * len(study.cases) + _billions(study) * _PACK
+
+
+def in_words(seconds: float) -> str:
+    if seconds < 10:
+        return "a few seconds"
+    if seconds < 50:
+        return f"about {round(seconds, -1):.0f} seconds"
+    if seconds < 90:
+        return "about a minute"
+    return (
+        f"about {seconds / 60:.0f} minutes"
+        if seconds < 6000
+        else f"about {seconds / 3600:.1f} hours"
+    )
+
+
+def _billions(study: Study) -> float:
+    return sum(math.prod(case.recording.shape) for case in study.cases) / 1e9

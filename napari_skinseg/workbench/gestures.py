@@ -1,0 +1,124 @@
+"""What one press, drag and release of the mouse does to the case that it began in."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from napari_skinseg.assist.edges import clinging
+from napari_skinseg.editing import borders, commands, footprints
+from napari_skinseg.workbench.case_session import CaseSession
+
+# In pixels of the screen, so that the tools feel the same at any zoom.
+_GRIP, _TREMOR, _SLACK, _CLING = 40, 2.5, 16, 12
+
+
+class Gesture(Protocol):
+    """Points are (row, column) in the picture."""
+
+    def move(self, point: np.ndarray) -> np.ndarray | None:
+        """Returns the line to show meanwhile, if any."""
+
+    def finish(self) -> None: ...
+
+    def cancel(self) -> None: ...
+
+
+class Painting:
+    """The brush, or with no `value` the eraser."""
+
+    def __init__(
+        self, case: CaseSession, point: np.ndarray, width: float, value: int | None
+    ) -> None:
+        self._case, self._last, self._width, self._value = case, point, width, value
+        # The gesture's name for the document, which must not hold on to the gesture itself.
+        self._name = object()
+        state = case.state
+        dab = footprints.brush(case.cube.size, point[None], width)
+        # Off a stroke, the eraser works on the suggested outline, which is what the user sees.
+        if value is None and state.suggestion and not state.annotation.hand_drawn(dab).any():
+            case.apply(commands.Accept(), self._name)
+        self.move(point)
+
+    def move(self, point: np.ndarray) -> None:
+        path, self._last = np.array([self._last, point]), point
+        footprint = footprints.brush(self._case.cube.size, path, self._width)
+        if self._value is None:
+            self._case.apply(commands.Erase(footprint), self._name)
+        else:
+            self._case.apply(commands.Stroke(footprint, self._value), self._name)
+
+    def finish(self) -> None:
+        self._case.end_stroke()
+
+    cancel = finish
+
+
+class BorderDrag:
+    def __init__(self, case: CaseSession, border: borders.Border, held: int, reach: float) -> None:
+        self._case, self._border, self._held, self._reach = case, border, held, reach
+        self._labels = case.state.on_screen.labels
+        self._points: np.ndarray | None = None
+
+    @classmethod
+    def near(
+        cls, case: CaseSession, point: np.ndarray, reach: float, zoom: float
+    ) -> "BorderDrag | None":
+        if found := borders.borders_of(case.state.on_screen.labels):
+            border, held, gap = borders.nearest(found, point)
+            if gap * zoom <= _GRIP:
+                return cls(case, border, held, reach)
+        return None
+
+    def move(self, point: np.ndarray) -> np.ndarray:
+        self._points = borders.dragged(self._border, self._held, point, self._reach)
+        return self._points[:: 1 + len(self._points) // 1500]
+
+    def finish(self) -> None:
+        # A suggestion that arrived during the drag has another border than the one that was held.
+        if self._points is not None and self._case.state.on_screen.labels is self._labels:
+            change = borders.moved(self._labels.shape, self._border, self._points)
+            self._case.apply(commands.Reshape(*change))
+
+    def cancel(self) -> None:
+        """Nothing has changed yet."""
+
+
+class Lasso:
+    def __init__(self, case: CaseSession, point: np.ndarray, zoom: float, cling: bool) -> None:
+        self._case, self._path, self._zoom, self._cling = case, [point], zoom, cling
+
+    def move(self, point: np.ndarray) -> np.ndarray:
+        self._path.append(point)
+        return np.array(self._path)
+
+    def finish(self) -> None:
+        case, zoom = self._case, self._zoom
+        path = borders.steadied(np.array(self._path), _TREMOR / zoom)
+        if self._cling and case.cube.pictures:
+            path = clinging(path, case.cube.pictures, case.cube.size, _CLING / zoom)
+        labels = case.state.on_screen.labels
+        change = borders.lassoed(labels, borders.borders_of(labels), path, _SLACK / zoom)
+        case.apply(commands.Reshape(*change))
+
+    def cancel(self) -> None:
+        """Nothing has changed yet."""
+
+
+class Measuring:
+    """A line or a rectangle. `then` gets its two ends."""
+
+    def __init__(self, point: np.ndarray, shape: str, then: Callable[[np.ndarray], object]) -> None:
+        self._ends, self._shape, self._then = np.array([point, point]), shape, then
+
+    def move(self, point: np.ndarray) -> np.ndarray:
+        self._ends[1] = point
+        if self._shape == "line":
+            return self._ends
+        return np.column_stack([self._ends[[0, 0, 1, 1, 0], 0], self._ends[[0, 1, 1, 0, 0], 1]])
+
+    def finish(self) -> None:
+        self._then(self._ends)
+
+    def cancel(self) -> None:
+        """Nothing has changed yet."""

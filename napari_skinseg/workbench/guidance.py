@@ -1,0 +1,103 @@
+"""What the panel tells the user: where they are, and the one thing to do next."""
+
+from napari_skinseg.imaging.classes import LESION
+from napari_skinseg.imaging.prediction import NO_LESION
+from napari_skinseg.study.records import CONSENSUS
+from napari_skinseg.workbench.bench import Workbench
+from napari_skinseg.workbench.modelling import ModelPrediction
+from napari_skinseg.workbench.study_session import StudySession
+from napari_skinseg.workbench.tools import CLICK
+
+
+def next_step(bench: Workbench) -> str:
+    session, case = bench.session, bench.case
+    if session is None:
+        return "Start a study to label this picture." if bench.cube else "Start or open a study."
+    if not session.study.cases:
+        return "Add your cubes or photographs."
+    if case is None:
+        return "Say who is labelling." if session.reader is None else "Step to a case with ◀ or ▶."
+    mask, suggestion = case.state.annotation, case.state.suggestion
+    shown = suggestion.annotation if suggestion else mask
+    if suggestion and suggestion.kind == "preview":
+        return "Press A to keep this change, or Esc to drop it."
+    if not shown.is_complete and bench.tools.tool == CLICK:
+        return "Click inside the lesion to outline it."
+    if not shown.is_complete:
+        return "Draw a stroke in the lesion (D), on skin (S) and on any background (G)."
+    if shown.approved and suggestion is None:
+        if any(row.status != "approved" for row in session.review.rows.values()):
+            return "This case is approved. Press Y for the next one that is not."
+        return "Every case is approved. Press Retrain, or cross-validate under Review."
+    if LESION not in shown.labels.values:
+        return "No lesion is outlined. Click it, or press Y if there is none."
+    return "If the outline is right, press Y. If not, drag it (B) or redraw a part (L)."
+
+
+def progress(session: StudySession | None) -> str:
+    if session is None:
+        return "No study is open"
+    done = sum(row.status == "approved" for row in session.review.rows.values())
+    return f"{session.study.folder.name}: {done}/{len(session.study.cases)}\u00a0done"
+
+
+def case_title(session: StudySession | None) -> str:
+    if session is None or session.case is None:
+        return ""
+    return f"{session.case.name} · {session.status(session.case.id)}"
+
+
+def reader_name(session: StudySession | None) -> str:
+    if session is None or session.reader is None:
+        return "Who?"
+    name = session.study.annotator_name(session.reader.annotator)
+    return f"{name}, blind" if session.blind else name
+
+
+def case_facts(bench: Workbench) -> str:
+    session = bench.session
+    if session is None or session.case is None:
+        cube = bench.cube.cube if bench.cube else None
+        if cube is None:
+            return ""
+        calibration = f" ({cube.calibration.description})" if cube.calibration else ""
+        return f"{cube.path.name}: {cube.scale}{calibration}"
+    if session.autosave.problem:
+        return f"⚠ NOT SAVED. {session.autosave.problem}"
+    case, sighted = session.case, not session.blind
+    facts = [
+        f"Patient {case.patient}" if case.patient else "No patient id",
+        sighted and case.diagnosis,
+        case.recording.scale != "photograph" and case.recording.values,
+        case.recording.digest_only and "approximate spectra",
+        case.synthetic and "synthetic" not in (case.patient or "") and "synthetic",
+        _whose(session),
+        sighted and case.flag and f"⚑ {case.flag}",
+    ]
+    return " · ".join(str(fact) for fact in facts if fact)
+
+
+def about_prediction(shown: ModelPrediction | None) -> str:
+    if shown is None:
+        return ""
+    found = shown.prediction
+    line = f"Model v{shown.version} {'trained on' if shown.seen else 'has not seen'} this patient."
+    if found.lesion_type == NO_LESION:
+        return f"{line} It finds no lesion."
+    likeliest = sorted(found.types.items(), key=lambda pair: -pair[1])[:3]
+    types = ", ".join(f"{name} {probability:.0%}" for name, probability in likeliest)
+    return f"{line} Type, for research only: {found.lesion_type} ({types})." if types else line
+
+
+def _whose(session: StudySession) -> str:
+    """Nothing is said in the usual case, that the mask on screen is the one that counts."""
+    if session.open is None:
+        return ""
+    truth, own = session.study.truth_annotator(session.open.case_id), session.open.annotator
+    if own == CONSENSUS:
+        return "this is the consensus"
+    if own == truth:
+        return ""
+    if own != session.study.manifest.lead_annotator:
+        return "your second reading"
+    return "the consensus counts here, not this mask"

@@ -1,0 +1,218 @@
+"""The layers that show the open case's mask. They follow its session, and never change it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from psygnal import Signal
+
+from napari_skinseg.editing.tiles import Tiles
+from napari_skinseg.formats.masks import Mask
+from napari_skinseg.imaging.classes import IGNORE, class_colour
+from napari_skinseg.scoring.doubt import uncertainty
+from napari_skinseg.study.mask_import import origin_notes
+from napari_skinseg.workbench import overlays
+from napari_skinseg.workbench.case_session import CaseSession
+from napari_skinseg.workbench.cube_display import ColourBar
+from napari_skinseg.workbench.cube_session import CubeSession
+from napari_skinseg.workbench.drawing import Drawing, Viewport
+from napari_skinseg.workbench.layer_data import MASK_KEY
+from napari_skinseg.workbench.layers import Layers, stretched_over
+from napari_skinseg.workbench.settings import PROBABILITY, UNCERTAINTY, Settings
+from napari_skinseg.workbench.spectra import Pick
+
+
+class MaskDisplay:
+    """`changed` is for the legend and the colour bar, `rearranged` for a second model's copy."""
+
+    changed = Signal()
+    rearranged = Signal()
+
+    def __init__(self, viewer: ViewerModel, layers: Layers, settings: Settings) -> None:
+        self._viewer = viewer
+        self._layers = layers
+        self._settings = settings
+        self._cube: CubeSession | None = None
+        self._case: CaseSession | None = None
+        self._classes: dict[int, str] = {}
+        self._picks: Sequence[Pick] = ()
+        self._sketch: np.ndarray | None = None
+        self._drawn: Viewport | None = None
+        self._sources: dict[str, tuple[object, ...]] = {}
+        self._camera_moved = False
+        self.legend: overlays.Legend = []
+        self.colour_bar: ColourBar | None = None
+        for event in (settings.events.filled, settings.events.hidden, settings.events.overlay):
+            event.connect(self.draw, max_args=0)
+        camera = viewer.scene.camera.events
+        for event in (
+            camera.zoom,
+            camera.center,
+            viewer.canvas.events.size,
+            viewer.dims.events.order,
+        ):
+            event.connect(self._note_camera)
+
+    def show(self, cube: CubeSession | None, case: CaseSession | None) -> None:
+        if self._case is not None:
+            self._case.changed.disconnect(self.draw)
+        self._cube, self._case = cube, case
+        self._picks, self._sketch = (), None
+        if case is not None:
+            case.changed.connect(self.draw)
+        self.restore()
+
+    def restore(self) -> None:
+        """Bring back whatever the user has hidden or deleted."""
+        if self._cube is None:
+            self._layers.remove("outlines")
+        elif self._layers.get("outlines") is None:
+            blank = np.zeros((2, 2, 4), np.uint8)
+            self._layers.image("outlines", "outlines", blank, rgb=True)
+        self._layers.show("outlines", True)
+        self._sources, self._drawn = {}, None
+        self._show_labels(restoring=True)
+        self.draw()
+
+    def set_classes(self, classes: dict[int, str]) -> None:
+        if classes != self._classes:
+            self._classes = classes
+            self._show_labels(restoring=True)
+
+    def set_picks(self, picks: Sequence[Pick]) -> None:
+        if list(picks) != list(self._picks):
+            self._picks = list(picks)
+            self.draw()
+
+    def set_sketch(self, points: np.ndarray | None) -> None:
+        """The line that a tool is drawing."""
+        self._sketch = points
+        self.draw()
+
+    def follow_camera(self) -> None:
+        """Called on a timer, as one turn of the wheel moves the camera several times."""
+        if self._camera_moved and self._cube is not None:
+            self._camera_moved = False
+            if self._viewport() != self._drawn or self._layers.get("other outlines"):
+                self.draw()
+
+    def draw(self) -> None:
+        self._show_labels(restoring=False)
+        self._show_heat()
+        self._show_other_model()
+        self.legend = []
+        if self._cube is not None and self._layers.get("outlines") is not None:
+            drawing = Drawing(self._viewport())
+            if not self._settings.hidden:
+                self._draw_marks(drawing)
+            self._put("outlines", "outlines", drawing, in_place=drawing.viewport == self._drawn)
+            self._drawn = drawing.viewport
+        self.changed.emit()
+
+    def _draw_marks(self, drawing: Drawing) -> None:
+        if (case := self._case) is not None:
+            self.legend = overlays.draw_case(drawing, case.state, case.comparisons, self._settings)
+            if other := case.comparisons.other_prediction:
+                self.legend.append((overlays.MODEL, f"Model v{other.version}, on the right"))
+        for pick in self._picks:
+            drawing.dot(pick.pixel, pick.colour)
+        if self._sketch is not None:
+            drawing.line(self._sketch, "#ffffff")
+
+    def _put(self, role: str, name: str, drawing: Drawing, in_place: bool, shift: Any = 0) -> None:
+        layer, viewport = self._layers.get(role), drawing.viewport
+        if layer is not None and in_place and layer.data.shape == drawing.rgba.shape:
+            layer.data[:] = drawing.rgba
+            layer.refresh(thumbnail=False, extent=False, highlight=False)
+        else:
+            place = {"scale": [viewport.step] * 2, "translate": np.add(viewport.corner, shift)}
+            self._layers.image(role, name, drawing.rgba, rgb=True, **place)
+
+    def _viewport(self, shift: Any = 0) -> Viewport:
+        assert self._cube is not None
+        camera, order = self._viewer.scene.camera, np.argsort(self._viewer.dims.displayed[-2:])
+        centre = np.array(camera.center[-2:])[order] - shift
+        return Viewport.of(
+            self._cube.size, centre, camera.zoom, np.array(self._viewer.canvas.size)[order]
+        )
+
+    def _note_camera(self, event: Any) -> None:
+        self._camera_moved = True
+
+    def _is_new(self, role: str, *sources: object) -> bool:
+        """Whether a layer was last filled from anything else."""
+        before, self._sources[role] = self._sources.get(role, ()), sources
+        return list(map(id, before)) != list(map(id, sources))
+
+    def _show_labels(self, restoring: bool) -> None:
+        if self._case is None:
+            self._layers.remove("labels")
+            return
+        mask, classes = self._case.state.annotation, self._classes
+        layer = self._layers.get("labels")
+        if not (self._is_new("labels", mask) or restoring):
+            return
+
+        def whole() -> Mask:
+            notes = origin_notes(mask.origins)
+            return Mask(np.asarray(mask.labels), mask.lesion_only, classes, notes)
+
+        if restoring:
+            colours = {value: class_colour(value) for value in [*classes, IGNORE]}
+            self._layers.labels(_layer_data(mask.labels), colours, {MASK_KEY: whole})
+        elif layer is not None:
+            layer.data, layer.metadata = _layer_data(mask.labels), {MASK_KEY: whole}
+
+    def _show_heat(self) -> None:
+        model = self._case.comparisons.prediction if self._case else None
+        overlay = self._settings.overlay
+        if self._cube is None or model is None or overlay not in (PROBABILITY, UNCERTAINTY):
+            self._layers.remove("heat")
+            self._sources["heat"], self.colour_bar = (), None
+            return
+        if self._is_new("heat", model, overlay):
+            found, unsure = model.prediction, overlay == UNCERTAINTY
+            heat = uncertainty(found.probabilities) if unsure else found.lesion_probability
+            self.colour_bar = ColourBar(
+                "inferno", (0, 1), "uncertainty" if unsure else "probability"
+            )
+            self._layers.image(
+                "heat",
+                overlay.lower(),
+                heat,
+                rgb=False,
+                colormap="inferno",
+                contrast_limits=(0, 1),
+                opacity=0.6,
+                interpolation2d="linear",
+                **stretched_over(self._cube.size, heat.shape),
+            )
+        self._layers.show("heat", not self._settings.hidden)
+
+    def _show_other_model(self) -> None:
+        """A second model's outlines, on a copy of the picture to the right."""
+        other = self._case.comparisons.other_prediction if self._case else None
+        was_shown = self._layers.get("other colour") is not None
+        if self._cube is None or self._cube.digest is None or other is None:
+            self._layers.remove("other outlines", "other colour")
+        else:
+            colour, shift = self._cube.digest.colour, np.array([0, 1.02 * self._cube.size[1]])
+            if self._is_new("other colour", colour) or not was_shown:
+                place = stretched_over(self._cube.size, colour.shape, shift)
+                self._layers.image("other colour", "copy of the picture", colour, rgb=True, **place)
+            drawing = Drawing(self._viewport(shift))
+            if not self._settings.hidden:
+                overlays.draw_labels(drawing, other.labels, self._settings.filled, overlays.MODEL)
+            self._put("other outlines", f"model v{other.version} (right)", drawing, False, shift)
+        if was_shown != (self._layers.get("other colour") is not None):
+            self.rearranged.emit()
+
+
+def _layer_data(labels: Tiles) -> Tiles | np.ndarray:
+    """An ordinary array, which other plugins expect, unless making one would hold up a stroke."""
+    if labels.size > 4_000_000:
+        return labels
+    array = np.asarray(labels)
+    array.flags.writeable = False
+    return array
