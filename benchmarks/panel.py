@@ -10,12 +10,13 @@ from collections.abc import Callable
 from pathlib import Path
 from unittest.mock import patch
 
-from qtpy.QtWidgets import QDialog, QFileDialog, QPushButton, QWidget
+from qtpy.QtWidgets import QAction, QComboBox, QDialog, QFileDialog, QPushButton, QWidget
 
 import napari_skinseg as skinseg
 from benchmarks.data import FULL_SIZE, SCRATCH, synthetic_study, timed
 from benchmarks.large import forget_digests
 from benchmarks.real_window import new_window, until
+from napari_skinseg.workbench.bench import Message
 
 
 class User:
@@ -47,7 +48,7 @@ class User:
         return dialogs[-1] if dialogs else self.panel
 
     def _control(self, title: str) -> Callable[[], None]:
-        entries = {each.text(): each for each in self.panel.study_menu.menu.actions()}
+        entries = {each.text(): each for each in self.panel.findChildren(QAction)}
         return (
             entries[title].trigger
             if title in entries
@@ -55,17 +56,17 @@ class User:
         )
 
     def _is_idle(self) -> bool:
-        modelling = self.bench.sitting and self.bench.sitting.modelling
+        modelling = self.bench.session and self.bench.session.modelling
         training = modelling and (
-            modelling.is_busy or (modelling.current and not self.bench.overlays.shown)
+            modelling.is_busy or (modelling.current and not self.bench.case.comparisons.prediction)
         )
         return not training and not self.bench.background.is_busy()
 
 
-def _fail_on_problem(message: str, problem: bool) -> None:
+def _fail_on_problem(message: Message) -> None:
     """An exception would only be shown by Qt, and the wait would go on."""
-    if problem:
-        print(message, flush=True)
+    if message.is_problem:
+        print(message.text, flush=True)
         os._exit(1)
 
 
@@ -74,6 +75,8 @@ def each_feature(user: User, title: str, source: skinseg.Study) -> None:
     skinseg.export(source, out / "truth")
     forget_digests()
     user.do(out / "study", "New study…")
+    user.panel.findChild(QComboBox, "name").setCurrentText("lead")
+    user.do("Start")
     features = {
         "add": [cubes, "Add a folder…", out / "truth" / "masks", "Masks…", "Add"],
         "train, 10 steps, to an overlay": [{"steps": 10}, "Retrain"],

@@ -9,7 +9,6 @@ import os
 import shutil
 import sys
 import time
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,8 @@ import napari_skinseg as skinseg
 from benchmarks.data import FULL_SIZE, WORK, synthetic_study, timed
 from benchmarks.large import forget_digests, full_cube, peak_memory, private_megabytes
 from benchmarks.real_window import drawn, new_window, until
+from napari_skinseg.editing import footprints
+from napari_skinseg.editing.commands import Accept, Stroke
 from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.cubes import open_case
@@ -35,9 +36,9 @@ def opening() -> None:
         forget_digests()
         with peak_memory() as peak:
             first = drawn(lambda path=path: panel.study_menu.open_paths([path]))
-            colour = timed(lambda: until(lambda: bench.scene.digest))
+            colour = timed(lambda: until(lambda: bench.cube and bench.cube.digest))
             until(lambda: not bench.background.is_busy())
-            scroll = drawn(lambda: bench.scene.set_band(bench.scene.band + 1), 30)
+            scroll = drawn(lambda: bench.cube_display.set_band(bench.cube_display.band + 1), 30)
         print(
             f"{interleave}, references {references}: first band {first:.2f} s, true colour"
             f" {colour:.2f} s later, a scroll step {1000 * scroll:.0f} ms, peak"
@@ -46,7 +47,7 @@ def opening() -> None:
         )
         bench.close_study()
     dropped = drawn(lambda: viewer.open(str(full_cube()), plugin="napari-skinseg"))
-    until(lambda: bench.scene.digest)
+    until(lambda: bench.cube and bench.cube.digest)
     bench.close_study()
     theirs = drawn(
         lambda: viewer.add_image(
@@ -61,11 +62,14 @@ def opening() -> None:
 
 def retrain(panel: Any, title: str) -> None:
     bench, began = panel.bench, time.perf_counter()
-    modelling = bench.sitting.modelling
-    click = drawn(panel.job_bar.start)
+    modelling = bench.session.modelling
+    click = drawn(panel.retrain)
     stall = until(lambda: not modelling.is_busy)
     showing = until(
-        lambda: bench.overlays.shown and bench.overlays.shown.version == modelling.current
+        lambda: (
+            bench.case.comparisons.prediction
+            and bench.case.comparisons.prediction.version == modelling.current
+        )
     )
     card = modelling.cards[max(modelling.cards)]
     print(
@@ -74,7 +78,7 @@ def retrain(panel: Any, title: str) -> None:
         f" in training, {1000 * showing:.0f} ms showing it",
         flush=True,
     )
-    until(lambda: not any(row.stale for row in bench.sitting.review.rows.values()))
+    until(lambda: not any(row.stale for row in bench.session.review.rows.values()))
 
 
 def whole_study(cubes: int = 60) -> None:
@@ -94,34 +98,37 @@ def whole_study(cubes: int = 60) -> None:
         until(lambda: not bench.background.is_busy())
         steps = []
         for _ in range(6):
-            steps.append(drawn(lambda: bench.sitting.step(1)))
+            steps.append(drawn(lambda: bench.session.step(1)))
             until(lambda: not bench.background.is_busy())
         print(f"Next case on screen: {np.median(steps):.2f} s")
-        bench.sitting.open_case(last)
+        bench.session.open_case(last)
         until(lambda: not bench.background.is_busy())
         strokes = []
         for value in (3, 2, 1, 2):
-            bench.labelling.proposal, pixels = None, np.argwhere(held_back.labels == value)
-            bench.labelling.mask_layer().paint(
-                pixels[len(pixels) // (2 + len(strokes) // 3)], value
+            pixels = np.argwhere(np.asarray(held_back.labels) == value)
+            dab = footprints.brush(
+                FULL_SIZE[:2], pixels[None, len(pixels) // (2 + len(strokes) // 3)], 30
             )
-            strokes.append(timed(lambda: until(lambda: bench.labelling.proposal)))
+            began = time.perf_counter()
+            bench.case.apply(Stroke(dab, value))
+            until(lambda: not bench.case.state.awaiting)
+            strokes.append(time.perf_counter() - began)
         print(
             f"Stroke to proposal on screen: {np.median(strokes):.2f} s; accepting:"
-            f" {drawn(bench.labelling.accept):.2f} s"
+            f" {drawn(lambda: bench.case.apply(Accept())):.2f} s"
         )
         retrain(panel, "With no earlier model")
-        save_annotation(study, last, "sample", replace(held_back, version=0))
+        save_annotation(study, last, "sample", held_back)
         retrain(panel, "After one more approved case")
         print(f"Peak private memory so far: {peak[0]:.0f} MB")
         panel.train_tab.limits.minutes.value = 10
         retrain(panel, "A fit of ten minutes")
-        panel.job_bar.start()
-        until(lambda: any(each.loss for each in bench.sitting.modelling.job.progress))
-        bench.sitting.modelling.cancel()
+        panel.retrain()
+        until(lambda: any(each.loss for each in bench.session.modelling.job.progress))
+        bench.session.modelling.cancel()
         print(
             "Cancelling takes"
-            f" {timed(lambda: until(lambda: not bench.sitting.modelling.is_busy)):.2f} s"
+            f" {timed(lambda: until(lambda: not bench.session.modelling.is_busy)):.2f} s"
         )
     cache = sum(file.stat().st_size for file in (folder / "cache").rglob("*.*")) / cubes / 1e6
     print(
@@ -134,7 +141,9 @@ def long_queue() -> None:
     study = synthetic_study(1, 0, (64, 64, 8))
     with study.editing() as manifest:
         manifest.cases = [
-            manifest.cases[0].model_copy(update={"id": f"c{at}", "patient": f"p{at // 2}"})
+            manifest.cases[0].model_copy(
+                update={"id": f"c{at}", "name": f"c{at}", "patient": f"p{at // 2}"}
+            )
             for at in range(2000)
         ]
     _, panel = new_window()
@@ -143,7 +152,7 @@ def long_queue() -> None:
     print(
         f"2,000 cases open in {drawn(lambda: bench.open_study(skinseg.Study(study.folder))):.2f} s"
     )
-    until(lambda: bench.sitting.review.rows and not bench.background.is_busy())
+    until(lambda: bench.session.review.rows and not bench.background.is_busy())
     bar = table.verticalScrollBar()
     print(
         f"A page of scrolling: {1000 * drawn(lambda: bar.setValue(bar.value() + 40), 20):.0f} ms;"
@@ -151,7 +160,7 @@ def long_queue() -> None:
     )
     memory = []
     for _ in range(250):
-        bench.sitting.step(1)
+        bench.session.step(1)
         until(lambda: not bench.background.is_busy())
         memory.append(private_megabytes())
     print(

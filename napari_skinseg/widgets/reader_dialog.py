@@ -10,6 +10,7 @@ from napari_skinseg.workbench import readers
 def ask_who(view: View) -> None:
     session = view.bench.require_study()
     study, name = session.study, QComboBox()
+    name.setObjectName("name")
     name.setEditable(True)
     name.setCompleter(None)
     name.addItems(readers.known_names(study))

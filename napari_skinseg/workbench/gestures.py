@@ -1,12 +1,13 @@
 """What one press, drag and release of the mouse does to the case that it began in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from napari_skinseg.assist.edges import clinging
 from napari_skinseg.editing import borders, commands, footprints
+from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.workbench.case_session import CaseSession
 
 # In pixels of the screen, so that the tools feel the same at any zoom.
@@ -93,16 +94,25 @@ class Lasso:
         return np.array(self._path)
 
     def finish(self) -> None:
-        case, zoom = self._case, self._zoom
-        path = borders.steadied(np.array(self._path), _TREMOR / zoom)
-        if self._cling and case.cube.pictures:
-            path = clinging(path, case.cube.pictures, case.cube.size, _CLING / zoom)
-        labels = case.state.on_screen.labels
-        change = borders.lassoed(labels, borders.borders_of(labels), path, _SLACK / zoom)
+        case = self._case
+        pictures = case.cube.pictures if self._cling else []
+        change = lasso_change(
+            case.state.on_screen.labels, np.array(self._path), self._zoom, pictures
+        )
         case.apply(commands.Reshape(*change))
 
     def cancel(self) -> None:
         """Nothing has changed yet."""
+
+
+def lasso_change(
+    labels: Tiles, drawn: np.ndarray, zoom: float, pictures: Sequence[np.ndarray] = ()
+) -> borders.Change:
+    """What a line drawn at that zoom changes. It clings to the edges in any `pictures`."""
+    path = borders.steadied(drawn, _TREMOR / zoom)
+    if pictures:
+        path = clinging(path, pictures, labels.shape, _CLING / zoom)
+    return borders.lassoed(labels, borders.borders_of(labels), path, _SLACK / zoom)
 
 
 class Measuring:
