@@ -7,7 +7,7 @@ import numpy as np
 
 import napari_skinseg as skinseg
 from benchmarks.data import SHARED
-from napari_skinseg.formats.spectra_tables import SpectraTable
+from napari_skinseg.formats.tables.spectra_tables import SpectraTable
 from napari_skinseg.scoring.intervals import Estimate
 
 

@@ -34,7 +34,7 @@ def open_sample_study() -> list[LayerData]:
 
 
 def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
-    from napari_skinseg.formats.masks import Mask, write_mask
+    from napari_skinseg.formats.masks.files import Mask, write_mask
     from napari_skinseg.workbench.layer_data import MASK_KEY
 
     source = attributes.get("metadata", {}).get(MASK_KEY)
@@ -47,7 +47,7 @@ def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
 
 
 def write_cube(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
-    from napari_skinseg.formats import envi
+    from napari_skinseg.formats.cubes import envi
     from napari_skinseg.workbench.layer_data import CUBE_KEY
 
     source = attributes.get("metadata", {}).get(CUBE_KEY)
@@ -70,7 +70,7 @@ def _unclaimed(path: Path, inputs: tuple[Path, ...] = ()) -> Path:
 
 def _read(name: str) -> list[LayerData]:
     """One cube comes back as layers. A study, or a folder of many cubes, goes to the panel."""
-    from napari_skinseg.formats.opening import open_cube
+    from napari_skinseg.formats.cubes.opening import open_cube
     from napari_skinseg.workbench.layer_data import cube_layers
 
     try:

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from napari_skinseg.cli import modelling, shortcut, studies
+from napari_skinseg.cli import adding, exporting, modelling, shortcut, studies
 from napari_skinseg.errors import describe
 
 app = typer.Typer(
@@ -20,13 +20,13 @@ for command in (
     studies.gui,
     shortcut.shortcut,
     studies.sample,
-    studies.add,
+    adding.add,
     studies.status,
     studies.configure,
     modelling.methods,
     modelling.train,
     modelling.predict,
-    studies.export,
+    exporting.export,
     modelling.tune,
     modelling.evaluate,
     modelling.report,

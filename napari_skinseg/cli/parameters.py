@@ -58,7 +58,7 @@ def whole_numbers(text: str, separator: str, count: int, example: str) -> tuple[
 def reading_from(
     wavelengths: str | None, white: Path | None, dark: Path | None, region: str | None, **plain: Any
 ) -> dict[str, Any]:
-    from napari_skinseg.formats.wavelengths import parse_wavelengths
+    from napari_skinseg.formats.cubes.wavelengths import parse_wavelengths
 
     stated = {
         "wavelengths": wavelengths and parse_wavelengths(wavelengths),

@@ -11,13 +11,13 @@ from typing import Any
 from napari_skinseg.editing.annotation import Origin
 from napari_skinseg.errors import SkinsegError, WriteError
 from napari_skinseg.experiments.parallel import run_tasks
+from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.discovery import case_ids, discover
-from napari_skinseg.formats.masks import Mask, write_mask
+from napari_skinseg.formats.masks.files import Mask, write_mask
 from napari_skinseg.formats.model_cards import CARD, read_card
-from napari_skinseg.formats.opening import open_with
 from napari_skinseg.formats.outputs import guard_outputs
 from napari_skinseg.formats.reading_options import Reading
-from napari_skinseg.formats.tables import write_table
+from napari_skinseg.formats.tables.files import write_table
 from napari_skinseg.imaging.classes import BACKGROUND
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest_cache import digest_of

@@ -14,7 +14,7 @@ from napari_skinseg.experiments.paper_table import Table, shown
 from napari_skinseg.experiments.report_illustrations import illustrations
 from napari_skinseg.experiments.results import Evaluation, latest_evaluation
 from napari_skinseg.formats.outputs import guard_outputs
-from napari_skinseg.formats.tables import write_table
+from napari_skinseg.formats.tables.files import write_table
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.storage import write_text
 from napari_skinseg.study import raters

@@ -14,7 +14,7 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.examples import stated_budget
 from napari_skinseg.experiments.specs import FitSpec
 from napari_skinseg.formats.model_cards import ModelCard
-from napari_skinseg.formats.spectra_tables import SpectraTable, read_spectra
+from napari_skinseg.formats.tables.spectra_tables import SpectraTable, read_spectra
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.methods.contract import Budget
 from napari_skinseg.methods.model import seeded

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError, describe
-from napari_skinseg.formats import envi, masks, photographs
-from napari_skinseg.formats.band_folders import band_files
-from napari_skinseg.formats.opening import is_cube_file, recordings_in
-from napari_skinseg.formats.references import is_reference, stem_of
+from napari_skinseg.formats.cubes import envi, photographs
+from napari_skinseg.formats.cubes.band_folders import band_files
+from napari_skinseg.formats.cubes.opening import is_cube_file, recordings_in
+from napari_skinseg.formats.cubes.references import is_reference, stem_of
+from napari_skinseg.formats.masks import files as masks
 from napari_skinseg.formats.text import names_in, natural_order
 
 _MASK_ENDING = re.compile(

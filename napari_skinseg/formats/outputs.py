@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats import envi
-from napari_skinseg.formats.masks import SUFFIXES, read_mask
+from napari_skinseg.formats.cubes import envi
+from napari_skinseg.formats.masks.files import SUFFIXES, read_mask
 
 
 def guard_outputs(

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from napari_skinseg.editing.annotation import Annotation, Click, Origin
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.errors import NewerFormatError, SkinsegError, reading
-from napari_skinseg.formats.masks import Mask, read_mask, read_notes, write_mask
+from napari_skinseg.formats.masks.files import Mask, read_mask, read_notes, write_mask
 from napari_skinseg.formats.model_cards import now
 from napari_skinseg.imaging.classes import IGNORE, UNLABELLED
 from napari_skinseg.storage import writing

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.opening import open_with
+from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.study.folder import Study

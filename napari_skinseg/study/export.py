@@ -8,10 +8,10 @@ from typing import Any, Literal
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError, WriteError
-from napari_skinseg.formats.envi import write_cube
-from napari_skinseg.formats.masks import Mask, write_mask
+from napari_skinseg.formats.cubes.envi import write_cube
+from napari_skinseg.formats.masks.files import Mask, write_mask
 from napari_skinseg.formats.outputs import guard_outputs, is_ours
-from napari_skinseg.formats.tables import write_table
+from napari_skinseg.formats.tables.files import write_table
 from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.scoring import lesions

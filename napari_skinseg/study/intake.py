@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.case_tables import CaseRow, read_case_table
+from napari_skinseg.formats.cubes.opening import open_with
+from napari_skinseg.formats.cubes.references import stem_of
 from napari_skinseg.formats.discovery import case_ids, discover
-from napari_skinseg.formats.mask_values import parse_values
-from napari_skinseg.formats.masks import Values
-from napari_skinseg.formats.opening import open_with
+from napari_skinseg.formats.masks.files import Values
+from napari_skinseg.formats.masks.mask_values import parse_values
 from napari_skinseg.formats.reading_options import Reading
-from napari_skinseg.formats.references import stem_of
+from napari_skinseg.formats.tables.case_tables import CaseRow, read_case_table
 from napari_skinseg.imaging.classes import NAMES
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress

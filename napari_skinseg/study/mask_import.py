@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from napari_skinseg.editing.annotation import Annotation, Origin
 from napari_skinseg.errors import SkinsegError, reading
-from napari_skinseg.formats.masks import Mask, Values, read_mask
+from napari_skinseg.formats.masks.files import Mask, Values, read_mask
 from napari_skinseg.imaging.classes import FIRST_ADDED, IGNORE, UNLABELLED
 from napari_skinseg.study.annotations import (
     SaveRecord,

@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError, WriteError
-from napari_skinseg.formats import packed_cubes
+from napari_skinseg.formats.cubes import packed_cubes
 from napari_skinseg.formats.model_cards import CARD, MODEL_FILES, WEIGHTS
 from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from napari_skinseg.formats.case_tables import CaseRow
+from napari_skinseg.formats.cubes.envi import DATA_SUFFIXES
+from napari_skinseg.formats.cubes.opening import SUFFIXES
+from napari_skinseg.formats.cubes.references import stem_of
 from napari_skinseg.formats.discovery import mask_owners
-from napari_skinseg.formats.envi import DATA_SUFFIXES
-from napari_skinseg.formats.opening import SUFFIXES
-from napari_skinseg.formats.references import stem_of
+from napari_skinseg.formats.tables.case_tables import CaseRow
 from napari_skinseg.scoring.risk import plain_diagnosis
 
 _FILE_ENDINGS = (*SUFFIXES, *filter(None, DATA_SUFFIXES))

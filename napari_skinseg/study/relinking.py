@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.discovery import discover
-from napari_skinseg.formats.opening import open_with
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.study.cubes import open_case, places

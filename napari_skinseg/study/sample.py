@@ -9,8 +9,8 @@ import numpy as np
 
 from napari_skinseg.editing.annotation import Annotation, Origin
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.envi import write_envi
-from napari_skinseg.formats.opening import open_cube
+from napari_skinseg.formats.cubes.envi import write_envi
+from napari_skinseg.formats.cubes.opening import open_cube
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.imaging.synthetic import (

@@ -9,8 +9,8 @@ from typing import Any
 from qtpy.QtWidgets import QComboBox, QLineEdit, QPlainTextEdit
 
 from napari_skinseg.errors import AmbiguousCubeError, AmbiguousMaskError
+from napari_skinseg.formats.cubes.wavelengths import parse_wavelengths
 from napari_skinseg.formats.reading_options import Reading
-from napari_skinseg.formats.wavelengths import parse_wavelengths
 from napari_skinseg.imaging.classes import NAMES
 from napari_skinseg.study.folder import Study, is_study
 from napari_skinseg.study.intake import Plan, plan_intake

@@ -1,12 +1,10 @@
 """Dialogs about the open study as a whole."""
 
 from functools import partial
-from typing import cast, get_args
 
-from qtpy.QtWidgets import QCheckBox, QComboBox, QLineEdit
+from qtpy.QtWidgets import QCheckBox, QLineEdit
 
 from napari_skinseg.study import packs
-from napari_skinseg.study.export import MaskFormat, export
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.relinking import relink
 from napari_skinseg.widgets.controls import View, text, titled
@@ -40,35 +38,6 @@ def relink_cubes(view: View) -> None:
 
     if folder := choose_folder(view, "Where are the cubes now?"):
         view.bench.run_task(partial(relink, study, folder), done)
-
-
-def export_results(view: View) -> None:
-    bench = view.bench
-    study, kind = bench.require_study().saved_study(), QComboBox()
-    kind.addItems(get_args(MaskFormat))
-    cubes = QCheckBox("Calibrated cubes, as ENVI")
-    nnunet = QCheckBox("The study and its folds for nnU-Net")
-
-    def start() -> None:
-        wanted = cast(MaskFormat, kind.currentText()), cubes.isChecked(), nnunet.isChecked()
-        if out := choose_folder(view, "Choose a folder to export to"):
-            bench.run_task(
-                partial(export, study, out, *wanted),
-                lambda left: bench.say(" ".join([f"Exported to {out}", *left]), bool(left), out),
-            )
-
-    about = text("Approved masks, class spectra and lesion measurements.")
-    length = text()
-
-    def estimate() -> None:
-        seconds = estimates.export_seconds(study, cubes.isChecked() + nnunet.isChecked())
-        length.setText(f"This takes {estimates.in_words(seconds)}.")
-
-    estimate()
-    cubes.toggled.connect(estimate)
-    nnunet.toggled.connect(estimate)
-    parts = [about, *titled({"Masks as": kind}), cubes, nnunet, length]
-    view.ask("Export", parts, {"Choose a folder…": start})
 
 
 def pack_study(view: View) -> None:

@@ -7,10 +7,16 @@ from pathlib import Path
 from qtpy.QtWidgets import QWidget
 
 from napari_skinseg.errors import AmbiguousCubeError, SkinsegError
-from napari_skinseg.formats.opening import open_cube
+from napari_skinseg.formats.cubes.opening import open_cube
 from napari_skinseg.study.folder import MANIFEST, Study, is_study
 from napari_skinseg.study.sample import users_sample
-from napari_skinseg.widgets import case_dialogs, reader_dialog, study_dialogs, welcome
+from napari_skinseg.widgets import (
+    case_dialogs,
+    export_dialog,
+    reader_dialog,
+    study_dialogs,
+    welcome,
+)
 from napari_skinseg.widgets.calibration_dialog import calibrate
 from napari_skinseg.widgets.controls import Action, View
 from napari_skinseg.widgets.file_dialogs import choose_files, choose_folder, choose_table, name_new
@@ -48,7 +54,7 @@ class StudyMenu(View):
                 "Settings…": partial(study_dialogs.settings, self),
             },
             {
-                "Export…": partial(study_dialogs.export_results, self),
+                "Export…": partial(export_dialog.export_results, self),
                 "Pack…": partial(study_dialogs.pack_study, self),
                 "Merge a pack…": partial(study_dialogs.merge_pack, self),
             },

@@ -12,7 +12,7 @@ from psygnal import Signal
 
 from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.masks import Mask, write_mask
+from napari_skinseg.formats.masks.files import Mask, write_mask
 from napari_skinseg.storage import user_folder
 from napari_skinseg.study.annotations import save_annotation
 from napari_skinseg.study.folder import Study

@@ -8,7 +8,7 @@ from napari.components import ViewerModel
 from psygnal import Signal
 
 from napari_skinseg.editing.tiles import Tiles
-from napari_skinseg.formats.masks import Mask
+from napari_skinseg.formats.masks.files import Mask
 from napari_skinseg.imaging.classes import IGNORE, class_colour
 from napari_skinseg.scoring.doubt import uncertainty
 from napari_skinseg.study.mask_import import origin_notes

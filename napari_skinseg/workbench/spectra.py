@@ -12,7 +12,7 @@ from psygnal import Signal
 
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.tables import write_table
+from napari_skinseg.formats.tables.files import write_table
 from napari_skinseg.imaging.classes import LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest

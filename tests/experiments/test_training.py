@@ -7,7 +7,7 @@ import pytest
 
 import napari_skinseg as skinseg
 from napari_skinseg.experiments.examples import snapshot
-from napari_skinseg.formats.spectra_tables import SpectraTable
+from napari_skinseg.formats.tables.spectra_tables import SpectraTable
 from napari_skinseg.study import versions
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.cubes import open_case

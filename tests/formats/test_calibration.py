@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import napari_skinseg as skinseg
-from napari_skinseg.formats.envi import write_cube
+from napari_skinseg.formats.cubes.envi import write_cube
 from tests.making import counts, envi
 
 RAW, WHITE, DARK = counts(0) + 200, counts(1) + 900, counts(2)

@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 import napari_skinseg as skinseg
-from napari_skinseg.formats.masks import Mask, read_mask, write_mask
+from napari_skinseg.formats.masks.files import Mask, read_mask, write_mask
 from tests.making import SHARED, blob, envi, needs_shared, photograph, picture
 
 LESION = blob((48, 64))

@@ -10,7 +10,7 @@ import napari_skinseg as skinseg
 from napari_skinseg.editing.annotation import Annotation, Origin
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.experiments.examples import snapshot, study_examples
-from napari_skinseg.formats.masks import Mask, write_mask
+from napari_skinseg.formats.masks.files import Mask, write_mask
 from napari_skinseg.study import raters, versions
 from napari_skinseg.study.annotations import (
     load_annotation,

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_skinseg.editing.annotation import Annotation, Kind, Origin
 from napari_skinseg.editing.tiles import Tiles
-from napari_skinseg.formats.masks import Mask
+from napari_skinseg.formats.masks.files import Mask
 from napari_skinseg.imaging.classes import IGNORE, NOT_LESION, SKIN, UNLABELLED
 from napari_skinseg.study.records import CONSENSUS
 

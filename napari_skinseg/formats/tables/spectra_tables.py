@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.tables import Row, read_table
+from napari_skinseg.formats.tables.files import Row, read_table
 from napari_skinseg.formats.text import words
 
 _LABEL = {"label", "class", "diagnosis", "dx", "target"}

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.sources import MAX_BANDS
-from napari_skinseg.formats.tables import read_table
+from napari_skinseg.formats.cubes.sources import MAX_BANDS
+from napari_skinseg.formats.tables.files import read_table
 from napari_skinseg.formats.text import read_text
 
 _NUMBER = r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"

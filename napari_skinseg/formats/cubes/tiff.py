@@ -8,11 +8,11 @@ import numpy as np
 import tifffile
 
 from napari_skinseg.errors import AmbiguousCubeError, SkinsegError
-from napari_skinseg.formats.photographs import open_photograph
+from napari_skinseg.formats.cubes.photographs import open_photograph
+from napari_skinseg.formats.cubes.sources import BlockSource, RawFile, Unpacked
+from napari_skinseg.formats.cubes.variables import guess_axes
+from napari_skinseg.formats.cubes.wavelengths import in_names, to_nanometres
 from napari_skinseg.formats.reading_options import Reading
-from napari_skinseg.formats.sources import BlockSource, RawFile, Unpacked
-from napari_skinseg.formats.variables import guess_axes
-from napari_skinseg.formats.wavelengths import in_names, to_nanometres
 from napari_skinseg.imaging.cube import Cube
 
 SUFFIXES = (".tif", ".tiff")

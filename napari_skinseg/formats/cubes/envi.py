@@ -9,10 +9,10 @@ import numpy as np
 from spectral.io.envi import dtype_to_envi, envi_to_dtype, write_envi_header
 
 from napari_skinseg.errors import SkinsegError, reading
-from napari_skinseg.formats.packed_cubes import SUFFIX as PACKED_SUFFIX
-from napari_skinseg.formats.sources import RawFile
+from napari_skinseg.formats.cubes.packed_cubes import SUFFIX as PACKED_SUFFIX
+from napari_skinseg.formats.cubes.sources import RawFile
+from napari_skinseg.formats.cubes.wavelengths import in_names, to_nanometres
 from napari_skinseg.formats.text import names_in, read_text
-from napari_skinseg.formats.wavelengths import in_names, to_nanometres
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.storage import atomically
 

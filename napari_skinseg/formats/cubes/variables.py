@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from napari_skinseg.errors import AmbiguousCubeError, SkinsegError
+from napari_skinseg.formats.cubes.sources import MAX_BANDS, BlockSource
+from napari_skinseg.formats.cubes.wavelengths import to_nanometres
 from napari_skinseg.formats.reading_options import Reading
-from napari_skinseg.formats.sources import MAX_BANDS, BlockSource
 from napari_skinseg.formats.text import words
-from napari_skinseg.formats.wavelengths import to_nanometres
 from napari_skinseg.imaging.cube import Cube
 
 _SPECTRAL = {"band", "bands", "wavelength", "wavelengths", "wl", "wls", "wvl", "wave",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.tables import read_table
+from napari_skinseg.formats.tables.files import read_table
 from napari_skinseg.formats.text import words
 
 # Each list is in order of preference. "id", "name" and the like may follow any of them.

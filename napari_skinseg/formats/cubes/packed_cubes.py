@@ -5,7 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError, reading, refuse_newer
-from napari_skinseg.formats.sources import MAX_DECODED_BYTES, BlockSource, Unpacked, check_size
+from napari_skinseg.formats.cubes.sources import (
+    MAX_DECODED_BYTES,
+    BlockSource,
+    Unpacked,
+    check_size,
+)
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.resizing import resize, resize_labels

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps
 
-from napari_skinseg.formats.sources import Unpacked, check_size
+from napari_skinseg.formats.cubes.sources import Unpacked, check_size
 from napari_skinseg.imaging.cube import Cube
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".gif")

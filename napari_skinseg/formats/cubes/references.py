@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats import containers, envi, tiff
+from napari_skinseg.formats.cubes import containers, envi, tiff
 from napari_skinseg.formats.text import names_in
 
 _SIGN = r"[ _-]?(?:ref(?:erence)?|current|frame|tile|cal(?:ibration)?|\d+ ?ms)"

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError, reading
-from napari_skinseg.formats import containers, envi, photographs, tiff, tivita
-from napari_skinseg.formats.band_folders import band_files, open_band_folder
-from napari_skinseg.formats.packed_cubes import SUFFIX as PACKED_SUFFIX
-from napari_skinseg.formats.packed_cubes import open_packed_cube
+from napari_skinseg.formats.cubes import containers, envi, photographs, tiff, tivita
+from napari_skinseg.formats.cubes.band_folders import band_files, open_band_folder
+from napari_skinseg.formats.cubes.packed_cubes import SUFFIX as PACKED_SUFFIX
+from napari_skinseg.formats.cubes.packed_cubes import open_packed_cube
+from napari_skinseg.formats.cubes.references import is_reference, references_beside, stem_of
+from napari_skinseg.formats.cubes.variables import cube_among
+from napari_skinseg.formats.cubes.wavelengths import listed_in, to_nanometres
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
-from napari_skinseg.formats.references import is_reference, references_beside, stem_of
 from napari_skinseg.formats.text import names_in, words
-from napari_skinseg.formats.variables import cube_among
-from napari_skinseg.formats.wavelengths import listed_in, to_nanometres
 from napari_skinseg.imaging.calibration import calibrated, mismatch
 from napari_skinseg.imaging.cube import Cube
 

@@ -13,8 +13,8 @@ import numpy as np
 import scipy.io
 
 from napari_skinseg.errors import SkinsegError, reading
-from napari_skinseg.formats.sources import BlockSource, RawFile, Unpacked, check_size
-from napari_skinseg.formats.variables import Variable, as_text
+from napari_skinseg.formats.cubes.sources import BlockSource, RawFile, Unpacked, check_size
+from napari_skinseg.formats.cubes.variables import Variable, as_text
 
 SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5", ".nc", ".nc4", ".cdf", ".mat", ".npy", ".npz")
 

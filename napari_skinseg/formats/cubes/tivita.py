@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.sources import RawFile
+from napari_skinseg.formats.cubes.sources import RawFile
 from napari_skinseg.imaging.cube import Cube
 
 _WAVELENGTHS = np.arange(500.0, 1000, 5)

@@ -13,8 +13,9 @@ import tifffile
 from PIL import Image, ImageColor, ImageOps, PngImagePlugin
 
 from napari_skinseg.errors import SkinsegError, reading, refuse_newer
-from napari_skinseg.formats import envi, mask_values, photographs, tiff
-from napari_skinseg.formats.sources import check_size
+from napari_skinseg.formats.cubes import envi, photographs, tiff
+from napari_skinseg.formats.cubes.sources import check_size
+from napari_skinseg.formats.masks import mask_values
 from napari_skinseg.imaging.classes import IGNORE, NAMES, UNLABELLED, class_colour
 from napari_skinseg.storage import atomically
 

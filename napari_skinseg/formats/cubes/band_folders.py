@@ -8,10 +8,10 @@ import numpy as np
 import tifffile
 
 from napari_skinseg.errors import SkinsegError, reading
-from napari_skinseg.formats import photographs, tiff
-from napari_skinseg.formats.sources import Unpacked
+from napari_skinseg.formats.cubes import photographs, tiff
+from napari_skinseg.formats.cubes.sources import Unpacked
+from napari_skinseg.formats.cubes.wavelengths import in_names
 from napari_skinseg.formats.text import names_in, natural_order, words
-from napari_skinseg.formats.wavelengths import in_names
 from napari_skinseg.imaging.cube import Cube
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")

@@ -1,0 +1,1 @@
+"""Cubes and photographs, one module per format."""

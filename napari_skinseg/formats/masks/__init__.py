@@ -1,0 +1,1 @@
+"""Masks and outlines, one module per format."""

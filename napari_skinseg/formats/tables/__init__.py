@@ -1,0 +1,1 @@
+"""CSV and Excel tables, of cases and of spectra."""
