@@ -85,7 +85,8 @@ def in_the_window(megapixels: int) -> None:
             until(idle)
         each = 1000 * np.median(longest, 0)
         print(
-            f"{name}: press {each[1]:.0f} ms, move {np.median(each[2:-1]):.0f} ms, release {each[-1]:.0f} ms",
+            f"{name}: press {each[1]:.0f} ms, move {np.median(each[2:-1]):.0f} ms,"
+            f" release {each[-1]:.0f} ms",
             flush=True,
         )
 
@@ -96,7 +97,8 @@ def in_the_window(megapixels: int) -> None:
     bench.session.work_as("lead", blind=False)
     stall = until(lambda: bench.cube.pictures)
     print(
-        f"Picture after {time.perf_counter() - began:.2f} s; longest stall {1000 * max(stall, until(idle)):.0f} ms"
+        f"Picture after {time.perf_counter() - began:.2f} s; longest stall"
+        f" {1000 * max(stall, until(idle)):.0f} ms"
     )
     print(f"An empty frame: {1000 * drawn(bench.layers.get('outlines').refresh, 7):.0f} ms")
     case, middle = bench.case, np.argwhere(labels[::8, ::8] == 3).mean(0) * 8

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -16,6 +17,22 @@ settings.register_profile(
 settings.load_profile("quick")
 
 SHAPE = (48, 64, 16)
+
+
+def pytest_configure(config):
+    """Each worker keeps to its own cores, as two fits that share a core slow each other badly."""
+    if hasattr(config, "workerinput") and hasattr(os, "sched_setaffinity"):
+        number, count = int(config.workerinput["workerid"][2:]), config.workerinput["workercount"]
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, cores[number::count] or cores)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One window at a time can have the keyboard."""
+    for item in items:
+        if "driver" in item.fixturenames or "killed_viewer" in item.name:
+            item.add_marker(pytest.mark.xdist_group("window"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -220,8 +220,8 @@ class CaseSession:
     def _work_out(self, work: Callable[[], Any], then: Callable[[Any], object]) -> None:
         """Any change to the mask cancels it, and until it ends nothing can be approved."""
         self._document.await_suggestion()
-        self.tasks.run("suggestion", work, then, self._fail)
         self.changed.emit()
+        self.tasks.run("suggestion", work, then, self._fail)
 
     def _show(self, suggestion: Suggestion | None, look_seconds: float = _GLANCE_SECONDS) -> None:
         if self._document.suggest(suggestion):

@@ -5,13 +5,56 @@ from typing import Any
 import cv2
 import numpy as np
 
+from napari_skinseg.editing.annotation import Annotation
+from napari_skinseg.formats.masks.files import Mask
 from napari_skinseg.imaging.colour import as_picture, contrast_limits, has_true_colour
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.views import band_axis
+from napari_skinseg.study.mask_import import origin_notes
 
 # Layer metadata holds functions, not objects, so that copying a layer's state copies no cube.
 CUBE_KEY = "skinseg cube"
 MASK_KEY = "skinseg mask"
+
+
+_PLAIN_PIXELS = 4_000_000
+
+
+class LabelsData:
+    """The open mask as a read-only `array` that stays the same object through every edit.
+
+    Other plugins expect an ordinary array, and get one unless filling it would hold up a stroke.
+    """
+
+    dtype = np.dtype(np.uint8)
+    ndim = 2
+
+    def __init__(self, annotation: Annotation, classes: dict[int, str]) -> None:
+        self._annotation = annotation
+        self._classes = classes
+        self.shape, self.size = annotation.labels.shape, annotation.labels.size
+        self._plain = np.asarray(annotation.labels) if self.size <= _PLAIN_PIXELS else None
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._annotation.labels[key]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self._annotation.labels, dtype)
+
+    @property
+    def array(self) -> Any:
+        return self if self._plain is None else np.broadcast_to(self._plain, self.shape)
+
+    def update(self, annotation: Annotation) -> bool:
+        """Say whether the labels are new."""
+        changed, self._annotation = annotation.labels is not self._annotation.labels, annotation
+        if changed and self._plain is not None:
+            self._plain[:] = annotation.labels
+        return changed
+
+    def mask(self) -> Mask:
+        shown = self._annotation
+        return Mask(np.asarray(self), shown.lesion_only, self._classes, origin_notes(shown.origins))
 
 
 def colour_name(cube: Cube) -> str:

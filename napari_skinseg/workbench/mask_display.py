@@ -7,17 +7,14 @@ import numpy as np
 from napari.components import ViewerModel
 from psygnal import Signal
 
-from napari_skinseg.editing.tiles import Tiles
-from napari_skinseg.formats.masks.files import Mask
 from napari_skinseg.imaging.classes import IGNORE, class_colour
 from napari_skinseg.scoring.doubt import uncertainty
-from napari_skinseg.study.mask_import import origin_notes
 from napari_skinseg.workbench import overlays
 from napari_skinseg.workbench.case_session import CaseSession
 from napari_skinseg.workbench.cube_display import ColourBar
 from napari_skinseg.workbench.cube_session import CubeSession
 from napari_skinseg.workbench.drawing import Drawing, Viewport
-from napari_skinseg.workbench.layer_data import MASK_KEY
+from napari_skinseg.workbench.layer_data import MASK_KEY, LabelsData
 from napari_skinseg.workbench.layers import Layers, stretched_over
 from napari_skinseg.workbench.settings import PROBABILITY, UNCERTAINTY, Settings
 from napari_skinseg.workbench.spectra import Pick
@@ -38,6 +35,7 @@ class MaskDisplay:
         self._classes: dict[int, str] = {}
         self._picks: Sequence[Pick] = ()
         self._sketch: np.ndarray | None = None
+        self._labels: LabelsData | None = None
         self._drawn: Viewport | None = None
         self._sources: dict[str, tuple[object, ...]] = {}
         self._camera_moved = False
@@ -72,13 +70,13 @@ class MaskDisplay:
             self._layers.image("outlines", "outlines", blank, rgb=True)
         self._layers.show("outlines", True)
         self._sources, self._drawn = {}, None
-        self._show_labels(restoring=True)
+        self._add_labels()
         self.draw()
 
     def set_classes(self, classes: dict[int, str]) -> None:
         if classes != self._classes:
             self._classes = classes
-            self._show_labels(restoring=True)
+            self._add_labels()
 
     def set_picks(self, picks: Sequence[Pick]) -> None:
         if list(picks) != list(self._picks):
@@ -98,7 +96,7 @@ class MaskDisplay:
                 self.draw()
 
     def draw(self) -> None:
-        self._show_labels(restoring=False)
+        self._update_labels()
         self._show_heat()
         self._show_other_model()
         self.legend = []
@@ -145,24 +143,24 @@ class MaskDisplay:
         before, self._sources[role] = self._sources.get(role, ()), sources
         return list(map(id, before)) != list(map(id, sources))
 
-    def _show_labels(self, restoring: bool) -> None:
+    def _add_labels(self) -> None:
         if self._case is None:
             self._layers.remove("labels")
+            self._labels = None
             return
-        mask, classes = self._case.state.annotation, self._classes
+        self._labels = labels = LabelsData(self._case.state.annotation, self._classes)
+        colours = {value: class_colour(value) for value in [*self._classes, IGNORE]}
+        self._layers.labels(labels.array, colours, {MASK_KEY: lambda: labels.mask()})
+
+    def _update_labels(self) -> None:
         layer = self._layers.get("labels")
-        if not (self._is_new("labels", mask) or restoring):
-            return
-
-        def whole() -> Mask:
-            notes = origin_notes(mask.origins)
-            return Mask(np.asarray(mask.labels), mask.lesion_only, classes, notes)
-
-        if restoring:
-            colours = {value: class_colour(value) for value in [*classes, IGNORE]}
-            self._layers.labels(_layer_data(mask.labels), colours, {MASK_KEY: whole})
-        elif layer is not None:
-            layer.data, layer.metadata = _layer_data(mask.labels), {MASK_KEY: whole}
+        if (
+            self._case
+            and self._labels
+            and self._labels.update(self._case.state.annotation)
+            and layer
+        ):
+            layer.refresh()
 
     def _show_heat(self) -> None:
         model = self._case.comparisons.prediction if self._case else None
@@ -207,12 +205,3 @@ class MaskDisplay:
             self._put("other outlines", f"model v{other.version} (right)", drawing, False, shift)
         if was_shown != (self._layers.get("other colour") is not None):
             self.rearranged.emit()
-
-
-def _layer_data(labels: Tiles) -> Tiles | np.ndarray:
-    """An ordinary array, which other plugins expect, unless making one would hold up a stroke."""
-    if labels.size > 4_000_000:
-        return labels
-    array = np.asarray(labels)
-    array.flags.writeable = False
-    return array

@@ -270,7 +270,7 @@ class StudySession:
         assert self.open is not None
         self.autosave.hold(self.open.key, annotation)
         if not in_stroke:  # `poll` writes a long stroke as it goes.
-            self.autosave.write_soon()
+            self.tasks.post(self.autosave.write_soon)  # Once the window has drawn the edit.
 
     def _compare(self, retry: bool = False) -> None:
         if self.open is not None and not self.blind:

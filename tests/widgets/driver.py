@@ -67,7 +67,7 @@ class Driver:
 
     @property
     def mask(self):
-        return np.asarray(self.bench.viewer.layers["labels"].data)
+        return np.array(self.bench.viewer.layers["labels"].data)
 
     @property
     def legend(self):

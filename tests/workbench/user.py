@@ -65,7 +65,7 @@ class User:
 
     @property
     def mask(self):
-        return np.asarray(self.viewer.layers["labels"].data)
+        return np.array(self.viewer.layers["labels"].data)
 
     def settle(self):
         self.bench.poll()
