@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from napari_skinseg.cli import adding, exporting, modelling, shortcut, studies
+from napari_skinseg.cli import adding, exporting, modelling, shortcut, studies, tidying
 from napari_skinseg.errors import describe
 
 app = typer.Typer(
@@ -22,7 +22,10 @@ for command in (
     studies.sample,
     adding.add,
     studies.status,
-    studies.configure,
+    tidying.case,
+    tidying.configure,
+    tidying.consensus,
+    tidying.visits,
     modelling.methods,
     modelling.train,
     modelling.predict,

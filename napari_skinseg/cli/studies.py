@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -64,12 +64,15 @@ def sample(
 
 def status(study: p.StudyFolder, as_json: p.Json = False) -> None:
     """List the cases and the models."""
+    from napari_skinseg.study.conflicts import manifest_conflicts, mask_conflicts
     from napari_skinseg.study.summary import summarise
 
     opened = Study(study)
     summary = summarise(opened)
-    if opened.notice:
-        print(opened.notice, file=sys.stderr)
+    notices = [opened.notice, *manifest_conflicts(opened)]
+    notices += [line for case in opened.cases for line in mask_conflicts(opened, case.id)]
+    for notice in filter(None, notices):
+        print(printable(notice), file=sys.stderr)
     if as_json:
         print(json.dumps(summary, indent=1))
         return
@@ -77,14 +80,13 @@ def status(study: p.StudyFolder, as_json: p.Json = False) -> None:
     print_table(
         [
             [*columns, ""],
-            *(
-                [*(case[name] for name in columns), "held out" * case["held_out"]]
-                for case in summary["cases"]
-            ),
+            *([*(case[name] for name in columns), _remark(case)] for case in summary["cases"]),
         ]
     )
-    approved = sum(case["status"] == "approved" for case in summary["cases"])
-    print(f"{approved} of {len(summary['cases'])} cases approved.")
+    counted = [case["status"] for case in summary["cases"] if not case["excluded"]]
+    print(f"{counted.count('approved')} of {len(counted)} cases approved.")
+    if summary["removed"]:
+        print(printable(f"Removed: {', '.join(summary['removed'])}."))
     for model in summary["models"]:
         print(
             printable(
@@ -92,37 +94,6 @@ def status(study: p.StudyFolder, as_json: p.Json = False) -> None:
                 f" {model['steps']} steps. {model['verdict']}"
             )
         )
-
-
-def configure(
-    study: p.StudyFolder,
-    lead: Annotated[
-        str | None, Option(metavar="NAME", help="The annotator whose masks are the truth.")
-    ] = None,
-    risk_order: Annotated[
-        str | None, Option(metavar="A,B,...", help="Diagnoses, riskiest first.")
-    ] = None,
-    add_class: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A further class, such as ink.")
-    ] = None,
-    pixel_mm: Annotated[
-        float | None, Option(metavar="MM", min=1e-6, help="The size of a pixel, in every case.")
-    ] = None,
-) -> None:
-    """Show or change a study's settings."""
-    opened = Study(study)
-    for name in add_class or []:
-        opened.add_class(name)
-    opened.configure(lead, None if risk_order is None else risk_order.split(","), pixel_mm)
-    manifest = opened.manifest
-    classes = ", ".join(f"{value}={name}" for value, name in opened.classes.items())
-    print_table(
-        [
-            ["lead annotator", opened.annotator_name(manifest.lead_annotator)],
-            ["risk order", ", ".join(manifest.risk_order) or None],
-            ["classes", classes],
-        ]
-    )
 
 
 def relink(
@@ -161,8 +132,14 @@ def merge(
     other: Annotated[Path, Argument(metavar="PACK", help="A pack, or a copy of the study.")],
 ) -> None:
     """Bring back masks and models, overwriting nobody's work."""
-    from napari_skinseg.study.packs import merge
+    from napari_skinseg.study.merging import merge
 
     with progress_bar() as on_progress:
         lines = merge(Study(study), Study(other), on_progress)
     print(*map(printable, lines or ["There was nothing new to merge."]), sep="\n")
+
+
+def _remark(case: dict[str, Any]) -> str:
+    if case["excluded"]:
+        return f"excluded: {case['excluded']}"
+    return "test set" if case["split"] == "test" else "held out" * case["held_out"]

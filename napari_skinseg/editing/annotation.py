@@ -100,6 +100,15 @@ class Annotation:
         return {origin.model for origin in self.origins if origin.model}
 
     @property
+    def is_assisted(self) -> bool:
+        return any(origin.kind == "assistant" or origin.model for origin in self.origins)
+
+    @property
+    def has_ties(self) -> bool:
+        """Whether it is a consensus with pixels that the vote left open."""
+        return not self.is_complete and any(each.kind == "consensus" for each in self.origins)
+
+    @property
     def open_clicks(self) -> list[Click]:
         return [click for click in self.clicks if not click.used]
 

@@ -65,7 +65,7 @@ class Erase:
 
     def result(self, state: State) -> Annotation:
         mask = state.annotation
-        if not mask.is_complete:
+        if not (mask.is_complete or mask.has_ties):
             return mask.painted(mask.labels.among(range(1, 256), self.footprint), UNLABELLED, None)
         outlined = mask.labels.among(set(range(256)) - {SKIN, BACKGROUND}, self.footprint)
         return mask.painted(outlined, SKIN, Origin("stroke", lesion_only=mask.lesion_only))
@@ -91,6 +91,8 @@ class Reshape:
 
     def result(self, state: State) -> Annotation:
         mask = reshaped(state.on_screen.with_clicks_used(), self.added, self.removed, "stroke")
+        if mask.has_ties:
+            return mask
         rest = mask.labels.among([UNLABELLED])
         return mask.painted(rest, SKIN, Origin("clean-up", lesion_only=True))
 
@@ -116,6 +118,20 @@ class RestIsSkin:
         mask = state.annotation
         rest = mask.labels.among([UNLABELLED]).where(mask.undecided_skin(), 1)
         return mask.painted(rest, SKIN, Origin("clean-up"))
+
+
+@dataclass(frozen=True)
+class SettleTies:
+    """Give one class to all that a consensus left open."""
+
+    value: int
+
+    def result(self, state: State) -> Annotation:
+        mask = state.annotation
+        if not mask.has_ties:
+            raise SkinsegError("This mask has no ties to settle.")
+        origin = Origin("clean-up", lesion_only=mask.lesion_only)
+        return mask.painted(mask.labels.among([UNLABELLED]), self.value, origin)
 
 
 @dataclass(frozen=True)

@@ -1,36 +1,36 @@
 """Scoring a model on cases that it has not seen."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from napari_skinseg.experiments.results import CaseResult, FoldResult
+from napari_skinseg.experiments.results import CaseResult, FoldResult, LesionResult
 from napari_skinseg.imaging.classes import BACKGROUND, LESION, NOT_LESION, SKIN
-from napari_skinseg.imaging.prediction import Prediction
+from napari_skinseg.imaging.prediction import NO_LESION, Prediction
 from napari_skinseg.imaging.progress import ProgressCallback, counting
 from napari_skinseg.imaging.resizing import resize, resize_labels, within
 from napari_skinseg.methods.contract import Example
 from napari_skinseg.methods.model import Model
 from napari_skinseg.scoring import metrics
 from napari_skinseg.scoring.doubt import doubt
+from napari_skinseg.scoring.lesions import lesion_map, nearest_lesion
 
 
 def score_model(
     model: Model,
     tests: Mapping[str, Example],
     classes: Mapping[int, str],
+    ours: Mapping[int, int],
     cache: Path,
     patients: int,
     on_progress: ProgressCallback,
 ) -> FoldResult:
+    """`ours` gives the study's value for each of the model's, which may be another study's."""
     results, seconds = [], 0.0
-    # A model from another study may number its added classes differently.
-    by_name = {name.casefold(): value for value, name in classes.items()}
-    ours = {value: by_name.get(name.casefold(), SKIN) for value, name in model.card.classes.items()}
     table = np.arange(256, dtype=np.uint8)
     table[list(ours)] = list(ours.values())
     for case_id in counting(list(tests), "Scoring", on_progress):
@@ -38,7 +38,12 @@ def score_model(
         found = model.predict(tests[case_id].open(), cache)
         seconds += time.perf_counter() - began
         found = replace(found, labels=table[found.labels], values=tuple(ours.values()))
-        results.append(score_prediction(case_id, tests[case_id].targets(), found, classes))
+        targets = tests[case_id].targets()
+        result = score_prediction(case_id, targets, found, classes)
+        result.lesions = score_lesions(
+            targets, found, [pixel for pixel, _ in tests[case_id].lesions]
+        )
+        results.append(result)
     return FoldResult(
         cases=results,
         training_patients=patients,
@@ -77,6 +82,28 @@ def score_prediction(
         lesion_type=prediction.lesion_type,
         types=prediction.types,
     )
+
+
+def score_lesions(
+    targets: np.ndarray, prediction: Prediction, anchors: Sequence[tuple[int, int] | None]
+) -> list[LesionResult]:
+    """Each true lesion against the predicted pixels that lie nearer to it than to another.
+
+    Empty for the usual case, which shows one lesion and is scored as a whole.
+    """
+    numbers = lesion_map(targets, anchors)
+    if numbers.max() < 2:
+        return []
+    zones, results = nearest_lesion(numbers), []
+    for number in np.unique(numbers[numbers > 0]).tolist():
+        own = zones == number
+        dice = metrics.lesion_dice(targets * own, prediction.labels * own)
+        types = [each.lesion_type for each in prediction.lesions if own[each.pixel]]
+        lesion_type = next(iter(types), prediction.lesion_type)
+        if prediction.lesion_type and not dice:
+            lesion_type = NO_LESION
+        results.append(LesionResult(number=number, dice=dice, lesion_type=lesion_type))
+    return results
 
 
 def _outline(lesion: np.ndarray) -> list[list[tuple[float, float]]]:

@@ -31,6 +31,7 @@ from napari_skinseg.experiments.results import (
 )
 from napari_skinseg.experiments.specs import EvaluationSpec, Snapshot
 from napari_skinseg.formats.model_cards import now
+from napari_skinseg.imaging.classes import SKIN
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.methods.contract import Budget, Example, Fit
 from napari_skinseg.methods.encoders import stage_weights
@@ -56,36 +57,49 @@ def evaluate(
     with study.exclusively("evaluate"):
         study.reload()
         masks = spec.masks or snapshot(study)
-        examples = study_examples(study, masks)
-        data = data_hash(study, masks, examples)
+        examples, tests = study_examples(study, masks, watch)
+        data = data_hash(study, masks, examples | tests)
         if spec.model:
-            folds, rows = _score_stored(study, Path(spec.model), examples, watch)
+            parts = _score_stored(study, Path(spec.model), [examples, tests], watch)
         else:
             approved = [study.case(key) for key, example in examples.items() if example.complete]
-            folds = make_folds(
-                approved,
-                {key: each.patient for key, each in examples.items()},
-                spec.folds,
-                spec.seed,
-            )
-            rows = _rows(study, spec)
-            _fill(study, spec, data, examples, folds, rows, executor, watch)
-        scored = [key for fold in folds for key in fold]
-        evaluation = Evaluation(
-            created=now(),
-            data_hash=data,
-            synthetic=any(examples[key].synthetic for key in scored),
-            cross_validated=not spec.model,
-            classes=list(study.classes.values()),
-            software={"Python": platform.python_version()}
-            | {name: version(name) for name in _PACKAGES},
-            folds=folds,
-            facts=_facts(study, {key: masks[key] for key in scored}, examples),
-            rows=rows,
-            **spec.model_dump(include={"seed", "minutes", "steps"}),
+            groups = {key: each.patient for key, each in examples.items()}
+            parts = [(make_folds(approved, groups, spec.folds, spec.seed), _rows(study, spec))]
+            _fill(study, spec, data, examples, *parts[0], executor, watch)
+            if tests:
+                parts.append(([list(tests)], [row for row in _rows(study, spec) if row.share == 1]))
+                _fill(study, spec, data, examples | tests, *parts[1], executor, watch)
+        evaluation, *test = (
+            _evaluation(study, spec, data, masks, examples | tests, *part) for part in parts
         )
+        evaluation.test = next(iter(test), None)
         store_evaluation(study, evaluation)
     return evaluation
+
+
+def _evaluation(
+    study: Study,
+    spec: EvaluationSpec,
+    data: str,
+    masks: Snapshot,
+    examples: Mapping[str, Example],
+    folds: list[list[str]],
+    rows: list[MethodResult],
+) -> Evaluation:
+    scored = [key for fold in folds for key in fold]
+    return Evaluation(
+        created=now(),
+        data_hash=data,
+        synthetic=any(examples[key].synthetic for key in scored),
+        cross_validated=len(folds) > 1,
+        classes=list(study.classes.values()),
+        software={"Python": platform.python_version()}
+        | {name: version(name) for name in _PACKAGES},
+        folds=folds,
+        facts=_facts(study, {key: masks[key] for key in scored}, examples),
+        rows=rows,
+        **spec.model_dump(include={"seed", "minutes", "steps"}),
+    )
 
 
 def _rows(study: Study, spec: EvaluationSpec) -> list[MethodResult]:
@@ -194,38 +208,52 @@ def _run_fold(
     model = fit_model(
         blank_card(row.method, row.options, fit, study.classes), fit, study.manifest.risk_order
     )
+    patients = len({each.patient for each in training_examples})
+    return _scored(study, model, tests, patients, on_progress)
+
+
+def _scored(
+    study: Study,
+    model: Model,
+    tests: Mapping[str, Example],
+    patients: int,
+    on_progress: ProgressCallback,
+) -> FoldResult:
+    ours = {
+        value: study.class_for(value, name) or SKIN for value, name in model.card.classes.items()
+    }
     return score_model(
-        model,
-        tests,
-        study.classes,
-        study.digest_folder,
-        len({each.patient for each in training_examples}),
-        on_progress,
+        model, tests, study.classes, ours, study.digest_folder, patients, on_progress
     )
 
 
 def _score_stored(
-    study: Study, source: Path, examples: Mapping[str, Example], on_progress: ProgressCallback
-) -> tuple[list[list[str]], list[MethodResult]]:
+    study: Study, source: Path, sets: Sequence[Mapping[str, Example]], on_progress: ProgressCallback
+) -> list[tuple[list[list[str]], list[MethodResult]]]:
+    """For each set of examples that has any fair case, those cases and the model's result."""
     model = Model.load(locate_model(source)[0])
-    seen = cases_seen(study.cases, model.card.trained_on)
-    tests = {key: each for key, each in examples.items() if each.complete and key not in seen}
-    if not tests:
+    card, parts = model.card, []
+    seen = cases_seen(study.known_cases, card.trained_on)
+    for examples in sets:
+        if fair := {
+            key: each for key, each in examples.items() if each.complete and key not in seen
+        }:
+            result = _scored(study, model, fair, len(card.trained_on), on_progress)
+            row = MethodResult(method=card.method, options=card.options, folds=[result])
+            parts.append(([list(fair)], [row]))
+    if not parts:
         raise SkinsegError(
             f"{study.folder} has no approved case of a patient whom {source} did not train on, so"
             " there is nothing fair to score. Cross-validate instead."
         )
-    result = score_model(
-        model, tests, study.classes, study.digest_folder, len(model.card.trained_on), on_progress
-    )
-    return [list(tests)], [
-        MethodResult(method=model.card.method, options=model.card.options, folds=[result])
-    ]
+    return parts
 
 
 def _facts(study: Study, masks: Snapshot, examples: Mapping[str, Example]) -> dict[str, CaseFacts]:
     return {
         key: CaseFacts(
+            name=study.case(key).name,
+            diagnoses=[diagnosis for _, diagnosis in examples[key].lesions],
             patient=examples[key].patient,
             diagnosis=examples[key].diagnosis,
             annotator=masks[key][0],

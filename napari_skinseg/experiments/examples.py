@@ -9,16 +9,19 @@ import numpy as np
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.specs import FitSpec, Snapshot
+from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.methods.contract import Budget, Example
 from napari_skinseg.scoring.risk import usual_spellings
 from napari_skinseg.study.annotations import keep_version, read_version
 from napari_skinseg.study.cubes import open_case
+from napari_skinseg.study.duplicates import link_copies
 from napari_skinseg.study.folder import MaskVersion, Study
-from napari_skinseg.study.splits import patient_groups
+from napari_skinseg.study.records import Case
+from napari_skinseg.study.splits import patient_groups, reserved_for_testing
 
 
 def newest_truths(study: Study) -> Snapshot:
-    truths = {case.id: study.truth_annotator(case.id) for case in study.cases}
+    truths = {case.id: study.truth_annotator(case.id) for case in study.cases if not case.excluded}
     return {
         key: (name, last.number)
         for key, name in truths.items()
@@ -44,24 +47,32 @@ def frozen_versions(study: Study, masks: Snapshot) -> dict[str, MaskVersion]:
     }
 
 
-def study_examples(study: Study, masks: Snapshot) -> dict[str, Example]:
-    """By case id, without drafts that have no strokes."""
-    groups = patient_groups(study.cases)
-    spelling = usual_spellings(case.diagnosis for case in study.cases)
-    examples = {}
+def study_examples(
+    study: Study, masks: Snapshot, on_progress: ProgressCallback = ignore_progress
+) -> tuple[dict[str, Example], dict[str, Example]]:
+    """By case id, the examples that models may learn from, and the test set's approved ones.
+
+    Excluded cases are in neither, nor are drafts with no strokes or a test patient's other cases.
+    """
+    link_copies(study, on_progress)
+    groups, reserved = patient_groups(study.known_cases), reserved_for_testing(study.known_cases)
+    spelling = usual_spellings(each.diagnosis for case in study.cases for each in case.lesions)
+    present = {case.id for case in study.cases if not case.excluded}
+    examples, tests = {}, {}
     for case_id, version in frozen_versions(study, masks).items():
         case = study.case(case_id)
-        if version.approved or _targets(version).any():
-            examples[case_id] = Example(
-                partial(open_case, study, case),
-                partial(_targets, version),
-                groups[case_id],
-                case.recording.fingerprint,
-                spelling.get(case.diagnosis or ""),
-                version.approved,
-                case.synthetic,
-            )
-    if not examples:
+        if case_id in present and (version.approved or _targets(version).any()):
+            example = _example(study, case, version, groups[case_id], spelling)
+            if case_id not in reserved:
+                examples[case_id] = example
+            elif case.test and version.approved:
+                tests[case_id] = example
+    if not (examples or tests) and masks and (reserved or len(present) < len(study.cases)):
+        raise SkinsegError(
+            f"Every labelled case of {study.folder} is excluded, or is of a test patient. Label"
+            " others."
+        )
+    if not (examples or tests):
         others = {name for case in study.cases for name in study.annotators(case.id)} - {
             study.manifest.lead_annotator
         }
@@ -71,7 +82,24 @@ def study_examples(study: Study, masks: Snapshot) -> dict[str, Example]:
             f"Nothing is labelled{whose} in {study.folder} yet. Paint some lesion and some skin, or"
             " add masks."
         )
-    return examples
+    return examples, tests
+
+
+def _example(
+    study: Study, case: Case, version: MaskVersion, group: str, spelling: Mapping[str, str]
+) -> Example:
+    lesions = tuple((each.pixel, spelling.get(each.diagnosis or "")) for each in case.lesions)
+    diagnoses = {diagnosis for _, diagnosis in lesions}
+    return Example(
+        partial(open_case, study, case),
+        partial(_targets, version),
+        group,
+        case.recording.fingerprint,
+        diagnoses.pop() if len(diagnoses) == 1 else None,
+        version.approved,
+        case.synthetic,
+        lesions if len(lesions) > 1 or lesions[0][0] else (),
+    )
 
 
 def stated_budget(spec: FitSpec) -> Budget | None:
@@ -102,6 +130,7 @@ def data_hash(study: Study, masks: Snapshot, examples: Mapping[str, Example]) ->
             each.fingerprint,
             each.patient,
             each.diagnosis,
+            each.lesions,
             study.case(key).recording.key,
             hashlib.sha256(files[key].path.read_bytes()).hexdigest(),
         ]

@@ -20,7 +20,6 @@ from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.tables.files import write_table
 from napari_skinseg.imaging.classes import BACKGROUND
 from napari_skinseg.imaging.cube import Cube
-from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
 from napari_skinseg.methods.model import Model
 from napari_skinseg.scoring.doubt import doubt
@@ -30,6 +29,8 @@ from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import input_files, locate, open_case
 from napari_skinseg.study.folder import Study, is_study
 from napari_skinseg.study.mask_import import origin_notes
+
+_TABLES = ("lesions.csv", "each-lesion.csv")
 
 
 @dataclass
@@ -58,7 +59,9 @@ def predict(
     paths = dict(zip(case_ids(found.cubes), found.cubes, strict=True))
     inputs = {*found.cubes, *(input_files(study) if study else ())}
     guard_outputs(
-        [out / "lesions.csv", *(out / f"{name}.png" for name in paths)], inputs, ["image,type"]
+        [out / name for name in (*_TABLES, *(f"{name}.png" for name in paths))],
+        inputs,
+        ["image,type", "image,lesion"],
     )
     tasks = {
         name: partial(_predict_file, folder, study, path, reading, out / f"{name}.png")
@@ -67,13 +70,12 @@ def predict(
     rows = dict(run_tasks(tasks, executor, watch))
     result = Predicted(problems=found.problems)
     result.problems += [row for row in rows.values() if isinstance(row, str)]
-    done = {name: row for name in paths if isinstance(row := rows[name], dict)}
+    done = {name: row for name in paths if isinstance(row := rows[name], list)}
     result.masks = [out / f"{name}.png" for name in done]
-    if any(done.values()):
-        columns = ["image", *next(iter(done.values()))]
-        write_table(
-            out / "lesions.csv", columns, ({"image": name} | row for name, row in done.items())
-        )
+    for table, part in zip(_TABLES, (slice(1), slice(1, None)), strict=True):
+        found_rows = [{"image": name} | row for name, each in done.items() for row in each[part]]
+        if found_rows:
+            write_table(out / table, list(found_rows[0]), found_rows)
     return result
 
 
@@ -106,8 +108,6 @@ def predict_case(study: Study, version: int, case_id: str) -> None:
         model.risk_order = study.manifest.risk_order
         prediction = model.predict(cube, study.digest_folder)
         predictions.store_prediction(study, token, case, prediction)
-        if not predictions.thumbnail_path(study, case).exists():
-            predictions.store_thumbnail(study, case, digest_of(cube, study.digest_folder).colour)
     annotation, dice = load_annotation(study, case_id) if truth else None, None
     if annotation is not None:
         dice = lesion_dice(annotation.targets(), prediction.labels)
@@ -127,8 +127,8 @@ def _predict_file(
     reading: Reading,
     target: Path,
     on_progress: ProgressCallback,
-) -> dict[str, Any] | str:
-    """The image's row of `lesions.csv`, or why it was refused."""
+) -> list[dict[str, Any]] | str:
+    """The image's row of `lesions.csv` and any of `each-lesion.csv`, or why it was refused."""
     on_progress(Progress("Predicting", 0))
     model = loaded_model(folder)
     try:
@@ -146,8 +146,24 @@ def _predict_file(
         raise
     except SkinsegError as problem:
         return str(problem)
-    columns = {f"p_{name}": probability for name, probability in prediction.types.items()}
-    return {"type": prediction.lesion_type, **columns} if columns else {}
+    if not prediction.types:
+        return []
+    largest = {"type": prediction.lesion_type} | _probabilities(prediction.types)
+    each = [
+        {
+            "lesion": number,
+            "row": lesion.pixel[0],
+            "column": lesion.pixel[1],
+            "type": lesion.lesion_type,
+        }
+        | _probabilities(lesion.types)
+        for number, lesion in enumerate(prediction.lesions, 1)
+    ]
+    return [largest, *each]
+
+
+def _probabilities(types: dict[str, float]) -> dict[str, float]:
+    return {f"p_{name}": probability for name, probability in types.items()}
 
 
 def _open_as_in(study: Study | None, path: Path, reading: Reading) -> Cube:

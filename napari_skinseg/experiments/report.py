@@ -1,6 +1,7 @@
 """The latest evaluation as one self-contained page, with its tables as CSV and LaTeX."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 from jinja2 import StrictUndefined, Template
 
+from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments import report_tables as tables
 from napari_skinseg.experiments.examples import newest_truths
 from napari_skinseg.experiments.paper_table import Table, shown
@@ -34,11 +36,17 @@ def report(
     """Write `out/report.html`. `by` names case-table columns. Only if `identified` are any ids
     shown."""
     study.reload()
-    evaluation, out = latest_evaluation(study), Path(out)
+    whole, out = latest_evaluation(study), Path(out)
+    excluded = [case for case in study.cases if case.excluded]
+    evaluation = whole.without({case.id for case in excluded})
+    if not evaluation.facts:
+        raise SkinsegError("Every case that was scored has since been excluded. Evaluate again.")
     names = _names(study, evaluation, identified)
     parts = _tables(study, evaluation, names, by)
     stored = [table for group in parts.values() for table in group if table.rows]
     stored.append(tables.cases_table(evaluation, names))
+    if (lesions := tables.lesions_table(evaluation, names)).rows:
+        stored.append(lesions)
     page, folder = out / "report.html", out / "tables"
     targets = [folder / f"{table.name}{suffix}" for table in stored for suffix in (".csv", ".tex")]
     headers = [",".join(table.flat()[0][:2]) for table in stored]
@@ -47,6 +55,11 @@ def report(
     content = (
         parts | _statements(study, evaluation) | illustrations(study, evaluation, names, watch)
     )
+    content |= {
+        "excluded": len(excluded),
+        "excluded_since": len(whole.facts) - len(evaluation.facts),
+        "reasons": Counter(case.excluded for case in excluded if identified),
+    }
     html = _template().render(content, evaluation=evaluation, mark=_MARK, shown=shown)
     mark = f"{_MARK}, on synthetic data" if evaluation.synthetic else _MARK
     for table in stored:
@@ -67,7 +80,13 @@ def _tables(
     study: Study, evaluation: Evaluation, names: dict[str, tuple[str, str]], by: Sequence[str]
 ) -> dict[str, list[Table]]:
     columns = {
-        key: study.case(key).columns | {"patient": names[key][1]} for key in evaluation.facts
+        key: {
+            name: text
+            for name, text in study.case(key).columns.items()
+            if name.casefold() != "split"
+        }
+        | {"patient": names[key][1]}
+        for key in evaluation.facts
     }
     agreements = {
         key: raters.agreements(raters.approved_masks(study, key))
@@ -89,7 +108,9 @@ def _tables(
 
 def _names(study: Study, evaluation: Evaluation, identified: bool) -> dict[str, tuple[str, str]]:
     if identified:
-        return {key: (key, study.case(key).patient or "") for key in evaluation.facts}
+        return {
+            key: (study.case(key).name, study.case(key).patient or "") for key in evaluation.facts
+        }
     keys = sorted(evaluation.facts, key=lambda key: study.case(key).token)
     patients = {
         patient: at

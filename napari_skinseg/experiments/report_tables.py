@@ -50,6 +50,15 @@ def methods_table(evaluation: Evaluation, agreements: Mapping[str, list[Agreemen
         if cases
     ]
     columns = ["Method", "Cases", *(METRICS[metric] for metric in _MAIN_METRICS)]
+    if test := evaluation.test:
+        rows += [
+            [
+                f"{row.title}, test set",
+                len(test.facts),
+                *(test.estimate(row, "lesion", metric) for metric in _MAIN_METRICS),
+            ]
+            for row in test.rows
+        ]
     rows += _annotator_rows(evaluation, agreements)
     return Table("methods", "Lesion segmentation", columns, rows, note)
 
@@ -57,11 +66,15 @@ def methods_table(evaluation: Evaluation, agreements: Mapping[str, list[Agreemen
 def _annotator_rows(
     evaluation: Evaluation, agreements: Mapping[str, list[Agreement]]
 ) -> Iterator[list[Cell]]:
-    titles = {False: "Annotator against annotator", True: "Annotators, from a shared proposal"}
-    for shared, title in titles.items():
+    titles = [
+        "Annotator against annotator",
+        "Annotators, one assisted",
+        "Annotators, both assisted",
+    ]
+    for assisted, title in enumerate(titles):
         means = {}
         for case, found in agreements.items():
-            if scores := [each.scores for each in found if each.shared_start == shared]:
+            if scores := [each.scores for each in found if each.assisted == assisted]:
                 means[case] = np.mean(
                     [[each[name] for name in _MAIN_METRICS] for each in scores], 0
                 )
@@ -137,11 +150,10 @@ def costs_table(evaluation: Evaluation) -> Table:
 def type_tables(evaluation: Evaluation) -> list[Table]:
     tables = []
     for row in evaluation.methods:
-        results = row.cases
         pairs = Counter(
-            (facts.diagnosis, predicted)
-            for case, facts in evaluation.facts.items()
-            if facts.diagnosis and (predicted := results[case].lesion_type)
+            (each.diagnosis, each.lesion_type)
+            for each in evaluation.lesions(row)
+            if each.diagnosis and each.lesion_type
         )
         true_types = sorted({diagnosis for diagnosis, _ in pairs})
         predicted_types = [
@@ -226,6 +238,26 @@ def _breakdown(
     ]
     columns = [column, "Cases", "Patients", *(row.title for row in scored)]
     return Table(name, f"Lesion Dice by {column}", columns, rows)
+
+
+def lesions_table(evaluation: Evaluation, names: Mapping[str, tuple[str, str]]) -> Table:
+    """Tabulate each lesion's score. It is empty unless some case shows several."""
+    several = any(result.lesions for result in evaluation.rows[0].cases.values())
+    rows: list[list[Cell]] = [
+        [
+            *names[each.case],
+            each.number,
+            each.diagnosis or "",
+            row.title,
+            each.dice,
+            each.lesion_type or "",
+        ]
+        for row in evaluation.full_rows
+        for each in evaluation.lesions(row)
+        if several
+    ]
+    columns = ["Case", "Patient", "Lesion", "Diagnosis", "Method", "Dice", "Type"]
+    return Table("lesions", "Each lesion", columns, rows)
 
 
 def cases_table(evaluation: Evaluation, names: Mapping[str, tuple[str, str]]) -> Table:

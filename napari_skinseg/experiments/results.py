@@ -1,8 +1,8 @@
 """The stored outcome of an evaluation, case by case."""
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -20,10 +20,16 @@ class _Record(BaseModel):
     model_config = ConfigDict(ser_json_inf_nan="constants")
 
 
+class LesionResult(_Record):
+    number: int
+    dice: float
+    lesion_type: str | None
+
+
 class CaseResult(_Record):
     """`scores` is by class and metric. `confusion` counts pixels in the order of the study's
     classes, `counts` is the lesion's probability histogram, and `outline` its contours as shares
-    of the picture."""
+    of the picture. `lesions` scores each on its own, if there are several."""
 
     case: str
     scores: dict[str, dict[str, float]]
@@ -33,6 +39,7 @@ class CaseResult(_Record):
     doubt: float
     lesion_type: str | None
     types: dict[str, float]
+    lesions: list[LesionResult] = []
 
 
 class FoldResult(_Record):
@@ -73,6 +80,10 @@ class MethodResult(_Record):
 
 
 class CaseFacts(_Record):
+    """`diagnoses` has one for each lesion of a case whose lesions were told apart."""
+
+    name: str | None = None
+    diagnoses: list[str | None] = []
     patient: str
     diagnosis: str | None
     annotator: str
@@ -80,7 +91,17 @@ class CaseFacts(_Record):
     began_as_prediction: bool
 
 
+class ScoredLesion(NamedTuple):
+    case: str
+    number: int
+    diagnosis: str | None
+    dice: float
+    lesion_type: str | None
+
+
 class Evaluation(_Record):
+    """`test` holds the test set's scores, from models that trained on all the other cases."""
+
     format: int = FORMAT
     created: str
     data_hash: str
@@ -94,6 +115,7 @@ class Evaluation(_Record):
     folds: list[list[str]]
     facts: dict[str, CaseFacts]
     rows: list[MethodResult]
+    test: "Evaluation | None" = None
 
     @property
     def full_rows(self) -> list[MethodResult]:
@@ -128,16 +150,37 @@ class Evaluation(_Record):
         gaps = np.subtract(row.values(list(self.facts)), over.values(list(self.facts)))
         return mean_interval(gaps.tolist(), [facts.patient for facts in self.facts.values()])
 
-    def melanomas(self, row: MethodResult) -> tuple[list[str], list[str]]:
-        """The melanomas, and those that were called something else or in which no lesion was
-        found."""
+    def without(self, cases: Collection[str]) -> "Evaluation":
+        """As if those had not been scored."""
+        kept = self.model_copy(deep=True)
+        kept.facts = {key: each for key, each in self.facts.items() if key not in cases}
+        kept.folds = [[key for key in fold if key not in cases] for fold in self.folds]
+        for fold in (fold for row in kept.rows for fold in row.folds):
+            fold.cases = [result for result in fold.cases if result.case not in cases]
+        test = self.test.without(cases) if self.test else None
+        kept.test = test if test and test.facts else None
+        return kept
+
+    def lesions(self, row: MethodResult) -> Iterator[ScoredLesion]:
         results = row.cases
+        for case, facts in self.facts.items():
+            result, diagnoses = results[case], facts.diagnoses or [facts.diagnosis]
+            whole = LesionResult(
+                number=1, dice=result.scores["lesion"]["dice"], lesion_type=result.lesion_type
+            )
+            for each in result.lesions or [whole]:
+                diagnosis = diagnoses[each.number - 1] if each.number <= len(diagnoses) else None
+                yield ScoredLesion(case, each.number, diagnosis, each.dice, each.lesion_type)
+
+    def melanomas(self, row: MethodResult) -> tuple[list[str], list[str]]:
+        """The case of each melanoma, and of each that was called something else or not found."""
         known = [
-            case
-            for case, facts in self.facts.items()
-            if is_melanoma(facts.diagnosis or "") and results[case].lesion_type
+            each
+            for each in self.lesions(row)
+            if is_melanoma(each.diagnosis or "") and each.lesion_type
         ]
-        return known, [case for case in known if not is_melanoma(results[case].lesion_type or "")]
+        missed = [each.case for each in known if not is_melanoma(each.lesion_type or "")]
+        return [each.case for each in known], missed
 
     def message(self) -> str:
         patients = self.patients(self.facts)
@@ -146,6 +189,9 @@ class Evaluation(_Record):
             f"Lesion Dice (95 % interval) on {len(self.facts)} cases of {patients} patients{kind}:"
         ]
         lines += [f"{row.title}: {self.estimate(row)}" for row in self.rows]
+        if test := self.test:
+            scope = f"test set of {len(test.facts)} cases"
+            lines += [f"{row.title}, {scope}: {test.estimate(row)}" for row in test.rows]
         if apart := len(self.began_as_prediction()):
             lines.append(
                 f"{apart} masks began as a prediction, which flatters these. The report counts them"
@@ -157,9 +203,9 @@ class Evaluation(_Record):
         """Means over cases, as `evaluate --json` prints them."""
         apart, rest = self.began_as_prediction(), self.began_as_prediction(False)
         summary: dict[str, Any] = {
-            "folds": self.folds,
+            "folds": [self._names(fold) for fold in self.folds],
             "synthetic": self.synthetic,
-            "began_as_prediction": apart,
+            "began_as_prediction": self._names(apart),
         }
         summary["methods"] = {
             row.method: self._means(row, list(self.facts)) for row in self.methods
@@ -169,8 +215,16 @@ class Evaluation(_Record):
         }
         if apart:
             summary["without_those"] = {row.method: self._means(row, rest) for row in self.methods}
-        summary["missed_melanomas"] = {row.method: self.melanomas(row)[1] for row in self.methods}
+        summary["missed_melanomas"] = {
+            row.method: self._names(self.melanomas(row)[1]) for row in self.methods
+        }
+        if self.test:
+            scored = self.test.summary()
+            summary["test"] = {"cases": scored.pop("folds")[0]} | scored
         return summary
+
+    def _names(self, cases: Iterable[str]) -> list[str]:
+        return [self.facts[case].name or case for case in cases]
 
     def _means(self, row: MethodResult, cases: Sequence[str]) -> dict[str, dict[str, float | None]]:
         found: dict[str, dict[str, list[float]]] = {}

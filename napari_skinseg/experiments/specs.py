@@ -81,5 +81,11 @@ class ReportSpec(Checked):
     )
 
 
-Spec = TrainingSpec | EvaluationSpec | TuningSpec | ReportSpec
+class PredictionSpec(Checked):
+    kind: Literal["predict"] = "predict"
+    images: tuple[str, ...]
+    out: str
+
+
+Spec = TrainingSpec | EvaluationSpec | TuningSpec | ReportSpec | PredictionSpec
 SPECS: TypeAdapter[Spec] = TypeAdapter(Annotated[Spec, Field(discriminator="kind")])

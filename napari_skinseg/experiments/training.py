@@ -15,7 +15,12 @@ from napari_skinseg.scoring.intervals import mean_interval
 from napari_skinseg.scoring.metrics import lesion_dice
 from napari_skinseg.study import versions
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.splits import FEWEST_TO_HOLD_OUT, cases_seen, hold_out
+from napari_skinseg.study.splits import (
+    FEWEST_TO_HOLD_OUT,
+    cases_seen,
+    hold_out,
+    reserved_for_testing,
+)
 
 _NOTICEABLE = 0.02
 _OBVIOUS = 0.1
@@ -35,7 +40,7 @@ def train(
     spec = spec or TrainingSpec()
     with study.exclusively("train"):
         study.reload()
-        examples = study_examples(study, spec.masks or snapshot(study))
+        examples, _ = study_examples(study, spec.masks or snapshot(study), watch)
         earlier = _current_model(study)
         held = set() if spec.all else held_out(study, examples)
         tests = {key: each for key, each in examples.items() if key in held and each.complete}
@@ -63,7 +68,7 @@ def held_out(study: Study, examples: Mapping[str, Example]) -> set[str]:
     current = versions.model_cards(study).get(study.manifest.current_model or 0)
     seen = current.trained_on if current else []
     with study.editing() as manifest:
-        manifest.held_out = hold_out(manifest.cases, approved, manifest.held_out, seen)
+        manifest.held_out = hold_out(study.known_cases, approved, manifest.held_out, seen)
     return set(study.manifest.held_out)
 
 
@@ -93,7 +98,8 @@ def _fit(
 ) -> Model:
     if not training_examples:
         raise SkinsegError(
-            "Every labelled case belongs to a held-out patient. Label another, or train with --all."
+            "Every labelled case belongs to a held-out or test patient. Label another, or train"
+            " with --all, which frees the held-out ones."
         )
     fit = Fit(
         training_examples,
@@ -109,7 +115,7 @@ def _fit(
         and not (spec.fresh or spec.minutes or spec.steps)
         and can_continue(earlier.card, card)
     ):
-        leaked = cases_seen(study.cases, earlier.card.trained_on) & tests.keys()
+        leaked = _has_seen_too_much(study, earlier, tests)
         known = len({*earlier.card.trained_on} & {*card.trained_on})
         if not leaked and known >= 0.6 * len(card.trained_on) and earlier.card.steps >= 100:
             fit = replace(fit, budget=budget_for(spec, len(training_examples), warm=True))
@@ -117,9 +123,18 @@ def _fit(
     return fit_model(card, fit, study.manifest.risk_order)
 
 
+def _has_seen_too_much(study: Study, model: Model, tests: Mapping[str, Example]) -> bool:
+    """Whether it trained on a case that has since been held out, reserved, excluded or removed."""
+    cases, trained_on = study.known_cases, set(model.card.trained_on)
+    withdrawn = [*(case for case in study.cases if case.excluded), *study.manifest.removed]
+    return bool(cases_seen(cases, trained_on) & {*tests, *reserved_for_testing(cases)}) or any(
+        case.recording.fingerprint in trained_on for case in withdrawn
+    )
+
+
 def _score_sentence(model: Model, tests: Mapping[str, Example], everyone: bool) -> str:
     if everyone:
-        return "It trained on every patient, so it has no score."
+        return "No patient was held out, so it has no score."
     if model.card.dice is None:
         return (
             f"No score: holding some out takes {FEWEST_TO_HOLD_OUT} patients with approved masks."
@@ -150,7 +165,7 @@ def _compare(
     if earlier is None or not tests:
         return "", [], True
     name = f"v{study.manifest.current_model}"
-    seen = cases_seen(study.cases, earlier.card.trained_on)
+    seen = cases_seen(study.known_cases, earlier.card.trained_on)
     fair = {key: example for key, example in tests.items() if key not in seen}
     if not fair:
         return f" It cannot be compared with {name}, which trained on those patients.", [], True
@@ -163,7 +178,7 @@ def _compare(
     clearly_worse = gain.value < -_OBVIOUS or (gain.value < -_NOTICEABLE and gain.high < 0)
     spread = f" (95 % interval {gain.low:+.3f} to {gain.high:+.3f})" if gain.low < gain.high else ""
     worse = [
-        f"{key} ({gains[key]:+.2f})"
+        f"{study.case(key).name} ({gains[key]:+.2f})"
         for key in sorted(gains, key=gains.__getitem__)
         if gains[key] < -0.01
     ]

@@ -91,7 +91,7 @@ class _Tuner:
         self.method = find_method(spec.method)
         self.defaults = self.method.options(spec.options | {"lesion_types": False})
         masks = spec.masks or snapshot(study)
-        examples = study_examples(study, masks)
+        examples, _ = study_examples(study, masks, on_progress)
         held = held_out(study, examples)
         keys = [key for key in examples if key not in held]
         training, validation = split_by_patient([examples[key] for key in keys], 0.25, spec.seed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import operator
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -131,6 +132,23 @@ class Cube:
         for row in self._some_rows():
             digest.update(np.ascontiguousarray(self.stored(ALL, row), np.float32).data)
         return digest.hexdigest()[:32]
+
+    def checksum(self) -> str:
+        """Of every stored value, whatever the file's layout. It reads the whole cube."""
+        total = 0
+        for strip in self.strips():
+            by_row = self.stored(ALL, strip).transpose(1, 0, 2)
+            total = zlib.crc32(np.ascontiguousarray(by_row, np.float32).data, total)
+        return f"{total:08x}"
+
+    def header_hash(self) -> str:
+        """Of what turns stored values into spectra: wavelengths, scaling and the no-data value."""
+        numbers = [self._per_band(self.gain).ravel(), self._per_band(self.offset).ravel()]
+        numbers.append(
+            np.array([] if self.wavelengths is None else self.wavelengths, np.float32).round(2)
+        )
+        described = np.concatenate(numbers).tobytes() + repr(self.no_data).encode()
+        return hashlib.sha256(described).hexdigest()[:16]
 
     def spectrum(self, row: int, column: int) -> np.ndarray:
         return self.data[:, row, column]

@@ -9,16 +9,28 @@ from napari_skinseg.imaging.classes import LESION
 NO_LESION = "none"
 
 
+@dataclass(frozen=True)
+class TypedLesion:
+    """One of several predicted lesions. `pixel` is a (row, column) in it."""
+
+    pixel: tuple[int, int]
+    lesion_type: str
+    types: dict[str, float]
+
+
 @dataclass(frozen=True, eq=False)
 class Prediction:
     """`labels` has the cube's size. `probabilities` is (class, row, column) at the model's own
-    resolution, in the order of `values`. `types` maps each diagnosis to its probability."""
+    resolution, in the order of `values`. `types` gives each diagnosis's probability,
+    for the largest lesion.
+    If there are several, `lesions` types each on its own."""
 
     labels: np.ndarray
     probabilities: np.ndarray
     values: tuple[int, ...]
     lesion_type: str | None = None
     types: dict[str, float] = field(default_factory=dict)
+    lesions: tuple[TypedLesion, ...] = ()
 
     @property
     def lesion_probability(self) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.examples import snapshot
-from napari_skinseg.experiments.specs import ReportSpec, Spec
+from napari_skinseg.experiments.specs import FitSpec, Spec
 from napari_skinseg.jobs.files import Job
 from napari_skinseg.storage import writing
 from napari_skinseg.study.folder import Study
@@ -26,7 +26,7 @@ def launch(study: Study, spec: Spec) -> Job:
             raise SkinsegError(
                 f"A '{other.kind}' job is already running on this study. Wait for it, or cancel it."
             )
-        if not isinstance(spec, ReportSpec):
+        if isinstance(spec, FitSpec):
             spec = spec.model_copy(update={"masks": snapshot(study)})
         job = Job.create(study, spec)
     with writing(job.folder), (job.folder / "log.txt").open("xb") as log:

@@ -10,7 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from napari_skinseg.errors import SkinsegError, describe
-from napari_skinseg.experiments.specs import EvaluationSpec, ReportSpec, Spec, TrainingSpec
+from napari_skinseg.experiments.specs import (
+    EvaluationSpec,
+    PredictionSpec,
+    ReportSpec,
+    Spec,
+    TrainingSpec,
+)
 from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
 from napari_skinseg.jobs.cluster import executor_at
 from napari_skinseg.jobs.files import Job
@@ -70,7 +76,18 @@ def _perform(study: Study, spec: Spec, on_progress: ProgressCallback) -> tuple[s
         from napari_skinseg.experiments.report import report
 
         page = report(study, spec.out, spec.by, spec.identified, on_progress)
-        return f"The report is {page}", {"page": str(page)}
+        return f"The report is {page}", {"path": str(page)}
+    if isinstance(spec, PredictionSpec):
+        from napari_skinseg.experiments.prediction import predict
+
+        found = predict(study, spec.images, spec.out, watch=on_progress)
+        if not found.masks:
+            raise SkinsegError(" ".join(found.problems))
+        left_out = [f"Left out: {problem}" for problem in found.problems]
+        message = " ".join(
+            [f"The outlines of {len(found.masks)} pictures are in {spec.out}", *left_out]
+        )
+        return message, {"path": spec.out, "masks": list(map(str, found.masks))}
     if isinstance(spec, TrainingSpec):
         from napari_skinseg.experiments.training import train
 

@@ -23,7 +23,8 @@ Arrays = dict[str, np.ndarray]
 class Example:
     """One labelled cube. Both are fetched on demand, so that memory stays flat.
 
-    `complete` says that every pixel is labelled.
+    `complete` says that every pixel is labelled. If its lesions were told apart, `lesions` holds
+    a pixel in each and its diagnosis, and `diagnosis` is None unless they share one.
     """
 
     open: Callable[[], Cube]
@@ -33,6 +34,11 @@ class Example:
     diagnosis: str | None = None
     complete: bool = True
     synthetic: bool = False
+    lesions: tuple[tuple[tuple[int, int] | None, str | None], ...] = ()
+
+    @property
+    def diagnoses(self) -> list[str | None]:
+        return [diagnosis for _, diagnosis in self.lesions] or [self.diagnosis]
 
 
 def usable_threads() -> int:

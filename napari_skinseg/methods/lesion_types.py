@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from napari_skinseg.formats.model_cards import ModelCard
 from napari_skinseg.imaging.bands import binning
-from napari_skinseg.imaging.classes import LESION, NOT_LESION, SKIN
+from napari_skinseg.imaging.classes import IGNORE, LESION, NOT_LESION, SKIN
 from napari_skinseg.imaging.colour import as_planes
 from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.progress import counting
@@ -22,6 +22,7 @@ from napari_skinseg.methods import trainer
 from napari_skinseg.methods.contract import Arrays, Example, Fit, prefix, unprefix
 from napari_skinseg.methods.encoders import TYPES_ENCODER, weights_available
 from napari_skinseg.methods.pretrained import make_encoder
+from napari_skinseg.scoring.lesions import lesion_map
 
 _SIDE = 224
 _BLOCKS = (5, 8)
@@ -49,9 +50,13 @@ class LesionTypes:
         truth = []
         for example in counting(examples, "Learning lesion types", fit.on_progress):
             scan, labels = fit.load(example, card)
-            if (parts := _lesion_features(scan.digest, labels, encoder)) is not None:
-                descriptors.append(parts)
-                truth.append(example.diagnosis)
+            anchors = [pixel for pixel, _ in example.lesions]
+            numbers = lesion_map(labels, anchors) if anchors else labels
+            for number, diagnosis in enumerate(example.diagnoses, 1):
+                own = only_lesion(labels, numbers, number) if example.lesions else labels
+                if diagnosis and (parts := _lesion_features(scan.digest, own, encoder)):
+                    descriptors.append(parts)
+                    truth.append(diagnosis)
         if len(set(truth)) < 2:
             return None
         blocks = [np.array(block) for block in zip(*descriptors, strict=True)]
@@ -94,8 +99,14 @@ class LesionTypes:
 
 
 def typed(examples: Sequence[Example]) -> list[Example]:
-    usable = [example for example in examples if example.diagnosis and example.complete]
-    return usable if len({example.diagnosis for example in usable}) > 1 else []
+    usable = [example for example in examples if any(example.diagnoses) and example.complete]
+    known = {diagnosis for example in usable for diagnosis in example.diagnoses if diagnosis}
+    return usable if len(known) > 1 else []
+
+
+def only_lesion(labels: np.ndarray, numbers: np.ndarray, number: int) -> np.ndarray:
+    """The labels with every other lesion ignored."""
+    return np.where((labels == LESION) & (numbers != number), np.uint8(IGNORE), labels)
 
 
 def _encoder(pretrained: bool) -> nn.Module:

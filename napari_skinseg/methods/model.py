@@ -18,18 +18,20 @@ from napari_skinseg.formats import model_cards as files
 from napari_skinseg.formats.model_cards import ModelCard
 from napari_skinseg.imaging.classes import IGNORE, LESION, NOT_LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
-from napari_skinseg.imaging.prediction import NO_LESION, Prediction
+from napari_skinseg.imaging.prediction import NO_LESION, Prediction, TypedLesion
 from napari_skinseg.imaging.progress import counting
 from napari_skinseg.imaging.resizing import likeliest, resize_labels
 from napari_skinseg.methods.contract import Arrays, Budget, Fit, Segmenter
 from napari_skinseg.methods.encoders import resolve_encoder
-from napari_skinseg.methods.lesion_types import LesionTypes
+from napari_skinseg.methods.lesion_types import LesionTypes, only_lesion
 from napari_skinseg.methods.registry import find_method
 from napari_skinseg.methods.scans import Scan, shared_bands
+from napari_skinseg.scoring.lesions import deepest_pixel, lesion_map
 from napari_skinseg.scoring.risk import choose_type
 
 # torch's random state belongs to the whole process.
 _FIT_LOCK = threading.Lock()
+_MOST_TYPED = 12
 
 
 @dataclass
@@ -79,7 +81,12 @@ class Model:
         """
         scan = Scan(cube, self.card, cache)
         values = tuple(self.card.classes)
-        output = self.segmenter.predict(scan)
+        try:
+            output = self.segmenter.predict(scan)
+        except KeyError as entry:
+            raise SkinsegError(
+                f"This model's {files.CARD} is damaged: it lacks {entry}. Restore another version, or retrain."
+            ) from entry
         labels = likeliest(output.probabilities, values, cube.shape[1:])
         if not scan.digest.valid_mask.all():
             labels[~resize_labels(scan.digest.valid_mask, labels.shape)] = IGNORE
@@ -92,7 +99,19 @@ class Model:
             types = output.types if (labels == LESION).any() else {}
         if not types:
             return replace(prediction, lesion_type=NO_LESION, types=dict.fromkeys(self.types, 0.0))
-        return replace(prediction, lesion_type=choose_type(types, self.risk_order), types=types)
+        lesion_type, lesions = choose_type(types, self.risk_order), self._each_type(scan, labels)
+        return replace(prediction, lesion_type=lesion_type, types=types, lesions=tuple(lesions))
+
+    def _each_type(self, scan: Scan, labels: np.ndarray) -> Iterator[TypedLesion]:
+        numbers = lesion_map(labels)
+        if self.lesion_types is None or numbers.max() < 2:
+            return
+        for number in range(1, min(numbers.max(), _MOST_TYPED) + 1):
+            types = self.lesion_types.probabilities(
+                scan.digest, only_lesion(labels, numbers, number)
+            )
+            if types and (pixel := deepest_pixel(numbers == number)):
+                yield TypedLesion(pixel, choose_type(types, self.risk_order), types)
 
 
 def blank_card(

@@ -1,9 +1,12 @@
 """Size, shape and colour of each lesion in a mask."""
 
 import math
+from collections.abc import Sequence
+from itertools import chain
 
 import cv2
 import numpy as np
+from scipy.ndimage import find_objects
 from scipy.spatial.distance import pdist
 from skimage.measure import perimeter_crofton
 
@@ -32,22 +35,71 @@ def measure_lesions(
     folded along a principal axis, as a mean over both. Border irregularity is perimeter² over
     4π × area, so 1 for a disc. Colour spread is the root mean square CIELAB distance from its mean.
     """
+    return measure_regions(lesion_map(labels), labels, picture, pixel_mm)
+
+
+def lesion_map(labels: np.ndarray, anchors: Sequence[tuple[int, int] | None] = ()) -> np.ndarray:
+    """Number a mask's lesions from 1, leaving out specks.
+
+    The first numbers are those of the `anchors`: each gets the lesion that its (row, column) is
+    in or near, or with None the largest that is left. The others follow by size.
+    """
+    count, regions, boxes, _ = cv2.connectedComponentsWithStats(_bridge_ignored(labels))
+    free = sorted(range(1, count), key=lambda region: -boxes[region, 4])
+    free = [region for region in free if boxes[region, 4] >= _SPECK_PIXELS]
+    numbers = np.zeros(count, np.int32)
+    gaps = [
+        (_gap(regions, boxes[region], region, anchor), number, region)
+        for number, anchor in enumerate(anchors, 1)
+        if anchor is not None
+        for region in free
+    ]
+    for gap, number, region in sorted(gaps):
+        near = gap <= math.sqrt(boxes[region, 4]) / 2
+        if near and not numbers[region] and number not in numbers:
+            numbers[region] = number
+    unanchored = [number for number, anchor in enumerate(anchors, 1) if anchor is None]
+    rest = chain(unanchored, range(len(anchors) + 1, len(anchors) + count))
+    for region in free:
+        numbers[region] = numbers[region] or next(rest)
+    return numbers[regions]
+
+
+def deepest_pixel(inside: np.ndarray) -> tuple[int, int] | None:
+    """The (row, column) furthest from a region's border."""
+    if not inside.any():
+        return None
+    depth = cv2.distanceTransform(np.pad(inside, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    row, column = np.unravel_index(depth.argmax(), depth.shape)
+    return int(row), int(column)
+
+
+def nearest_lesion(numbers: np.ndarray) -> np.ndarray:
+    """For every pixel, the number of the lesion in a `lesion_map` that is nearest to it."""
+    _, zones = cv2.distanceTransformWithLabels((numbers == 0).view(np.uint8), cv2.DIST_L2, 5)
+    table = np.zeros(zones.max() + 1, numbers.dtype)
+    table[zones[numbers > 0]] = numbers[numbers > 0]
+    return table[zones]
+
+
+def measure_regions(
+    numbers: np.ndarray, labels: np.ndarray, picture: np.ndarray, pixel_mm: float | None
+) -> list[dict[str, float | str]]:
+    """A row for each lesion of a `lesion_map`."""
     if picture.shape[:2] != labels.shape:
         picture = resize_picture(picture, labels.shape)
-    count, regions, boxes, _ = cv2.connectedComponentsWithStats(_bridge_ignored(labels))
     size = pixel_mm or 1.0
     rows: list[dict[str, float | str]] = []
-    for region in sorted(range(1, count), key=lambda region: -boxes[region, 4]):
-        left, top, width, height, area = boxes[region].tolist()
-        if area < _SPECK_PIXELS:
-            break
-        box = np.s_[top : top + height, left : left + width]
-        inside = regions[box] == region
+    for number, box in enumerate(find_objects(numbers), 1):
+        if box is None:
+            continue
+        inside = numbers[box] == number
+        area = int(np.count_nonzero(inside))
         colours = to_lab(picture[box])[inside & (labels[box] == LESION)].astype(float)
         hull = cv2.convexHull(cv2.findNonZero(inside.astype(np.uint8))).reshape(-1, 2)
         rows.append(
             {
-                "lesion": len(rows) + 1,
+                "lesion": number,
                 "unit": "mm" if pixel_mm else "px",
                 "area": area * size**2,
                 "diameter": (float(pdist(hull).max()) + 1) * size,
@@ -57,6 +109,14 @@ def measure_lesions(
             }
         )
     return rows
+
+
+def _gap(regions: np.ndarray, box: np.ndarray, region: int, pixel: tuple[int, int]) -> float:
+    if regions[min(pixel[0], len(regions) - 1), min(pixel[1], regions.shape[1] - 1)] == region:
+        return 0.0
+    left, top, width, height, _ = box.tolist()
+    inside = np.argwhere(regions[top : top + height, left : left + width] == region)
+    return float(np.hypot(*(inside + np.subtract((top, left), pixel)).T).min())
 
 
 def _bridge_ignored(labels: np.ndarray) -> np.ndarray:

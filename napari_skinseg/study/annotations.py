@@ -1,6 +1,7 @@
 """Each annotator's mask of a case. Every save is a new file, so the files are the history."""
 
 import base64
+import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +16,7 @@ from napari_skinseg.errors import NewerFormatError, SkinsegError, reading
 from napari_skinseg.formats.masks.files import Mask, read_mask, read_notes, write_mask
 from napari_skinseg.formats.model_cards import now
 from napari_skinseg.imaging.classes import IGNORE, UNLABELLED
-from napari_skinseg.storage import writing
+from napari_skinseg.storage import atomically, writing
 from napari_skinseg.study.folder import MaskVersion, Study
 from napari_skinseg.study.format_1.masks import upgraded_mask
 
@@ -44,8 +45,12 @@ def save_annotation(
     annotator: str,
     annotation: Annotation,
     record: SaveRecord | None = None,
+    beneath: MaskVersion | None = None,
 ) -> MaskVersion:
-    """Store a new version of an annotator's mask, and thin out the older drafts."""
+    """Store a new version of an annotator's mask, and thin out the older drafts.
+
+    With `beneath`, that version is then stored again, so the new one only enters the history.
+    """
     _check(study, case_id, annotator, annotation)
     origin_map = base64.b64encode(zlib.compress(np.asarray(annotation.origin_map).data, 4))
     provenance = _Provenance(
@@ -55,11 +60,15 @@ def save_annotation(
     notes |= provenance.model_dump(mode="json")
     mask = Mask(np.asarray(annotation.labels), annotation.lesion_only, study.classes, notes)
     with study.locked():
-        study.prepare_for_masks(annotator)
+        study.prepare_for_mask(annotator, annotation.labels.values)
         earlier = study.mask_versions(case_id, annotator)
         number = earlier[-1].number + 1 if earlier else 1
         name = f"{number:06d}-{'approved' if annotation.approved else 'draft'}.png"
         path = study.mask_folder(case_id, annotator) / name
+        if beneath is not None:  # First, so that a kill in between leaves it the newest.
+            above = path.with_name(f"{number + 1:06d}-{beneath.path.name.partition('-')[2]}")
+            with atomically(above) as scratch:
+                shutil.copyfile(beneath.path, scratch)
         write_mask(path, mask, durable=True)
         _thin(earlier, number)
     return MaskVersion(number, annotation.approved, path)
@@ -129,7 +138,11 @@ def _check(study: Study, case_id: str, annotator: str, annotation: Annotation) -
         raise SkinsegError(f"The mask is {annotation.labels.shape} but {case.name} is {case.size}.")
     if not annotator.strip():
         raise SkinsegError("A mask needs an annotator. Give a name.")
-    if strays := annotation.labels.values - {*study.classes, UNLABELLED, IGNORE}:
+    if strays := annotation.labels.values - {
+        UNLABELLED,
+        IGNORE,
+        *(each.value for each in study.manifest.classes),
+    }:
         raise SkinsegError(
             f"The mask of {case.name} holds the value {min(strays)}, which is not one of this"
             " study's classes."

@@ -1,6 +1,7 @@
 """A case's cube: finding it, checking that it is still the same, and calibrating it."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,8 +11,11 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
 from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.storage import write_text
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case, Recording
+
+_QUICK_VALUES = 20_000_000
 
 
 def locate(study: Study, case: Case) -> Path | None:
@@ -19,7 +23,8 @@ def locate(study: Study, case: Case) -> Path | None:
     return next((path for path in places if path.exists()), None)
 
 
-def open_case(study: Study, case: Case) -> Cube:
+def open_case(study: Study, case: Case, thorough: bool = True) -> Cube:
+    """Unless `thorough`, the slow part of the check is left to `verify_values`."""
     path, recording = locate(study, case), case.recording
     if path is None:
         raise SkinsegError(
@@ -33,21 +38,44 @@ def open_case(study: Study, case: Case) -> Cube:
     for kind in REFERENCE_FIELDS:
         if reference := getattr(recording.options, kind):
             changes[kind] = os.path.normpath(path.parent / reference)
-    cube = open_with(path, recording.options.model_copy(update=changes))
-    as_recorded = cube.key == recording.key
-    unchanged = as_recorded or recording.digest_only or cube.fingerprint() == recording.fingerprint
-    if cube.shape != recording.shape or not unchanged:
-        raise SkinsegError(
-            f"{path} is no longer the cube that was added as {case.name}. Put the original back,"
-            " or relink the study to it."
-        )
-    if not as_recorded and _reference_prints(cube) != recording.references:
-        raise SkinsegError(
-            f"{case.name} was calibrated with {recording.calibration}, but the references beside"
-            f" {path} have changed. Put them back, or calibrate the case again."
-        )
+    options = Reading() if recording.digest_only else recording.options.model_copy(update=changes)
+    cube = open_with(path, options)
+    if cube.key != recording.key:
+        _check_unchanged(case, cube)
+        if thorough:
+            verify_values(study, case, cube)
     # The recorded scale spares a look at the pixels, which may mean unpacking them all.
     return replace(cube, stated_scale=cube.stated_scale or recording.scale)
+
+
+def verify_values(study: Study, case: Case, cube: Cube) -> None:
+    """Read every value of a cube whose files were copied or touched, once, and compare."""
+    recording = case.recording
+    if cube.key == recording.key or recording.checksum is None:
+        return
+    marker = study.inside("cache", "verified", f"{cube.key}.{recording.checksum}")
+    if not marker.exists():
+        if cube.checksum() != recording.checksum:
+            raise _changed(case, cube, "its values have changed")
+        with suppress(SkinsegError):
+            write_text(marker, "")
+
+
+def seal(study: Study, case_ids: Iterable[str]) -> None:
+    """Record the checksums of large cubes, which is put off until they have a mask."""
+    found = {}
+    for case in map(study.case, case_ids):
+        if case.recording.checksum is None and not case.recording.digest_only:
+            cube = open_case(study, case)
+            found[case.recording.key] = {"checksum": cube.checksum(), "header": cube.header_hash()}
+    if found:
+        with study.editing() as manifest:
+            manifest.cases = [
+                case.updated(recording=case.recording.model_copy(update=found[case.recording.key]))
+                if case.recording.key in found
+                else case
+                for case in manifest.cases
+            ]
 
 
 def record_cube(study_folder: Path, path: Path, cube: Cube, options: Reading) -> Recording:
@@ -60,6 +88,10 @@ def record_cube(study_folder: Path, path: Path, cube: Cube, options: Reading) ->
         key=cube.key,
         fingerprint=cube.fingerprint(),
         references=_reference_prints(cube),
+        header=cube.header_hash(),
+        checksum=cube.checksum()
+        if cube.data.size <= _QUICK_VALUES or cube.scale == "photograph"
+        else None,
         shape=cube.shape,
         scale=cube.scale,
         wavelength_range=None if wavelengths is None else (wavelengths[0], wavelengths[-1]),
@@ -81,13 +113,19 @@ def recalibrate(study: Study, case_ids: list[str], options: Reading) -> None:
     for case in map(study.case, case_ids):
         path = locate(study, case) or Path(case.recording.paths[0])
         chosen = case.recording.options.model_copy(update=replaced)
-        recording = record_cube(study.folder, path, open_with(path, chosen), chosen)
-        if recording.fingerprint != case.recording.fingerprint:
-            raise SkinsegError(
-                f"{path} is not the cube that was added as {case.name}, so it was not calibrated."
-                " Relink the study to the original."
+        cube = open_with(path, chosen)
+        if cube.fingerprint() != case.recording.fingerprint:
+            raise _changed(case, cube, "it shows another scene")
+        # A stated scale goes into the header's hash, and gives way to references.
+        if not chosen.reflectance_scale:
+            _check_header(case, cube)
+        verify_values(study, case, cube)
+        recording = record_cube(study.folder, path, cube, chosen)
+        changes[case.id] = {
+            "recording": recording.model_copy(
+                update={"checksum": case.recording.checksum or recording.checksum}
             )
-        changes[case.id] = {"recording": recording}
+        }
     with study.editing() as manifest:
         manifest.cases = [case.model_copy(update=changes.get(case.id)) for case in manifest.cases]
 
@@ -99,6 +137,34 @@ def input_files(study: Study) -> set[Path]:
         if path := locate(study, case):
             found |= {path, path.with_suffix(".hdr"), path.with_suffix(".img")}
     return found
+
+
+def _check_unchanged(case: Case, cube: Cube) -> None:
+    recording = case.recording
+    if cube.shape != recording.shape:
+        raise _changed(case, cube, "its size has changed")
+    if recording.digest_only:
+        return
+    if cube.fingerprint() != recording.fingerprint:
+        raise _changed(case, cube, "its values have changed")
+    if _reference_prints(cube) != recording.references:
+        raise SkinsegError(
+            f"{case.name} was calibrated with {recording.calibration}, but the references beside"
+            f" {cube.path} have changed. Put them back, or calibrate the case again."
+        )
+    _check_header(case, cube)
+
+
+def _check_header(case: Case, cube: Cube) -> None:
+    if case.recording.header not in (None, cube.header_hash()):
+        raise _changed(case, cube, "its header gives other wavelengths or scaling")
+
+
+def _changed(case: Case, cube: Cube, how: str) -> SkinsegError:
+    return SkinsegError(
+        f"{cube.path} is no longer the cube that was added as {case.name}: {how}. Put the original"
+        " back, or relink the study to it."
+    )
 
 
 def _reference_prints(cube: Cube) -> list[str]:

@@ -6,7 +6,9 @@ import getpass
 import os
 import re
 import shutil
-from collections.abc import Iterator
+import threading
+import zlib
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
@@ -15,11 +17,11 @@ from urllib.parse import unquote
 
 from filelock import FileLock, Timeout
 
-from napari_skinseg.errors import NewerFormatError, SkinsegError, reading
+from napari_skinseg.errors import NewerFormatError, SkinsegError
 from napari_skinseg.imaging.classes import LAST_ADDED
 from napari_skinseg.scoring.risk import plain_diagnosis
-from napari_skinseg.storage import atomically, read_json, write_text, writing
-from napari_skinseg.study.format_1.manifests import upgraded_manifest
+from napari_skinseg.storage import atomically, write_text, writing
+from napari_skinseg.study.manifest_file import ManifestEncoder, read_manifest
 from napari_skinseg.study.records import (
     CONSENSUS,
     FORMAT,
@@ -32,7 +34,7 @@ from napari_skinseg.study.records import (
 
 MANIFEST = "study.json"
 _BACKUP = "study.json.bak"
-_FORMAT_1_BACKUP = "study.format-1.json"
+FORMAT_1_BACKUP = "study.format-1.json"
 _LONGEST_NAME = 60
 _VERSION = re.compile(r"(\d+)-(draft|approved)\.png")
 
@@ -45,12 +47,12 @@ class MaskVersion(NamedTuple):
     @classmethod
     def all_in(cls, folder: Path) -> list[MaskVersion]:
         """Oldest first."""
-        found = filter(None, map(_VERSION.fullmatch, _entries(folder)))
+        found = filter(None, map(_VERSION.fullmatch, entries(folder)))
         return sorted(cls(int(at[1]), at[2] == "approved", folder / at[0]) for at in found)
 
 
 class Study:
-    """Opens the study in `folder`. Several processes may hold one study at once.
+    """Opens the study in `folder`. Several processes and threads may use one study at once.
 
     A study of format 1 is upgraded in memory, and on disk only with its first change.
     """
@@ -65,6 +67,9 @@ class Study:
         self.notice: str | None = None
         self._format_1_file: Path | None = None
         self._lock = FileLock(self.inside("study.lock"), timeout=20)
+        self._changing = threading.RLock()
+        self._encoder = ManifestEncoder()
+        self._loaded: int | None = None
         self.reload()
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
@@ -75,29 +80,35 @@ class Study:
         """Open the study in `folder`, making it first if there is none."""
         if not is_study(Path(folder)):
             lead = tidy_name(annotator or "") or getpass.getuser()
-            manifest = Manifest(lead_annotator=lead, annotators=[Annotator(id=lead, name=lead)])
+            manifest = Manifest(
+                format=FORMAT, lead_annotator=lead, annotators=[Annotator(id=lead, name=lead)]
+            )
             write_text(Path(folder) / MANIFEST, manifest.model_dump_json(indent=1))
         return cls(folder)
 
-    def refresh(self) -> bool:
-        """Reload if the manifest has changed on disk, and say whether it had."""
-        changed = self._stamp() != self._loaded
-        if changed:
-            self.reload()
-        return changed
+    def stamp(self) -> tuple[int, ...] | None:
+        """Quick to get, and different after a change to the manifest or an announced one."""
+        with suppress(OSError):
+            status = (self.folder / MANIFEST).stat()
+            return status.st_mtime_ns, status.st_ino, status.st_size
+        return None
 
     def reload(self) -> None:
-        self._loaded = self._stamp()
-        try:
-            manifest = self._read(self.folder / MANIFEST)
-        except NewerFormatError:
-            raise
-        except SkinsegError as damage:
-            if not (self.folder / _BACKUP).exists():
+        """Read the manifest again if it has changed on disk."""
+        with self._changing:
+            self._loaded_stamp, content = self.stamp(), self._content()
+            if content is not None and content == self._loaded:
+                return
+            try:
+                self._read(self.folder / MANIFEST)
+            except NewerFormatError:
                 raise
-            manifest = self._read(self.folder / _BACKUP)
-            self.notice = f"{damage} Its backup, {_BACKUP}, was opened in its place."
-        self._adopt(manifest)
+            except SkinsegError as damage:
+                if not (self.folder / _BACKUP).exists():
+                    raise
+                self._read(self.folder / _BACKUP)
+                self.notice = f"{damage} Its backup, {_BACKUP}, was opened in its place."
+            self._loaded = content
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -129,20 +140,24 @@ class Study:
 
     @contextmanager
     def editing(self) -> Iterator[Manifest]:
-        """Change the newest manifest, so that no other process's change is lost."""
-        with self.locked():
+        """Change the newest manifest, so that no other process's change is lost.
+
+        Its lists are copies, but the records in them are shared: replace those, never alter them.
+        """
+        with self.locked(), self._changing:
             self.reload()
-            manifest = self.manifest.model_copy(deep=True)
+            lists = {name: list(each) for name, each in self.manifest if isinstance(each, list)}
+            manifest = self.manifest.model_copy(update=lists)
             yield manifest
-            text = manifest.model_dump_json(indent=1)
             if self._format_1_file is not None:
-                with atomically(self.folder / _FORMAT_1_BACKUP) as scratch:
+                with atomically(self.folder / FORMAT_1_BACKUP) as scratch:
                     shutil.copyfile(self._format_1_file, scratch)
-            write_text(self.folder / MANIFEST, text)
+            self._encoder.write(self.folder / MANIFEST, manifest)
             self._format_1_file = None
+            self._loaded_stamp, self._loaded = self.stamp(), self._content()
             self._adopt(manifest)
-            with suppress(SkinsegError):
-                write_text(self.folder / _BACKUP, text)
+            with suppress(SkinsegError), atomically(self.folder / _BACKUP) as scratch:
+                shutil.copyfile(self.folder / MANIFEST, scratch)
 
     def announce_change(self) -> None:
         """Have open viewers look at the masks again, after many have been stored."""
@@ -154,13 +169,29 @@ class Study:
         return self.manifest.cases
 
     @property
+    def known_cases(self) -> list[Case]:
+        """With those that were removed, which still link patients."""
+        return [*self.manifest.cases, *self.manifest.removed]
+
+    @property
+    def people(self) -> list[Annotator]:
+        return [each for each in self.manifest.annotators if not each.merged_into]
+
+    @property
     def classes(self) -> dict[int, str]:
-        return {each.value: each.name for each in self.manifest.classes}
+        return {each.value: each.name for each in self.manifest.classes if not each.removed}
 
     def case(self, case_id: str) -> Case:
         if case_id not in self._by_id:
             raise SkinsegError(f"{self.folder} has no case '{case_id}'. See 'skinseg status'.")
         return self._by_id[case_id]
+
+    def find_case(self, name: str) -> Case:
+        """The case that the user means by a name, in any letter case."""
+        if name in self._by_id:
+            return self._by_id[name]
+        alike = (case for case in self.known_cases if case.name.casefold() == name.casefold())
+        return next(alike, None) or self.case(name)
 
     def update_case(self, case_id: str, **changes: Any) -> None:
         with self.editing() as manifest:
@@ -171,16 +202,30 @@ class Study:
         wanted = tidy_name(name).casefold()
         return next((at for at, known in self.classes.items() if known.casefold() == wanted), None)
 
+    def class_for(self, value: int, name: str) -> int | None:
+        """Our value for a model's or a pack's class, which may have been renamed since."""
+        former = [
+            each.value
+            for each in self.manifest.classes
+            if each.was_called(name) and not each.removed
+        ]
+        return value if value in former else self.class_named(name) or next(iter(former), None)
+
     def add_class(self, name: str) -> int:
         """Returns its label value."""
         name = tidy_name(name)
         with self.editing() as manifest:
-            value = max(self.classes) + 1
+            value = max(each.value for each in manifest.classes) + 1
             reserved = name.casefold() in ("", "ignore", "unlabelled")
             if reserved or self.class_named(name) or value > LAST_ADDED:
                 raise SkinsegError(f"'{name}' cannot be added as a class. Choose a new name.")
             manifest.classes.append(LabelClass(value=value, name=name))
         return value
+
+    def person(self, annotator: str) -> str:
+        """The id under which an annotator's work now goes, after any merging."""
+        merges = (each.merged_into for each in self.manifest.annotators if each.id == annotator)
+        return next(merges, None) or annotator
 
     def annotator_name(self, annotator: str) -> str:
         names = (each.name for each in self.manifest.annotators if each.id == annotator)
@@ -188,7 +233,7 @@ class Study:
 
     def annotator_named(self, name: str) -> str | None:
         """The id of whoever has that name, in any letter case."""
-        name, people = tidy_name(name), self.manifest.annotators
+        name, people = tidy_name(name), self.people
         if name.casefold() == CONSENSUS:
             return CONSENSUS
         exact = [each.id for each in people if each.name == name]
@@ -210,23 +255,21 @@ class Study:
                 manifest.annotators.append(Annotator(id=free, name=name))
         return self.add_annotator(name)
 
-    def rename_annotator(self, annotator: str, name: str) -> None:
-        name = tidy_name(name)
-        with self.editing() as manifest:
-            if not name or self.annotator_named(name) not in (None, annotator):
-                raise SkinsegError(f"'{name}' cannot be used. Choose a name that nobody here has.")
-            for each in manifest.annotators:
-                if each.id == annotator:
-                    each.name = name
-
-    def prepare_for_masks(self, annotator: str) -> None:
-        """See that the stored manifest is of today's format and lists this annotator's id."""
-        self.refresh()
+    def prepare_for_mask(self, annotator: str, values: Collection[int]) -> None:
+        """See that the stored manifest is of today's format, and lists what a mask refers to."""
+        if self.stamp() != self._loaded_stamp:
+            self.reload()
         known = annotator in (CONSENSUS, *(each.id for each in self.manifest.annotators))
-        if self._format_1_file is not None or not known:
+        # Undo or History can bring back pixels of a class that has been removed.
+        revived = {each.value for each in self.manifest.classes if each.removed} & set(values)
+        if self._format_1_file is not None or revived or not known:
             with self.editing() as manifest:
                 if not known:
                     manifest.annotators.append(Annotator(id=annotator, name=annotator))
+                manifest.classes = [
+                    each.model_copy(update={"removed": False}) if each.value in revived else each
+                    for each in manifest.classes
+                ]
 
     def configure(
         self,
@@ -235,15 +278,16 @@ class Study:
         pixel_mm: float | None = None,
     ) -> None:
         """Change the lead annotator, the risk order (riskiest first) or every case's pixel size."""
-        lead_id = self.add_annotator(lead) if lead and lead.strip() else None
+        lead_id = self._new_lead(lead) if lead and lead.strip() else None
         with self.editing() as manifest:
             manifest.lead_annotator = lead_id or manifest.lead_annotator
             if risk_order is not None:
                 manifest.risk_order = [name.strip() for name in risk_order if name.strip()]
+                lesions = (lesion for case in manifest.cases for lesion in case.lesions)
                 known = {
-                    plain_diagnosis(case.diagnosis): case.diagnosis
-                    for case in manifest.cases
-                    if case.diagnosis
+                    plain_diagnosis(each.diagnosis): each.diagnosis
+                    for each in lesions
+                    if each.diagnosis
                 }
                 if unknown := [
                     name for name in manifest.risk_order if plain_diagnosis(name) not in known
@@ -252,8 +296,8 @@ class Study:
                         f"No case has the diagnosis '{unknown[0]}'. Choose from:"
                         f" {', '.join(known.values())}."
                     )
-            for case in manifest.cases if pixel_mm else []:
-                case.pixel_mm = pixel_mm
+            if pixel_mm:
+                manifest.cases = [case.updated(pixel_mm=pixel_mm) for case in manifest.cases]
 
     def inside(self, *parts: str) -> Path:
         """A path in the study. A colleague's folder may hold links, which must not lead out of
@@ -281,37 +325,64 @@ class Study:
         """Oldest first."""
         return MaskVersion.all_in(self.mask_folder(case_id, annotator))
 
+    def statuses(self, case_id: str) -> dict[str, Status]:
+        """By id, the status of each annotator who has a mask of that case."""
+        folder, found = f"{self.folder}/annotations/{case_id}", dict[str, Status]()
+        for spelled in sorted(entries(folder)):
+            versions = filter(None, map(_VERSION.fullmatch, entries(f"{folder}/{spelled}")))
+            newest = max(((int(at[1]), at[2] == "approved") for at in versions), default=None)
+            annotator = unquote(spelled)
+            if newest is not None and self.person(annotator) == annotator:
+                found[annotator] = "approved" if newest[1] else "draft"
+        return found
+
     def annotators(self, case_id: str) -> list[str]:
-        """The ids of those who have a mask of that case."""
-        return sorted(map(unquote, _entries(self.folder / "annotations" / case_id)))
+        return list(self.statuses(case_id))
 
     def truth_annotator(self, case_id: str) -> str:
-        """Whose mask is trained on and scored against: the consensus, else the lead's."""
-        return CONSENSUS if CONSENSUS in self.annotators(case_id) else self.manifest.lead_annotator
+        """Whose mask is trained on and scored against: an approved consensus, else the lead's."""
+        return self.truth_among(self.statuses(case_id))
+
+    def truth_among(self, statuses: Mapping[str, Status]) -> str:
+        return CONSENSUS if statuses.get(CONSENSUS) == "approved" else self.manifest.lead_annotator
 
     def status(self, case_id: str, annotator: str | None = None) -> Status:
         """Of that annotator's mask, else of the truth."""
-        versions = self.mask_versions(case_id, annotator or self.truth_annotator(case_id))
-        return ("approved" if versions[-1].approved else "draft") if versions else "unlabelled"
+        statuses = self.statuses(case_id)
+        return statuses.get(annotator or self.truth_among(statuses), "unlabelled")
 
-    def _read(self, path: Path) -> Manifest:
-        stored = read_json(path, FORMAT)
-        self._format_1_file = path if stored.get("format", 1) == 1 else None
-        with reading(path):
-            if self._format_1_file is not None:
-                cases = _entries(self.folder / "annotations")
-                people = {name for case_id in cases for name in self.annotators(case_id)}
-                stored = upgraded_manifest(stored, sorted(people))
-            return Manifest.model_validate(stored)
+    def _new_lead(self, name: str) -> str:
+        annotator, lead = self.annotator_named(name), self.manifest.lead_annotator
+        if annotator == CONSENSUS:
+            raise SkinsegError("The lead annotator must be a person.")
+        if annotator is None and any(lead in self.statuses(case.id) for case in self.cases):
+            raise SkinsegError(
+                f"Nobody here is called '{name}', so the study would lose its truth. To correct"
+                f" the lead's name, rename the annotator: --rename-annotator"
+                f" '{self.annotator_name(lead)}={name}'."
+            )
+        return self.add_annotator(name)
 
-    def _stamp(self) -> tuple[int, int] | None:
+    def _read(self, path: Path) -> None:
+        def with_masks() -> list[str]:
+            folder = self.folder / "annotations"
+            versions = (
+                each for case_id in entries(folder) for each in (folder / case_id).glob("*/")
+            )
+            return sorted({unquote(each.name) for each in versions})
+
+        manifest, upgraded = read_manifest(path, with_masks)
+        self._format_1_file = path if upgraded else None
+        self._adopt(manifest)
+
+    def _content(self) -> int | None:
+        """A file's time can be two seconds coarse, so only its bytes show that it is unchanged."""
         with suppress(OSError):
-            status = (self.folder / MANIFEST).stat()
-            return status.st_mtime_ns, status.st_ino
+            return zlib.crc32((self.folder / MANIFEST).read_bytes())
         return None
 
     def _adopt(self, manifest: Manifest) -> None:
-        self._by_id = {case.id: case for case in manifest.cases}
+        self._by_id = {case.id: case for case in (*manifest.cases, *manifest.removed)}
         self.manifest = manifest
 
 
@@ -323,7 +394,7 @@ def tidy_name(name: str) -> str:
     return " ".join(name.split())
 
 
-def _entries(folder: Path) -> list[str]:
+def entries(folder: Path | str) -> list[str]:
     try:
         return [name for name in os.listdir(folder) if name[0] != "."]  # noqa: PTH208
     except (FileNotFoundError, NotADirectoryError):

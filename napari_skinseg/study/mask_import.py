@@ -70,5 +70,5 @@ def in_study_classes(
     table = np.arange(256, dtype=np.uint8)
     for value, name in classes.items():
         if FIRST_ADDED <= value < IGNORE and value in annotation.labels.values:
-            table[value] = study.class_named(name) or study.add_class(name)
+            table[value] = study.class_for(value, name) or study.add_class(name)
     return replace(annotation, labels=annotation.labels.mapped(table))

@@ -1,17 +1,17 @@
-"""Predictions and thumbnails of a study's cases. All of it is cache, and may vanish at any time."""
+"""Predictions of a study's cases. All of it is cache, and may vanish at any time."""
 
 import json
 import shutil
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from napari_skinseg.errors import SkinsegError, reading
-from napari_skinseg.imaging.prediction import Prediction
-from napari_skinseg.imaging.resizing import resize_picture, within
+from napari_skinseg.imaging.prediction import NO_LESION, Prediction, TypedLesion
+from napari_skinseg.scoring.risk import choose_type
 from napari_skinseg.storage import atomically
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case
@@ -42,8 +42,8 @@ def store_prediction(study: Study, model: str, case: Case, prediction: Predictio
     """`model` is the model's token."""
     notes = {
         "values": prediction.values,
-        "lesion_type": prediction.lesion_type,
         "types": prediction.types,
+        "lesions": [(each.pixel, each.types) for each in prediction.lesions],
     }
     probabilities = (prediction.probabilities * 255 + 0.5).astype(np.uint8)
     path = _path(study, model, case, ".npz")
@@ -64,13 +64,15 @@ def load_prediction(study: Study, model: str, case: Case) -> Prediction | None:
     with suppress(SkinsegError), reading(path), np.load(path) as stored:
         notes = json.loads(stored["notes"].item())
         probabilities = stored["probabilities"].astype(np.float32) / 255
-        return Prediction(
-            stored["labels"],
-            probabilities,
-            tuple(notes["values"]),
-            notes["lesion_type"],
-            notes["types"],
+        # Types are chosen now, as the risk order may have changed since.
+        choose = partial(choose_type, risk_order=study.manifest.risk_order)
+        types = notes["types"]
+        lesion_type = (choose(types) if any(types.values()) else NO_LESION) if types else None
+        lesions = tuple(
+            TypedLesion(tuple(pixel), choose(own), own) for pixel, own in notes["lesions"]
         )
+        values = tuple(notes["values"])
+        return Prediction(stored["labels"], probabilities, values, lesion_type, types, lesions)
     return None
 
 
@@ -84,19 +86,6 @@ def load_verdict(study: Study, model: str, case: Case) -> Verdict | None:
     with suppress(SkinsegError), reading(path):
         return Verdict(**json.loads(path.read_bytes()))
     return None
-
-
-def thumbnail_path(study: Study, case: Case) -> Path:
-    return study.inside("cache", "thumbnails", f"{case.id}.{case.recording.key}.png")
-
-
-def store_thumbnail(study: Study, case: Case, picture: np.ndarray) -> None:
-    with suppress(SkinsegError):
-        if not thumbnail_path(study, case).exists():
-            with atomically(thumbnail_path(study, case), durable=False) as scratch:
-                Image.fromarray(resize_picture(picture, within(picture.shape, 4000))).save(
-                    scratch, "PNG"
-                )
 
 
 def _path(study: Study, model: str, case: Case, suffix: str) -> Path:

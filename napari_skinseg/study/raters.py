@@ -1,32 +1,51 @@
 """Several annotators: how far they agree, and their consensus."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
 from napari_skinseg.editing.annotation import Annotation, Origin
+from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, NOT_LESION, SKIN
 from napari_skinseg.scoring.metrics import boundary, overlap
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.records import CONSENSUS
+from napari_skinseg.study.records import CONSENSUS, Status
+from napari_skinseg.study.splits import plain_id
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """Lesion metrics between two masks. Those with a `shared_start` agree partly by design."""
+    """Lesion metrics between two masks. `assisted` counts those that began as a suggestion.
+
+    Two readers who take the same suggestion agree by design.
+    """
 
     annotators: tuple[str, str]
     scores: dict[str, float]
-    shared_start: bool
+    assisted: int
+
+
+def readers_among(study: Study, statuses: Mapping[str, Status]) -> list[str]:
+    """The ids of those with an approved mask, counting nobody twice."""
+    people: dict[str, str] = {}
+    lead = study.manifest.lead_annotator
+    for annotator in sorted(statuses, key=lambda each: (each != lead, len(each))):
+        if annotator != CONSENSUS and statuses[annotator] == "approved":
+            name = re.sub(r" \(merged( \d+)?\)$", "", study.annotator_name(annotator))
+            earlier = (each for each in study.people if each.was_called(name))
+            person = study.annotator_named(name) or next((each.id for each in earlier), name)
+            people.setdefault(plain_id(study.annotator_name(person)), annotator)
+    return sorted(people.values())
 
 
 def approved_masks(study: Study, case_id: str) -> dict[str, Annotation]:
-    names = [name for name in study.annotators(case_id) if name != CONSENSUS]
-    masks = {name: load_annotation(study, case_id, name) for name in names}
-    return {name: mask for name, mask in masks.items() if mask and mask.approved}
+    readers = readers_among(study, study.statuses(case_id))
+    return {each: mask for each in readers if (mask := load_annotation(study, case_id, each))}
 
 
 def agreements(masks: dict[str, Annotation]) -> list[Agreement]:
@@ -36,35 +55,39 @@ def agreements(masks: dict[str, Annotation]) -> list[Agreement]:
         scored = (ours != IGNORE) & (theirs != IGNORE)
         pair = (ours == LESION) & scored, (theirs == LESION) & scored
         scores = overlap(*pair, int(scored.sum())) | boundary(*pair)
-        found.append(Agreement((first, second), scores, bool(one.models & other.models)))
+        found.append(Agreement((first, second), scores, one.is_assisted + other.is_assisted))
     return found
 
 
-def make_consensus(study: Study, case_id: str) -> None:
-    """The majority's class at each pixel, with ties to the lead. The originals stay as they are."""
-    masks = approved_masks(study, case_id)
+def make_consensus(study: Study, case: str) -> int:
+    """Draft a case's consensus: the majority's class at each pixel. The originals stay.
+
+    Where the vote is tied the pixel is unlabelled, for a person to settle. Returns how many are.
+    """
+    found = study.find_case(case)
+    masks = approved_masks(study, found.id)
     if len(masks) < 2:
         raise SkinsegError(
-            f"A consensus needs two annotators' approved masks, and {case_id} has {len(masks)}."
+            f"A consensus needs two people's approved masks, and {found.name} has {len(masks)}."
         )
-    stack = _votes(masks)
-    weights = [3 if name == study.manifest.lead_annotator else 2 for name in masks]
-    values = np.array([IGNORE, *sorted(study.classes, reverse=True)], np.uint8)
-    tally = [
-        sum(
-            (plane == value) * np.uint16(weight)
-            for plane, weight in zip(stack, weights, strict=True)
-        )
-        for value in values
-    ]
-    labels = values[np.argmax(tally, 0)]
+    if study.status(found.id, CONSENSUS) == "approved":
+        raise SkinsegError(f"{found.name} has an approved consensus. Open it to change it.")
+    votes = _votes(masks)
+    values = np.array([IGNORE, *study.classes], np.uint8)
+    tally = np.array([np.sum(votes == value, 0, np.uint8) for value in values])
+    most = tally.max(0)
+    leading = (tally == most) & (most > 0)
+    tied = np.sum(leading, 0, np.uint8) > 1
+    # Between skin and background alone nobody need choose: it is known to be no lesion.
+    undecided = tied & ~leading[~np.isin(values, [SKIN, BACKGROUND])].any(0)
+    tied &= ~undecided
     origin = Origin("consensus", lesion_only=any(mask.lesion_only for mask in masks.values()))
     earlier = (each for mask in masks.values() for each in mask.origins)
-    consensus = replace(
-        Annotation.of(labels, origin, approved=True),
-        origins=tuple(dict.fromkeys([origin, *earlier])),
-    )
-    save_annotation(study, case_id, CONSENSUS, consensus)
+    draft = Annotation.of(values[tally.argmax(0)] * ~tied, origin)
+    draft = draft.painted(Tiles.of(undecided), SKIN, replace(origin, lesion_only=True))
+    draft = replace(draft, origins=tuple(dict.fromkeys([*draft.origins, *earlier])))
+    save_annotation(study, found.id, CONSENSUS, draft)
+    return int(tied.sum())
 
 
 def _votes(masks: dict[str, Annotation]) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import datetime
 import uuid
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, PositiveFloat
 
@@ -28,18 +28,32 @@ def _plain_name(name: str) -> str:
 _FileName = Annotated[str, AfterValidator(_plain_name)]
 
 
-class Annotator(BaseModel):
+class _Named(BaseModel):
+    """By `earlier_names`, models and packs from before a renaming still find it."""
+
+    name: str
+    earlier_names: list[str] = []
+
+    def renamed(self, name: str) -> Self:
+        earlier = list(dict.fromkeys([*self.earlier_names, self.name]))
+        return self.model_copy(update={"name": name, "earlier_names": earlier})
+
+    def was_called(self, name: str) -> bool:
+        return name.casefold() in map(str.casefold, [self.name, *self.earlier_names])
+
+
+class Annotator(_Named):
     """The `id` starts as the name, and names the folders of that person's masks."""
 
     id: str = Field(min_length=1)
-    name: str
+    merged_into: str | None = None
 
 
-class LabelClass(BaseModel):
+class LabelClass(_Named):
     """The `value` is its id: the number that its pixels have in a mask."""
 
     value: int = Field(ge=1, le=LAST_ADDED)
-    name: str
+    removed: bool = False
 
 
 class Lesion(BaseModel):
@@ -61,6 +75,10 @@ class Recording(BaseModel):
     of its files, references and options, and names every cached or stored result. `fingerprint`
     names its content and `references` that of its references, by which moved files are known.
     `shape` is (band, row, column). If `digest_only`, the file is a pack's approximate copy.
+
+    Files whose `key` has changed must still give the same `header`, a hash of wavelengths and
+    scaling, and the same `checksum` of all values. `picture_hash` is a photograph's perceptual
+    hash, and `resembles` lists those of its copies.
     """
 
     paths: list[str] = Field(min_length=1)
@@ -73,6 +91,10 @@ class Recording(BaseModel):
     wavelength_range: tuple[float, float] | None = None
     calibration: str | None = None
     digest_only: bool = False
+    header: str | None = None
+    checksum: str | None = None
+    picture_hash: str | None = Field(None, pattern="^[0-9a-f]{64}$")
+    resembles: list[str] = []
 
     @property
     def values(self) -> str:
@@ -85,6 +107,7 @@ class Case(BaseModel):
 
     `token` stands for the case where its name must not be told, as in a pack. `date` is the day
     of the visit. A `test` case is never trained on, and `excluded` says why a case is left out.
+    `assigned` holds annotators' ids, and `dropped_notes` those that a merge must not bring back.
     """
 
     id: _FileName
@@ -99,6 +122,8 @@ class Case(BaseModel):
     columns: dict[str, str] = {}
     pixel_mm: PositiveFloat | None = None
     flag: str | None = None
+    dropped_notes: list[str] = []
+    assigned: list[str] = []
     synthetic: bool = False
 
     @property
@@ -111,6 +136,10 @@ class Case(BaseModel):
         """That of its first lesion."""
         return self.lesions[0].diagnosis
 
+    @property
+    def notes(self) -> list[str]:
+        return self.flag.split("; ") if self.flag else []
+
     def updated(self, **changes: Any) -> "Case":
         """A checked copy with other values for some fields, which may be those of its first
         lesion: `diagnosis`, and `lesion` for its name."""
@@ -118,6 +147,9 @@ class Case(BaseModel):
         if own := {field: changes.pop(key) for key, field in fields.items() if key in changes}:
             first, *others = changes.get("lesions", self.lesions)
             changes["lesions"] = [first.model_copy(update=own), *others]
+        if "flag" in changes:
+            gone = set(self.notes) - set((changes["flag"] or "").split("; "))
+            changes["dropped_notes"] = sorted({*self.dropped_notes, *gone})
         return Case.model_validate(dict(self) | changes)
 
 
@@ -132,7 +164,7 @@ class Manifest(BaseModel):
     holds the cases that were taken out, which keep their ids and masks and can be restored.
     """
 
-    format: int = FORMAT
+    format: int
     id: str = Field(default_factory=new_token)
     annotators: list[Annotator] = []
     lead_annotator: str

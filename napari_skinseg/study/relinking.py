@@ -5,12 +5,14 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.discovery import discover
-from napari_skinseg.formats.reading_options import REFERENCE_FIELDS
+from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
-from napari_skinseg.study.cubes import open_case, places
+from napari_skinseg.study.cubes import locate, open_case, places, record_cube
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case, Recording
 
@@ -34,25 +36,30 @@ def relink(
                 cube = open_with(path, options.model_copy(update={"find_references": False}))
                 if cube.shape in shapes:
                     by_scene[cube.fingerprint()].append(path)
-    moved = {}
-    for case in lost:
-        candidates = sorted(
-            by_scene[case.recording.fingerprint],
-            key=lambda path: -_kinship(path, case.recording.paths[0]),
-        )
-        attempts = (
-            _pointed(study, case, path, [*found.references, *found.cubes]) for path in candidates
-        )
-        if relinked := next((attempt for attempt in attempts if _opens(study, attempt)), None):
-            moved[case.id] = {"recording": _rekeyed(study, relinked, case)}
+    moved, others = {}, [*found.references, *found.cubes]
+    # Each file stands for one case, even if two cases have the same fingerprint.
+    lost_ids = {case.id for case in lost}
+    taken = {locate(study, case) for case in study.cases if case.id not in lost_ids}
+    pairs = [(case, path) for case in lost for path in by_scene[case.recording.fingerprint]]
+    for case, path in sorted(
+        pairs, key=lambda pair: -_kinship(pair[1], pair[0].recording.paths[0])
+    ):
+        if case.id not in moved and path.absolute() not in taken:
+            find = _unpacked if case.recording.digest_only else _moved
+            if (recording := find(study, case, path, others)) is not None:
+                moved[case.id] = {"recording": recording}
+                taken.add(path.absolute())
     with study.editing() as manifest:
         manifest.cases = [case.model_copy(update=moved.get(case.id)) for case in manifest.cases]
     return list(moved), [
-        case.id for case in lost if case.id not in moved and not case.recording.digest_only
+        case.id
+        for case in lost
+        if case.id not in moved
+        and (by_scene[case.recording.fingerprint] or not case.recording.digest_only)
     ]
 
 
-def _pointed(study: Study, case: Case, path: Path, others: list[Path]) -> Case:
+def _moved(study: Study, case: Case, path: Path, others: list[Path]) -> Recording | None:
     """The case at `path`, with chosen references found by name if they moved differently."""
     references = {}
     for kind in REFERENCE_FIELDS:
@@ -66,16 +73,36 @@ def _pointed(study: Study, case: Case, path: Path, others: list[Path]) -> Case:
     changes = {
         "paths": places(study.folder, path),
         "options": case.recording.options.model_copy(update=references),
-        "digest_only": False,
     }
-    return case.updated(recording=case.recording.model_copy(update=changes))
+    recording = case.recording.model_copy(update=changes)
+    return recording if _opens(study, case.updated(recording=recording)) else None
 
 
-def _rekeyed(study: Study, relinked: Case, before: Case) -> Recording:
-    """Results from a pack's approximate cube do not hold for the real one."""
-    if not before.recording.digest_only:
-        return relinked.recording
-    return relinked.recording.model_copy(update={"key": open_case(study, relinked).key})
+def _unpacked(study: Study, case: Case, path: Path, others: list[Path]) -> Recording | None:
+    """A pack's case as its real cube, calibrated as it was. The pack's copy shows whether it is."""
+    options = case.recording.options
+    ways = [options, options.model_copy(update={"find_references": False})]
+    if prints := case.recording.references:
+        files = {_fingerprint(other): str(other.absolute()) for other in others}
+        kinds = ["dark"] if options.white_region else REFERENCE_FIELDS
+        ways.append(
+            options.model_copy(update=dict(zip(kinds, map(files.get, prints), strict=False)))
+        )
+    packed = np.nanmedian(open_case(study, case).sample)
+    for way in ways:
+        with suppress(SkinsegError):
+            cube = open_with(path, way)
+            if cube.scale == case.recording.scale and np.isclose(
+                np.nanmedian(cube.sample), packed, rtol=0.05
+            ):
+                return record_cube(study.folder, path, cube, way)
+    return None
+
+
+def _fingerprint(path: Path) -> str | None:
+    with suppress(SkinsegError):
+        return open_with(path, Reading(find_references=False)).fingerprint()
+    return None
 
 
 def _kinship(path: Path, before: str) -> int:

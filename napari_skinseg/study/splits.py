@@ -31,15 +31,28 @@ def linked(tags: Sequence[Collection[object]]) -> list[int]:
 
 
 def patient_groups(cases: Sequence[Case]) -> dict[str, str]:
-    """Case id to group. A case with no patient is its own, and duplicates count as one."""
-    tags = [
-        [
-            ("scene", case.recording.fingerprint),
-            ("patient", _plain(case.patient)) if case.patient else case.id,
+    """Case id to group. Cases are joined by their patient, by a lesion, or by being duplicates."""
+    # Under two patients one lesion id is two lesions, unless a case with no patient has it too.
+    unowned = {name for case in cases if not case.patient for name in _lesion_ids(case)}
+
+    def tags(case: Case) -> list[object]:
+        recording = case.recording
+        found: list[object] = [("scene", recording.fingerprint)]
+        found += [
+            ("picture", each) for each in (recording.picture_hash, *recording.resembles) if each
         ]
-        for case in cases
-    ]
-    return {case.id: cases[first].id for case, first in zip(cases, linked(tags), strict=True)}
+        found += [("lesion", name) for name in _lesion_ids(case) & unowned]
+        return [*found, ("patient", plain_id(case.patient))] if case.patient else found
+
+    firsts = linked(list(map(tags, cases)))
+    return {case.id: cases[first].id for case, first in zip(cases, firsts, strict=True)}
+
+
+def reserved_for_testing(cases: Sequence[Case]) -> set[str]:
+    """The ids of the test set and of its patients' other cases. No model may learn from them."""
+    groups = patient_groups(cases)
+    reserved = {groups[case.id] for case in cases if case.test}
+    return {case.id for case in cases if groups[case.id] in reserved}
 
 
 def cases_seen(cases: Sequence[Case], fingerprints: Collection[str]) -> set[str]:
@@ -99,5 +112,9 @@ def make_folds(
     return [sorted(fold) for fold in folds]
 
 
-def _plain(patient: str) -> str:
-    return " ".join(patient.casefold().split())
+def plain_id(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def _lesion_ids(case: Case) -> set[str]:
+    return {plain_id(lesion.name) for lesion in case.lesions if lesion.name}

@@ -72,13 +72,13 @@ def export_model(study: Study, version: int, target: Path) -> None:
         copy_model(model_folder(study, version), scratch)
 
 
-def import_model(study: Study, source: Path) -> int:
-    """Add a colleague's model, unless it is there already. It is current only if it is the
-    first."""
+def import_model(study: Study, source: Path, may_lead: bool = True) -> int:
+    """Add a colleague's model, unless it is there already. If it `may_lead` and is the first, it
+    becomes current."""
     source = source.parent if source.name == CARD else source
     token = read_card(source).token
     for version, card in model_cards(study).items():
         if card.token == token:
             return version
-    first = study.manifest.current_model is None
+    first = may_lead and study.manifest.current_model is None
     return add_version(study, lambda folder: copy_model(source, folder), first)

@@ -9,7 +9,7 @@ from napari_skinseg.editing.commands import RestIsSkin, Restore
 from napari_skinseg.errors import IncompleteMaskError, SkinsegError
 from napari_skinseg.study.annotations import read_version
 from napari_skinseg.study.records import Case
-from napari_skinseg.widgets.controls import Action, View, text, titled
+from napari_skinseg.widgets.controls import Action, View, text
 from napari_skinseg.workbench.study_session import StudySession
 
 
@@ -30,25 +30,12 @@ def flag(view: View) -> None:
     def save() -> None:
         hidden = case.flag if session.blind else None
         notes = filter(None, [hidden, note.text().strip() or "flagged"])
-        session.update_case(case.id, flag="; ".join(notes))
+        session.edit_cases([case.id], flag="; ".join(notes))
 
     actions: dict[str, Action] = {"Flag": save}
     if case.flag and not session.blind:
-        actions["Remove the flag"] = lambda: session.update_case(case.id, flag=None)
+        actions["Remove the flag"] = lambda: session.edit_cases([case.id], flag=None)
     view.ask("Flag this case", [text("What should be looked at again?"), note], actions)
-
-
-def details(view: View) -> None:
-    session, case = at_case(view)
-    fields = {"Patient": QLineEdit(case.patient or "")}
-    if not session.blind:
-        fields["Diagnosis"] = QLineEdit(case.diagnosis or "")
-
-    def save() -> None:
-        typed = {name.lower(): field.text().strip() or None for name, field in fields.items()}
-        session.update_case(case.id, **typed)
-
-    view.ask("Case details", titled(fields), {"Save": save})
 
 
 def history(view: View) -> None:

@@ -34,7 +34,9 @@ def evaluate(view: View) -> None:
 
     def estimate() -> None:
         with suppress(SkinsegError):
-            seconds = estimates.evaluation_seconds(session.study, spec(), session.review.labelled)
+            seconds = estimates.evaluation_seconds(
+                session.study, spec(), session.cases.tally["labelled"]
+            )
             length.setText(f"This takes {estimates.in_words(seconds)}. You can label meanwhile.")
 
     estimate()

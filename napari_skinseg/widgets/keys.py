@@ -47,7 +47,7 @@ _SHEET = {
     "Space (hold)": "Drag the picture; the wheel zooms",
     "Home": "Show the whole picture",
     "F1 to F9": "True colour, one band, and the maps",
-    "W  Q  N": "In review: correct, flag, skip",
+    "W  Q  N": "Correct the outline, flag the case, skip it",
     "R": "Retrain",
     "T": "Show or hide napari's layer list",
 }

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QDoubleSpinBox, QGridLayout, QHBoxLayout, QMenu, QPus
 from napari_skinseg.editing.commands import RestIsSkin
 from napari_skinseg.imaging.classes import IGNORE, NAMES, class_colour
 from napari_skinseg.imaging.views import FALSE_COLOUR, VIEWS
-from napari_skinseg.widgets import case_dialogs
+from napari_skinseg.widgets import case_dialogs, lesion_dialogs
 from napari_skinseg.widgets.controls import Action, View, column, row, swatch, text
 from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.widgets.keys import CLASS_KEYS, TOOLS, accept
@@ -112,7 +112,12 @@ class LabelTab(View):
             name: partial(lambda name: case().clean_up(name), name) for name in CLEAN_UPS
         }
         menu = self.menu(
-            {"Measure…": partial(measure, self), "History…": partial(case_dialogs.history, self)},
+            {
+                "Measure…": partial(measure, self),
+                "Lesions…": partial(lesion_dialogs.name_lesions, self),
+                "Compare visits…": partial(lesion_dialogs.compare_visits, self),
+                "History…": partial(case_dialogs.history, self),
+            },
             clean_ups | {"The rest is skin": lambda: case().apply(RestIsSkin())},
             {f"{name} tool\t{TOOLS[name].key}": partial(self._use, name) for name in _IN_THE_MENU},
         )
@@ -166,7 +171,9 @@ class LabelTab(View):
             button.setChecked(value == bench.tools.label and tool in tools.PAINTING)
         for name, button in self.tools.items():
             usable = bench.spectra.cube if name == tools.SPECTRUM else case
-            button.setEnabled(usable is not None)
+            button.setEnabled(
+                usable is not None and (name != tools.CLICK or bool(case and case.assisted))
+            )
             button.setChecked(name == tool and usable is not None)
         self.tool_help.setText(TOOLS[tool].use if case or bench.spectra.cube else "")
         self._show_tool_options(tool)

@@ -1,12 +1,14 @@
 """The open case's lesion measurements, and the size of its pixels."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from qtpy.QtWidgets import QDoubleSpinBox
 
 from napari_skinseg.errors import NotReadyError
 from napari_skinseg.scoring import lesions
+from napari_skinseg.study.lesions import measure_case
 from napari_skinseg.study.records import Case
 from napari_skinseg.widgets.case_dialogs import at_case
 from napari_skinseg.widgets.controls import Action, View, table, text, titled
@@ -23,22 +25,25 @@ def measure(view: View) -> None:
     subject = "the suggested outline" if opened.state.suggestion else "your outline"
     opened.tasks.run(
         "measure",
-        lambda: lesions.measure_lesions(np.asarray(shown.labels), picture, case.pixel_mm),
+        lambda: measure_case(case, np.asarray(shown.labels), picture),
         partial(_show, view, case, subject),
     )
 
 
-def _show(view: View, case: Case, subject: str, found: list[dict[str, float | str]]) -> None:
-    session, size = view.bench.require_study(), _millimetres(case.pixel_mm or 0)
+def _show(view: View, case: Case, subject: str, found: list[dict[str, Any]]) -> None:
+    size = _millimetres(case.pixel_mm or 0)
 
     def set_size() -> None:
-        session.update_case(case.id, pixel_mm=size.value() or None)
-        measure(view)
+        _set_pixel_size(view, case, size.value() or None)
 
     unit = "mm" if case.pixel_mm else "px"
     titles = ["Lesion", f"Area ({unit}²)", f"Diameter ({unit})", *_UNITLESS]
     cells = [
-        [each["lesion"], *(f"{each[name]:.2f}" for name in lesions.COLUMNS[2:])] for each in found
+        [
+            each["lesion_id"] or each["lesion"],
+            *(f"{each[name]:.2f}" for name in lesions.COLUMNS[2:]),
+        ]
+        for each in found
     ]
     parts = [text(f"Of {subject}."), table(titles, cells), *titled({"Pixel size": size})]
     actions: dict[str, Action] = {
@@ -50,15 +55,12 @@ def _show(view: View, case: Case, subject: str, found: list[dict[str, float | st
 
 def _ruler(view: View) -> None:
     def drawn(ends: np.ndarray) -> None:
-        session, case = at_case(view)
+        _, case = at_case(view)
         length = _millimetres(10)
         pixels = max(1.0, float(np.hypot(*(ends[1] - ends[0]))))
 
         def apply(everywhere: bool) -> None:
-            size = length.value() / pixels or None
-            session.study.configure(pixel_mm=size if everywhere else None)
-            session.update_case(case.id, pixel_mm=size)
-            measure(view)
+            _set_pixel_size(view, case, length.value() / pixels or None, everywhere)
 
         view.ask(
             "Ruler",
@@ -68,6 +70,15 @@ def _ruler(view: View) -> None:
 
     view.bench.tools.measure("line", drawn)
     view.bench.say("Drag a line along the ruler in the image.")
+
+
+def _set_pixel_size(view: View, case: Case, size: float | None, everywhere: bool = False) -> None:
+    session = view.bench.require_study()
+    if everywhere:
+        session.study.configure(pixel_mm=size)
+    session.study.update_case(case.id, pixel_mm=size)
+    session.reload()
+    measure(view)
 
 
 def _millimetres(value: float) -> QDoubleSpinBox:

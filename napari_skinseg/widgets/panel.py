@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QDockWidget, QFrame, QHBoxLayout, QScrollArea, QTabWi
 
 from napari_skinseg.widgets import case_dialogs, reader_dialog
 from napari_skinseg.widgets.canvas import CanvasNotes, canvas_of
+from napari_skinseg.widgets.cases_tab import CasesTab
 from napari_skinseg.widgets.controls import PRIMARY, Action, View, column, plain_tip, row
 from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.widgets.job_bar import JobBar
@@ -45,20 +46,20 @@ class Panel(View):
             self.facts,
             self.tabs,
             self.next_step,
-            row(self.approve, self.label_it, self.add_folder),
+            row(self.approve, self.label_it, self.outline_it, self.add_folder),
             self.job_bar,
         )
         column(self, *parts, margin=4).setStretchFactor(self.tabs, 1)
         self._furnish_window()
         own_keys: dict[str, Action] = {
-            "Y": self._approve,
+            "Y": partial(case_dialogs.approve, self),
             "W": self._correct,
             "Q": partial(case_dialogs.flag, self),
             "R": self.retrain,
             "T": self.toggle_layer_docks,
         }
         bind_keys(self, own_keys)
-        self.follow(self._show, bench.study_changed, bench.case_changed, bench.queue_changed)
+        self.follow(self._show, bench.study_changed, bench.case_changed, bench.cases_changed)
         self.follow(self._show, bench.tools.changed)
         self.follow(self._ask_who, bench.reader_needed)
         self._timer = QTimer(self, interval=_POLL_MILLISECONDS, timeout=self._poll)
@@ -105,32 +106,32 @@ class Panel(View):
     def _set_up_tabs(self) -> None:
         self.label_tab = LabelTab(self.bench)
         self.review_tab = ReviewTab(self.bench)
-        self.review_tab.correct_pressed.connect(self.guarded(self._correct))
+        self.cases_tab = CasesTab(self.bench)
         self.train_tab = TrainTab(self.bench)
         self.tabs = QTabWidget()
         self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._pages = {}
-        for title, tab in (
-            ("Label", self.label_tab),
-            ("Review", self.review_tab),
-            ("Train", self.train_tab),
-        ):
-            self._pages[title] = _scrolling(tab)
-            self.tabs.addTab(self._pages[title], title)
-        self.tabs.tabBarClicked.connect(self.review_tab.stop_correcting)
+        self.tabs.addTab(_scrolling(self.label_tab), "Label")
+        self.tabs.addTab(_scrolling(self.cases_tab), "Cases")
+        self.tabs.addTab(_scrolling(self.review_tab), "Review")
+        self.tabs.addTab(_scrolling(self.train_tab), "Train")
 
     def _set_up_main_buttons(self) -> None:
         menu = self.study_menu
         self.approve = self.button(
             "Approve and next",
             "Approve the outline that is on screen, and open the next unfinished case",
-            self._approve,
+            partial(case_dialogs.approve, self),
             "Y",
         )
         self.label_it = self.button(
             "Label this in a study…",
             "Labelling needs a study, which saves every stroke",
             menu.add_unassigned,
+        )
+        self.outline_it = self.button(
+            "Outline it",
+            "Show the model's outline, without adding the picture",
+            self.bench.predict_shown,
         )
         self.add_folder = self.button(
             "Add a folder…",
@@ -161,23 +162,16 @@ class Panel(View):
     def _ask_who(self) -> None:
         reader_dialog.ask_who(self)
 
-    def _approve(self) -> None:
-        case_dialogs.approve(self)
-        if self.review_tab.correcting:
-            self.review_tab.stop_correcting()
-            self.tabs.setCurrentWidget(self._pages["Review"])
-
     def _correct(self) -> None:
         self.bench.tools.use(BORDER)
-        if self.tabs.currentWidget() is self._pages["Review"]:
-            self.review_tab.correcting = True
-        self.tabs.setCurrentWidget(self._pages["Label"])
+        self.tabs.setCurrentIndex(0)
 
     def _show(self) -> None:
         bench, session = self.bench, self.bench.session
         has_cases = session is not None and bool(session.study.cases)
         unassigned = bench.case is None and bench.cube is not None and bool(bench.unassigned_files)
         self.label_it.setVisible(unassigned)
+        self.outline_it.setVisible(unassigned and bool(session and session.modelling.current))
         self.add_folder.setVisible(not has_cases and not unassigned)
         self.approve.setVisible(has_cases and not unassigned)
         self.approve.setEnabled(bench.case is not None)

@@ -19,7 +19,7 @@ def ask_who(view: View) -> None:
     name.lineEdit().selectAll()
     lead = QCheckBox("I lead this study: my outlines are the ones that count")
     lead.setChecked(True)
-    blind = QCheckBox("Blind: hide the model, the diagnosis and other people's outlines")
+    blind = QCheckBox("Blind: no suggestions, diagnoses or other people's outlines")
     role = FittedText(2)
 
     def follow_name() -> None:

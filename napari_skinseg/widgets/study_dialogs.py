@@ -6,26 +6,11 @@ from qtpy.QtWidgets import QCheckBox, QLineEdit
 
 from napari_skinseg.study import packs
 from napari_skinseg.study.folder import Study
+from napari_skinseg.study.merging import merge
 from napari_skinseg.study.relinking import relink
-from napari_skinseg.widgets.controls import View, text, titled
+from napari_skinseg.widgets.controls import View, text
 from napari_skinseg.widgets.file_dialogs import choose_folder, name_new
 from napari_skinseg.workbench import estimates
-
-
-def settings(view: View) -> None:
-    study = view.bench.require_study().saved_study()
-    lead = QLineEdit(study.annotator_name(study.manifest.lead_annotator))
-    risks = QLineEdit(", ".join(study.manifest.risk_order), placeholderText="melanoma, nevus")
-    added = QLineEdit(placeholderText="marker ink")
-
-    def save() -> None:
-        study.configure(lead.text(), risks.text().split(","))
-        if added.text().strip():
-            study.add_class(added.text())
-        view.bench.catch_up("The settings are saved.")
-
-    fields = {"Lead annotator": lead, "Diagnoses, riskiest first": risks, "Add a class": added}
-    view.ask("Settings", titled(fields), {"Save": save})
 
 
 def relink_cubes(view: View) -> None:
@@ -65,6 +50,6 @@ def merge_pack(view: View) -> None:
     study = bench.require_study().saved_study()
     if folder := choose_folder(view, "Choose the pack"):
         bench.run_task(
-            partial(packs.merge, study, Study(folder)),
+            partial(merge, study, Study(folder)),
             lambda lines: bench.catch_up("\n".join(lines) or "There was nothing new to merge."),
         )

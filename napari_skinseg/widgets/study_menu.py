@@ -10,11 +10,14 @@ from napari_skinseg.errors import AmbiguousCubeError, SkinsegError
 from napari_skinseg.formats.cubes.opening import open_cube
 from napari_skinseg.study.folder import MANIFEST, Study, is_study
 from napari_skinseg.study.sample import users_sample
+from napari_skinseg.study.versions import current_version
 from napari_skinseg.widgets import (
     case_dialogs,
     export_dialog,
     reader_dialog,
+    settings_dialogs,
     study_dialogs,
+    tidy_dialogs,
     welcome,
 )
 from napari_skinseg.widgets.calibration_dialog import calibrate
@@ -45,16 +48,20 @@ class StudyMenu(View):
                 "Add a case table…": self._add_table,
             },
             {
-                "Patient and diagnosis…": partial(case_dialogs.details, self),
+                "Patient and diagnosis…": lambda: tidy_dialogs.edit(
+                    self, [case_dialogs.at_case(self)[1].id]
+                ),
                 "Calibrate…": partial(calibrate, self),
                 "Relink moved cubes…": partial(study_dialogs.relink_cubes, self),
             },
             {
                 "Annotator…": partial(reader_dialog.ask_who, self),
-                "Settings…": partial(study_dialogs.settings, self),
+                "Settings…": partial(settings_dialogs.settings, self),
+                "Rename or merge…": partial(settings_dialogs.rename, self),
             },
             {
                 "Export…": partial(export_dialog.export_results, self),
+                "Outline another folder…": self._predict_folder,
                 "Pack…": partial(study_dialogs.pack_study, self),
                 "Merge a pack…": partial(study_dialogs.merge_pack, self),
             },
@@ -127,6 +134,12 @@ class StudyMenu(View):
     def add_folder(self) -> None:
         if folder := choose_folder(self, "Choose a folder of cubes or photographs"):
             self.add([folder])
+
+    def _predict_folder(self) -> None:
+        current_version(self.bench.require_study().study)
+        images = choose_folder(self, "Choose the pictures for the model to outline")
+        if images and (out := choose_folder(self, "Choose a folder for the masks")):
+            self.bench.predict([images], out)
 
     def _add_masks(self) -> None:
         folder = self.bench.require_study().saved_study().folder

@@ -32,7 +32,7 @@ class Autosave:
     saved = Signal(str, bool)
 
     def __init__(self, study: Study, tasks: Tasks) -> None:
-        self._study = Study(study.folder)
+        self._study = study
         self._tasks = tasks
         self._waiting: dict[Key, Annotation] = {}
         self._versions: dict[Key, int] = {}
@@ -90,7 +90,6 @@ class Autosave:
         return written
 
     def _write(self, key: Key, annotation: Annotation) -> None:
-        self._study.refresh()
         version = save_annotation(self._study, *key, annotation).number
         clashed = version > self._versions.get(key, version) + 1
         with self._lock:

@@ -71,6 +71,13 @@ class Tasks:
             self._newest[key] = future, then, otherwise or self._background.failed.emit
             future.add_done_callback(partial(self.post, self._finish, key))
 
+    def enqueue(
+        self, key: str, work: Callable[[], Result], then: Callable[[Result], object]
+    ) -> None:
+        """For work that must all be done, in order, whatever comes after it."""
+        future = self._background.submit(key, work)
+        future.add_done_callback(partial(self.post, _conclude, then, self._background.failed.emit))
+
     def post(self, call: Callable[..., object], *arguments: Any) -> None:
         """From any thread."""
         self._background.post(lambda: self.closed or call(*arguments))
@@ -90,7 +97,13 @@ class Tasks:
     def _finish(self, key: str, future: Future[Any]) -> None:
         if key in self._newest and self._newest[key][0] is future:
             _, then, otherwise = self._newest.pop(key)
-            if (error := future.exception()) is not None:
-                otherwise(error)
-            else:
-                then(future.result())
+            _conclude(then, otherwise, future)
+
+
+def _conclude(
+    then: Callable[..., object], otherwise: Callable[..., object], future: Future[Any]
+) -> None:
+    if (error := future.exception()) is not None:
+        otherwise(error)
+    else:
+        then(future.result())

@@ -1,7 +1,7 @@
 """The workbench of one viewer. It outlives the panel, so closing the panel loses nothing."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,10 +13,11 @@ from napari.layers import Image
 from psygnal import Signal
 
 from napari_skinseg.errors import NoStudyError, SkinsegError, UnseenError, describe
-from napari_skinseg.experiments.specs import TrainingSpec
+from napari_skinseg.experiments.specs import PredictionSpec, TrainingSpec
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.progress import Progress, ProgressCallback
 from napari_skinseg.jobs.files import Job
+from napari_skinseg.study import conflicts, versions
 from napari_skinseg.study.folder import Study
 from napari_skinseg.workbench import estimates
 from napari_skinseg.workbench.background import Background, Tasks
@@ -54,7 +55,7 @@ class Workbench:
     said = Signal(object)
     study_changed = Signal()
     case_changed = Signal()
-    queue_changed = Signal(object)
+    cases_changed = Signal(object)
     job_changed = Signal()
     job_finished = Signal(object)
     task_changed = Signal(object)
@@ -143,10 +144,10 @@ class Workbench:
         remember_study(study)
         session.reload()
         self.job_changed.emit()
-        if study.notice:
-            self.say(study.notice, True)
         if case_id or session.case is None:
             session.open_first(case_id)
+        if notices := list(filter(None, [study.notice, *conflicts.manifest_conflicts(study)])):
+            self.say(" ".join(notices), True)
         if session.reader is None:
             self.reader_needed.emit()
         return session
@@ -189,8 +190,22 @@ class Workbench:
     def retrain(self, spec: TrainingSpec) -> None:
         session = self.require_study()
         session.start(spec)
-        length = estimates.in_words(estimates.fit_seconds(spec, session.review.labelled))
+        length = estimates.in_words(estimates.fit_seconds(spec, session.cases.tally["labelled"]))
         self.say(f"Training has started, and takes at most {length}. Keep labelling meanwhile.")
+
+    def predict(self, images: Sequence[Path], out: Path) -> None:
+        """Outline pictures with the current model, without adding them to the study."""
+        session = self.require_study()
+        versions.current_version(session.study)
+        session.start(PredictionSpec(images=tuple(map(str, images)), out=str(out)))
+        self.say("Outlining has started. It takes about ten seconds, and a second a cube.")
+
+    def predict_shown(self) -> None:
+        if self._unassigned is None:
+            raise SkinsegError("Open a picture that is not in the study first, or drop one here.")
+        self.predict(
+            [self._unassigned.cube.path], self.require_study().study.inside("cache", "outlined")
+        )
 
     def run_task(
         self, work: Callable[[ProgressCallback], Result], then: Callable[[Result], object]
@@ -237,14 +252,18 @@ class Workbench:
         session.changed.connect(self._follow_study)
         session.case_opened.connect(self._follow_case)
         session.saving_changed.connect(self.case_changed)
-        session.review.rows_changed.connect(self.queue_changed)
+        session.cases.changed.connect(self.cases_changed)
+        session.thumbnails.ready.connect(self.cases_changed)
         session.modelling.job_changed.connect(self.job_changed)
         session.modelling.finished.connect(self._report_job)
         return session
 
     def _report_job(self, job: Job) -> None:
-        page = job.result.get("page")
-        self.say(job.message, job.state == "failed", Path(page) if page else None)
+        path = job.result.get("path")
+        self.say(job.message, job.state == "failed", Path(path) if path else None)
+        cube, spec = self._unassigned, job.spec if job.kind == "predict" and path else None
+        if cube and isinstance(spec, PredictionSpec) and spec.images == (str(cube.cube.path),):
+            cube.show_prediction(Path(job.result["masks"][0]))
         self.job_finished.emit(job)
 
     def _follow_study(self) -> None:

@@ -42,7 +42,10 @@ class Comparisons:
 
 
 class CaseSession:
-    """`edited` carries each new mask, and whether it is in mid-stroke. `changed` is for views."""
+    """`edited` carries each new mask, and whether it is in mid-stroke. `changed` is for views.
+
+    Unless it is `assisted`, nothing is suggested.
+    """
 
     edited = Signal(object, bool)
     changed = Signal()
@@ -52,12 +55,14 @@ class CaseSession:
         key: tuple[str, str],
         document: Document,
         cube: CubeSession,
+        assisted: bool,
         settings: Settings,
         background: Background,
         clock: Clock,
     ) -> None:
         self.case_id, self.annotator = key
         self.cube = cube
+        self.assisted = assisted
         self.comparisons = Comparisons()
         self.tasks = Tasks(background)
         self._document = document
@@ -200,12 +205,14 @@ class CaseSession:
         self.tasks.cancel("suggestion")
         self._adjustment = None
         mask, settings = self.state.annotation, self._settings
-        unfinished = not mask.is_complete
+        unfinished = self.assisted and not mask.is_complete
         prediction = (
             self.comparisons.prediction if unfinished and settings.from_prediction else None
         )
         strokes = unfinished and settings.follow_strokes and mask.has_strokes
-        marked = (strokes or bool(mask.open_clicks)) and not self._assistant_failed
+        marked = (
+            (strokes or bool(mask.open_clicks)) and self.assisted and not self._assistant_failed
+        )
         if not marked and prediction is None:
             self._document.suggest(None)
         elif self.in_stroke or (marked and self._assistant is None):

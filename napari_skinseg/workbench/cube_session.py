@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 from psygnal import Signal
 
+from napari_skinseg.editing.tiles import Tiles
+from napari_skinseg.formats.masks.files import read_labels
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.digest_cache import digest_of
@@ -26,7 +28,8 @@ class Prefetched:
 class CubeSession:
     """`pictures` is the colour picture, largest first, as soon as there is one.
 
-    `changed` says that it or the digest has arrived, or that `problem` has.
+    `changed` says that it or the digest has arrived, or that `problem` has. A cube that is in
+    no study may have a `prediction` to show.
     """
 
     changed = Signal()
@@ -35,6 +38,7 @@ class CubeSession:
         self.cube = opened.cube
         self.digest: Digest | None = None
         self.pictures: list[np.ndarray] = []
+        self.prediction: Tiles | None = None
         self.problem: BaseException | None = None
         self.tasks = Tasks(background)
         self._failed = background.failed
@@ -60,6 +64,13 @@ class CubeSession:
     def close(self) -> None:
         self.tasks.close()
         self.bands.close()
+
+    def show_prediction(self, mask: Path) -> None:
+        def take(labels: Tiles) -> None:
+            self.prediction = labels
+            self.changed.emit()
+
+        self.tasks.run("prediction", lambda: Tiles.of(read_labels(mask)), take)
 
     def _take_digest(self, digest: Digest) -> None:
         self.digest = digest

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from PIL import ImageColor
+from PIL import Image, ImageColor
 
 from napari_skinseg.editing.tiles import Tiles
 
@@ -78,6 +78,11 @@ class Drawing:
             cv2.line(self.rgba, (x - 3, y), (x + 3, y), _rgba("#000000"))
         if sign == "+":
             cv2.line(self.rgba, (x, y - 3), (x, y + 3), _rgba("#000000"))
+
+    def over(self, picture: np.ndarray) -> np.ndarray:
+        """Laid on an RGB picture of the same size."""
+        below = Image.fromarray(picture).convert("RGBA")
+        return np.asarray(Image.alpha_composite(below, Image.fromarray(self.rgba)).convert("RGB"))
 
     def _put(self, where: np.ndarray, colour: str) -> None:
         left, top, width, height = cv2.boundingRect(where)

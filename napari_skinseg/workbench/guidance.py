@@ -21,12 +21,16 @@ def next_step(bench: Workbench) -> str:
     shown = suggestion.annotation if suggestion else mask
     if suggestion and suggestion.kind == "preview":
         return "Press A to keep this change, or Esc to drop it."
+    if mask.has_ties:
+        return "Paint the purple ties, or settle them all under Review. Then press Y."
+    if not shown.is_complete and not case.assisted:
+        return "Draw all round the lesion with the Lasso (L)."
     if not shown.is_complete and bench.tools.tool == CLICK:
         return "Click inside the lesion to outline it."
     if not shown.is_complete:
         return "Draw a stroke in the lesion (D), on skin (S) and on any background (G)."
     if shown.approved and suggestion is None:
-        if any(row.status != "approved" for row in session.review.rows.values()):
+        if session.cases.tally["approved"] < session.cases.tally["cases"]:
             return "This case is approved. Press Y for the next one that is not."
         return "Every case is approved. Press Retrain, or cross-validate under Review."
     if LESION not in shown.labels.values:
@@ -37,8 +41,15 @@ def next_step(bench: Workbench) -> str:
 def progress(session: StudySession | None) -> str:
     if session is None:
         return "No study is open"
-    done = sum(row.status == "approved" for row in session.review.rows.values())
-    return f"{session.study.folder.name}: {done}/{len(session.study.cases)}\u00a0done"
+    tally, reader = session.cases.tally, session.reader
+    done, total = (
+        (tally["mine approved"], tally["mine"])
+        if tally["mine"]
+        else (tally["approved"], tally["cases"])
+    )
+    leads = reader is None or reader.annotator == session.study.manifest.lead_annotator
+    count = f": {done}/{total}\u00a0{'done' if leads else 'read'}" if total else ""
+    return session.study.folder.name + count
 
 
 def case_title(session: StudySession | None) -> str:
@@ -67,7 +78,10 @@ def case_facts(bench: Workbench) -> str:
     case, sighted = session.case, not session.blind
     facts = [
         f"Patient {case.patient}" if case.patient else "No patient id",
-        sighted and case.diagnosis,
+        case.excluded and (f"EXCLUDED: {case.excluded}" if sighted else "EXCLUDED"),
+        case.date,
+        sighted and ", ".join(each.diagnosis for each in case.lesions if each.diagnosis),
+        sighted and case.test and "test set",
         case.recording.scale != "photograph" and case.recording.values,
         case.recording.digest_only and "approximate spectra",
         case.synthetic and "synthetic" not in (case.patient or "") and "synthetic",
@@ -86,7 +100,26 @@ def about_prediction(shown: ModelPrediction | None) -> str:
         return f"{line} It finds no lesion."
     likeliest = sorted(found.types.items(), key=lambda pair: -pair[1])[:3]
     types = ", ".join(f"{name} {probability:.0%}" for name, probability in likeliest)
+    if found.lesions:
+        each = ", ".join(lesion.lesion_type for lesion in found.lesions)
+        return f"{line} Types, largest lesion first and for research only: {each}."
     return f"{line} Type, for research only: {found.lesion_type} ({types})." if types else line
+
+
+def about_readers(bench: Workbench) -> str:
+    """Each pair's agreement, and who has yet to read the open case."""
+    if bench.session is None or bench.case is None or bench.session.blind:
+        return ""
+    helped = ("", " (one assisted)", " (both assisted)")
+    lines = [
+        "{} and {}: Dice {:.2f}".format(*each.annotators, each.scores["dice"])
+        + helped[each.assisted]
+        for each in bench.case.comparisons.agreements
+    ]
+    row = bench.session.cases.rows.get(bench.case.case_id)
+    if row and (waiting := [name for name in row.assigned if row.readings.get(name) != "approved"]):
+        lines.append(f"Yet to read it: {', '.join(waiting)}")
+    return ". ".join(lines)
 
 
 def _whose(session: StudySession) -> str:
@@ -95,7 +128,7 @@ def _whose(session: StudySession) -> str:
         return ""
     truth, own = session.study.truth_annotator(session.open.case_id), session.open.annotator
     if own == CONSENSUS:
-        return "this is the consensus"
+        return "the consensus" if own == truth else "a draft consensus: the lead's mask counts"
     if own == truth:
         return ""
     if own != session.study.manifest.lead_annotator:

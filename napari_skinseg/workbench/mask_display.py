@@ -59,6 +59,8 @@ class MaskDisplay:
         self._picks, self._sketch = (), None
         if case is not None:
             case.changed.connect(self.draw)
+        elif cube is not None:
+            cube.changed.connect(self.draw)
         self.restore()
 
     def restore(self) -> None:
@@ -113,6 +115,11 @@ class MaskDisplay:
             self.legend = overlays.draw_case(drawing, case.state, case.comparisons, self._settings)
             if other := case.comparisons.other_prediction:
                 self.legend.append((overlays.MODEL, f"Model v{other.version}, on the right"))
+        elif self._cube is not None and self._cube.prediction is not None:
+            overlays.draw_labels(
+                drawing, self._cube.prediction, self._settings.filled, overlays.MODEL
+            )
+            self.legend = [(overlays.MODEL, "The model's outline")]
         for pick in self._picks:
             drawing.dot(pick.pixel, pick.colour)
         if self._sketch is not None:

@@ -89,12 +89,12 @@ class Modelling:
         found = card and predictions.load_prediction(self._study, card.token, case)
         if not card or not found:
             return None
-        seen = case.id in cases_seen(self._study.cases, card.trained_on)
+        seen = case.id in cases_seen(self._study.known_cases, card.trained_on)
         # Another study's model may number its added classes differently, or have others.
         table = np.arange(256, dtype=np.uint8)
         for value, name in card.classes.items():
             if value >= FIRST_ADDED:
-                table[value] = self._study.class_named(name) or IGNORE
+                table[value] = self._study.class_for(value, name) or IGNORE
         origin = Origin.of_model(card.token, version, BACKGROUND not in card.classes)
         return ModelPrediction(found, Tiles.of(found.labels).mapped(table), origin, version, seen)
 

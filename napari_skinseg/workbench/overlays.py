@@ -18,6 +18,7 @@ Legend = list[tuple[str, str]]
 SUGGESTED = "#ffe14d"
 MODEL = "#3ad6ff"
 _MISSED, _FALSE = "#ff9f1c", "#3ad6ff"
+_TIED = "#b57bff"
 _READERS = ("#ffffff", "#3ad6ff", "#ffb020", "#d67bff", "#9be564", "#ff8fb1")
 _WASH, _STROKE, _OUTDATED = "55", "b0", "70"
 
@@ -37,7 +38,14 @@ def draw_case(drawing: Drawing, state: State, beside: Comparisons, settings: Set
         colour = SUGGESTED + (_OUTDATED if state.awaiting else "")
         draw_labels(drawing, suggestion.annotation.labels, settings.filled, colour)
         legend.append((SUGGESTED, _title(suggestion.kind, beside)))
-    if not mask.is_complete:
+    if mask.has_ties:
+        draw_labels(drawing, mask.labels, settings.filled)
+        drawing.wash(drawing.viewport.sample(mask.labels) == UNLABELLED, _TIED + _WASH)
+        legend += [
+            (class_colour(LESION), "The majority's outline"),
+            (_TIED, "Tied: for you to settle"),
+        ]
+    elif not mask.is_complete:
         _wash(drawing, drawing.viewport.sample(mask.labels), mask.labels, _STROKE)
     for click in mask.open_clicks:
         colour = class_colour(LESION if click.inside else SKIN)

@@ -3,6 +3,7 @@
 import getpass
 from dataclasses import dataclass
 
+from napari_skinseg.study.annotators import rename_annotator
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import CONSENSUS
 from napari_skinseg.workbench.preferences import load_preferences, remember_reader
@@ -18,14 +19,10 @@ def remembered_reader(study: Study) -> Reader | None:
     """Whoever last labelled here on this computer. None means that the user must be asked."""
     manifest = study.manifest
     if readers := load_preferences().studies.get(manifest.id):
-        return Reader(readers.last, readers.last in readers.blind)
+        return Reader(study.person(readers.last), readers.last in readers.blind)
     if manifest.default_annotator:
         return Reader(manifest.default_annotator)
-    if (
-        manifest.cases
-        and len(manifest.annotators) == 1
-        and all(each.synthetic for each in manifest.cases)
-    ):
+    if manifest.cases and len(study.people) == 1 and all(each.synthetic for each in manifest.cases):
         return Reader(manifest.lead_annotator)
     return None
 
@@ -41,7 +38,7 @@ def lead_is_unnamed(study: Study) -> bool:
 
 
 def known_names(study: Study) -> list[str]:
-    return [each.name for each in study.manifest.annotators if each.name != getpass.getuser()]
+    return [each.name for each in study.people if each.name != getpass.getuser()]
 
 
 def likely_name(study: Study, reader: Reader | None) -> str:
@@ -64,7 +61,7 @@ def role_of(study: Study, name: str, as_lead: bool) -> str:
 
 def choose_reader(study: Study, name: str, blind: bool, as_lead: bool) -> Reader:
     if as_lead and lead_is_unnamed(study) and study.annotator_named(name) is None:
-        study.rename_annotator(study.manifest.lead_annotator, name)
+        rename_annotator(study, getpass.getuser(), name)
     annotator = study.add_annotator(name)
     remember_reader(study, annotator, blind)
     return Reader(annotator, blind)

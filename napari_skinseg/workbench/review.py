@@ -1,60 +1,30 @@
-"""What the models make of an open study: the queue's rows, and what lies beside the open mask."""
+"""Getting the models' predictions made, and laying them and others' masks beside the open one."""
 
 from functools import partial
 from typing import Any
 
-from psygnal import Signal
-
 from napari_skinseg.study import raters
 from napari_skinseg.study.folder import Study
-from napari_skinseg.workbench.background import Tasks
+from napari_skinseg.workbench.case_list import CaseList
 from napari_skinseg.workbench.case_session import CaseSession
 from napari_skinseg.workbench.modelling import Modelling, ModelPrediction
-from napari_skinseg.workbench.queue import QueueRow, queue_row
 
 
 class Review:
     """Shows the predictions that are stored, and asks for the rest.
 
-    `beside` is a second model's version. `rows_changed` carries a case's id, or None for all.
+    `beside` is a second model's version.
     """
 
-    rows_changed = Signal(object)
-
-    def __init__(self, study: Study, modelling: Modelling, tasks: Tasks) -> None:
+    def __init__(self, study: Study, modelling: Modelling, cases: CaseList) -> None:
         self._study = study
         self._modelling = modelling
-        self._tasks = tasks
-        self._annotator: str | None = None
+        self._cases = cases
         self._refused: set[tuple[int, str]] = set()
-        self.rows: dict[str, QueueRow] = {}
         self.beside: int | None = None
         modelling.predicted.connect(self._take_predicted)
-
-    @property
-    def labelled(self) -> int:
-        return sum(row.status != "unlabelled" for row in self.rows.values())
-
-    def reload(self, annotator: str | None) -> None:
-        self._annotator = annotator
-        self._refused.clear()
-        study, token = self._study, self._modelling.token
-        if annotator is not None:
-            self._tasks.run(
-                "queue",
-                lambda: [queue_row(study, case, annotator, token) for case in study.cases],
-                self._take_rows,
-            )
-
-    def update_row(self, case_id: str) -> None:
-        if self._annotator is None:
-            return
-        case, current = self._study.case(case_id), self._modelling.current
-        row = queue_row(self._study, case, self._annotator, self._modelling.token)
-        self.rows[case_id] = row
-        if current and row.stale and row.status == "approved":
-            self._request(current, case_id)
-        self.rows_changed.emit(case_id)
+        cases.loaded.connect(self._request_stale)
+        cases.changed.connect(self._follow_row)
 
     def fetch_comparisons(self, session: CaseSession, retry: bool) -> None:
         """Bring in the predictions and other annotators' masks. `retry` forgets refusals."""
@@ -66,7 +36,8 @@ class Review:
             shown = getattr(session.comparisons, field)
             if version is None:
                 session.tasks.cancel(field)
-                session.compare(**{field: None})
+                if shown is not None:
+                    session.compare(**{field: None})
             elif shown is None or shown.version != version:
                 stored = partial(self._modelling.stored, version, case)
                 session.tasks.run(
@@ -92,16 +63,19 @@ class Review:
         if problem:
             self._refused.add((version, case_id))
         else:
-            self.update_row(case_id)
+            self._cases.update([case_id])
 
-    def _take_rows(self, rows: list[QueueRow]) -> None:
-        self.rows = {row.case: row for row in rows}
-        if self._modelling.current:
-            unfinished_first = sorted(rows, key=lambda row: row.status == "approved")
-            self._modelling.request(
-                self._modelling.current, [row.case for row in unfinished_first if row.stale]
-            )
-        self.rows_changed.emit(None)
+    def _follow_row(self, case_id: str | None) -> None:
+        row, current = self._cases.rows.get(case_id or ""), self._modelling.current
+        if current and row and row.stale and row.truth_approved:
+            self._request(current, row.case.id)
+
+    def _request_stale(self) -> None:
+        self._refused.clear()
+        if current := self._modelling.current:
+            stale = [row for row in self._cases.rows.values() if row.stale]
+            unfinished_first = sorted(stale, key=lambda row: row.status == "approved")
+            self._modelling.request(current, [row.case.id for row in unfinished_first])
 
 
 def _compare_readers(study: Study, case_id: str) -> dict[str, Any]:

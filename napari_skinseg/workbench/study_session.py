@@ -1,32 +1,39 @@
 """The open study: who is labelling, which case is open, and keeping up with its folder."""
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from psygnal import Signal
 
 from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.editing.document import Document
-from napari_skinseg.errors import SkinsegError, UnseenError
+from napari_skinseg.errors import SkinsegError, UnseenError, describe
 from napari_skinseg.experiments.specs import Spec
 from napari_skinseg.imaging.digest_cache import digest_of
-from napari_skinseg.study import raters, versions
+from napari_skinseg.study import conflicts, raters, tidying, versions
 from napari_skinseg.study.annotations import recover_annotation
-from napari_skinseg.study.cubes import open_case
+from napari_skinseg.study.cubes import open_case, seal, verify_values
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.predictions import store_thumbnail
 from napari_skinseg.study.records import CONSENSUS, Case, Recording
 from napari_skinseg.workbench.autosave import Autosave, Key
 from napari_skinseg.workbench.background import Background, Tasks
+from napari_skinseg.workbench.case_list import CaseList
 from napari_skinseg.workbench.case_session import CaseSession, Clock
 from napari_skinseg.workbench.cube_session import CubeSession, Prefetched
 from napari_skinseg.workbench.modelling import Modelling
 from napari_skinseg.workbench.readers import Reader, choose_reader, remembered_reader
 from napari_skinseg.workbench.review import Review
 from napari_skinseg.workbench.settings import Settings
+from napari_skinseg.workbench.thumbnails import Thumbnails
 
 _CHECK_SECONDS = 0.25
+_MOST_SEARCHED = 2000
+_FEW_CASES = 100
+_READING = {"key", "paths"}
 
 
 class StudySession:
@@ -48,16 +55,19 @@ class StudySession:
         self.reader = remembered_reader(study)
         self.case: Case | None = None
         self.open: CaseSession | None = None
-        self.order: list[str] | None = None
         self.tasks = Tasks(background)
         self.autosave = Autosave(study, self.tasks)
         self.modelling = Modelling(study, self.tasks)
-        self.review = Review(study, self.modelling, self.tasks)
+        self.cases = CaseList(study, self.tasks)
+        self.thumbnails = Thumbnails(study, self.tasks)
+        self.review = Review(study, self.modelling, self.cases)
         self._settings = settings
         self._background = background
         self._clock = clock
         self._prefetched: tuple[Recording, Prefetched] | None = None
         self._checked = 0.0
+        self._stamp = study.stamp()
+        self._changes_under_way = 0
         self._save_problem: str | None = None
         self.autosave.saved.connect(self._take_saved)
         self.modelling.finished.connect(self.reload, max_args=0)
@@ -93,9 +103,10 @@ class StudySession:
 
     def open_first(self, case_id: str | None = None) -> None:
         """That case, else the first that is not approved."""
-        if self.study.cases and self.reader is not None:
-            waiting = (case.id for case in self.study.cases if self.status(case.id) != "approved")
-            self.open_case(case_id or next(waiting, self.study.cases[0].id))
+        if self.study.cases and (reader := self.reader) is not None:
+            mine = [case for case in self.study.cases if reader.annotator in case.assigned]
+            ids = (case.id for case in islice(mine or self.study.cases, _MOST_SEARCHED))
+            self.open_case(case_id or self._unfinished(ids) or (mine or self.study.cases)[0].id)
 
     def open_case(self, case_id: str, annotator: str | None = None) -> None:
         """The reader's own mask, unless another `annotator` is named."""
@@ -108,15 +119,22 @@ class StudySession:
             annotation, notice = self._newest_mask(key)
             cube = CubeSession(opened, self.study.digest_folder, self._background)
             document = Document(annotation, self.study.classes)
+            # A suggestion would make two readers agree, and would undo a consensus's vote.
+            assisted = not self.blind and key[1] != CONSENSUS
             self.open = CaseSession(
-                key, document, cube, self._settings, self._background, self._clock
+                key, document, cube, assisted, self._settings, self._background, self._clock
             )
             self.open.edited.connect(self._save)
             cube.changed.connect(self._look_ahead)
         finally:
             self.case_opened.emit()
-        if notice:
-            self.said.emit(notice, True)
+        if notices := list(filter(None, [notice, *conflicts.mask_conflicts(self.study, case_id)])):
+            self.said.emit(" ".join(notices), True)
+        self.open.tasks.run(
+            "verify",
+            partial(verify_values, self.study, case, cube.cube),
+            otherwise=self._reject_cube,
+        )
         self._look_ahead()
         self._compare(retry=True)
 
@@ -130,8 +148,14 @@ class StudySession:
         self.case_opened.emit()
 
     def step(self, by: int) -> None:
-        """Along `order` if it is set."""
-        if (found := self._neighbour(by, unapproved=False)) is not None:
+        """Through the cases that are listed."""
+        self.require_reader()
+        if found := next(self.cases.following(self.case.id if self.case else None, by), None):
+            self.open_case(found)
+
+    def review_doubtful(self) -> None:
+        self.cases.choose(sort="Doubt", descending=True)
+        if found := next(self.cases.following(None, 1), None):
             self.open_case(found)
 
     def approve_and_next(self) -> None:
@@ -140,10 +164,14 @@ class StudySession:
         if self._follow_stored_mask():
             raise UnseenError("Another program has just changed this mask.")
         self.open.approve()
-        if (found := self._neighbour(1, unapproved=True)) is not None:
+        if self.open.annotator == CONSENSUS:
+            self.said.emit("The consensus is now the truth of that case.", False)
+        if found := self._unfinished(self.cases.following(self.open.case_id, 1)):
             self.open_case(found)
+        elif self.cases.query.sort == "Doubt":
+            self.step(1)
         else:
-            self.said.emit("Every case is approved. Press Retrain, or cross-validate.", False)
+            self.said.emit("No case in the list is left to approve.", False)
 
     def status(self, case_id: str) -> str:
         """Of the mask on screen for the open case, else of the reader's."""
@@ -155,28 +183,43 @@ class StudySession:
             return "approved" if waiting.approved else "draft"
         return self.study.status(*key)
 
-    def make_consensus(self) -> None:
-        """The majority of the approved masks becomes the case's truth, and opens for correction."""
-        if self.case is not None and not self.blind:
-            self.save_now()
-            raters.make_consensus(self.study, self.case.id)
-            self.open_consensus()
-
     def open_consensus(self) -> None:
-        """It stays open only until another case does."""
-        if self.case is None or CONSENSUS not in self.study.annotators(self.case.id):
-            raise SkinsegError("This case has no consensus yet. Make one in the Review tab.")
-        if self.blind:
+        """Draft it first if there is none. It stays open only until another case does."""
+        if self.case is None or self.blind:
             raise SkinsegError("The consensus shows the others' work, so Blind hides it.")
+        self.save_now()
+        if CONSENSUS not in self.study.annotators(self.case.id):
+            raters.make_consensus(self.study, self.case.id)
         self.open_case(self.case.id, CONSENSUS)
 
     def compare_with(self, version: int | None) -> None:
         self.review.beside = version
         self._compare()
 
-    def update_case(self, case_id: str, **changes: Any) -> None:
-        self.study.update_case(case_id, **changes)
-        self.reload()
+    def edit_cases(self, ids: list[str], /, **fields: Any) -> None:
+        self.change(lambda study: tidying.edit_cases(study, ids, **fields), ids)
+
+    def change(self, work: Callable[[Study], str | None], only: list[str] | None = None) -> None:
+        """Change the study in the background. `work` may return a message for the user.
+
+        `only` lists the cases that it changes, if it changes nothing else.
+        """
+        self.save_now()
+
+        def attempt() -> tuple[str | None, bool]:
+            try:
+                return work(self.study), False
+            except SkinsegError as refusal:
+                return str(refusal), True
+
+        def done(outcome: tuple[str | None, bool]) -> None:
+            self._changes_under_way -= 1
+            self._follow_study(only if only and len(only) <= _FEW_CASES else None)
+            if outcome[0]:
+                self.said.emit(*outcome)
+
+        self._changes_under_way += 1
+        self.tasks.enqueue("change", attempt, done)
 
     def start(self, spec: Spec) -> None:
         self.save_now()
@@ -192,30 +235,14 @@ class StudySession:
             raise SkinsegError(f"Some edits are not saved. {self.autosave.problem}")
 
     def saved_study(self) -> Study:
-        """With every edit on disk, and a copy of its own for a background thread."""
+        """With every edit on disk."""
         self.save_now()
-        return Study(self.study.folder)
+        return self.study
 
     def reload(self) -> None:
         """Catch up with whatever has changed in the study's folder."""
-        before = self.case
         self.study.reload()
-        self.modelling.reload()
-        self.review.reload(self.reader.annotator if self.reader else None)
-        self.case = next(
-            (case for case in self.study.cases if before and case.id == before.id), None
-        )
-        self.changed.emit()
-        if before is not None and self.case is None:
-            self.leave_case()
-        elif (
-            self.case and before and (self.open is None or self.case.recording != before.recording)
-        ):
-            self.reopen_case()
-        elif self.open is not None:
-            self.open.set_classes(self.study.classes)
-            self._follow_stored_mask()
-            self._compare()
+        self._follow_study()
 
     def poll(self) -> None:
         if self._clock() - self._checked < _CHECK_SECONDS:
@@ -226,9 +253,51 @@ class StudySession:
             self._save_problem = self.autosave.problem
             self.saving_changed.emit()
         self.modelling.follow_job()
-        if self.study.refresh():
-            self.reload()
+        self.cases.poll()
+        if not self._changes_under_way and (stamp := self.study.stamp()) != self._stamp:
+            self._stamp = stamp
+            self.tasks.run("reload", self.study.reload, lambda _: self._follow_study())
         self._follow_stored_mask()
+
+    def _follow_study(self, only: list[str] | None = None) -> None:
+        study, before, reader = self.study, self.case, self.reader
+        self._stamp = study.stamp()
+        self.reader = reader and replace(reader, annotator=study.person(reader.annotator))
+        if only is None:
+            self.modelling.reload()
+            self.thumbnails.forget(None)
+            self.cases.reload(self.reader, self.modelling.token)
+        else:
+            self.cases.update(only)
+        self.case = study.case(before.id) if before else None
+        self.changed.emit()
+        if before is None or self.case is None:
+            return
+        if any(each.id == before.id for each in study.manifest.removed):
+            following = next(
+                (
+                    each
+                    for each in self.cases.following(before.id, 1)
+                    if each not in {case.id for case in study.manifest.removed}
+                ),
+                None,
+            )
+            self.open_case(following) if following else self.leave_case()
+        elif self.open is None or self.reader != reader:
+            self.open_case(before.id)
+        elif self.case.recording.model_dump(include=_READING) != before.recording.model_dump(
+            include=_READING
+        ):
+            self.reopen_case()
+        else:
+            self.open.set_classes(study.classes)
+            self._follow_stored_mask()
+            self._compare()
+
+    def _reject_cube(self, problem: BaseException) -> None:
+        self._close_case()
+        self.case_opened.emit()
+        self.said.emit(describe(problem), True)
 
     def _close_case(self) -> None:
         if self.open is not None:
@@ -238,9 +307,11 @@ class StudySession:
 
     def _opened(self, case: Case) -> Prefetched:
         ahead, self._prefetched = self._prefetched, None
-        if ahead is not None and ahead[0] == case.recording:
+        if ahead is not None and ahead[0].model_dump(include=_READING) == case.recording.model_dump(
+            include=_READING
+        ):
             return ahead[1]
-        return Prefetched(open_case(self.study, case))
+        return Prefetched(open_case(self.study, case, thorough=False))
 
     def _newest_mask(self, key: Key) -> tuple[Annotation, str | None]:
         if (waiting := self.autosave.unsaved(key)) is not None:
@@ -259,7 +330,7 @@ class StudySession:
             self.leave_case()
             raise
         self.open.load(annotation)
-        self.review.update_row(self.open.case_id)
+        self._refresh_row(self.open.case_id)
         changed = (
             "This mask was changed by an import or another program. The old one is in History."
         )
@@ -276,23 +347,30 @@ class StudySession:
         if self.open is not None and not self.blind:
             self.review.fetch_comparisons(self.open, retry)
 
-    def _neighbour(self, by: int, unapproved: bool) -> str | None:
-        order = self.order or [case.id for case in self.study.cases]
-        at = order.index(self.case.id) if self.case and self.case.id in order else -(by > 0)
-        turn = (order[(at + by * step) % len(order)] for step in range(1, len(order) + 1))
-        return next(
-            (each for each in turn if not unapproved or self.status(each) != "approved"), None
-        )
+    def _unfinished(self, ids: Iterable[str]) -> str | None:
+        """The first that is not excluded or approved, among the reader's own if they have any."""
+        rows, only_mine = self.cases.rows, self.cases.tally["mine"] > 0
+        for case_id in ids:
+            row = rows.get(case_id)
+            passed = row is not None and (
+                row.status == "approved" or (only_mine and not row.is_mine)
+            )
+            if (
+                not (passed or self.study.case(case_id).excluded)
+                and self.status(case_id) != "approved"
+            ):
+                return case_id
+        return None
 
     def _look_ahead(self) -> None:
         if self.case is None or self.open is None or self.open.cube.digest is None:
             return
-        study, case, colour = self.study, self.case, self.open.cube.digest.colour
-        unfinished = self.status(case.id) != "approved"
-        following = study.case(self._neighbour(1, unfinished) or case.id)
+        study, ahead = self.study, self.cases.following(self.case.id, 1)
+        unfinished = self.status(self.case.id) != "approved"
+        found = self._unfinished(islice(ahead, _MOST_SEARCHED)) if unfinished else next(ahead, None)
+        following = study.case(found or self.case.id)
 
         def load() -> tuple[Recording, Prefetched] | None:
-            store_thumbnail(study, case, colour)
             with suppress(SkinsegError):
                 cube = open_case(study, following)
                 return following.recording, Prefetched(cube, digest_of(cube, study.digest_folder))
@@ -300,8 +378,15 @@ class StudySession:
 
         self.tasks.run("next", load, partial(setattr, self, "_prefetched"))
 
+    def _refresh_row(self, case_id: str) -> None:
+        self.thumbnails.forget(case_id)
+        self.cases.update([case_id])
+
     def _take_saved(self, case_id: str, clashed: bool) -> None:
-        self.review.update_row(case_id)
+        self._refresh_row(case_id)
+        recording = self.study.case(case_id).recording
+        if not (recording.checksum or recording.digest_only or self.tasks.is_running("seal")):
+            self.tasks.run("seal", partial(seal, self.study, [case_id]), otherwise=lambda _: None)
         if clashed:
             name = self.study.case(case_id).name
             self.said.emit(

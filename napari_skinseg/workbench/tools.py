@@ -67,10 +67,12 @@ class Tools:
         state = self._case.state
         shown = state.suggestion.annotation if state.suggestion else state.annotation
         photograph = self._cube.cube.scale == "photograph"
+        outlined = LESION in shown.labels.values
+        first = CLICK if self._case.assisted else BORDER if outlined else LASSO
         if self._chosen is None:
-            return CLICK if not shown.approved else BORDER if photograph else SPECTRUM
-        idle = self._chosen == BORDER and LESION not in shown.labels.values
-        return CLICK if idle or (self._chosen == SPECTRUM and photograph) else self._chosen
+            return first if not shown.approved else BORDER if photograph else SPECTRUM
+        usable = {BORDER: outlined, SPECTRUM: not photograph, CLICK: self._case.assisted}
+        return self._chosen if usable.get(self._chosen, True) else first
 
     def attach(self, cube: CubeSession | None, case: CaseSession | None) -> None:
         """Whatever was under way ends with the case that it began in."""
@@ -83,6 +85,8 @@ class Tools:
     def use(self, tool: str) -> None:
         if self._case is None and tool != SPECTRUM:
             raise NoStudyError
+        if tool == CLICK and self._case is not None and not self._case.assisted:
+            raise SkinsegError("Nothing is suggested while you are blind, or in a consensus.")
         if tool == SPECTRUM and self._cube and self._cube.cube.scale == "photograph":
             raise SkinsegError("A photograph has no spectrum.")
         self.cancel()

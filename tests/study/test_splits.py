@@ -3,19 +3,20 @@ from collections import Counter
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from napari_skinseg.study.records import Case
+from napari_skinseg.study.records import Case, Recording
 from napari_skinseg.study.splits import hold_out, make_folds, patient_groups
 
 
 def case(number, patient=None, scene=None, diagnosis=None):
-    return Case(
-        id=f"c{number}",
+    recording = Recording(
         paths=["x"],
+        key="",
         fingerprint=str(number if scene is None else scene),
         shape=(1, 1, 1),
         scale="counts",
-        patient=patient,
-        diagnosis=diagnosis,
+    )
+    return Case(id=f"c{number}", name="c", recording=recording, patient=patient).updated(
+        diagnosis=diagnosis
     )
 
 

@@ -2,6 +2,7 @@ import json
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -59,12 +60,12 @@ def test_history_is_thinned_but_keeps_approved_recent_and_trained_on_versions(st
     assert {1, 33, 77, 154, 231, *range(281, 301)} <= set(kept)
     assert len(kept) < 70
     assert max(np.diff(kept)) <= 16
-    trained_on = study_examples(study, frozen)[CASE].targets()
+    trained_on = study_examples(study, frozen)[0][CASE].targets()
     assert np.array_equal(trained_on, 2 + blob((48, 64), radius=33 / 700))
 
 
 def test_a_renamed_annotator_keeps_their_masks_and_their_old_name_is_free(study):
-    study.rename_annotator("sample", "Dr A")
+    skinseg.rename_annotator(study, "sample", "Dr A")
     newcomer = study.add_annotator("Sample")
     assert (study.annotator_named("dr  a"), study.status(CASE)) == ("sample", "approved")
     assert study.status(CASE, newcomer) == "unlabelled"
@@ -122,7 +123,7 @@ def test_a_colleagues_study_cannot_write_outside_its_folder(study, tmp_path):
         save_annotation(study, "sample_012", "sample", truth)
     (study.folder / "study.json.bak").unlink()
     manifest = study.folder / "study.json"
-    manifest.write_text(manifest.read_text().replace(f'"id": "{CASE}"', '"id": "../../outside"'))
+    manifest.write_text(manifest.read_text().replace(f'"id":"{CASE}"', '"id":"../../outside"'))
     with pytest.raises(skinseg.SkinsegError, match="cannot be read"):
         skinseg.Study(study.folder)
     assert not list(outside.iterdir())
@@ -137,12 +138,16 @@ def test_consensus_becomes_the_truth_and_keeps_the_originals(study):
         model = None if name == "sample" else "0a1b2c3d"
         save_annotation(study, CASE, name, drawn(labels, model=model))
     masks = raters.approved_masks(study, CASE)
-    assert [each.shared_start for each in raters.agreements(masks)] == [False, False, True]
+    assert [each.assisted for each in raters.agreements(masks)] == [1, 1, 2]
     assert raters.agreements(masks)[0].scores["dice"] == pytest.approx(
         dice(discs["sample"] == 3, discs["second"] == 3)
     )
     assert study.truth_annotator(CASE) == "sample"
-    raters.make_consensus(study, CASE)
+    assert skinseg.make_consensus(study, CASE) == 0
+    assert (study.status(CASE, "consensus"), study.truth_annotator(CASE)) == ("draft", "sample")
+    save_annotation(
+        study, CASE, "consensus", replace(load_annotation(study, CASE, "consensus"), approved=True)
+    )
     assert np.array_equal(labels_of(study, CASE), discs["third"])
     assert np.array_equal(labels_of(study, CASE, "sample"), discs["sample"])
 

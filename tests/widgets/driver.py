@@ -2,7 +2,7 @@
 
 import numpy as np
 from qtpy.QtCore import QEvent, Qt
-from qtpy.QtWidgets import QApplication, QComboBox, QDialog, QPushButton, QWidget
+from qtpy.QtWidgets import QAction, QApplication, QComboBox, QDialog, QPushButton, QWidget
 
 from benchmarks.real_window import dragging
 from napari_skinseg.widgets.canvas import canvas_of
@@ -98,7 +98,7 @@ class Driver:
     def menu(self, title, *answers):
         self.answers += answers
         next(
-            action for action in self.panel.study_menu.entries.actions() if action.text() == title
+            action for action in self.panel.findChildren(QAction) if action.text() == title
         ).trigger()
         self.settle()
 

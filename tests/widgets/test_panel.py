@@ -11,6 +11,7 @@ from qtpy.QtWidgets import (
     QComboBox,
     QDialog,
     QDoubleSpinBox,
+    QLabel,
     QLineEdit,
     QListWidget,
     QPushButton,
@@ -81,7 +82,7 @@ def test_the_whole_loop(driver, study):
 
 def test_it_fits_a_small_screen_and_every_button_explains_itself(driver, study):
     driver.menu("Open study…", study.folder)
-    for tab in range(3):
+    for tab in range(4):
         driver.panel.tabs.setCurrentIndex(tab)
         driver.settle()
         assert driver.panel.tabs.currentWidget().horizontalScrollBar().maximum() == 0
@@ -195,23 +196,17 @@ def test_clicks_measuring_history_and_export(driver, study, tmp_path):
     assert driver.panel.job_bar.open_result.isVisible()
 
 
-def test_reviewing_the_queue_with_keys(driver, trained):
+def test_reviewing_with_keys_and_outlining_another_picture(driver, trained, tmp_path):
     skinseg.train(
         trained, skinseg.TrainingSpec(method="sgn1", steps=1, options={"lesion_types": False})
     )
     driver.menu("Open study…", trained.folder)
-    driver.panel.tabs.setCurrentIndex(1)
-    review = driver.panel.review_tab
-
-    def doubts():
-        return [row.doubt for row in review.queue.rows]
-
-    driver.until(
-        lambda: doubts() and None not in doubts() and doubts() == sorted(doubts(), reverse=True)
-    )
-    order = [row.case for row in review.queue.rows]
-    review.table.scrollToTop()
-    driver.qtbot.mouseClick(review.table.viewport(), LEFT, pos=QPoint(20, 10))
+    driver.panel.tabs.setCurrentIndex(2)
+    review, cases = driver.panel.review_tab, driver.bench.session.cases
+    driver.until(lambda: all(row.doubt is not None for row in cases.rows.values()))
+    driver.press("Most doubtful first")
+    order = sorted(cases.rows, key=lambda case: -cases.rows[case].doubt)
+    assert driver.bench.session.case.id == order[0]
     driver.key("N")
     assert driver.bench.session.case.id == order[1]
     driver.key("Q")
@@ -234,6 +229,43 @@ def test_reviewing_the_queue_with_keys(driver, trained):
         True,
     )
 
+    driver.panel.study_menu.open_paths([trained.folder / "cubes" / "sample_012.hdr"])
+    driver.press("Outline it")
+    driver.until(lambda: "The model's outline" in driver.legend)
+    assert len(skinseg.Study(trained.folder).cases) == 12
+
+
+def test_tidying_in_the_cases_tab_and_comparing_visits(driver, study):
+    driver.menu("Open study…", study.folder)
+    tab = driver.panel.cases_tab
+    driver.panel.tabs.setCurrentIndex(1)
+    driver.qtbot.mouseClick(tab.search, LEFT)
+    driver.qtbot.keyClicks(tab.search, "synthetic-0-003")
+    driver.qtbot.keyClick(tab.search, Qt.Key.Key_Return)
+    assert (tab.model.ids, driver.bench.session.case.id) == (["sample_003", "sample_004"], CASE)
+    assert not [each for each in driver.panel.findChildren(QDialog) if each.isVisible()]
+    driver.qtbot.mouseClick(tab.table.viewport(), LEFT, pos=QPoint(60, 10))
+    driver.press("Select all")
+    driver.menu("Edit…")
+    driver.field("Lesion id").setText("mole")
+    driver.press("Save", driver.dialog())
+    driver.more("Compare visits…")
+    texts = " ".join(each.text() for each in driver.dialog().findChildren(QLabel))
+    assert all(
+        f"Area {np.sum(labels_of(study, case) == 3)}.0 px²" in texts for case in tab.model.ids
+    )
+    driver.dialog().reject()
+    driver.menu("Exclude…")
+    driver.press("Exclude", driver.dialog())
+    assert driver.panel.title.text() == "study: 8/10\u00a0done"
+    driver.menu("Rename or merge…")
+    driver.dialog().findChild(QLineEdit).setText("Dr A")
+    driver.press("Rename", driver.dialog())
+    assert (driver.panel.reader.text(), driver.panel.case.text()) == (
+        "Dr A",
+        "sample_003 · approved",
+    )
+
 
 def test_a_job_outlives_the_panel_and_can_be_cancelled(driver, study):
     driver.menu("Open study…", study.folder)
@@ -253,7 +285,7 @@ def test_a_job_outlives_the_panel_and_can_be_cancelled(driver, study):
 
 def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path):
     driver.menu("Open study…", study.folder)
-    driver.panel.tabs.setCurrentIndex(1)
+    driver.panel.tabs.setCurrentIndex(2)
     driver.press("Cross-validate…")
     methods = driver.dialog().findChild(QListWidget)
     methods.clearSelection()
@@ -269,7 +301,7 @@ def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path
     with (tmp_path / "report" / "tables" / "methods.csv").open() as table:
         assert [row["Method"] for row in csv.DictReader(table)] == ["sgn1", "sgn1 (RGB only)"]
 
-    driver.panel.tabs.setCurrentIndex(2)
+    driver.panel.tabs.setCurrentIndex(3)
     driver.panel.train_tab.method.setCurrentText("Spectral SVM")
     driver.panel.train_tab.method.activated.emit(0)
     driver.panel.train_tab.findChild(QCollapsible).expand()

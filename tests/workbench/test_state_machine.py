@@ -136,6 +136,7 @@ class Labelling(RuleBasedStateMachine):
         self.model.looked &= self.model.brush is None
         self.model.brush = None
 
+    @precondition(lambda self: not self.model.blind)
     @rule(pixel=pixels, inside=st.booleans())
     def click(self, pixel, inside):
         self.release()
@@ -245,7 +246,7 @@ class Labelling(RuleBasedStateMachine):
         elif self.model.looked:
             assert np.array_equal(screen[mask.by_hand], mask.labels[mask.by_hand])
             assert mask.clicks or not mask.labels.all()
-        assert not (self.model.blind and "model v" in " ".join(user.legend).lower())
+        assert not self.model.blind or set(user.legend) <= {"Approved", "Your outline"}
         if self.model.looked:
             self.check_stored([(self.model.case, self.model.person)])
 

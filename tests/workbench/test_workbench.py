@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import napari_skinseg as skinseg
-from napari_skinseg.editing.commands import RestIsSkin
+from napari_skinseg.editing.commands import RestIsSkin, SettleTies
 from napari_skinseg.imaging.views import VIEWS
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.sample import sample_cases
@@ -151,8 +151,11 @@ def test_review_shows_predictions_and_disputes_retries_and_hides_them_when_blind
     save_annotation(trained, "sample_001", "second", drawn(right))
     save_annotation(trained, "sample_001", "sample", drawn(np.where(right == 3, 2, 3)))
     user = sit(trained, "sample")
-    rows = user.session.review.rows
-    wait_for(lambda: user.legend and not any(row.stale for row in rows.values()), user.settle)
+    wait_for(
+        lambda: user.legend and not any(row.stale for row in user.session.cases.rows.values()),
+        user.settle,
+    )
+    rows = user.session.cases.rows
     shown = user.bench.case.comparisons.prediction
     assert dice(shown.prediction.labels == 3, TRUTH == 3) > 0.7
     assert (shown.seen, trained.status(CASE)) == (False, "unlabelled")
@@ -188,18 +191,28 @@ def test_review_shows_predictions_and_disputes_retries_and_hides_them_when_blind
 
 
 def test_a_consensus_is_edited_only_on_its_own_case(study, sit):
-    save_annotation(study, "sample_001", "second", load_annotation(study, "sample_001"))
+    save_annotation(study, "sample_001", "second", drawn(2 + blob(SHAPE[:2])))
     user = sit(study, "sample")
     user.session.open_case("sample_001")
-    user.session.make_consensus()
-    user.look()
+    user.session.open_consensus()
     user.paint(255, (2, 2))
     user.look()
-    assert study.status("sample_001", "consensus") == "draft"
-    assert study.status("sample_001", "sample") == "approved"
     user.approve()
+    assert ("Tied: for you to settle" in user.legend, "unlabelled" in user.messages[-1]) == (
+        True,
+        True,
+    )
+    user.bench.case.apply(SettleTies(3))
+    user.look()
+    assert study.truth_annotator("sample_001") == "sample"
+    user.approve()
+    user.look()
+    assert np.array_equal(
+        labels_of(study, "sample_001") == 3,
+        blob(SHAPE[:2]) | (labels_of(study, "sample_001", "sample") == 3),
+    )
     assert user.bench.case.key == (CASE, "sample")
-    with pytest.raises(skinseg.SkinsegError, match="no consensus"):
+    with pytest.raises(skinseg.SkinsegError, match="two people"):
         user.session.work_as("Consensus", blind=False)
     user.session.open_case("sample_001")
     user.session.work_as("consensus", blind=False)

@@ -1,6 +1,7 @@
 """`study.json` of format 1, as format 2."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -37,7 +38,19 @@ def _upgraded_case(case: Mapping[str, Any]) -> dict[str, Any]:
         "digest_only": case.get("stand_in", False),
     }
     lesion = {"id": _hash(["lesion", case["token"]]), "diagnosis": case.get("diagnosis")}
-    return dict(case) | {"name": case["id"], "recording": recording, "lesions": [lesion]}
+    # Format 1 kept these as ordinary columns, and split without regard to them.
+    cells = {
+        re.sub(r"[\W_]", "", title.casefold()): text
+        for title, text in case.get("columns", {}).items()
+    }
+    lesion["name"] = cells.get("lesionid") or None
+    test = cells.get("split", "").strip().casefold() == "test"
+    return dict(case) | {
+        "name": case["id"],
+        "recording": recording,
+        "lesions": [lesion],
+        "test": test,
+    }
 
 
 def _hash(anything: object) -> str:

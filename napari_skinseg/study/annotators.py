@@ -1,0 +1,83 @@
+"""Renaming and merging annotators, and changing the lead."""
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.study.annotations import read_save_record, read_version, save_annotation
+from napari_skinseg.study.folder import Study, tidy_name
+from napari_skinseg.study.records import CONSENSUS
+
+
+def rename_annotator(study: Study, old: str, new: str) -> list[str]:
+    """Give an annotator another name. If someone has it already, the two become one person.
+
+    Returns a line for each case whose truth changed, or of which both had a mask.
+    """
+    annotator, new = _known(study, old), tidy_name(new)
+    other = study.annotator_named(new)
+    if not new or other == CONSENSUS:
+        raise SkinsegError(f"'{new}' cannot name an annotator. Choose another name.")
+    with study.locked():
+        lines = []
+        if other is not None and other != annotator:
+            # The lead's masks stay where they are, so that no approved truth changes.
+            leads = annotator == study.manifest.lead_annotator
+            annotator, gone = (annotator, other) if leads else (other, annotator)
+            lines = _merge(study, gone, annotator)
+        with study.editing() as manifest:
+            manifest.annotators = [
+                each.renamed(new) if each.id == annotator else each for each in manifest.annotators
+            ]
+    return lines
+
+
+def lead_change(study: Study, name: str) -> str:
+    """What making that annotator the lead would do to the truth, in words."""
+    before, after = study.manifest.lead_annotator, study.annotator_named(name)
+    statuses = [study.statuses(case.id) for case in study.cases]
+    counts = [
+        sum("approved" in (each.get(CONSENSUS), each.get(lead or "")) for each in statuses)
+        for lead in (before, after)
+    ]
+    return (
+        f"With {study.annotator_name(before)} as the lead, {counts[0]} of {len(statuses)} cases"
+        f" have an approved truth. With {tidy_name(name)}, {counts[1]} do."
+    )
+
+
+def _known(study: Study, name: str) -> str:
+    annotator = study.annotator_named(name)
+    if annotator is None or annotator == CONSENSUS:
+        names = ", ".join(each.name for each in study.people)
+        raise SkinsegError(f"Nobody here is called '{name}'. The annotators are {names}.")
+    return annotator
+
+
+def _merge(study: Study, gone: str, kept: str) -> list[str]:
+    """The files of `gone` stay, since stored evaluations name them."""
+    lines = [
+        line for case in study.known_cases if (line := _merge_case(study, case.id, gone, kept))
+    ]
+    with study.editing() as manifest:
+        manifest.annotators = [
+            each.model_copy(update={"merged_into": kept})
+            if gone in (each.id, each.merged_into)
+            else each
+            for each in manifest.annotators
+        ]
+    return lines
+
+
+def _merge_case(study: Study, case_id: str, gone: str, kept: str) -> str | None:
+    theirs, ours = (study.mask_versions(case_id, each)[-1:] for each in (gone, kept))
+    if not theirs:
+        return None
+    name = study.case(case_id).name
+    mask = read_version(theirs[0])
+    if ours and read_version(ours[0]).same_as(mask):
+        return None
+    if ours and ours[0].approved >= theirs[0].approved:
+        save_annotation(study, case_id, kept, mask, read_save_record(theirs[0]), beneath=ours[0])
+        return f"{name}: both had a mask. That of {study.annotator_name(gone)} is in its History."
+    save_annotation(study, case_id, kept, mask, read_save_record(theirs[0]))
+    if mask.approved and study.truth_annotator(case_id) == kept:
+        return f"{name}: the approved mask of {study.annotator_name(gone)} is now its truth."
+    return None

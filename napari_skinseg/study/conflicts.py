@@ -1,0 +1,41 @@
+"""Copies that a sync tool leaves when two computers change one file."""
+
+from collections import Counter
+from pathlib import Path
+
+from napari_skinseg.study.folder import FORMAT_1_BACKUP, MANIFEST, MaskVersion, Study, entries
+
+
+def manifest_conflicts(study: Study) -> list[str]:
+    copies = [
+        name
+        for name in entries(study.folder)
+        if name.startswith("study")
+        and name.endswith(".json")
+        and name not in (MANIFEST, FORMAT_1_BACKUP)
+    ]
+    return [
+        f"{study.folder / name} looks like a sync tool's copy of {MANIFEST}, whose changes are not"
+        " in this study. Compare the two, then delete the copy."
+        for name in copies
+    ]
+
+
+def mask_conflicts(study: Study, case_id: str) -> list[str]:
+    folder = study.folder / "annotations" / case_id
+    return [
+        f"{path} looks like a sync tool's copy of a mask, and is not used. To use it, add it with"
+        " 'skinseg add --masks'; else delete it."
+        for annotator in entries(folder)
+        for path in _strays(folder / annotator)
+    ]
+
+
+def _strays(folder: Path) -> list[Path]:
+    """Masks with other names than ours, and those that lost their number to another."""
+    versions = MaskVersion.all_in(folder)
+    counts = Counter(version.number for version in versions)
+    ours = {
+        version.path.name for version in versions if counts[version.number] == 1 or version.approved
+    }
+    return [folder / name for name in entries(folder) if name.endswith(".png") and name not in ours]

@@ -1,0 +1,65 @@
+"""Photographs that are resized or recompressed copies of each other."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import imagehash
+import numpy as np
+from PIL import Image
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.pictures import full_picture
+from napari_skinseg.imaging.progress import ProgressCallback, counting
+from napari_skinseg.study.cubes import open_case
+from napari_skinseg.study.folder import Study
+
+# Lesions look so alike that the usual 64 bits confuse them. Of 256, copies of the ISIC images
+# differ from their originals in at most 24, and two different images in at least 28.
+_SIDE, _MOST_DIFFERENT = 16, 24
+_ROWS_AT_ONCE = 1000
+
+
+def picture_hash(cube: Cube) -> str:
+    return str(imagehash.phash(Image.fromarray(full_picture(cube)), _SIDE))
+
+
+def link_copies(study: Study, on_progress: ProgressCallback) -> None:
+    """Record which photographs are copies of which, before patients are split."""
+    hashes = {case.id: case.recording.picture_hash for case in study.known_cases}
+    new = [
+        case
+        for case in study.known_cases
+        if case.recording.scale == "photograph" and not hashes[case.id]
+    ]
+    for case in counting(new, "Looking for copies", on_progress) if new else ():
+        with suppress(SkinsegError):
+            hashes[case.id] = picture_hash(open_case(study, case))
+    known = {case_id: each for case_id, each in hashes.items() if each}
+    if not any(case.id in known for case in new):
+        return
+    ids, copies = list(known), {case_id: [known[case_id]] for case_id in known}
+    for first, second in _alike(list(known.values())):
+        copies[ids[first]].append(known[ids[second]])
+    with study.editing() as manifest:
+        for cases in (manifest.cases, manifest.removed):
+            for at, case in enumerate(cases):
+                if case.id in known:
+                    found = {
+                        "picture_hash": known[case.id],
+                        "resembles": sorted(set(copies[case.id][1:])),
+                    }
+                    cases[at] = case.model_copy(
+                        update={"recording": case.recording.model_copy(update=found)}
+                    )
+
+
+def _alike(hashes: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """The pairs of positions whose hashes are close."""
+    bits = np.unpackbits(np.frombuffer(bytes.fromhex("".join(hashes)), np.uint8))
+    signs = 2 * bits.reshape(len(hashes), -1).astype(np.float32) - 1
+    for top in range(0, len(signs), _ROWS_AT_ONCE):
+        agreement = signs[top : top + _ROWS_AT_ONCE] @ signs[: top + _ROWS_AT_ONCE].T
+        for row, column in np.argwhere(agreement >= _SIDE**2 - 2 * _MOST_DIFFERENT).tolist():
+            if column < top + row:
+                yield top + row, column

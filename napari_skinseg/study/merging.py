@@ -1,0 +1,121 @@
+"""Bringing back the work that was done in a pack."""
+
+from itertools import count
+
+from napari_skinseg.editing.annotation import Annotation
+from napari_skinseg.errors import SkinsegError, WriteError
+from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
+from napari_skinseg.study import versions
+from napari_skinseg.study.annotations import (
+    SaveRecord,
+    read_save_record,
+    read_version,
+    save_annotation,
+)
+from napari_skinseg.study.folder import MaskVersion, Study
+from napari_skinseg.study.mask_import import in_study_classes
+from napari_skinseg.study.records import Case
+
+
+def merge(study: Study, other: Study, watch: ProgressCallback = ignore_progress) -> list[str]:
+    """Bring in the masks, notes and models of a pack or a copy of the study.
+
+    Returns a line for each thing done or not done.
+    """
+    by_token = {case.token: case for case in study.known_cases}
+    if not any(case.token in by_token for case in other.cases):
+        raise SkinsegError(
+            f"{other.folder} was not packed from this study, so nothing was merged. To bring in"
+            " another study's masks, export them there and add them here."
+        )
+    done = []
+    for theirs in counting(other.cases, "Merging", watch):
+        if (ours := by_token.get(theirs.token)) is None or ours.size != theirs.size:
+            done.append(f"{theirs.name} matches no case here, and was left out.")
+        else:
+            done += _merge_case(study, ours, other, theirs)
+    for version in versions.model_cards(other):
+        before = versions.model_versions(study)
+        number = versions.import_model(study, versions.model_folder(other, version), may_lead=False)
+        if number not in before:
+            done.append(f"Took model v{version} as v{number}.")
+    study.announce_change()
+    return done
+
+
+def _merge_case(study: Study, ours: Case, other: Study, theirs: Case) -> list[str]:
+    done, truth = [], _truth(study, ours)
+    for annotator in other.annotators(theirs.id):
+        author = _our_name(study, annotator, other.annotator_name(annotator))
+        try:
+            name = _merge_mask(
+                study, ours, other, other.mask_versions(theirs.id, annotator), author
+            )
+        except WriteError:
+            raise
+        except SkinsegError as problem:
+            done.append(str(problem))
+            continue
+        if name:
+            beside = "" if name == author else f", as '{name}', beside the one here"
+            done.append(f"{ours.name}: took the mask of {author}{beside}.")
+    if truth is not None and truth != (now := _truth(study, ours)):
+        done[-1] += " Its approved truth has changed." if now else " Its truth is a draft again."
+    if notes := [each for each in theirs.notes if each not in ours.notes + ours.dropped_notes]:
+        study.update_case(ours.id, flag="; ".join(ours.notes + notes))
+        done.append(f"{ours.name}: took the note '{'; '.join(notes)}'.")
+    return done
+
+
+def _truth(study: Study, case: Case) -> MaskVersion | None:
+    newest = study.mask_versions(case.id, study.truth_annotator(case.id))[-1:]
+    return newest[0] if newest and newest[0].approved else None
+
+
+def _our_name(study: Study, annotator: str, name: str) -> str:
+    """They may have been renamed or merged here since the pack was made."""
+    same = any(each.id == annotator and each.was_called(name) for each in study.manifest.annotators)
+    known = study.person(annotator) if same else study.annotator_named(name)
+    return study.annotator_name(known) if known else name
+
+
+def _merge_mask(
+    study: Study, ours: Case, other: Study, history: list[MaskVersion], author: str
+) -> str | None:
+    """The name under which the newest mask was stored, or None if there was nothing new."""
+    newest = _translated(study, other, history[-1])
+    for attempt in count():
+        name = author + ("", " (merged)", f" (merged {attempt})")[min(attempt, 2)]
+        annotator = study.annotator_named(name)
+        here = study.mask_versions(ours.id, annotator) if annotator else []
+        if here and read_version(here[-1]).same_as(newest):
+            return None
+        if not here or _came_from(study, here[-1], other, history):
+            break
+        # A mask that they never touched, and that has since been changed here.
+        if len(history) == 1 and any(read_version(each).same_as(newest) for each in here):
+            return None
+        if any(
+            read_save_record(each).arrived == "merged" and read_version(each).same_as(newest)
+            for each in here
+        ):
+            return None
+    record = SaveRecord(saved_at=read_save_record(history[-1]).saved_at, arrived="merged")
+    save_annotation(study, ours.id, study.add_annotator(name), newest, record)
+    return name
+
+
+def _came_from(study: Study, latest: MaskVersion, other: Study, history: list[MaskVersion]) -> bool:
+    """Only a mask that came from them, and that nobody has touched since, is carried forward."""
+    record = read_save_record(latest)
+    if record.arrived != "merged":
+        return False
+    if not latest.approved and len(history) < history[-1].number:
+        # Their copy of that draft may have been thinned out.
+        return record.saved_at <= read_save_record(history[-1]).saved_at
+    ours = read_version(latest)
+    return any(_translated(study, other, each).same_as(ours) for each in history)
+
+
+def _translated(study: Study, other: Study, version: MaskVersion) -> Annotation:
+    return in_study_classes(study, read_version(version), other.classes)

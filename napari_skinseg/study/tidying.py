@@ -1,0 +1,209 @@
+"""Correcting a study: its cases' details, and the names of its classes and annotators.
+
+Nothing here touches a cube or changes what a stored pixel means.
+"""
+
+import datetime
+from collections.abc import Callable, Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.imaging.classes import FIRST_ADDED
+from napari_skinseg.scoring.risk import plain_diagnosis
+from napari_skinseg.study.annotations import load_annotation
+from napari_skinseg.study.folder import Study, tidy_name
+from napari_skinseg.study.records import CONSENSUS, Case, Manifest
+
+FIELDS = ("name", "patient", "diagnosis", "lesion", "date", "split", "pixel_mm", "flag", "assigned")
+_TEST, _WORKING = ("test",), ("", "train", "training", "validation", "none")
+
+
+def edit_cases(study: Study, cases: Iterable[str], **fields: Any) -> None:
+    """Set `FIELDS`, `excluded` (a reason) or columns of the case table. All change, or none.
+
+    An empty value clears a field. `split` is "test" or "train", and `assigned` names annotators.
+    """
+    ids = [study.find_case(name).id for name in cases]
+    changes, columns = _parsed(study, fields)
+    with study.editing() as manifest:
+        if "name" in changes:
+            _check_name(manifest, ids, changes["name"])
+
+        def edited(case: Case) -> Case:
+            cells = {name: text for name, text in (case.columns | columns).items() if text}
+            try:
+                return case.updated(**changes, columns=cells)
+            except ValidationError as error:
+                fault = error.errors()[0]
+                raise SkinsegError(
+                    f"'{fault['input']}' cannot be a case's {fault['loc'][0]}."
+                ) from None
+
+        _change(manifest, ids, edited)
+
+
+def remove_cases(study: Study, cases: Iterable[str]) -> None:
+    """Take cases out of the study. Their files, masks and links to patients stay."""
+    ids = {study.find_case(name).id for name in cases}
+    with study.editing() as manifest:
+        manifest.removed += [case for case in manifest.cases if case.id in ids]
+        manifest.cases = [case for case in manifest.cases if case.id not in ids]
+
+
+def restore_cases(study: Study, cases: Iterable[str]) -> None:
+    ids = {study.find_case(name).id for name in cases}
+    with study.editing() as manifest:
+        manifest.cases += [case for case in manifest.removed if case.id in ids]
+        manifest.removed = [case for case in manifest.removed if case.id not in ids]
+
+
+def rename_diagnosis(study: Study, old: str, new: str) -> int:
+    """Respell a diagnosis everywhere, which merges it with `new`. Returns how many cases had it."""
+
+    def respelled(name: str | None) -> str | None:
+        return tidy_name(new) if name and plain_diagnosis(name) == plain_diagnosis(old) else name
+
+    def edited(case: Case) -> Case:
+        lesions = [
+            each.model_copy(update={"diagnosis": respelled(each.diagnosis)})
+            for each in case.lesions
+        ]
+        return case.updated(lesions=lesions)
+
+    with study.editing() as manifest:
+        ids = [
+            case.id
+            for case in study.known_cases
+            if any(
+                plain_diagnosis(each.diagnosis or "") == plain_diagnosis(old)
+                for each in case.lesions
+            )
+        ]
+        if not (ids and old.strip() and new.strip()):
+            raise SkinsegError(f"No diagnosis '{old}' can become '{new}'. Check both spellings.")
+        _change(manifest, ids, edited)
+        manifest.risk_order = list(dict.fromkeys(filter(None, map(respelled, manifest.risk_order))))
+    return len(ids)
+
+
+def rename_class(study: Study, old: str, new: str) -> None:
+    with study.editing() as manifest:
+        value, new = _added_class(study, old), tidy_name(new)
+        if new.casefold() in ("", "ignore", "unlabelled") or study.class_named(new) not in (
+            None,
+            value,
+        ):
+            raise SkinsegError(f"'{new}' cannot name a class. Choose a name that is not taken.")
+        manifest.classes = [
+            each.renamed(new) if each.value == value else each for each in manifest.classes
+        ]
+
+
+def remove_class(study: Study, name: str) -> None:
+    """Only a class that no mask uses can go. Its value is never given to another."""
+    with study.editing() as manifest:
+        value = _added_class(study, name)
+        users = [
+            case.name
+            for case in study.known_cases
+            for annotator in study.annotators(case.id)
+            if (mask := load_annotation(study, case.id, annotator)) and value in mask.labels.values
+        ]
+        if users:
+            raise SkinsegError(
+                f"The class '{name}' is painted in {', '.join(dict.fromkeys(users[:8]))}. Paint it"
+                " over there first, or rename it instead."
+            )
+        manifest.classes = [
+            each.model_copy(update={"removed": True}) if each.value == value else each
+            for each in manifest.classes
+        ]
+
+
+def _added_class(study: Study, name: str) -> int:
+    value = study.class_named(name)
+    if value is None or value < FIRST_ADDED:
+        added = [known for at, known in study.classes.items() if at >= FIRST_ADDED]
+        raise SkinsegError(
+            f"'{name}' is not a class that was added to this study. Background, skin and lesion"
+            f" are fixed. Added: {', '.join(added) or 'none'}."
+        )
+    return value
+
+
+def _change(manifest: Manifest, ids: Iterable[str], edited: Callable[[Case], Case]) -> None:
+    chosen = set(ids)
+    manifest.cases = [edited(case) if case.id in chosen else case for case in manifest.cases]
+    manifest.removed = [edited(case) if case.id in chosen else case for case in manifest.removed]
+
+
+def _check_name(manifest: Manifest, ids: list[str], name: str | None) -> None:
+    if len(set(ids)) != 1 or not name:
+        raise SkinsegError("Only one case at a time can be renamed, and it needs a name.")
+    others = (case for case in (*manifest.cases, *manifest.removed) if case.id != ids[0])
+    if any(name.casefold() in (case.id.casefold(), case.name.casefold()) for case in others):
+        raise SkinsegError(f"Another case is called '{name}', or once was. Choose another name.")
+    if set(name) & set('<>"|?*') or len(name.encode()) > 200:
+        raise SkinsegError(f"'{name}' cannot name a case, as it cannot name its exported files.")
+
+
+def _parsed(study: Study, fields: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The changes to fields, and those to columns of the case table."""
+    changes: dict[str, Any] = {}
+    columns = {}
+    for title, value in fields.items():
+        field = {"id": "name", "lesion_id": "lesion"}.get(_plain(title), _plain(title))
+        value = (tidy_name(value) or None) if isinstance(value, str) else value
+        if field == "split":
+            changes["test"] = _is_test(value or "")
+        elif field == "date":
+            changes["date"] = _date(value)
+        elif field == "assigned":
+            changes["assigned"] = _readers(study, value or [])
+        elif field == "pixel_mm" and isinstance(value, str):
+            changes[field] = value.replace(",", ".")
+        elif field in (*FIELDS, "excluded"):
+            changes[field] = value
+        else:
+            columns[_column(study, title)] = "" if value is None else str(value)
+    return changes, columns
+
+
+def _plain(title: str) -> str:
+    return "_".join(title.casefold().replace("-", " ").split())
+
+
+def _column(study: Study, title: str) -> str:
+    """A new column is refused if it is nearly a field's name, as that is likelier to be a slip."""
+    known = {_plain(name): name for case in study.cases for name in case.columns}
+    near = get_close_matches(_plain(title), [*FIELDS, "excluded", "status"], 1, 0.8)
+    if _plain(title) not in known and (near or not title.strip()):
+        raise SkinsegError(f"'{title}' cannot be set. The fields are {', '.join(FIELDS)}.")
+    return known.get(_plain(title), tidy_name(title))
+
+
+def _is_test(split: str) -> bool:
+    if split.casefold() not in _TEST + _WORKING:
+        raise SkinsegError(f"A case's split is 'test' or 'train', not '{split}'.")
+    return split.casefold() in _TEST
+
+
+def _date(value: object) -> datetime.date | None:
+    try:
+        if isinstance(value, str):
+            return datetime.date.fromisoformat(value)
+        return TypeAdapter(datetime.date | None).validate_python(value)
+    except ValueError:
+        raise SkinsegError(
+            f"Write the date '{value}' as year-month-day, like 2026-03-31."
+        ) from None
+
+
+def _readers(study: Study, names: str | Iterable[str]) -> list[str]:
+    listed = [
+        name for name in (names.split(",") if isinstance(names, str) else names) if name.strip()
+    ]
+    return [each for each in dict.fromkeys(map(study.add_annotator, listed)) if each != CONSENSUS]

@@ -1,0 +1,116 @@
+"""Editing, excluding, assigning and removing one case or many."""
+
+from collections.abc import Callable
+from functools import partial
+
+from qtpy.QtWidgets import QCheckBox, QLineEdit
+
+from napari_skinseg.study import tidying
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.records import Case
+from napari_skinseg.widgets.controls import View, text, titled
+
+Tidying = Callable[[View, list[str]], None]
+
+
+def edit(view: View, ids: list[str]) -> None:
+    """Only the fields that the user changes are set."""
+    session = view.bench.require_study()
+    values = [_editable(session.study.case(case_id), session.blind) for case_id in ids]
+    fields = {}
+    for title in list(dict.fromkeys(title for each in values for title in each))[:16]:
+        found = {each.get(title, "") for each in values}
+        field = fields[title] = QLineEdit(found.pop() if len(found) == 1 else "")
+        field.setObjectName(title)
+        field.setPlaceholderText("differs" if found else "2026-03-31" if title == "Date" else "")
+    if len(ids) > 1:
+        del fields["Name"]
+    before = {title: field.text() for title, field in fields.items()}
+
+    def save() -> None:
+        typed = {
+            title: field.text() for title, field in fields.items() if field.text() != before[title]
+        }
+        session.edit_cases(ids, **typed)
+
+    view.ask(f"Edit {_some(view, ids)}", titled(fields), {"Save": save})
+
+
+def exclude(view: View, ids: list[str]) -> None:
+    session, reason = view.bench.require_study(), QLineEdit(placeholderText="out of focus")
+    about = f"Why exclude {_some(view, ids)}? It will reach no training, score or exported truth."
+    actions = {
+        "Exclude": lambda: session.edit_cases(
+            ids, excluded=reason.text().strip() or "no reason given"
+        )
+    }
+    view.ask("Exclude", [text(about), reason], actions)
+
+
+def assign(view: View, ids: list[str]) -> None:
+    session = view.bench.require_study()
+    study, newcomer = session.study, QLineEdit(placeholderText="Someone new")
+    boxes = {each.name: QCheckBox(each.name.replace("&", "&&")) for each in study.people}
+    for each in study.people:
+        boxes[each.name].setChecked(
+            all(each.id in map(study.person, study.case(at).assigned) for at in ids)
+        )
+
+    def save() -> None:
+        names = [name for name, box in boxes.items() if box.isChecked()]
+        session.edit_cases(ids, assigned=[*names, newcomer.text()])
+
+    about = text(f"Who should read {_some(view, ids)}? Y then takes them through their own cases.")
+    view.ask("Assign", [about, *boxes.values(), newcomer], {"Assign": save})
+
+
+def _set(view: View, ids: list[str], **fields: str) -> None:
+    view.bench.require_study().edit_cases(ids, **fields)
+
+
+def _remove(view: View, ids: list[str]) -> None:
+    said = f"Removed {_some(view, ids)}. No file was deleted: list “Removed” to restore."
+
+    def work(study: Study) -> str:
+        tidying.remove_cases(study, ids)
+        return said
+
+    view.bench.require_study().change(work, ids)
+
+
+def _restore(view: View, ids: list[str]) -> None:
+    view.bench.require_study().change(lambda study: tidying.restore_cases(study, ids), ids)
+
+
+def _editable(case: Case, blind: bool) -> dict[str, str]:
+    fields = {
+        "Name": case.name,
+        "Patient": case.patient or "",
+        "Date": case.date.isoformat() if case.date else "",
+    }
+    if blind:
+        return fields
+    return (
+        fields
+        | {"Diagnosis": case.diagnosis or "", "Lesion id": case.lesions[0].name or ""}
+        | case.columns
+    )
+
+
+def _some(view: View, ids: list[str]) -> str:
+    return (
+        view.bench.require_study().study.case(ids[0]).name
+        if len(ids) == 1
+        else f"{len(ids):,} cases"
+    )
+
+
+MENU: list[dict[str, Tidying]] = [
+    {"Edit…": edit, "Assign to readers…": assign},
+    {
+        "Put in the test set": partial(_set, split="test"),
+        "Take out of the test set": partial(_set, split="train"),
+    },
+    {"Exclude…": exclude, "Include again": partial(_set, excluded="")},
+    {"Remove from the study": _remove, "Restore": _restore},
+]

@@ -1,0 +1,225 @@
+"""The study's cases as the user has searched, filtered and sorted them. The keys follow it."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import Any
+
+from psygnal import Signal
+
+from napari_skinseg.formats.text import natural_order
+from napari_skinseg.study import raters
+from napari_skinseg.study.folder import Study
+from napari_skinseg.workbench import case_rows
+from napari_skinseg.workbench.background import Tasks
+from napari_skinseg.workbench.case_rows import ALL_CASES, REMOVED, CaseRow, Field
+from napari_skinseg.workbench.readers import Reader
+
+# An optional minus, an optional field and colon, and a word or a quoted phrase.
+_TERM = re.compile(r'(-?)(?:(\w+):)?(?:"([^"]*)"?|(\S+))')
+
+
+@dataclass(frozen=True)
+class Query:
+    """With no `sort`, cases are in the order in which they were added."""
+
+    search: str = ""
+    only: str = ALL_CASES
+    sort: str | None = None
+    descending: bool = False
+
+
+class CaseList:
+    """`shown` lists ids. A case that stops matching stays until the query changes, so that the
+    next key goes on from where it was. `changed` carries a case's id, or None for all of them.
+    """
+
+    changed = Signal(object)
+    loaded = Signal()
+
+    def __init__(self, study: Study, tasks: Tasks) -> None:
+        self._study = study
+        self._tasks = tasks
+        self._reader: Reader | None = None
+        self._model: str | None = None
+        self._columns: list[str] = []
+        self._words: dict[str, str] = {}
+        self._updated: set[str] = set()
+        self._agreements: dict[object, float] = {}
+        self._unsorted = False
+        self._sort_key = lru_cache(maxsize=200_000)(lambda text: "\0".join(natural_order(text)))
+        self.rows: dict[str, CaseRow] = {}
+        self.shown = [case.id for case in study.cases]
+        self.tally: Counter[str] = Counter()
+        self.query = Query()
+
+    @property
+    def fields(self) -> dict[str, Field]:
+        return _fields(self._reader, self._columns)
+
+    @property
+    def filters(self) -> dict[str, Field]:
+        sighted = self._reader is not None and not self._reader.blind
+        return case_rows.FILTERS if sighted else case_rows.OPEN_FILTERS
+
+    def reload(self, reader: Reader | None, model: str | None) -> None:
+        """Read every case's masks and verdicts again, in the background."""
+        if reader != self._reader:
+            self.rows, self.query, self.tally = {}, Query(), Counter()
+            self.shown = [case.id for case in self._study.cases]
+            self.changed.emit(None)
+        self._reader, self._model, self._updated = reader, model, set()
+        if reader is not None:
+            self._tasks.run(
+                "rows", partial(_read_rows, self._study, reader, model), self._take_rows
+            )
+
+    def update(self, case_ids: Collection[str]) -> None:
+        if self._reader is None:
+            return
+        study, fields = self._study, self.fields
+        removed = {case.id for case in study.manifest.removed}
+        for case_id in case_ids:
+            self._updated.add(case_id)
+            if (before := self.rows.get(case_id)) is None:
+                continue
+            row = case_rows.case_row(
+                study, study.case(case_id), self._reader.annotator, self._model, case_id in removed
+            )
+            self.rows[case_id], self._words[case_id] = row, _searchable(row, fields)
+            self.tally.subtract(_tallied(before))
+            self.tally.update(_tallied(row))
+            self._unsorted |= before.doubt != row.doubt or before.removed != row.removed
+            self.changed.emit(case_id)
+        self._compare_readers([self.rows[each] for each in case_ids if each in self.rows])
+
+    def choose(self, **changes: Any) -> None:
+        """Change fields of the `query`."""
+        self.query = replace(self.query, **changes)
+        self._arrange()
+
+    def poll(self) -> None:
+        if self._unsorted:
+            self._arrange()
+
+    def following(self, case_id: str | None, by: int) -> Iterator[str]:
+        """The cases that can be opened, in turn from this one and ending with it."""
+        order = self.shown if self.query.only != REMOVED else []
+        at = order.index(case_id) if case_id in order else -(by > 0)
+        turn = (order[(at + by * step) % len(order)] for step in range(1, len(order) + 1))
+        return (each for each in turn if each not in self.rows or not self.rows[each].removed)
+
+    def _arrange(self) -> None:
+        query, fields = self.query, self.fields
+        self._unsorted = False
+        if not self.rows:
+            return
+        wanted, removed = self.filters.get(query.only, bool), query.only == REMOVED
+        rows = [row for row in self.rows.values() if row.removed == removed and wanted(row)]
+        by_title = {
+            re.sub(r"[\W_]", "", title.casefold()): field for title, field in fields.items()
+        }
+        for minus, title, phrase, word in _TERM.findall(query.search.casefold()):
+            text, field = phrase or word, by_title.get(title.replace("_", ""))
+            if field is None:
+                text, words = f"{title}:{text}" if title else text, self._words
+                rows = [row for row in rows if (text in words[row.case.id]) != bool(minus)]
+            else:
+                rows = [
+                    row for row in rows if (text in str(field(row) or "").casefold()) != bool(minus)
+                ]
+        if query.sort in fields:
+            rows = self._sorted(rows, fields[query.sort], query.descending)
+        self.shown = [row.case.id for row in rows]
+        self.changed.emit(None)
+
+    def _sorted(self, rows: list[CaseRow], field: Field, descending: bool) -> list[CaseRow]:
+        """Cases with no value come last, either way."""
+        values = list(map(field, rows))
+        keys = {
+            at: self._sort_key(value) if isinstance(value, str) else value
+            for at, value in enumerate(values)
+            if value not in (None, "")
+        }
+        known = sorted(keys, key=keys.__getitem__, reverse=descending)
+        return [rows[at] for at in known] + [row for at, row in enumerate(rows) if at not in keys]
+
+    def _take_rows(self, found: tuple[dict[str, CaseRow], dict[str, str], list[str]]) -> None:
+        self.rows, self._words, self._columns = found
+        self.tally = Counter(key for row in self.rows.values() for key in _tallied(row))
+        # These changed while the rows were being read.
+        self.update([each for each in self._updated if each in self.rows])
+        self._arrange()
+        self.changed.emit(None)
+        self._compare_readers(self.rows.values())
+        self.loaded.emit()
+
+    def _compare_readers(self, rows: Collection[CaseRow]) -> None:
+        ids = [row.case.id for row in rows if len(row.readings) > 1]
+        if ids and self._reader and not self._reader.blind:
+            work = partial(_lowest_agreements, self._study, ids, self._agreements, self._tasks)
+            self._tasks.enqueue("agreements", work, self._take_agreements)
+
+    def _take_agreements(self, lowest: dict[str, float]) -> None:
+        for case_id in lowest.keys() & self.rows.keys():
+            self.rows[case_id] = replace(self.rows[case_id], agreement=lowest[case_id])
+        self._unsorted |= len(lowest) > 1
+        for case_id in list(lowest)[:1]:
+            self.changed.emit(case_id)
+
+
+def _fields(reader: Reader | None, columns: list[str]) -> dict[str, Field]:
+    if reader is None or reader.blind:
+        return case_rows.OPEN_FIELDS
+    own = {
+        title: case_rows.column_field(title) for title in columns if title not in case_rows.FIELDS
+    }
+    return case_rows.FIELDS | own
+
+
+def _tallied(row: CaseRow) -> list[str]:
+    """The counts that a row adds to: its status, "cases", and "mine" or "labelled"."""
+    if not row.counts:
+        return []
+    keys = ["cases", row.status]
+    if row.is_mine:
+        keys += ["mine", f"mine {row.status}"]
+    return [*keys, "labelled"] if row.readings else keys
+
+
+def _searchable(row: CaseRow, fields: dict[str, Field]) -> str:
+    values = (field(row) for field in fields.values())
+    return "\n".join(value for value in values if isinstance(value, str)).casefold()
+
+
+def _read_rows(
+    study: Study, reader: Reader, model: str | None
+) -> tuple[dict[str, CaseRow], dict[str, str], list[str]]:
+    """The rows, their text for searching, and the case table's columns."""
+    manifest = study.manifest
+    columns = list(dict.fromkeys(title for case in manifest.cases for title in case.columns))
+    rows = {
+        case.id: case_rows.case_row(study, case, reader.annotator, model, removed)
+        for cases, removed in ((manifest.cases, False), (manifest.removed, True))
+        for case in cases
+    }
+    fields = _fields(reader, columns)
+    return rows, {case_id: _searchable(row, fields) for case_id, row in rows.items()}, columns
+
+
+def _lowest_agreements(
+    study: Study, case_ids: list[str], known: dict[object, float], tasks: Tasks
+) -> dict[str, float]:
+    """`known` remembers them by the masks' files."""
+    lowest = {}
+    for case_id in case_ids:
+        readers = raters.readers_among(study, study.statuses(case_id))
+        key = tuple(study.mask_versions(case_id, each)[-1].path for each in readers)
+        if len(key) > 1 and not tasks.closed:
+            if key not in known:
+                pairs = raters.agreements(raters.approved_masks(study, case_id))
+                known[key] = min(each.scores["dice"] for each in pairs)
+            lowest[case_id] = known[key]
+    return lowest

@@ -1,0 +1,116 @@
+"""One row of the case list, and the fields and filters that read it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from napari_skinseg.study import predictions
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.records import Case, Status
+
+DISPUTED_DICE = 0.6
+# Readers whose lesions overlap less than this are worth a look.
+_DISAGREEING_DICE = 0.85
+
+
+@dataclass(frozen=True)
+class CaseRow:
+    """`status` is the reader's own, and `readings` everyone's, by name.
+
+    `agreement` is the lowest Dice between two readers. A `stale` row waits for the model.
+    """
+
+    case: Case
+    status: Status
+    readings: dict[str, Status]
+    truth_approved: bool
+    assigned: tuple[str, ...]
+    is_mine: bool
+    removed: bool = False
+    dice: float | None = None
+    doubt: float | None = None
+    agreement: float | None = None
+    stale: bool = False
+
+    @property
+    def disputed(self) -> bool:
+        """Whether the model strongly disagrees with the approved mask."""
+        return self.dice is not None and self.dice < DISPUTED_DICE
+
+    @property
+    def counts(self) -> bool:
+        return not (self.removed or self.case.excluded)
+
+    @property
+    def state(self) -> str:
+        return "removed" if self.removed else "excluded" if self.case.excluded else self.status
+
+
+def case_row(study: Study, case: Case, annotator: str, model: str | None, removed: bool) -> CaseRow:
+    """`model` is the current model's token."""
+    statuses = study.statuses(case.id)
+    assigned = [study.person(each) for each in case.assigned]
+    verdict = predictions.load_verdict(study, model, case) if model else None
+    fresh = verdict is not None and verdict.truth == predictions.truth_name(study, case.id)
+    return CaseRow(
+        case,
+        statuses.get(annotator, "unlabelled"),
+        {study.annotator_name(each): status for each, status in statuses.items()},
+        statuses.get(study.truth_among(statuses)) == "approved",
+        tuple(map(study.annotator_name, assigned)),
+        annotator in assigned,
+        removed,
+        verdict.dice if verdict and fresh else None,
+        verdict.doubt if verdict else None,
+        stale=bool(model) and not (fresh or removed or case.excluded),
+    )
+
+
+Field = Callable[[CaseRow], Any]
+
+# What a blind reader may see.
+OPEN_FIELDS: dict[str, Field] = {
+    "Case": lambda row: row.case.name,
+    "Status": lambda row: row.state,
+    "Patient": lambda row: row.case.patient,
+    "Date": lambda row: row.case.date and row.case.date.isoformat(),
+    "Assigned": lambda row: ", ".join(row.assigned),
+}
+FIELDS: dict[str, Field] = OPEN_FIELDS | {
+    "Diagnosis": lambda row: ", ".join(
+        each.diagnosis for each in row.case.lesions if each.diagnosis
+    ),
+    "Lesion": lambda row: ", ".join(each.name for each in row.case.lesions if each.name),
+    "Split": lambda row: "test" if row.case.test else None,
+    "Reader": lambda row: ", ".join(
+        name for name, each in row.readings.items() if each == "approved"
+    ),
+    "Agreement": lambda row: row.agreement,
+    "Doubt": lambda row: row.doubt,
+    "Dice": lambda row: row.dice,
+    "Note": lambda row: "; ".join(filter(None, [row.case.flag, row.case.excluded])),
+}
+
+ALL_CASES, REMOVED = "All cases", "Removed"
+OPEN_FILTERS: dict[str, Field] = {
+    ALL_CASES: lambda row: True,
+    "Unlabelled": lambda row: row.state == "unlabelled",
+    "Drafts": lambda row: row.state == "draft",
+    "Approved": lambda row: row.state == "approved",
+    "Assigned to me": lambda row: row.is_mine,
+}
+FILTERS: dict[str, Field] = OPEN_FILTERS | {
+    "Assigned, not yet read": lambda row: any(
+        row.readings.get(name) != "approved" for name in row.assigned
+    ),
+    "Readers disagree": lambda row: row.agreement is not None and row.agreement < _DISAGREEING_DICE,
+    "Model disagrees": lambda row: row.disputed,
+    "Flagged": lambda row: row.case.flag,
+    "Test set": lambda row: row.case.test,
+    "Excluded": lambda row: row.case.excluded,
+    REMOVED: lambda row: True,
+}
+
+
+def column_field(title: str) -> Field:
+    return lambda row: row.case.columns.get(title)

@@ -1,0 +1,89 @@
+import csv
+
+import numpy as np
+import pytest
+
+import napari_skinseg as skinseg
+from napari_skinseg.experiments.case_scores import score_lesions
+from napari_skinseg.imaging.prediction import Prediction
+from napari_skinseg.study.annotations import save_annotation
+from napari_skinseg.study.cubes import open_case
+from napari_skinseg.study.lesions import measure_case
+from tests.making import blob, dice, drawn, picture
+
+SHAPE = (48, 64)
+LEFT, RIGHT = blob(SHAPE, (0.5, 0.25), 0.25), blob(SHAPE, (0.5, 0.75), 0.15)
+
+
+def test_each_lesion_keeps_its_id_and_diagnosis_when_the_other_outgrows_it(study):
+    save_annotation(study, "sample_001", "sample", drawn(2 + (LEFT | RIGHT)))
+    skinseg.edit_lesion(study, "sample_001", 2, name="R", diagnosis="melanoma")
+    shrunk = blob(SHAPE, (0.5, 0.25), 0.1)
+    rows = measure_case(
+        study.case("sample_001"), 2 + (shrunk | RIGHT).astype("u1"), np.zeros((*SHAPE, 3), "u1")
+    )
+    assert [(row["lesion_id"], row["diagnosis"], row["area"]) for row in rows] == [
+        (None, "pigmented", shrunk.sum()),
+        ("R", "melanoma", RIGHT.sum()),
+    ]
+    with pytest.raises(skinseg.SkinsegError, match="no lesion 3"):
+        skinseg.edit_lesion(study, "sample_001", 3, name="X")
+
+
+def test_each_lesion_is_scored_against_what_was_predicted_near_it():
+    found = blob(SHAPE, (0.5, 0.25), 0.2)
+    prediction = Prediction(2 + found.astype("u1"), np.zeros((2, *SHAPE)), (2, 3), "nevus")
+    results = score_lesions(2 + (LEFT | RIGHT).astype("u1"), prediction, [(24, 48), (24, 16)])
+    assert [(each.number, each.dice, each.lesion_type) for each in results] == [
+        (1, 0, "none"),
+        (2, pytest.approx(dice(found, LEFT)), "nevus"),
+    ]
+
+
+def test_two_lesions_in_one_picture_are_each_typed(tmp_path):
+    for seed in range(4):
+        colours = np.full((*SHAPE, 3), [220, 170, 150]) + np.random.default_rng(seed).normal(
+            0, 4, (*SHAPE, 3)
+        )
+        brown, red = (LEFT, RIGHT) if seed % 2 else (RIGHT, LEFT)
+        colours[brown] -= [110, 100, 90]
+        colours[red] -= [20, 110, 80]
+        picture(tmp_path / "in" / f"{seed}.png", colours.astype("u1"))
+        picture(tmp_path / "in" / f"{seed}_mask.png", LEFT | RIGHT)
+    skinseg.add(tmp_path / "study", [tmp_path / "in"])
+    study = skinseg.Study(tmp_path / "study")
+    for seed in range(4):
+        for number, diagnosis in enumerate(["brown", "red"][:: 1 if seed % 2 else -1], 1):
+            skinseg.edit_lesion(study, str(seed), number, diagnosis=diagnosis)
+    skinseg.edit_cases(study, ["3"], excluded="kept for this test")
+    skinseg.train(study, skinseg.TrainingSpec(method="svm", steps=4, options={"pretrained": False}))
+    skinseg.predict(study, [tmp_path / "in" / "3.png"], tmp_path / "out")
+    with (tmp_path / "out" / "each-lesion.csv").open(encoding="utf-8-sig") as table:
+        assert [(int(row["column"]) < 32, row["type"]) for row in csv.DictReader(table)] == [
+            (True, "brown"),
+            (False, "red"),
+        ]
+
+
+def test_visits_give_the_change_in_size_and_spectrum_by_date(study):
+    for case, date, lesion, pixel in (
+        ("sample_001", "2026-06-01", LEFT, 0.2),
+        ("sample_002", "2025-01-05", RIGHT, 0.1),
+    ):
+        save_annotation(study, case, "sample", drawn(2 + lesion))
+        skinseg.edit_cases(study, [case], patient="p", lesion="mole", date=date, pixel_mm=pixel)
+    skinseg.edit_cases(study, ["sample_005"], lesion="mole")
+    first, second = skinseg.visits(study)
+    assert (first["case"], first["area_change"], second["date"]) == (
+        "sample_002",
+        None,
+        "2026-06-01",
+    )
+    assert second["area_change"] == pytest.approx(4 * LEFT.sum() / RIGHT.sum() - 1)
+    assert second["diameter_change"] == pytest.approx(2 * 0.25 / 0.15 - 1, abs=0.2)
+    spectra = [
+        np.asarray(open_case(study, study.case(case)).data)[:, where].mean(1)
+        for case, where in (("sample_001", LEFT), ("sample_002", RIGHT))
+    ]
+    cosine = np.dot(*spectra) / np.prod(np.linalg.norm(spectra, axis=1))
+    assert second["spectral_angle"] == pytest.approx(np.degrees(np.arccos(cosine)), abs=0.05)
