@@ -85,7 +85,8 @@ class Model:
             output = self.segmenter.predict(scan)
         except KeyError as entry:
             raise SkinsegError(
-                f"This model's {files.CARD} is damaged: it lacks {entry}. Restore another version, or retrain."
+                f"This model's {files.CARD} is damaged: it lacks {entry}."
+                " Restore another version, or retrain."
             ) from entry
         labels = likeliest(output.probabilities, values, cube.shape[1:])
         if not scan.digest.valid_mask.all():

@@ -63,8 +63,8 @@ def test_held_out_patients_stay_out_and_keep_up_as_the_study_grows():
         cases = [case(number, f"p{number}") for number in range(size)]
         now = hold_out(cases, [each.id for each in cases], held, seen)
         assert set(held) <= set(now)
-        assert not {each.fingerprint for each in cases if each.id in now} & seen
+        assert not {each.recording.fingerprint for each in cases if each.id in now} & seen
         assert bool(now) == (size >= 5)
-        held, seen = now, {each.fingerprint for each in cases if each.id not in now}
+        held, seen = now, {each.recording.fingerprint for each in cases if each.id not in now}
     assert len(held) == 12
     assert "c99" in hold_out([*cases, case(99, f"p{held[0][1:]}")], [], held, seen)

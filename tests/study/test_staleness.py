@@ -50,9 +50,9 @@ def test_a_changed_cube_neither_opens_nor_recalibrates(raw, tmp_path, change):
     if change == "gain":
         options["extra"] = "data gain values = {2, 2, 2, 2, 2}"
     envi(tmp_path / "in" / "a.hdr", cube, **options)
-    with pytest.raises(skinseg.SkinsegError, match="no longer|wavelengths differ"):
+    with pytest.raises(skinseg.SkinsegError, match=r"no longer|wavelengths differ"):
         open_case(raw, raw.case("a"))
-    with pytest.raises(skinseg.SkinsegError, match="no longer|wavelengths differ"):
+    with pytest.raises(skinseg.SkinsegError, match=r"no longer|wavelengths differ"):
         recalibrate(raw, ["a"], Reading(white=tmp_path / "in" / "tiles" / "tile.hdr"))
 
 
