@@ -2,7 +2,6 @@
 
 xvfb-run -s "-screen 0 1366x768x24" python -m benchmarks.window open
 xvfb-run -s "-screen 0 1366x768x24" python -m benchmarks.window study [CUBES]
-xvfb-run -s "-screen 0 1366x768x24" python -m benchmarks.window queue
 """
 
 import os
@@ -78,7 +77,7 @@ def retrain(panel: Any, title: str) -> None:
         f" in training, {1000 * showing:.0f} ms showing it",
         flush=True,
     )
-    until(lambda: not any(row.stale for row in bench.session.review.rows.values()))
+    until(lambda: not any(row.stale for row in bench.session.cases.rows.values()))
 
 
 def whole_study(cubes: int = 60) -> None:
@@ -137,38 +136,7 @@ def whole_study(cubes: int = 60) -> None:
     )
 
 
-def long_queue() -> None:
-    study = synthetic_study(1, 0, (64, 64, 8))
-    with study.editing() as manifest:
-        manifest.cases = [
-            manifest.cases[0].model_copy(
-                update={"id": f"c{at}", "name": f"c{at}", "patient": f"p{at // 2}"}
-            )
-            for at in range(2000)
-        ]
-    _, panel = new_window()
-    bench, table = panel.bench, panel.review_tab.table
-    panel.tabs.setCurrentIndex(1)
-    print(
-        f"2,000 cases open in {drawn(lambda: bench.open_study(skinseg.Study(study.folder))):.2f} s"
-    )
-    until(lambda: bench.session.review.rows and not bench.background.is_busy())
-    bar = table.verticalScrollBar()
-    print(
-        f"A page of scrolling: {1000 * drawn(lambda: bar.setValue(bar.value() + 40), 20):.0f} ms;"
-        f" sorting: {1000 * drawn(lambda: panel.review_tab.queue.sort(1), 3):.0f} ms"
-    )
-    memory = []
-    for _ in range(250):
-        bench.session.step(1)
-        until(lambda: not bench.background.is_busy())
-        memory.append(private_megabytes())
-    print(
-        f"Private memory after 50 cases: {memory[49]:.0f} MB; after 200 more: {memory[-1]:.0f} MB"
-    )
-
-
 if __name__ == "__main__":
-    {"open": opening, "study": whole_study, "queue": long_queue}[sys.argv.pop(1)](
+    {"open": opening, "study": whole_study}[sys.argv.pop(1)](
         *[int(sys.argv.pop()) for _ in sys.argv[1:]]
     )

@@ -12,6 +12,8 @@ from napari_skinseg.storage import atomically, read_json
 from napari_skinseg.study.format_1.manifests import upgraded_manifest
 from napari_skinseg.study.records import FORMAT, Case, Manifest
 
+_MANY_CASES = 2000
+
 
 def read_manifest(path: Path, annotators: Callable[[], Iterable[str]]) -> tuple[Manifest, bool]:
     """The manifest, and whether it was of format 1, whose `annotators` are found from its masks."""
@@ -21,6 +23,8 @@ def read_manifest(path: Path, annotators: Callable[[], Iterable[str]]) -> tuple[
         with reading(path):
             with suppress(ValidationError):
                 if (manifest := Manifest.model_validate_json(path.read_bytes())).format == FORMAT:
+                    if len(manifest.cases) > _MANY_CASES:
+                        gc.freeze()  # Or each later collection stalls the window for a second.
                     return manifest, False
             stored = read_json(path, FORMAT)
             if is_old := stored.get("format", 1) == 1:

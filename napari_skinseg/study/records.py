@@ -68,6 +68,10 @@ class Lesion(BaseModel):
     pixel: tuple[int, int] | None = None
 
 
+# Shared by most cases. A plain default would be deep-copied for each, which is slow.
+_AS_STORED = Reading()
+
+
 class Recording(BaseModel):
     """How a case's cube is read, and what that gave.
 
@@ -82,10 +86,10 @@ class Recording(BaseModel):
     """
 
     paths: list[str] = Field(min_length=1)
-    options: Reading = Reading()
+    options: Reading = Field(default_factory=lambda: _AS_STORED)
     key: str = Field(pattern="^[0-9a-f]*$")
     fingerprint: str
-    references: list[str] = []
+    references: list[str] = Field(default_factory=list)
     shape: tuple[int, int, int]
     scale: Literal["reflectance", "counts", "photograph"]
     wavelength_range: tuple[float, float] | None = None
@@ -94,7 +98,7 @@ class Recording(BaseModel):
     header: str | None = None
     checksum: str | None = None
     picture_hash: str | None = Field(None, pattern="^[0-9a-f]{64}$")
-    resembles: list[str] = []
+    resembles: list[str] = Field(default_factory=list)
 
     @property
     def values(self) -> str:
@@ -119,11 +123,11 @@ class Case(BaseModel):
     date: datetime.date | None = None
     test: bool = False
     excluded: str | None = None
-    columns: dict[str, str] = {}
+    columns: dict[str, str] = Field(default_factory=dict)
     pixel_mm: PositiveFloat | None = None
     flag: str | None = None
-    dropped_notes: list[str] = []
-    assigned: list[str] = []
+    dropped_notes: list[str] = Field(default_factory=list)
+    assigned: list[str] = Field(default_factory=list)
     synthetic: bool = False
 
     @property

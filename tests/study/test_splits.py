@@ -44,7 +44,7 @@ def test_no_patient_or_duplicate_spans_two_folds(described, seed):
                 and one.patient.strip().lower() == other.patient.strip().lower()
             )
             assert fold_of[one.id] == fold_of[other.id] or not (
-                same_patient or one.fingerprint == other.fingerprint
+                same_patient or one.recording.fingerprint == other.recording.fingerprint
             )
 
 
