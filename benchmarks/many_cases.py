@@ -79,7 +79,8 @@ def main(cases: int = 25_000) -> None:
         held = drawn(lambda at=at: session.edit_cases([f"ISIC_{at:07d}"], diagnosis="scar"))
         held = max(held, until(idle))
         print(
-            f"Editing one case: holds the window {1000 * held:.0f} ms, saved in {time.perf_counter() - began:.2f} s"
+            f"Editing one case: holds the window {1000 * held:.0f} ms, saved in"
+            f" {time.perf_counter() - began:.2f} s"
         )
     memory, steps = [], []
     for _ in range(250):
