@@ -24,7 +24,7 @@ _HOMES = {
     "edit_cases": "study.tidying",
     "edit_lesion": "study.lesions",
     "evaluate": "experiments.cross_validation",
-    "export": "study.export",
+    "export": "experiments.exporting",
     "make_sample": "study.sample",
     "measure_lesions": "scoring.lesions",
     "make_consensus": "study.raters",

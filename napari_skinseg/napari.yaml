@@ -27,7 +27,8 @@ contributions:
       filename_patterns:
         ["*.hdr", "*.raw", "*.img", "*.dat", "*.bil", "*.bip", "*.bsq", "*.hyspex", "*.tif",
          "*.tiff", "*.nc", "*.nc4", "*.h5", "*.hdf5", "*.mat", "*.npy", "*.npz", "*.jpg",
-         "*.jpeg", "*.png", "*.bmp", "raw_[0-9]*", "study.json"]
+         "*.jpeg", "*.png", "*.bmp", "*.webp", "*.heic", "*.heif", "*.dcm", "*.dicom",
+         "raw_[0-9]*", "study.json"]
   writers:
     - command: napari-skinseg.write_labels
       display_name: Mask (PNG, TIFF or ENVI)

@@ -1,7 +1,7 @@
 """The command that adds files to a study."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -25,6 +25,25 @@ def add(
     annotator: Annotated[
         str | None, Option(metavar="NAME", help="Whose masks these are; else the lead's.")
     ] = None,
+    pair_by: Annotated[
+        str | None, Option(metavar="RULE", help="How masks are named, such as {name}_{annotator}.")
+    ] = None,
+    doubtful_masks: Annotated[
+        Literal["keep", "invert"] | None, Option(help="For masks that look inverted.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="FIELD=TITLE", help="For case, patient, diagnosis, lesion, date or split."),
+    ] = None,
+    diagnosis_values: Annotated[
+        str | None, Option(metavar="0=nevus,...", help="What a table's coded diagnoses mean.")
+    ] = None,
+    date_order: Annotated[
+        Literal["day-first", "month-first"] | None, Option(help="For dates such as 01/02/2024.")
+    ] = None,
+    replace: Annotated[
+        bool, Option("--replace", help="Overwrite values and masks that differ in the study.")
+    ] = False,
     wavelengths: p.Wavelengths = None,
     variable: p.Variable = None,
     band_axis: p.BandAxis = None,
@@ -38,7 +57,10 @@ def add(
 ) -> None:
     """Add images, masks or a case table, making the study if need be."""
     from napari_skinseg.formats.reading_options import Reading
-    from napari_skinseg.study.intake import plan_intake
+    from napari_skinseg.formats.tables.case_tables import TableOptions
+    from napari_skinseg.formats.text import grouped
+    from napari_skinseg.study.intake import commit, plan_intake
+    from napari_skinseg.study.plans import Intake
 
     if not (images or masks or table):
         raise SkinsegError("There is nothing to add. Name images or a folder, --masks or --table.")
@@ -51,16 +73,38 @@ def add(
         band_axis=band_axis,
         reflectance_scale=reflectance_scale,
     )
+    intake = Intake(
+        study,
+        images or [],
+        masks,
+        table,
+        annotator,
+        Reading(**options),
+        mask_values,
+        pair_by,
+        doubtful_masks,
+        TableOptions(_chosen_columns(column or []), diagnosis_values, date_order),
+    )
     with progress_bar() as on_progress:
-        plan = plan_intake(
-            study, images or [], masks, mask_values, table, Reading(**options), on_progress
-        )
+        plan = plan_intake(intake, on_progress, preview=dry_run)
     if plan.entries:
         print_table([plan.COLUMNS, *plan.rows()])
     for note in plan.notes:
         print(printable(note))
+    if plan.changes:
+        changes = ((each.case, each.field, each.old, each.new) for each in plan.changes)
+        print_table([("case", "what differs", "in the study", "being added"), *changes])
+        kept = "These stay as they are in the study. To replace them, add again with --replace."
+        print("With --replace, these are replaced." if replace else kept)
     if plan.entries and not dry_run:
         with progress_bar() as on_progress:
-            plan.commit(annotator, on_progress)
+            commit(plan, replace, on_progress)
     print(("Found " if dry_run else "Added ") + plan.tally())
-    fail_if(plan.problems)
+    fail_if(grouped(plan.problems))
+
+
+def _chosen_columns(pairs: list[str]) -> dict[str, str]:
+    if loose := [pair for pair in pairs if "=" not in pair]:
+        raise SkinsegError(f"'{loose[0]}' is not understood. Write it like --column diagnosis=dx.")
+    parts = (pair.partition("=") for pair in pairs)
+    return {field.strip().lower(): title.strip() for field, _, title in parts}

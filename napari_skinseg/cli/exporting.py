@@ -13,8 +13,15 @@ def export(
     study: p.StudyFolder,
     out: p.Out,
     mask_format: Annotated[
-        Literal["png", "tiff", "envi"], Option("--format", help="Of the masks.")
+        Literal["png", "tiff", "envi", "binary", "geojson", "imagej", "coco", "overlay"],
+        Option("--format", help="Of the masks."),
     ] = "png",
+    annotator: Annotated[
+        str | None, Option(metavar="NAME", help="That person's approved masks, not the truth.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="VERSION", help="That model's predictions; or 'current'.")
+    ] = None,
     cubes: Annotated[
         bool, Option("--cubes", help="Also write the calibrated cubes, as ENVI.")
     ] = False,
@@ -23,9 +30,19 @@ def export(
     ] = False,
 ) -> None:
     """Write the approved masks, class spectra and lesion measurements."""
-    from napari_skinseg.study.export import export
+    from napari_skinseg.experiments.exporting import export
+    from napari_skinseg.formats.text import grouped
 
     with progress_bar() as on_progress:
-        problems = export(Study(study), out, mask_format, cubes, nnunet, on_progress)
+        problems = export(
+            Study(study),
+            out,
+            mask_format,
+            cubes,
+            nnunet,
+            on_progress,
+            annotator=annotator,
+            model=model,
+        )
     print(f"Exported to {out}")
-    fail_if(problems)
+    fail_if(grouped(problems))

@@ -1,5 +1,6 @@
-"""Sorting files and folders into cubes and masks, and naming the cubes."""
+"""Sorting files and folders into cubes, masks and the rest, and naming the cubes."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -7,177 +8,241 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from napari_skinseg.errors import SkinsegError, describe
-from napari_skinseg.formats.cubes import envi, photographs
+from napari_skinseg.errors import SkinsegError, describe, reading
+from napari_skinseg.formats import by_products
+from napari_skinseg.formats.cubes import channel_files, envi, readers
 from napari_skinseg.formats.cubes.band_folders import band_files
-from napari_skinseg.formats.cubes.opening import is_cube_file, recordings_in
+from napari_skinseg.formats.cubes.opening import WAVELENGTH_LISTS, recordings_in
 from napari_skinseg.formats.cubes.references import is_reference, stem_of
-from napari_skinseg.formats.masks import files as masks
-from napari_skinseg.formats.text import names_in, natural_order
+from napari_skinseg.formats.listing import names_in, remembering
+from napari_skinseg.formats.masks import legends
+from napari_skinseg.formats.masks.naming import bare_name
+from napari_skinseg.formats.masks.readers import MASK_FORMATS, ending_of, masks_in
+from napari_skinseg.formats.masks.recognition import Recogniser, is_mask_folder
+from napari_skinseg.formats.masks.stored import MaskFile
+from napari_skinseg.formats.tables import files as tables
+from napari_skinseg.formats.text import folded, natural_order
 
-_MASK_ENDING = re.compile(
-    r"[ _.-](masks?|segmentation|seg|lesion|labels?|gt|classes)$", re.IGNORECASE
-)
-_MASK_FOLDER = re.compile(
-    r"(.*[ _-])?(masks?|labels|annotations?|segmentations?|ground[ _-]?truth|gt)", re.IGNORECASE
-)
-_CLUTTER = re.compile(r".*_(roi|superpixels)|__macosx", re.IGNORECASE)
-_EVERY_SCAN = re.compile(r"raw(_\d+)?(_r[df])?|capture|data|measurement", re.IGNORECASE)
+TABLES = "tables, which are read only if chosen with --table"
+
+_UNKNOWN = "files that are neither images nor masks"
+_BY_PRODUCTS = "by-products of a camera or an annotation tool"
+_EVERY_SCAN = re.compile(r"raw(_\d+)?(_r[df]|_or)*|capture|data|measurement", re.IGNORECASE)
 _NEED_A_HEADER = (".raw", ".img", ".bil", ".bip", ".bsq", ".hyspex", ".cu3s")
-_STUDY_PARTS = ("annotations", "cache", "evaluations", "jobs", "models", "tuning")
 
 
 @dataclass
 class Found:
+    """`passed_over` lists every other file or folder, under the reason why it is not used."""
+
     cubes: list[Path] = field(default_factory=list)
-    masks: list[Path] = field(default_factory=list)
+    masks: list[MaskFile] = field(default_factory=list)
     references: list[Path] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    passed_over: dict[str, list[Path]] = field(default_factory=dict)
+
+    def pass_over(self, reason: str, *paths: Path) -> None:
+        if paths:
+            self.passed_over.setdefault(reason, []).extend(paths)
 
 
+@remembering()
 def discover(paths: Iterable[Path], mask_folder: Path | None = None) -> Found:
-    """Everything under `paths`, each cube once, without references and previews."""
-    found, entries = Found(), dict[Path, Path]()
-    for path in map(Path.absolute, paths):
-        # A folder of masks among the images holds no cases, whatever it is called.
-        skipped = {mask_folder.resolve()} - {path.resolve()} if mask_folder else set()
-        for entry in _walk(path, found, skipped) if path.is_dir() else [path]:
-            entries.setdefault(_by_header(entry).resolve(), entry)
-    named = {stem_of(entry).casefold() for entry in entries.values()}
-    covered = {_namesake(entry) for entry in entries.values() if not _is_picture(entry)}
-    for entry in entries.values():
-        if entry.exists() and is_reference(entry):
-            found.references.append(entry)
-        elif _is_mask(entry, named):
-            found.masks.append(entry)
-        elif not _is_superseded(entry, covered):
-            found.cubes.append(entry)
-    chosen = masks_under(mask_folder) if mask_folder else dict.fromkeys(found.masks)
-    found.masks = [mask for mask in chosen if mask.suffix.lower() != ".hdr" or not _has_bands(mask)]
+    """Everything under `paths`, each cube once. With `mask_folder`, only its masks count."""
+    found, roots = Found(), [path.absolute() for path in paths]
+    mask_root = os.path.realpath(mask_folder) if mask_folder else None
+    # A folder of masks among the images holds no cases, whatever it is called.
+    seen = {mask_root} - set(map(os.path.realpath, roots)) if mask_root else set()
+    entries = dict(entry for root in roots for entry in _Walk(found, seen).under(root))
+    _sort(entries, found)
+    others = by_products.superseded(found.cubes)
+    for path, reason in others.items():
+        found.pass_over(reason, path)
+    found.cubes = [path for path in found.cubes if path not in others]
+    if mask_folder:
+        chosen = _masks_under(mask_folder.absolute(), found, {*found.cubes, *others})
+        unused = dict.fromkeys(set(found.masks) - set(chosen))
+        found.pass_over("masks outside the chosen folder", *sorted(each.path for each in unused))
+        found.masks = chosen
     return found
-
-
-def _has_bands(header: Path) -> bool:
-    with suppress(SkinsegError):
-        return envi.Header(header).count("bands") > 1
-    return True
-
-
-def masks_under(folder: Path) -> list[Path]:
-    if not folder.exists():
-        raise SkinsegError(f"The mask folder {folder} was not found. Check its name.")
-    files = sorted(folder.absolute().rglob("*")) if folder.is_dir() else [folder.absolute()]
-    return [
-        file
-        for file in files
-        if file.suffix.lower() in masks.SUFFIXES
-        and not file.name.startswith(".")
-        and not any(_CLUTTER.fullmatch(name) for name in (file.stem, file.parent.name))
-    ]
-
-
-def mask_owners(mask: Path) -> list[str]:
-    """The case names, in lower case, that a mask's name may refer to; the literal one first."""
-    stem = stem_of(mask).casefold()
-    return list(dict.fromkeys([stem, _MASK_ENDING.sub("", stem)]))
 
 
 def case_ids(paths: Sequence[Path], taken: Collection[str] = ()) -> list[str]:
     """Stems; one that clashes, or that a camera gives to every scan, takes its folder's name."""
-    used = {name.casefold() for name in taken}
+    used = {folded(name) for name in taken}
     stems = [stem_of(path) for path in paths]
     depths = [int(bool(_EVERY_SCAN.fullmatch(stem))) for stem in stems]
 
     def name(at: int) -> str:
-        folders = [
-            part for part in paths[at].parent.parts[1:] if part not in ("capture", "results")
-        ]
-        joined = "_".join([*folders[len(folders) - depths[at] :], stems[at]])
+        folders = [part for part in paths[at].parts[1:-1] if part not in ("capture", "results")]
+        joined = "_".join([*folders[max(0, len(folders) - depths[at]) :], stems[at]])
         return re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", joined).strip(". ")[-150:] or "case"
 
     for _ in range(3):
-        counts = Counter(name(at).casefold() for at in range(len(paths)))
-        twins = Counter((name(at).casefold(), path.parent) for at, path in enumerate(paths))
-        for at, path in enumerate(paths):
-            key = name(at).casefold()
+        keys = [folded(name(at)) for at in range(len(paths))]
+        counts = Counter(keys)
+        if len(counts) == len(keys) and used.isdisjoint(counts):
+            break
+        twins = Counter(zip(keys, (path.parent for path in paths), strict=True))
+        for at, (key, path) in enumerate(zip(keys, paths, strict=True)):
             if key in used or counts[key] > twins[key, path.parent] or counts[key] > 1 > depths[at]:
                 depths[at] += 1
     ids = []
     for at in range(len(paths)):
         unique, number = name(at), 1
-        while unique.casefold() in used:
+        while folded(unique) in used:
             number += 1
             unique = f"{name(at)}_{number}"
-        used.add(unique.casefold())
+        used.add(folded(unique))
         ids.append(unique)
     return ids
 
 
-def _walk(folder: Path, found: Found, seen: set[Path]) -> Iterator[Path]:
-    if folder.resolve() in seen:
-        return
-    seen.add(folder.resolve())
+def _sort(entries: dict[Path, bool], found: Found) -> None:
+    """`entries` says of each file or cube's folder whether it lies in a folder named for masks."""
+    recogniser = Recogniser({bare_name(stem_of(path)) for path in entries})
+    for path, in_mask_folder in entries.items():
+        if ending_of(path) in MASK_FORMATS and path.is_file():
+            found.masks += _outlines(path, found)
+        elif is_reference(path) and path.exists():
+            found.references.append(path)
+        else:
+            is_image, masks = recogniser.sort(path, in_mask_folder)
+            if is_image:
+                found.cubes.append(path)
+            found.masks += masks
+
+
+def _masks_under(folder: Path, found: Found, images: set[Path]) -> list[MaskFile]:
+    if not folder.exists():
+        raise SkinsegError(f"The mask folder {folder} was not found. Check its name.")
+    masks = []
+    for path, _ in _Walk(found, set(), for_masks=True).under(folder):
+        reader = readers.BY_SUFFIX.get(path.suffix.lower())
+        if ending_of(path) in MASK_FORMATS:
+            masks += _outlines(path, found)
+        elif reader in (readers.ARRAYS, readers.ENVI):
+            held = Recogniser(()).sort(path, in_mask_folder=True)[1]
+            masks += held
+            if not held and path not in images and path not in found.references:
+                found.pass_over("cubes among the masks", path)
+        elif path not in images:
+            masks.append(MaskFile(path))
+    return masks
+
+
+def _outlines(path: Path, found: Found) -> list[MaskFile]:
     try:
-        names = sorted(names_in(folder), key=natural_order)
+        with reading(path):
+            masks = masks_in(path)
+    except SkinsegError:
+        found.pass_over("files that may be outlines, but cannot be read", path)
+        return []
+    if not masks:
+        found.pass_over(_UNKNOWN, path)
+    return masks
+
+
+@dataclass
+class _Walk:
+    """Finds what may be a cube or a mask, and accounts in `found` for everything else."""
+
+    found: Found
+    seen: set[str]
+    for_masks: bool = False
+
+    def under(self, root: Path) -> Iterator[tuple[Path, bool]]:
+        """Each candidate, and whether it lies in a folder that is named for masks."""
+        # A list in place of recursion, since folders may be nested very deeply.
+        waiting = [(root, root.is_dir() and is_mask_folder(root.name))]
+        while waiting:
+            path, hinted = waiting.pop()
+            try:
+                if not path.is_dir():
+                    yield from ((each, hinted) for each in self._file(path, path is root))
+                elif self._is_new(path):
+                    cubes, rest = self._folder(path)
+                    yield from ((cube, False) for cube in cubes)
+                    waiting += [
+                        (each, hinted or (each.is_dir() and is_mask_folder(each.name)))
+                        for each in reversed(rest)
+                    ]
+            except (SkinsegError, OSError) as error:
+                self.found.problems.append(describe(error))
+
+    def _is_new(self, path: Path) -> bool:
+        real = os.path.realpath(path)
+        is_new = real not in self.seen
+        self.seen.add(real)
+        return is_new
+
+    def _folder(self, folder: Path) -> tuple[list[Path], list[Path]]:
+        """The cubes that the folder as a whole stands for, and what is left to look at."""
+        inside = [folder / name for name in sorted(names_in(folder), key=natural_order)]
+        cubes, unwanted = [], set()
         if recordings := recordings_in(folder):
-            yield from [folder] if len(recordings) == 1 else recordings
-            beside = masks_under(folder)
-            found.masks += [
-                each
-                for each in beside
-                if _MASK_ENDING.search(each.stem) or _MASK_FOLDER.fullmatch(each.parent.name)
+            cubes = [folder] if len(recordings) == 1 else recordings
+            unwanted = {each for each in inside if not _may_hold_masks(each)}
+            inside = [each for each in inside if each not in unwanted] + [
+                file
+                for each in unwanted
+                if each.is_dir()
+                for file in each.iterdir()
+                if file.is_file() and _may_hold_masks(file)
             ]
-            return
-        bands = set(band_files(folder))
-    except (SkinsegError, OSError) as error:
-        found.problems.append(describe(error))
-        return
-    if bands:
-        yield folder
-    for path in (folder / name for name in names):
-        if (_CLUTTER.fullmatch(stem_of(path)) and (path.is_dir() or _is_picture(path))) or (
-            "study.json" in names and path.name in _STUDY_PARTS
-        ):
-            continue
-        if path.is_dir() and _MASK_FOLDER.fullmatch(path.name):
-            found.masks += masks_under(path)
-        elif path.is_dir():
-            yield from _walk(path, found, seen)
-        elif bands and (
-            path in bands or (_is_picture(path) and not _MASK_ENDING.search(path.stem))
-        ):
-            continue
-        elif is_cube_file(path):
-            yield path
-        elif path.suffix.lower() in _NEED_A_HEADER and not envi.header_of(path):
-            yield path  # Opening it will say what is wrong.
+            unwanted -= {recording.parent for recording in recordings}
+        elif bands := self._bands(folder):
+            cubes = [folder]
+            inside = sorted(set(inside) - set(bands))
+            pictures = filter(by_products.is_picture, inside)
+            unwanted = {each for each in pictures if not _may_hold_masks(each)}
+        unwanted.update(filter(_is_by_product, inside))
+        self.found.pass_over(_BY_PRODUCTS, *sorted(unwanted))
+        return [] if self.for_masks else cubes, [each for each in inside if each not in unwanted]
+
+    def _bands(self, folder: Path) -> list[Path]:
+        if self.for_masks or channel_files.holds_channels(folder) or is_mask_folder(folder.name):
+            return []
+        bands = band_files(folder)
+        # Numbered JPEG masks have many greys too.
+        is_cube = bands and Recogniser(()).sort(bands[len(bands) // 2], in_mask_folder=False)[0]
+        return bands if is_cube else []
+
+    def _file(self, path: Path, chosen: bool) -> list[Path]:
+        """What stands for the file: itself, its header, or nothing if it is part of another."""
+        if not path.is_file():
+            if not chosen:
+                self.found.pass_over("links that lead to no file", path)
+            return [path] if chosen else []
+        if path.name.lower() in (*WAVELENGTH_LISTS, *legends.NAMES) and not chosen:
+            return []
+        channel = channel_files.case_and_channel(path)
+        if channel and channel[1] and path.with_stem(f"{channel[0]}_0000").exists():
+            return []
+        if path.suffix.lower() in tables.SUFFIXES:
+            self.found.pass_over(TABLES, path)
+            return []
+        if path.suffix.lower() not in readers.BY_SUFFIX and ending_of(path) not in MASK_FORMATS:
+            path = envi.header_of(path) or path
+            if not (chosen or _may_be_image(path)):
+                self.found.pass_over(_UNKNOWN, path)
+                return []
+        return [path] if self._is_new(path) else []
 
 
-def _by_header(path: Path) -> Path:
-    with suppress(SkinsegError):
-        return path if path.is_dir() else envi.header_of(path) or path
-    return path
+def _may_be_image(path: Path) -> bool:
+    """Data without its header counts, so that opening it says what is wrong."""
+    if readers.is_cube_file(path) or path.suffix.lower() in _NEED_A_HEADER:
+        return True
+    with suppress(OSError):
+        return path.suffix.lower() != ".bak" and readers.reader_of(path) is not None
+    return False
 
 
-def _namesake(path: Path) -> tuple[Path, str]:
-    return path.parent, stem_of(path).casefold()
+def _may_hold_masks(path: Path) -> bool:
+    is_outline = ending_of(path) in (".geojson", ".json", ".roi", ".nrrd", ".nii", ".nii.gz")
+    return is_outline or is_mask_folder(path.stem) or path.stem.lower().endswith("_lesion")
 
 
-def _is_superseded(path: Path, cubes: set[tuple[Path, str]]) -> bool:
-    """A cube's preview, or a Headwall capture that lies beside its own reflectance."""
-    folder, stem = _namesake(path)
-    return (folder, stem if _is_picture(path) else f"{stem}_rf") in cubes
-
-
-def _is_picture(path: Path) -> bool:
-    return path.suffix.lower() in photographs.SUFFIXES
-
-
-def _is_mask(path: Path, named: set[str]) -> bool:
-    """`arm_lesion` is a mask only if there is an `arm`; `arm_mask` always is."""
-    if path.suffix.lower() not in masks.SUFFIXES:
-        return False
-    if path.suffix.lower() == ".hdr":
-        return not _has_bands(path)
-    stem, *owner = mask_owners(path)
-    return bool(owner) and (owner[0] in named or stem.endswith(("mask", "segmentation")))
+def _is_by_product(path: Path) -> bool:
+    return by_products.is_illustration(path) or by_products.holds_by_products(path)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.cubes import envi
-from napari_skinseg.formats.masks.files import SUFFIXES, read_mask
+from napari_skinseg.formats.masks.files import is_as_written, read_mask
+from napari_skinseg.formats.masks.stored import NOTES_KEY
 
 
 def guard_outputs(
@@ -27,10 +28,11 @@ def guard_outputs(
 
 def is_ours(path: Path, openings: Sequence[str] = ()) -> bool:
     with suppress(SkinsegError, OSError):
-        if header := envi.header_of(path):
+        header = envi.header_of(path)
+        if header and not envi.Header(header).text(NOTES_KEY):
             return envi.is_ours(envi.Header(header))
-        if path.suffix.lower() in SUFFIXES:
-            return bool(read_mask(path).notes)
+        if header or path.suffix.lower() in (".png", ".tif", ".tiff"):
+            return is_as_written(read_mask(path))
         with path.open(encoding="utf-8-sig", errors="replace") as stream:
             return stream.read(400).startswith(tuple(openings))
     return False

@@ -1,10 +1,9 @@
 """Text and file names as people write them."""
 
-import os
 import re
-import time
-from collections.abc import Sequence
-from functools import lru_cache
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -12,6 +11,7 @@ from charset_normalizer import from_bytes
 from napari_skinseg.errors import SkinsegError, reading
 
 MAX_TEXT_BYTES = 200 << 20
+_PARTICULARS = re.compile(r"\S*[\d/\\_]\S*\s*")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -25,10 +25,15 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     return str(decoded)
 
 
+def folded(name: str) -> str:
+    """What a name shares with its other letter cases, and with a Mac's decomposed accents."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
 def words(name: str) -> list[str]:
     """The lower-case words and numbers in a name, however it joins them."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+    return re.findall(r"[^\W\d_]+|\d+", folded(spaced))
 
 
 def natural_order(name: str) -> list[str]:
@@ -36,14 +41,34 @@ def natural_order(name: str) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.lower())]
 
 
-def names_in(folder: Path) -> Sequence[str]:
-    """The visible entries of a folder, which each of its cubes asks for several times."""
-    changed = folder.stat().st_mtime
-    # A time stamp can be two seconds coarse, so only a folder that has been still is remembered.
-    return (_listing if time.time() - changed > 2 else _listing.__wrapped__)(folder, changed)
+def some(names: Iterable[object], most: int = 5) -> str:
+    """A list for a message, in which many alike still make one line."""
+    listed = list(map(str, names))
+    rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest
 
 
-@lru_cache(maxsize=16)
-def _listing(folder: Path, changed: float) -> tuple[str, ...]:
-    with os.scandir(folder) as entries:
-        return tuple(sorted(entry.name for entry in entries if not entry.name.startswith(".")))
+def grouped(messages: Iterable[object]) -> list[str]:
+    """Messages that differ only in their files and numbers as one line, if there are many."""
+    kinds = defaultdict(list)
+    for message in map(str, messages):
+        kinds[_PARTICULARS.sub("", message)].append(message)
+    lines = []
+    for first, *others in kinds.values():
+        if len(others) < 5:
+            lines += [first, *others]
+        else:
+            files = (re.findall(r"[^\s/\\]+\.\w+(?=[\s,:])", each)[:1] for each in others)
+            names = some(name for found in files for name in found)
+            lines.append(f"{first} Likewise {len(others):,} more{': ' * bool(names)}{names}.")
+    return lines
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
+def stated_pairs(text: str) -> dict[str, str]:
+    """From "a=1, b=2" as people type it."""
+    parts = [part.partition("=") for part in re.split("[,;]", text) if part.strip()]
+    return {name.strip(): value.strip() for name, _, value in parts}

@@ -68,7 +68,8 @@ class Cube:
     """One hyperspectral cube or photograph.
 
     `stored_wavelengths` (nm), `gain` and `offset` follow the file's band order. `key` names the
-    content and calibration for caches, and is empty for arrays in memory.
+    content and calibration for caches, and is empty for arrays in memory. `remarks` say what in
+    or beside its file was not used. `pixel_mm` is the size of a pixel, if the file states it.
     """
 
     source: Source
@@ -82,6 +83,8 @@ class Cube:
     line_scan: bool = False
     calibration: Calibrator | None = None
     files: tuple[Path, ...] = ()
+    remarks: tuple[str, ...] = ()
+    pixel_mm: float | None = None
     key: str = field(default="", repr=False)
 
     @classmethod
@@ -116,8 +119,11 @@ class Cube:
             return "reflectance"
         if self.stated_scale is not None:
             return self.stated_scale
-        values = self.sample[np.isfinite(self.sample)]
-        low = values.size and np.percentile(values, 99) <= _HIGHEST_REFLECTANCE
+        # Each live band has one vote, so that a dead or wild one decides nothing.
+        bands = [band[np.isfinite(band)] for band in self.sample]
+        live = [band for band in bands if band.any()] or [band for band in bands if band.size]
+        votes = [np.mean(band > _HIGHEST_REFLECTANCE) <= 0.01 for band in live]
+        low = bool(votes) and np.mean(votes) >= 0.5
         return "reflectance" if low else "counts"
 
     @cached_property

@@ -1,130 +1,172 @@
 """Handing a study's results to other programs."""
 
-import os
 import re
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
 from napari_skinseg.errors import SkinsegError, WriteError
 from napari_skinseg.formats.cubes.envi import write_cube
+from napari_skinseg.formats.export_record import ExportRecord
+from napari_skinseg.formats.masks.coco import CocoWriter
 from napari_skinseg.formats.masks.files import Mask, write_mask
-from napari_skinseg.formats.outputs import guard_outputs, is_ours
+from napari_skinseg.formats.masks.geojson import write_geojson
+from napari_skinseg.formats.masks.imagej import write_rois
+from napari_skinseg.formats.masks.overlays import outlined, write_binary, write_picture
+from napari_skinseg.formats.tables.case_tables import EXPORTED
 from napari_skinseg.formats.tables.files import write_table
+from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest_cache import digest_of
+from napari_skinseg.imaging.pictures import full_picture
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.scoring import lesions
 from napari_skinseg.scoring.class_spectra import class_spectra
-from napari_skinseg.storage import writing
-from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import input_files, open_case
+from napari_skinseg.study.export_sources import Drawn, Source
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.mask_import import origin_notes
 from napari_skinseg.study.nnunet import export_nnunet
 from napari_skinseg.study.records import Case
 
-MaskFormat = Literal["png", "tiff", "envi"]
+MaskFormat = Literal["png", "tiff", "envi", "binary", "geojson", "imagej", "coco", "overlay"]
 
-_SUFFIXES = {"png": [".png"], "tiff": [".tif"], "envi": [".hdr", ".img"]}
+Row = dict[str, Any]
+
+# Where each format puts a case's mask. The first file is the one that is named to its writer.
+_FILES = {
+    "png": ["masks/{}.png"],
+    "tiff": ["masks/{}.tif"],
+    "envi": ["masks/{}.hdr", "masks/{}.img"],
+    "binary": ["masks/{}.png"],
+    "geojson": ["masks/{}.geojson"],
+    "imagej": ["masks/{}.zip"],
+    "coco": [],
+    "overlay": ["overlays/{}.png"],
+}
+_WRITERS = {"binary": write_binary, "geojson": write_geojson, "imagej": write_rois}
+_COCO = "coco.json"
 _TABLES = {
-    "cases.csv": ("case", "patient", "diagnosis", "status", "truth", "filled_by", "calibration"),
+    "cases.csv": (*EXPORTED, "lesion", "date", "split", "excluded", "pixel_mm"),
     "measurements.csv": ("case", *lesions.COLUMNS),
     "class_spectra.csv": ("case", "class", "pixels", "band", "wavelength_nm", "mean", "sd"),
 }
 
 
-def export(
+def export_study(
     study: Study,
-    out: str | os.PathLike[str],
+    out: Path,
+    source: Source,
     mask_format: MaskFormat = "png",
     cubes: bool = False,
     nnunet: bool = False,
-    watch: ProgressCallback = ignore_progress,
+    on_progress: ProgressCallback = ignore_progress,
 ) -> list[str]:
-    """Write the approved truth and tables into `out`. Returns what had to be left out, and why."""
-    out, suffixes = Path(out), _SUFFIXES[mask_format]
-    approved = [case for case in study.cases if study.status(case.id) == "approved"]
-    targets = [out / "masks" / f"{case.id}{suffix}" for case in approved for suffix in suffixes]
-    targets += [
-        out / "cubes" / f"{case.id}{end}"
-        for case in study.cases
-        for end in (".hdr", ".img")
-        if cubes
-    ]
-    openings = [",".join(columns) for columns in _TABLES.values()]
-    guard_outputs([*targets, *(out / name for name in _TABLES)], input_files(study), openings)
+    """Write the masks of `source` and the tables. Returns what had to be left out, and why."""
+    if mask_format not in _FILES:
+        raise SkinsegError(f"'{mask_format}' is not a format. Choose from: {', '.join(_FILES)}.")
+    included = [case for case in study.cases if not case.excluded]
+    masked = {case.name for case in included if source.status(case) in ("approved", "predicted")}
+    targets = [pattern.format(name) for name in sorted(masked) for pattern in _FILES[mask_format]]
+    targets += [f"cubes/{case.name}{end}" for case in included for end in (".hdr", ".img") if cubes]
+    targets += [*_TABLES, _COCO] if mask_format == "coco" else _TABLES
+    record = ExportRecord(out, input_files(study))
+    record.guard(out / target for target in targets)
     if nnunet:
-        export_nnunet(study, approved, out / "nnunet", watch)
-    rows: dict[str, list[dict[str, Any]]] = {name: [] for name in _TABLES}
-    problems = []
-    for case in counting(study.cases, "Exporting", watch):
+        approved = [case for case in included if Drawn(study).status(case) == "approved"]
+        export_nnunet(study, approved, out / "nnunet", on_progress)
+    writer, problems = _Writer(study, out, source, mask_format, record), []
+    for case in counting(study.cases, "Exporting", on_progress):
         try:
-            _export_case(study, case, out, suffixes[0], cubes, rows)
+            writer.add_case(case, with_mask=case.name in masked)
+            if cubes and not case.excluded:
+                record.add(write_cube(out / "cubes" / f"{case.name}.hdr", open_case(study, case)))
         except WriteError:
             raise
         except SkinsegError as problem:
             problems.append(str(problem))
-    kept = list(dict.fromkeys(_kept_title(name) for case in study.cases for name in case.columns))
-    for name, columns in _TABLES.items():
-        extra = kept if name == "cases.csv" else []
-        write_table(out / name, [*columns, *extra], rows[name])
-    return problems
+    writer.finish()
+    # What an earlier export wrote of a case must not pass for today's result.
+    kept = record.withdraw(("masks", "overlays"), masked)
+    kept += record.withdraw(("cubes",), {case.name for case in included})
+    return problems + [
+        f"{path} is out of date, but stays because it was edited or is an input." for path in kept
+    ]
 
 
-def _export_case(
-    study: Study,
-    case: Case,
-    out: Path,
-    suffix: str,
-    cubes: bool,
-    rows: dict[str, list[dict[str, Any]]],
-) -> None:
-    row: dict[str, Any] = {
-        _kept_title(name): _without_folders(text) for name, text in case.columns.items()
-    }
-    row |= {
+class _Writer:
+    def __init__(
+        self, study: Study, out: Path, source: Source, mask_format: MaskFormat, record: ExportRecord
+    ) -> None:
+        self._study = study
+        self._out = out
+        self._source = source
+        self._format = mask_format
+        self._record = record
+        self._coco = CocoWriter(source.classes)
+        self._rows: dict[str, list[Row]] = {name: [] for name in _TABLES}
+
+    def add_case(self, case: Case, with_mask: bool) -> None:
+        row = _described(case)
+        row |= {"status": self._source.status(case), "truth": self._source.author(case)}
+        self._rows["cases.csv"].append(row)
+        if not with_mask:
+            return
+        mask, origins = self._source.mask(case)
+        fillers = (str(origin) for origin in origins if not origin.by_hand)
+        row["filled_by"] = "; ".join(dict.fromkeys(fillers))
+        self._write_mask(case, mask)
+        cube = open_case(self._study, case)
+        for name, found in (
+            ("measurements.csv", _measurements(self._study, case, cube, mask)),
+            ("class_spectra.csv", class_spectra(cube, mask.labels, dict(mask.classes))),
+        ):
+            self._rows[name] += [{"case": case.name} | each for each in found]
+
+    def finish(self) -> None:
+        if self._format == "coco":
+            self._record.add(self._coco.write(self._out / _COCO))
+        kept = dict.fromkeys(
+            _kept_title(name) for case in self._study.cases for name in case.columns
+        )
+        for name, columns in _TABLES.items():
+            extra = kept if name == "cases.csv" else {}
+            write_table(self._out / name, [*columns, *extra], self._rows[name])
+            self._record.add([self._out / name])
+
+    def _write_mask(self, case: Case, mask: Mask) -> None:
+        if self._format == "coco":
+            is_photograph = case.recording.scale == "photograph"
+            suffix = Path(case.recording.paths[0]).suffix if is_photograph else ".png"
+            self._coco.add(case.name + suffix, mask.labels)
+            return
+        path = self._out / _FILES[self._format][0].format(case.name)
+        if self._format == "overlay":
+            picture = full_picture(open_case(self._study, case))
+            written = write_picture(path, outlined(picture, mask.labels, mask.classes))
+        elif self._format in _WRITERS:
+            written = _WRITERS[self._format](path, mask.labels, mask.classes)
+        else:
+            written = write_mask(path, mask)
+        self._record.add(written)
+
+
+def _measurements(study: Study, case: Case, cube: Cube, mask: Mask) -> list[Row]:
+    picture = digest_of(cube, study.digest_folder).colour
+    return lesions.measure_lesions(mask.labels, picture, case.pixel_mm)
+
+
+def _described(case: Case) -> Row:
+    row: Row = {_kept_title(name): _without_folders(text) for name, text in case.columns.items()}
+    approximate = case.recording.digest_only and "approximate spectra, from a pack"
+    return row | {
+        "case": case.name,
         "patient": case.patient,
         "diagnosis": case.diagnosis,
-        "calibration": case.recording.calibration,
-        "case": case.id,
-        "status": study.status(case.id),
-        "truth": study.annotator_name(study.truth_annotator(case.id)),
+        "calibration": approximate or case.recording.calibration,
+        "lesion": case.lesions[0].name,
+        "date": case.date,
+        "split": "test" if case.test else "train",
+        "excluded": case.excluded,
+        "pixel_mm": case.pixel_mm,
     }
-    if case.recording.digest_only:
-        row["calibration"] = "approximate spectra, from a pack"
-    rows["cases.csv"].append(row)
-    truth = load_annotation(study, case.id)
-    if truth and truth.approved:
-        labels = np.asarray(truth.labels)
-        fillers = (str(origin) for origin in truth.origins if not origin.by_hand)
-        row["filled_by"] = "; ".join(dict.fromkeys(fillers))
-        mask = Mask(labels, truth.lesion_only, study.classes, origin_notes(truth.origins))
-        write_mask(out / "masks" / f"{case.id}{suffix}", mask)
-        cube = open_case(study, case)
-        picture = digest_of(cube, study.digest_folder).colour
-        for name, found in (
-            ("measurements.csv", lesions.measure_lesions(labels, picture, case.pixel_mm)),
-            ("class_spectra.csv", class_spectra(cube, labels, study.classes)),
-        ):
-            rows[name] += [{"case": case.id} | each for each in found]
-    else:
-        _withdraw_mask(study, case, out)
-    if cubes:
-        write_cube(out / "cubes" / f"{case.id}.hdr", open_case(study, case))
-
-
-def _withdraw_mask(study: Study, case: Case, out: Path) -> None:
-    """A mask from an earlier export must not pass for the truth."""
-    # The data file goes before its header, by which it is known as ours.
-    for suffix in (".png", ".tif", ".img", ".hdr"):
-        stale = out / "masks" / f"{case.id}{suffix}"
-        if not (stale.exists() and is_ours(stale)):
-            continue
-        inputs = {(study.folder / each).resolve() for each in study.manifest.inputs}
-        if stale.resolve() not in inputs:
-            with writing(stale):
-                stale.unlink()
 
 
 def _kept_title(name: str) -> str:

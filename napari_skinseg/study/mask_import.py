@@ -3,23 +3,25 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from pydantic import TypeAdapter
 
 from napari_skinseg.editing.annotation import Annotation, Origin
 from napari_skinseg.errors import SkinsegError, reading
-from napari_skinseg.formats.masks.files import Mask, Values, read_mask
-from napari_skinseg.imaging.classes import FIRST_ADDED, IGNORE, UNLABELLED
+from napari_skinseg.formats.masks.files import Mask, read_mask
+from napari_skinseg.formats.masks.shades import fills_the_border, values_in
+from napari_skinseg.formats.masks.stored import MaskFile
+from napari_skinseg.imaging.classes import FIRST_ADDED, IGNORE, LESION, SKIN, UNLABELLED
 from napari_skinseg.study.annotations import (
     SaveRecord,
     read_save_record,
     read_version,
     save_annotation,
 )
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import MaskVersion, Study
 from napari_skinseg.study.format_1.masks import origins_named
+from napari_skinseg.study.plans import Intake, PlannedMask
 from napari_skinseg.study.records import Case
 
 _ORIGINS = TypeAdapter(tuple[Origin, ...])
@@ -30,37 +32,63 @@ def origin_notes(origins: tuple[Origin, ...]) -> dict[str, object]:
     return {"origins": _ORIGINS.dump_python(origins, mode="json")}
 
 
-def mask_for(case: Case, path: Path, values: Values, classes: Mapping[int, str]) -> Mask:
-    mask = read_mask(path, values, classes)
+def mask_for(case: Case, file: MaskFile, intake: Intake, classes: Mapping[int, str]) -> Mask:
+    mask = read_mask(file, intake.mask_values, classes, case.size)
     if mask.labels.shape != case.size:
         raise SkinsegError(
             "The mask {} has a size of {} × {} pixels, but {} has {} × {}. Export the mask at the "
-            "size of its image.".format(path, *mask.labels.shape, case.name, *case.size)
+            "size of its image.".format(file, *mask.labels.shape, case.name, *case.size)
         )
-    present = np.flatnonzero(np.bincount(mask.labels.ravel())).tolist()
-    if strays := set(present) - {*mask.classes, UNLABELLED, IGNORE}:
-        raise SkinsegError(f"{path} holds the value {min(strays)}, which is none of its classes.")
+    if strays := set(values_in(mask.labels)) - {*mask.classes, UNLABELLED, IGNORE}:
+        raise SkinsegError(f"{file} holds the value {min(strays):g}, which is none of its classes.")
+    if intake.doubtful_masks == "invert" and is_doubtful(mask):
+        swap = np.arange(256, dtype=np.uint8)
+        swap[[SKIN, LESION]] = LESION, SKIN
+        return replace(mask, labels=swap[mask.labels])
     return mask
 
 
-def import_mask(study: Study, case: Case, path: Path, values: Values, annotator: str) -> None:
+def is_doubtful(mask: Mask) -> bool:
+    """Whether its lesion was only assumed, and lies where the skin should."""
+    return mask.assumed is not None and fills_the_border(mask.labels == LESION)
+
+
+def was_imported(versions: list[MaskVersion], mask: Mask) -> bool:
+    """Whether the last import was this very mask, and someone has worked on it since."""
+    for version in reversed(versions):
+        with suppress(SkinsegError):
+            if read_save_record(version).arrived == "imported":
+                same = np.array_equal(read_version(version).labels, mask.labels)
+                return same and version is not versions[-1]
+    return False
+
+
+def import_mask(
+    study: Study, case: Case, planned: PlannedMask, intake: Intake, annotator: str
+) -> None:
     """A complete mask counts as approved. Importing one again never undoes corrections to it."""
-    mask = mask_for(case, path, values, study.classes)
+    mask = mask_for(case, planned.file, intake, study.classes)
     complete = bool(mask.labels.all())
+    # A draft's strokes are trained on, so a mask that may be inverted must not count as strokes.
     origin = Origin("import" if complete else "imported strokes", lesion_only=mask.lesion_only)
-    annotation = in_study_classes(study, Annotation.of(mask.labels, origin, complete), mask.classes)
-    with reading(path):
+    annotation = Annotation.of(mask.labels, origin, complete and not planned.is_doubtful)
+    annotation = in_study_classes(study, annotation, mask.classes)
+    with reading(planned.file.path):
         earlier_origins = _ORIGINS.validate_python(
             mask.notes.get("origins") or origins_named(mask.notes.get("filled_by", ()), False)
         )
     annotation = replace(annotation, origins=tuple(dict.fromkeys([origin, *earlier_origins])))
-    for version in reversed(study.mask_versions(case.id, annotator)):
-        with suppress(SkinsegError):
-            if read_version(version).same_as(annotation):
-                return
-            if read_save_record(version).arrived == "imported":
-                break
+    versions = study.mask_versions(case.id, annotator)
+    if versions and versions[-1].number != planned.newest:
+        raise SkinsegError(f"The mask of {case.name} has just been edited, so it stays. Add again.")
+    if was_imported(versions, mask) or (versions and _says_no_more(annotation, versions[-1])):
+        return
     save_annotation(study, case.id, annotator, annotation, SaveRecord(arrived="imported"))
+
+
+def _says_no_more(annotation: Annotation, version: MaskVersion) -> bool:
+    stored = read_version(version)
+    return stored.labels.equals(annotation.labels) and stored.approved >= annotation.approved
 
 
 def in_study_classes(

@@ -8,6 +8,7 @@ import numpy as np
 import tifffile
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.cubes.channel_files import COLOURS
 from napari_skinseg.imaging.classes import BACKGROUND, NOT_LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.progress import ProgressCallback, counting
@@ -24,52 +25,62 @@ _DATASET = "Dataset001_Skinseg"
 def export_nnunet(
     study: Study, cases: Sequence[Case], out: Path, on_progress: ProgressCallback
 ) -> None:
-    """One float TIFF a band, with the folds that `evaluate` makes by default."""
+    """One float TIFF a band, with `evaluate`'s default folds, and the test set apart."""
     if out.exists():
         raise SkinsegError(f"{out} exists already. Remove it, or choose another folder.")
-    if (
-        len(
-            {
-                (case.recording.shape[0], case.recording.wavelength_range, case.recording.scale)
-                for case in cases
-            }
-        )
-        > 1
-    ):
+    recordings = [case.recording for case in cases]
+    if len({(each.shape[0], each.wavelength_range, each.scale) for each in recordings}) > 1:
         raise SkinsegError(
             "nnU-Net needs the same bands and value scale in every case, and these differ."
         )
-    groups = patient_groups(study.cases)
-    folds = make_folds(cases, groups, min(5, len({groups[case.id] for case in cases})), seed=0)
+    splits, training = _splits(study, cases)
     names, table = _labels(study, cases)
     with atomically(out, durable=False) as scratch:
         raw, preprocessed = (
             scratch / part / _DATASET for part in ("nnUNet_raw", "nnUNet_preprocessed")
         )
-        for folder in (raw / "imagesTr", raw / "labelsTr", preprocessed):
-            folder.mkdir(parents=True)
+        preprocessed.mkdir(parents=True)
         for case in counting(cases, "Writing for nnU-Net", on_progress):
+            part = "Tr" if case.id in training else "Ts"
             cube = open_case(study, case)
-            valid_mask = _write_bands(cube, raw / "imagesTr", case.id)
-            _write(raw / "labelsTr" / f"{case.id}.tif", table[_targets(study, case) * valid_mask])
-        channels = (
-            range(cube.shape[0])
-            if cube.wavelengths is None
-            else [f"{at:g} nm" for at in cube.wavelengths]
-        )
+            valid_mask = _write_bands(cube, raw / f"images{part}", case.name)
+            labels = table[_targets(study, case) * valid_mask]
+            _write(raw / f"labels{part}" / f"{case.name}.tif", labels)
         dataset = {
-            "channel_names": {str(band): str(name) for band, name in enumerate(channels)},
+            "channel_names": dict(enumerate(_channel_names(cube))),
             "labels": names,
-            "numTraining": len(cases),
+            "numTraining": len(training),
             "file_ending": ".tif",
             "overwrite_image_reader_writer": "NaturalImage2DIO",
         }
-        splits = [
-            {"train": [case.id for case in cases if case.id not in fold], "val": fold}
-            for fold in folds
-        ]
         (raw / "dataset.json").write_text(json.dumps(dataset, indent=1))
         (preprocessed / "splits_final.json").write_text(json.dumps(splits, indent=1))
+
+
+def _splits(study: Study, cases: Sequence[Case]) -> tuple[list[dict[str, list[str]]], set[str]]:
+    """Each fold's case names, and the ids in any fold. A test case's patient is in none."""
+    groups = patient_groups(study.cases)
+    tested = {groups[case.id] for case in study.cases if case.test}
+    training = [case for case in cases if groups[case.id] not in tested]
+    folds = make_folds(
+        training, groups, min(5, len({groups[each.id] for each in training})), seed=0
+    )
+    splits = [
+        {
+            "train": [case.name for case in training if case.id not in fold],
+            "val": [case.name for case in training if case.id in fold],
+        }
+        for fold in map(set, folds)
+    ]
+    return splits, {case.id for case in training}
+
+
+def _channel_names(cube: Cube) -> list[str]:
+    if cube.scale == "photograph":
+        return COLOURS
+    if cube.wavelengths is None:
+        return [f"band {band}" for band in range(cube.shape[0])]
+    return [f"{at:g} nm" for at in cube.wavelengths]
 
 
 def _write_bands(cube: Cube, folder: Path, name: str) -> np.ndarray:
@@ -102,4 +113,5 @@ def _targets(study: Study, case: Case) -> np.ndarray:
 
 
 def _write(path: Path, plane: np.ndarray) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     tifffile.imwrite(path, plane, photometric="minisblack")

@@ -1,40 +1,69 @@
 """Choosing what to export, and where."""
 
 from functools import partial
-from typing import cast, get_args
 
 from qtpy.QtWidgets import QCheckBox, QComboBox
 
-from napari_skinseg.study.export import MaskFormat, export
+from napari_skinseg.formats.text import grouped
+from napari_skinseg.study.export import MaskFormat
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.versions import model_versions
 from napari_skinseg.widgets.controls import View, text, titled
 from napari_skinseg.widgets.file_dialogs import choose_folder
 from napari_skinseg.workbench import estimates
+from napari_skinseg.workbench.exporting import export_masks
+
+_FORMATS: dict[MaskFormat, str] = {
+    "png": "PNG of label values",
+    "binary": "Black and white PNG",
+    "overlay": "Pictures with their outlines",
+    "geojson": "GeoJSON, for QuPath",
+    "imagej": "ROIs, for ImageJ and Fiji",
+    "coco": "COCO",
+    "tiff": "TIFF of label values",
+    "envi": "ENVI classification",
+}
 
 
 def export_results(view: View) -> None:
     bench = view.bench
-    study, kind = bench.require_study().saved_study(), QComboBox()
-    kind.addItems(get_args(MaskFormat))
+    study = bench.require_study().saved_study()
+    whose, kind = _sources(study), QComboBox(objectName="format")
+    for name, title in _FORMATS.items():
+        kind.addItem(title, name)
     cubes = QCheckBox("Calibrated cubes, as ENVI")
-    nnunet = QCheckBox("The study and its folds for nnU-Net")
+    nnunet = QCheckBox("The truth and its folds for nnU-Net")
 
     def start() -> None:
-        wanted = cast(MaskFormat, kind.currentText()), cubes.isChecked(), nnunet.isChecked()
+        wanted = whose.currentData(), kind.currentData(), cubes.isChecked(), nnunet.isChecked()
         if out := choose_folder(view, "Choose a folder to export to"):
             bench.run_task(
-                partial(export, study, out, *wanted),
-                lambda left: bench.say(" ".join([f"Exported to {out}", *left]), bool(left), out),
+                partial(export_masks, study, out, *wanted),
+                lambda left: bench.say(
+                    " ".join([f"Exported to {out}", *grouped(left)]), bool(left), out
+                ),
             )
 
-    about = text("Approved masks, class spectra and lesion measurements.")
     length = text()
 
     def estimate() -> None:
         seconds = estimates.export_seconds(study, cubes.isChecked() + nnunet.isChecked())
-        length.setText(f"This takes {estimates.in_words(seconds)}.")
+        predicting = ", after the model has predicted" * isinstance(whose.currentData(), int)
+        length.setText(f"This takes {estimates.in_words(seconds)}{predicting}.")
 
     estimate()
-    cubes.toggled.connect(estimate)
-    nnunet.toggled.connect(estimate)
-    parts = [about, *titled({"Masks as": kind}), cubes, nnunet, length]
+    for signal in (cubes.toggled, nnunet.toggled, whose.currentIndexChanged):
+        signal.connect(estimate)
+    about = text("Masks, class spectra and lesion measurements. Excluded cases are left out.")
+    parts = [about, *titled({"Masks of": whose, "Masks as": kind}), cubes, nnunet, length]
     view.ask("Export", parts, {"Choose a folder…": start})
+
+
+def _sources(study: Study) -> QComboBox:
+    box = QComboBox(objectName="whose")
+    box.addItem("The approved truth", None)
+    for annotator in study.manifest.annotators:
+        box.addItem(f"{annotator.name}, where approved", annotator.id)
+    for version in reversed(model_versions(study)):
+        box.addItem(f"Model v{version}, for every case", version)
+    return box

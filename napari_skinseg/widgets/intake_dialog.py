@@ -1,154 +1,203 @@
 """Adding files: what was found and paired is shown before anything changes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-from qtpy.QtWidgets import QComboBox, QLineEdit, QPlainTextEdit
+import numpy as np
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QImage, QPixmap
+from qtpy.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLabel, QPlainTextEdit, QWidget
 
-from napari_skinseg.errors import AmbiguousCubeError, AmbiguousMaskError
-from napari_skinseg.formats.cubes.wavelengths import parse_wavelengths
-from napari_skinseg.formats.reading_options import Reading
-from napari_skinseg.imaging.classes import NAMES
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.text import counted, grouped
+from napari_skinseg.imaging.progress import Progress, ProgressCallback
 from napari_skinseg.study.folder import Study, is_study
-from napari_skinseg.study.intake import Plan, plan_intake
-from napari_skinseg.widgets.controls import Action, View, table, text, titled
+from napari_skinseg.study.intake import commit, plan_intake
+from napari_skinseg.study.mask_previews import mask_previews
+from napari_skinseg.study.plans import Intake, Plan
+from napari_skinseg.widgets import intake_questions as questions
+from napari_skinseg.widgets.controls import Action, View, column, plain_tip, row, text
 from napari_skinseg.widgets.file_dialogs import choose_folder, choose_table, name_new
+from napari_skinseg.widgets.plan_table import Rows, WrappingTable
+
+Previews = list[tuple[str, np.ndarray]]
+
+_POLARITIES = {None: "Add them as drafts", "invert": "Invert them", "keep": "They are right"}
+_DIALOG_HEIGHT = 680
 
 
-@dataclass(frozen=True)
-class Intake:
-    folder: Path
-    images: Sequence[Path] = ()
-    masks: Path | None = None
-    mask_values: dict[str, str] | None = None
-    table: Path | None = None
-    options: Reading = field(default_factory=Reading)
+def start_intake(view: View, intake: Intake, before: Intake | None = None) -> None:
+    """If `intake` is refused, the plan for `before` comes back with the reason."""
+    session = view.bench.session
+    if session is not None and session.study.folder == intake.folder:
+        session.save_now()
+        if session.reader:
+            annotator = session.study.annotator_name(session.reader.annotator)
+            intake = replace(intake, annotator=annotator)
+
+    def work(on_progress: ProgressCallback) -> tuple[Plan, Previews]:
+        try:
+            plan = plan_intake(intake, _by_percent(on_progress), preview=True)
+        except SkinsegError as refusal:
+            if before is None:
+                raise
+            plan = plan_intake(before, _by_percent(on_progress), preview=True)
+            plan.problems.insert(0, refusal)
+        return plan, mask_previews(plan)
+
+    view.bench.run_task(work, lambda outcome: _show_plan(view, *outcome))
 
 
-def start_intake(view: View, intake: Intake) -> None:
-    work = partial(
-        plan_intake,
-        intake.folder,
-        intake.images,
-        intake.masks,
-        intake.mask_values,
-        intake.table,
-        intake.options,
-    )
-    view.bench.run_task(work, partial(_show_plan, view, intake))
+def _by_percent(on_progress: ProgressCallback) -> ProgressCallback:
+    """A report for each of 10,000 files would keep the window busy drawing them."""
+    last = None
+
+    def report(progress: Progress) -> None:
+        nonlocal last
+        if (now := (progress.stage, int(100 * progress.fraction))) != last:
+            last = now
+            on_progress(progress)
+
+    return report
 
 
-def _show_plan(view: View, intake: Intake, plan: Plan) -> None:
-    def again(**changes: Any) -> None:
-        start_intake(
-            view, replace(intake, **{name: value for name, value in changes.items() if value})
-        )
+def _show_plan(view: View, plan: Plan, previews: Previews) -> None:
+    before = plan.intake
+    # Unticked cases stay in the table, so they are told to the plan only when it is committed.
+    unticked = {at for at, entry in enumerate(plan.entries) if entry.path in before.unticked}
+    rows = Rows(plan.COLUMNS, plan.rows(), unticked)
 
-    remarks = QPlainTextEdit(
-        "\n".join([*(f"Left out: {problem}" for problem in plan.problems), *plan.notes])
-    )
-    remarks.setReadOnly(True)
-    remarks.setMinimumHeight(
-        min(180, 40 + 20 * remarks.blockCount() + len(remarks.toPlainText()) // 4)
-    )
-    actions: dict[str, Action] = {"Add": partial(_commit, view, plan)} if plan.entries else {}
-    unclear = [problem for problem in plan.problems if isinstance(problem, AmbiguousMaskError)]
-    if unclear:
-        actions["Say what the mask values mean…"] = partial(_ask_mask_values, view, intake, unclear)
-    choices = [
-        name
-        for problem in plan.problems
-        if isinstance(problem, AmbiguousCubeError)
-        for name in problem.choices
+    def current(**changes: Any) -> Intake:
+        return replace(before, unticked={plan.entries[at].path for at in unticked}, **changes)
+
+    def again(intake: Intake) -> None:
+        start_intake(view, intake, current())
+
+    everyone = QCheckBox("Tick all", checked=not unticked)
+    everyone.clicked.connect(lambda ticked: rows.tick(range(len(plan.entries)), ticked))
+    parts: list[Any] = [
+        row(text(f"Found {plan.tally()}"), everyone, stretch=0),
+        WrappingTable(rows),
     ]
-    actions["About the cubes…"] = partial(
-        _ask_about_cubes, view, intake, list(dict.fromkeys(choices))
-    )
-    actions["Masks…"] = lambda: again(masks=choose_folder(view, "Choose the folder of masks"))
-    actions["Case table…"] = lambda: again(table=choose_table(view))
-    parts = [text(f"Found {plan.tally()}"), table(plan.COLUMNS, plan.rows())]
-    if remarks.toPlainText():
-        parts.append(remarks)
-    if not is_study(plan.folder):
-        parts.append(text(f"The new study, with your outlines, will be kept in {plan.folder}"))
-        actions["Keep it elsewhere…"] = lambda: again(
-            folder=name_new(view, "Name the new study's folder", plan.folder.name)
+    if previews:
+        parts.append(_pictures(previews))
+    polarity = _polarity_choice(plan)
+    if polarity is not None:
+        parts.append(row(text("Some masks may be inverted:", wrap=False), polarity, stretch=1))
+    if remarks := [*(f"Left out: {each}" for each in grouped(plan.problems)), *plan.notes]:
+        parts.append(_remarks(remarks))
+    if not is_study(before.folder):
+        parts.append(text(f"The new study, with your outlines, will be kept in {before.folder}"))
+
+    def add() -> None:
+        plan.intake = current()
+        _confirm(view, plan)
+
+    actions: dict[str, Action] = {"Add": add} if plan.entries else {}
+    dialog = view.ask("Add to the study", parts, actions | _questions(view, plan, current, again))
+    dialog.resize(dialog.width(), min(_DIALOG_HEIGHT, dialog.height() + 24 * len(plan.entries)))
+    if polarity is not None:
+        polarity.activated.connect(dialog.reject)
+        polarity.activated.connect(
+            view.guarded(lambda: again(current(doubtful_masks=polarity.currentData())))
         )
-    view.ask("Add to the study", parts, actions)
 
 
-def _commit(view: View, plan: Plan) -> None:
+def _questions(
+    view: View, plan: Plan, current: Callable[..., Intake], again: questions.Again
+) -> dict[str, Action]:
+    def asking(ask: Callable[..., None], about: object = plan) -> Action:
+        return lambda: ask(view, about, current(), again)
+
+    def choosing(name: str, choose: Callable[[], object]) -> Action:
+        return lambda: again(current(**{name: choose() or getattr(plan.intake, name)}))
+
+    actions = {}
+    if questions.unclear_mask_values(plan):
+        actions["Say what the mask values mean…"] = asking(questions.ask_mask_values)
+    actions["About the cubes…"] = asking(questions.ask_about_cubes)
+    actions["Masks…"] = choosing(
+        "masks", partial(choose_folder, view, "Choose the folder of masks")
+    )
+    if plan.has_masks:
+        actions["Naming rule…"] = asking(questions.ask_naming_rule)
+    actions["Case table…"] = choosing("table", partial(choose_table, view))
+    if plan.table:
+        actions["Columns…"] = asking(questions.ask_columns, plan.table)
+    if not is_study(folder := plan.intake.folder):
+        elsewhere = partial(name_new, view, "Name the new study's folder", folder.name)
+        actions["Keep it elsewhere…"] = choosing("folder", elsewhere)
+    return actions
+
+
+def _polarity_choice(plan: Plan) -> QComboBox | None:
+    chosen = plan.intake.doubtful_masks
+    if not (chosen or any(mask.is_doubtful for entry in plan.entries for mask in entry.masks)):
+        return None
+    box = QComboBox(objectName="polarity")
+    for polarity, title in _POLARITIES.items():
+        box.addItem(title, polarity)
+    box.setCurrentText(_POLARITIES[chosen])
+    return box
+
+
+def _pictures(previews: Previews) -> QHBoxLayout:
+    strip = row()
+    for name, picture in previews:
+        height, width, _ = picture.shape
+        image = QImage(picture.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888)
+        shown, holder = QLabel(objectName="mask preview"), QWidget()
+        shown.setPixmap(QPixmap.fromImage(image.copy()))
+        holder.setToolTip(plain_tip(f"{name}: what is tinted will be the lesion."))
+        caption = shown.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, width)
+        column(holder, shown, text(caption, wrap=False))
+        strip.addWidget(holder)
+    strip.addStretch()
+    return strip
+
+
+def _remarks(lines: list[str]) -> QPlainTextEdit:
+    box = QPlainTextEdit("\n".join(lines), readOnly=True)
+    box.setFixedHeight(min(150, 24 + 18 * sum(1 + len(line) // 110 for line in lines)))
+    return box
+
+
+def _confirm(view: View, plan: Plan) -> None:
+    """Show old and new before anything in the study is overwritten."""
+    ticked = [entry for entry in plan.entries if entry.path not in plan.intake.unticked]
+    changes = [(each.case, each.field, each.old, each.new) for e in ticked for each in e.changes]
+    if not changes:
+        _commit(view, plan, replace=False)
+        return
+    about = text(
+        f"The study differs from what you are adding in {counted(len(changes), 'place')}. A mask"
+        " that is replaced stays in its case's history."
+    )
+    table = WrappingTable(
+        Rows(("case", "what differs", "in the study", "being added"), changes, None)
+    )
+    actions: dict[str, Action] = {
+        "Keep what is in the study": partial(_commit, view, plan, replace=False),
+        "Replace": partial(_commit, view, plan, replace=True),
+    }
+    view.ask("Replace?", [about, table], actions)
+
+
+def _commit(view: View, plan: Plan, replace: bool) -> None:
     bench = view.bench
     if bench.session is not None:
         bench.session.save_now()
-    reader = (
-        bench.session.reader
-        if bench.session and bench.session.study.folder == plan.folder
-        else None
-    )
-    annotator = (
-        bench.session.study.annotator_name(reader.annotator) if bench.session and reader else None
-    )
 
     def done(study: Study) -> None:
-        bench.open_study(study, plan.entries[0].case.id)
-        left_out = f" Left out: {plan.problems[0]}" if plan.problems else ""
+        bench.open_study(study, plan.entries[0].case.id if plan.entries else None)
+        problems = grouped(plan.problems)
+        left_out = f" Left out: {problems[0]}" if problems else ""
         bench.say(f"Added {plan.tally()}{left_out}", bool(left_out))
+        # What a preview had not checked must be told too.
+        if unseen := [each for each in map(str, plan.problems) if each not in seen]:
+            view.ask("Left out", [_remarks(grouped(unseen))], {}, close="Close")
 
-    bench.run_task(partial(plan.commit, annotator), done)
-
-
-def _ask_mask_values(view: View, intake: Intake, unclear: list[AmbiguousMaskError]) -> None:
-    classes = view.bench.session.study.classes if view.bench.session else NAMES
-    boxes = {value: QComboBox() for problem in unclear for value in problem.values}
-    for box in boxes.values():
-        box.addItems(["unlabelled", *classes.values(), "ignore"])
-    rows = titled({f"Value {value} is": box for value, box in boxes.items()})
-
-    def again() -> None:
-        start_intake(
-            view,
-            replace(intake, mask_values={value: box.currentText() for value, box in boxes.items()}),
-        )
-
-    view.ask("Mask values", rows, {"Use these": again})
-
-
-def _ask_about_cubes(view: View, intake: Intake, choices: list[str]) -> None:
-    variable = QComboBox()
-    axis = QComboBox()
-    wavelengths = QLineEdit()
-    full_scale = QComboBox()
-    variable.addItems(choices)
-    variable.setEnabled(bool(choices))
-    axis.addItems(["", "first", "last"])
-    full_scale.addItems(["", "100", "255", "4095", "10000", "65535"])
-    wavelengths.setPlaceholderText("450:850:120, or a list")
-    fields = {
-        "The cube is": variable,
-        "Its band axis is": axis,
-        "Wavelengths in nm": wavelengths,
-        "100 % reflectance is": full_scale,
-    }
-
-    def again() -> None:
-        stated = Reading.model_validate(
-            {
-                "variable": variable.currentText() or None,
-                "band_axis": axis.currentText() or None,
-                "wavelengths": parse_wavelengths(wavelengths.text())
-                if wavelengths.text().strip()
-                else None,
-                "reflectance_scale": full_scale.currentText() or None,
-            }
-        )
-        start_intake(view, replace(intake, options=intake.options.updated(stated)))
-
-    view.ask(
-        "About the cubes",
-        [text("Only for files that do not say. It holds for the whole study."), *titled(fields)],
-        {"Use these": again},
-    )
+    seen = set(map(str, plan.problems))
+    bench.run_task(lambda on_progress: commit(plan, replace, _by_percent(on_progress)), done)

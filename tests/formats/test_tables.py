@@ -22,7 +22,8 @@ EXPECTED = [
 
 def read(path):
     return [
-        (row.names[0], row.patient, row.diagnosis, row.columns) for row in read_case_table(path)
+        (row.names[0], row.fields.get("patient"), row.fields.get("diagnosis"), row.columns)
+        for row in read_case_table(path).rows
     ]
 
 
@@ -85,7 +86,7 @@ def test_text_is_never_written_as_a_formula_and_reads_back(tmp_path, words):
         [{"case": "a", "patient": words, "number": -2.5}],
     )
     assert (tmp_path / "a.csv").read_text().splitlines()[1] == f"a,'{words},-2.5"
-    assert read_case_table(tmp_path / "a.csv")[0].patient == words
+    assert read_case_table(tmp_path / "a.csv").rows[0].fields["patient"] == words
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 import spectral
 import tifffile
+from PIL import Image
+from scipy import ndimage
 
 import napari_skinseg as skinseg
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.cubes import open_case
-from tests.making import blob, drawn, labels_of, picture
+from tests.making import blob, drawn, labels_of, photograph, picture
 
 CASE = "sample_001"
 
@@ -143,3 +145,59 @@ def test_a_mask_that_is_no_longer_approved_leaves_the_export(study, tmp_path):
         ("status", "draft"),
         ("status (table)", "recurrent"),
     }
+
+
+@pytest.mark.parametrize("name", ["cases.csv", f"masks/{CASE}.png"])
+def test_an_export_never_replaces_what_was_edited(study, tmp_path, name):
+    skinseg.export(study, tmp_path / "out", "binary")
+    edited = (tmp_path / "out" / name).read_bytes() + b"mine"
+    (tmp_path / "out" / name).write_bytes(edited)
+    with pytest.raises(skinseg.SkinsegError, match="was edited"):
+        skinseg.export(study, tmp_path / "out")
+    assert (tmp_path / "out" / name).read_bytes() == edited
+
+
+def test_an_export_can_be_added_again_whole_and_holds_no_excluded_case(study, tmp_path):
+    out, fields = tmp_path / "out", {"lesion": "L1", "date": "2024-02-01", "pixel_mm": 0.05}
+    skinseg.export(study, out, cubes=True)
+    study.update_case(CASE, name="mole", test=True, columns={"site": "arm"}, **fields)
+    study.update_case("sample_002", excluded="blurred")
+    assert skinseg.export(study, out, cubes=True, nnunet=True) == []
+    assert not [*out.rglob("sample_002*"), *out.rglob(f"{CASE}*")]
+    for table in ("measurements.csv", "class_spectra.csv"):
+        assert {row["case"] for row in rows(out / table)} & {"mole", "sample_002"} == {"mole"}
+    assert rows(out / "cases.csv")[1]["excluded"] == "blurred"
+    assert "mole" not in next(out.rglob("splits_final.json")).read_text()
+
+    skinseg.add(tmp_path / "again", [out / "cubes"], out / "masks", table=out / "cases.csv")
+    before, after = study.case(CASE), skinseg.Study(tmp_path / "again").case("mole")
+    for name in ("patient", "diagnosis", "date", "test", "columns", "pixel_mm"):
+        assert getattr(after, name) == getattr(before, name)
+    assert after.lesions[0].name == "L1"
+
+    assert (
+        skinseg.add(tmp_path / "channels", [out / "nnunet"]).tally() == "9 new cases and 9 masks."
+    )
+    again = skinseg.Study(tmp_path / "channels")
+    assert np.array_equal(labels_of(again, "mole"), labels_of(study, CASE))
+    cube, original = open_case(again, again.case("mole")), open_case(study, before)
+    assert np.array_equal(cube.data, original.data)
+    assert cube.wavelengths == pytest.approx(original.wavelengths, abs=0.01)
+
+
+def test_an_overlay_is_the_picture_with_a_line_along_the_lesion(tmp_path):
+    colours, spot = photograph()
+    picture(tmp_path / "in" / "a.png", colours)
+    picture(tmp_path / "in" / "a_mask.png", spot)
+    skinseg.add(tmp_path / "study", [tmp_path / "in"])
+    skinseg.export(skinseg.Study(tmp_path / "study"), tmp_path / "out", "overlay")
+    changed = (np.asarray(Image.open(tmp_path / "out" / "overlays" / "a.png")) != colours).any(2)
+    assert np.array_equal(changed, spot & ~ndimage.binary_erosion(spot, np.ones((3, 3))))
+
+
+def test_a_models_predictions_are_exported_for_every_case(trained, tmp_path):
+    assert skinseg.export(trained, tmp_path / "out", "binary", model="current") == []
+    model = skinseg.Model.load(trained.folder / "models" / "v1")
+    expected = model.predict(open_case(trained, trained.case("sample_012"))).labels == 3
+    assert np.array_equal(Image.open(tmp_path / "out" / "masks" / "sample_012.png"), 255 * expected)
+    assert {row["truth"] for row in rows(tmp_path / "out" / "cases.csv")} == {"model v1"}

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 
 import napari_skinseg as skinseg
+from napari_skinseg.cli import app
+from napari_skinseg.study import planning_cases
 from napari_skinseg.study.annotations import save_annotation
 from napari_skinseg.study.cubes import open_case
-from napari_skinseg.study.intake import plan_intake
+from napari_skinseg.study.intake import commit, plan_intake
+from napari_skinseg.study.plans import Intake
 from tests.making import WAVELENGTHS, blob, counts, drawn, envi, labels_of, photograph, picture
 
 MASK = blob().astype("u1") * 255
@@ -44,7 +47,7 @@ def test_the_plan_flags_odd_cubes_names_bad_ones_and_changes_nothing(tmp_path):
     envi(tmp_path / "in" / "grid.hdr", counts(2), wavelengths=[500, 600, 700, 800, 900])
     envi(tmp_path / "in" / "scale.hdr", counts(3, dtype="f4") / 200)
     envi(tmp_path / "in" / "cut.hdr", counts(4)).with_suffix(".raw").write_bytes(b"12")
-    plan = plan_intake(tmp_path / "study", [tmp_path / "in"])
+    plan = plan_intake(Intake(tmp_path / "study", [tmp_path / "in"]))
     flags = {entry.case.id: " ".join(entry.flags) for entry in plan.entries}
     expected = {
         "twin": "duplicate of a",
@@ -56,7 +59,7 @@ def test_the_plan_flags_odd_cubes_names_bad_ones_and_changes_nothing(tmp_path):
     assert flags["a"] == flags["b"] == ""
     assert ["cut.raw is truncated" in str(problem) for problem in plan.problems] == [True]
     assert not (tmp_path / "study").exists()
-    assert len(plan.commit().cases) == 7
+    assert len(commit(plan).cases) == 7
 
 
 def test_one_file_is_one_case_and_namesakes_are_two(tmp_path):
@@ -237,4 +240,85 @@ def test_an_earlier_mask_can_be_imported_again(tmp_path):
     envi(tmp_path / "in" / "a.hdr", counts())
     for mask in (MASK, 255 - MASK, MASK):
         picture(tmp_path / "in" / "a_mask.png", mask)
-        assert np.array_equal(labels_of(added(tmp_path)[1], "a") == 3, mask > 0)
+        assert np.array_equal(labels_of(added(tmp_path, replace=True)[1], "a") == 3, mask > 0)
+
+
+def test_adding_again_fills_gaps_and_replaces_nothing_until_told(tmp_path, capsys):
+    envi(tmp_path / "in" / "a.hdr", counts())
+    table = tmp_path / "cases.csv"
+    table.write_text("case,patient,dx,site\na,,melanoma,arm\n")
+    _, study = added(tmp_path, table=table, annotator="first")
+    save_annotation(study, "a", "first", drawn(np.full((12, 16), 2), approved=False))
+    picture(tmp_path / "masks" / "a.png", MASK)
+    table.write_text("case,patient,dx,site\na,P1,nevus,leg\n")
+    command = ["add", str(study.folder), "--table", str(table), "--masks", str(tmp_path / "masks")]
+
+    def state():
+        case = skinseg.Study(study.folder).case("a")
+        return case.patient, case.diagnosis, case.columns["site"], study.status("a")
+
+    app(command, standalone_mode=False)
+    assert state() == ("P1", "melanoma", "arm", "draft")
+    told = capsys.readouterr().out
+    for words in ("'melanoma'", "'nevus'", "'leg'", "a draft with 0 lesion pixels", "--replace"):
+        assert words in told
+    app([*command, "--replace"], standalone_mode=False)
+    assert state() == ("P1", "nevus", "leg", "approved")
+
+
+def test_a_removed_case_stays_removed_and_names_stay_taken(tmp_path):
+    for seed, name in enumerate("ab"):
+        envi(tmp_path / "in" / f"{name}.hdr", counts(seed))
+    _, study = added(tmp_path)
+    with study.editing() as manifest:
+        manifest.removed = [manifest.cases.pop(0)]
+        manifest.cases[0].name = "mole"
+    envi(tmp_path / "in" / "new" / "A.hdr", counts(2))
+    picture(tmp_path / "masks" / "mole_mask.png", MASK)
+    (tmp_path / "cases.csv").write_text("case,patient\nMole,P1\n")
+    plan, study = added(tmp_path, masks=tmp_path / "masks", table=tmp_path / "cases.csv")
+    assert (ids(study), study.status("b"), study.case("b").patient) == (
+        ["b", "new_A"],
+        "approved",
+        "P1",
+    )
+    assert "skinseg case STUDY a --restore" in plan.notes[0]
+    assert (
+        ids(added(tmp_path, envi(tmp_path / "more" / "MOLE.hdr", counts(3)))[1])[-1] == "more_MOLE"
+    )
+
+
+def test_a_preview_skims_and_its_commit_checks_everything(tmp_path, monkeypatch):
+    monkeypatch.setattr(planning_cases, "_PREVIEWED", 1)
+    for seed in range(4):
+        colours, spot = photograph(seed)
+        picture(tmp_path / "in" / f"{seed}.jpg", colours)
+        picture(tmp_path / "in" / f"{seed}_mask.png", spot[: 9 if seed == 2 else None])
+    intake = Intake(tmp_path / "study", [tmp_path / "in"], unticked={tmp_path / "in" / "3.jpg"})
+    plan = plan_intake(intake, preview=True)
+    assert ([entry.checked for entry in plan.entries], plan.problems) == ([True] + [False] * 3, [])
+    study = commit(plan)
+    assert [study.status(key) for key in ids(study)] == ["approved", "approved", "unlabelled"]
+    assert "9 × 80 pixels" in str(plan.problems[0])
+    assert open_case(study, study.case("1")).shape == (3, 64, 80)
+
+
+def test_many_masks_read_and_write_the_manifest_as_often_as_few(tmp_path, monkeypatch):
+    calls, reload = [], skinseg.Study.reload
+    monkeypatch.setattr(
+        skinseg.Study, "reload", lambda study: (calls.append(study.folder), reload(study))
+    )
+    for count in (2, 8):
+        for seed in range(count):
+            envi(tmp_path / str(count) / f"{seed}.hdr", counts(seed))
+            picture(tmp_path / str(count) / f"{seed}_mask.png", MASK)
+        skinseg.add(tmp_path / f"study{count}", [tmp_path / str(count)], annotator="Eva")
+    assert calls.count(tmp_path / "study2") == calls.count(tmp_path / "study8")
+
+
+def test_a_case_of_the_first_release_keeps_its_values_when_added_again(tmp_path):
+    path = envi(tmp_path / "in" / "a.hdr", counts(), extra="bbl = {1, 0, 1, 1, 1}")
+    added(tmp_path, reader_version=1)
+    path.touch()
+    _, study = added(tmp_path)
+    assert np.array_equal(open_case(study, study.case("a")).data, counts())

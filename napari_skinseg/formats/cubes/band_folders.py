@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.formats.cubes import photographs, tiff
 from napari_skinseg.formats.cubes.sources import Unpacked
 from napari_skinseg.formats.cubes.wavelengths import in_names
-from napari_skinseg.formats.text import names_in, natural_order, words
+from napari_skinseg.formats.listing import names_in
+from napari_skinseg.formats.text import natural_order, words
 from napari_skinseg.imaging.cube import Cube
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
@@ -38,8 +40,13 @@ def band_files(folder: Path) -> list[Path]:
 
 
 def open_band_folder(folder: Path, files: list[Path]) -> Cube:
+    return replace(stack_bands(folder, files), stored_wavelengths=_wavelengths(folder, files))
+
+
+def stack_bands(path: Path, files: list[Path]) -> Cube:
     plane = _plane(files[0])
-    assert plane is not None
+    if plane is None:
+        raise SkinsegError(f"{files[0]} is not one grey image, so it is no band. Export it again.")
     for file in files:
         if _plane(file) != plane:
             raise SkinsegError(
@@ -47,9 +54,9 @@ def open_band_folder(folder: Path, files: list[Path]) -> Cube:
                 "one cube. Move it out of the folder."
             )
     shape, dtype = plane
-    bands = Unpacked(folder, lambda band: _decode(files[band]))
+    bands = Unpacked(path, lambda band: _decode(files[band]))
     source = bands.by_band((len(files), *shape), dtype)
-    return Cube(source, folder, _wavelengths(folder, files), files=tuple(files))
+    return Cube(source, path, files=tuple(files))
 
 
 def _wavelengths(folder: Path, files: list[Path]) -> np.ndarray | None:

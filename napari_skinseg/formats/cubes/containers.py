@@ -13,17 +13,23 @@ import numpy as np
 import scipy.io
 
 from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.formats.cubes.cf import ATTRIBUTES, as_text
 from napari_skinseg.formats.cubes.sources import BlockSource, RawFile, Unpacked, check_size
-from napari_skinseg.formats.cubes.variables import Variable, as_text
+from napari_skinseg.formats.cubes.variables import Variable, cube_among
+from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.imaging.cube import Cube
 
 SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5", ".nc", ".nc4", ".cdf", ".mat", ".npy", ".npz")
 
-_MATLAB_TYPES = {"double": "f8", "single": "f4"} | {
+_MATLAB_TYPES = {"double": "f8", "single": "f4", "logical": "?"} | {
     f"{sign}int{bits}": f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
-_ATTRIBUTES = ("scale_factor", "add_offset", "_FillValue", "missing_value", "units")
 # Chunks up to this size are cheap enough to decompress again for each strip that crosses them.
 _SMALL_CHUNK_SIDE = 32
+
+
+def open_container(path: Path, options: Reading) -> Cube:
+    return cube_among(path, variables_in(path), options)
 
 
 def variables_in(path: Path) -> list[Variable]:
@@ -46,7 +52,7 @@ def _in_memory(path: Path, name: str, shape: Any, dtype: Any, load: Callable[[],
     def source(axes: str) -> BlockSource:
         return Unpacked(path, lambda _: load()).whole(tuple(shape), axes, np.dtype(dtype))
 
-    return Variable(name, tuple(shape), load, source)
+    return Variable(name, tuple(shape), load, None if np.dtype(dtype).kind == "b" else source)
 
 
 def _piecewise(path: Path, shape: Any, load: Callable[[Any], Any], axes: str) -> BlockSource:
@@ -58,15 +64,19 @@ def _piecewise(path: Path, shape: Any, load: Callable[[Any], Any], axes: str) ->
 def _reversed(variable: Variable) -> Variable:
     """A column-major array as its maker saw it."""
     source = variable.source
-    assert source is not None
-    return replace(variable, shape=variable.shape[::-1], source=lambda axes: source(axes[::-1]))
+    return replace(
+        variable,
+        shape=variable.shape[::-1],
+        load=lambda: variable.load().T,
+        source=source and (lambda axes: source(axes[::-1])),
+    )
 
 
 def _hdf5(path: Path, matlab: bool) -> list[Variable]:
     found: list[Variable] = []
 
     def visit(name: str, item: Any) -> None:
-        if isinstance(item, h5py.Dataset) and item.shape and item.dtype.kind in "iuf":
+        if isinstance(item, h5py.Dataset) and item.shape and item.dtype.kind in "iufb":
             if item.external or item.is_virtual:
                 raise SkinsegError(f"{path} keeps '{name}' in other files. Save it as one file.")
             variable = _dataset(path, name, item)
@@ -110,8 +120,10 @@ def _dataset(path: Path, name: str, dataset: Any) -> Variable:
         axis.label or (axis[0].name.rpartition("/")[2] if len(axis) else "")
         for axis in dataset.dims
     ]
-    attributes = {key: dataset.attrs[key] for key in _ATTRIBUTES if key in dataset.attrs}
-    return replace(variable, source=source, dimensions=dimensions, attributes=attributes)
+    attributes = {key: dataset.attrs[key] for key in ATTRIBUTES if key in dataset.attrs}
+    return replace(
+        variable, source=variable.source and source, dimensions=dimensions, attributes=attributes
+    )
 
 
 def _netcdf(path: Path) -> list[Variable]:
@@ -123,7 +135,7 @@ def _netcdf(path: Path) -> list[Variable]:
 
     def describe(name: str, stored: Any) -> Variable:
         source = partial(_piecewise, path, stored.shape, partial(load, name))
-        attributes = {key: getattr(stored, key) for key in _ATTRIBUTES if hasattr(stored, key)}
+        attributes = {key: getattr(stored, key) for key in ATTRIBUTES if hasattr(stored, key)}
         return Variable(
             name, stored.shape, partial(load, name), source, stored.dimensions, attributes
         )
@@ -166,8 +178,14 @@ def _npy(path: Path) -> list[Variable]:
     with path.open("rb") as stream:
         shape, column_major, dtype = _npy_header(stream)
         raw = RawFile(path, stream.tell(), dtype, shape[::-1] if column_major else shape)
-    variable = Variable(path.stem, raw.shape, partial(np.load, path), raw.source)
-    return [_reversed(variable) if column_major else variable] if dtype.kind in "iuf" else []
+    if dtype.kind not in "iufb":
+        return []
+
+    def load() -> np.ndarray:
+        return np.load(path).T if column_major else np.load(path)
+
+    variable = Variable(path.stem, raw.shape, load, None if dtype.kind == "b" else raw.source)
+    return [_reversed(variable) if column_major else variable]
 
 
 def _npz(path: Path) -> list[Variable]:
@@ -180,7 +198,7 @@ def _npz(path: Path) -> list[Variable]:
         for member in archive.namelist():
             with archive.open(member) as stream:
                 shape, _, dtype = _npy_header(stream)
-            if dtype.kind in "iuf":
+            if dtype.kind in "iufb":
                 name = member.removesuffix(".npy")
                 found.append(_in_memory(path, name, shape, dtype, partial(load, name)))
     return found

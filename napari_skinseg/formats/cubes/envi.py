@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,9 @@ from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.formats.cubes.packed_cubes import SUFFIX as PACKED_SUFFIX
 from napari_skinseg.formats.cubes.sources import RawFile
 from napari_skinseg.formats.cubes.wavelengths import in_names, to_nanometres
-from napari_skinseg.formats.text import names_in, read_text
+from napari_skinseg.formats.listing import namesakes
+from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.formats.text import read_text
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.storage import atomically
 
@@ -22,7 +25,8 @@ _AXES = {"bsq": "brc", "bil": "rbc", "bip": "rcb"}
 _NEVER_DATA = {
     ".hdr", ".hdt", ".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".xml", ".txt", ".log",
     ".json", ".csv", ".xlsx", ".sta", ".enp", ".aux", ".roi", ".nav", ".mat", ".npy", ".npz",
-    ".nc", ".h5", ".pdf", ".zip", ".bak", ".times", ".lcf",
+    ".nc", ".h5", ".pdf", ".zip", ".bak", ".times", ".lcf", ".geojson", ".nrrd", ".nii", ".gz",
+    ".dcm", ".heic",
 }  # fmt: skip
 _LINE_SCANNERS = re.compile("specim|headwall|hyspex|resonon|pika|lumo|fx1[07]", re.IGNORECASE)
 _ENTRY = re.compile(r"^([^=\n{}]+)=[ \t]*(?:\s*\{([^}]*)\}|(.*))", re.MULTILINE)
@@ -94,8 +98,57 @@ def header_of(path: Path) -> Path | None:
     return next((beside[name] for name in names if name in beside), None)
 
 
-def open_envi(path: Path) -> Cube:
+def open_envi(path: Path, options: Reading) -> Cube:
     header = Header(header_of(path) or path)
+    cube = open_counts(path, header)
+    full_scale = header.number("reflectance scale factor")
+    if full_scale is not None:
+        if not 0 < full_scale < np.inf:
+            raise header.fault("'reflectance scale factor' must be a positive number")
+        cube = replace(
+            cube,
+            gain=cube.gain / full_scale,
+            offset=cube.offset / full_scale,
+            stated_scale="reflectance" if full_scale > 1 or is_ours(header) else None,
+        )
+    if options.as_first_release:
+        return cube
+    if header.numbers("data reflectance gain values").any():
+        cube = replace(
+            cube,
+            gain=header.per_band("data reflectance gain values", 1) / (full_scale or 1),
+            offset=header.per_band("data reflectance offset values", 0) / (full_scale or 1),
+            stated_scale="reflectance",
+        )
+    return _without_bad_bands(cube, header)
+
+
+def stated_full_scale(cube: Cube) -> float | None:
+    """The `reflectance scale factor` that a camera's software gave a cube, if any did."""
+    if cube.path.suffix.lower() != ".hdr":
+        return None
+    header = Header(cube.path)
+    return None if is_ours(header) else header.number("reflectance scale factor")
+
+
+def as_counts(cube: Cube) -> Cube:
+    """A recording without its header's `reflectance scale factor`."""
+    full = stated_full_scale(cube) or 1
+    return replace(cube, gain=cube.gain * full, offset=cube.offset * full, stated_scale=None)
+
+
+def _without_bad_bands(cube: Cube, header: Header) -> Cube:
+    good = header.numbers("bbl") != 0
+    if good.all():
+        return cube
+    if len(good) != cube.shape[0] or not good.any():
+        remark = "its bad band list (bbl) does not fit its bands, and was not used"
+        return replace(cube, remarks=(remark,))
+    return replace(cube, gain=np.where(good, cube.gain, np.nan))
+
+
+def open_counts(path: Path, header: Header) -> Cube:
+    """With its gains and offsets, and nothing that claims to make reflectance of it."""
     if header.text("wavelength units").upper().startswith("SP"):
         raise SkinsegError(
             f"{header.path} holds raw Fabry-Perot mosaics, not a spectral cube: its 'wavelength' "
@@ -108,18 +161,14 @@ def open_envi(path: Path) -> Cube:
     raw = RawFile(data, header.count("header offset", 0), _dtype(header), shape)
     source = raw.source(axes)
     _refuse_surplus(header, raw, sizes)
-    full_scale = header.number("reflectance scale factor")
-    if full_scale is not None and not 0 < full_scale < np.inf:
-        raise header.fault("'reflectance scale factor' must be a positive number")
     exposure = re.match(r"\d+\.?\d*", next(filter(None, map(header.text, _EXPOSURES)), ""))
     return Cube(
         source,
         header.path,
         _wavelengths(header, sizes["b"]),
-        gain=header.per_band("data gain values", 1) / (full_scale or 1),
-        offset=header.per_band("data offset values", 0) / (full_scale or 1),
+        gain=header.per_band("data gain values", 1),
+        offset=header.per_band("data offset values", 0),
         no_data=header.number("data ignore value"),
-        stated_scale="reflectance" if full_scale and (full_scale > 1 or is_ours(header)) else None,
         exposure=float(exposure[0]) if exposure else None,
         line_scan=bool(
             _LINE_SCANNERS.search(header.text("sensor type") + header.text("description"))
@@ -234,9 +283,5 @@ def _data_file(header: Header) -> Path:
 
 
 def _namesakes(path: Path) -> list[Path]:
-    """The files beside `path` whose names begin as its own does, in any letter case."""
-    root = path.name.partition(".")[0].casefold()
     with reading(path):
-        return [
-            path.parent / name for name in names_in(path.parent) if name.casefold().startswith(root)
-        ]
+        return namesakes(path.parent, path.name)

@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError, reading
-from napari_skinseg.formats.cubes import containers, envi, photographs, tiff, tivita
+from napari_skinseg.formats.cubes import envi, photographs
 from napari_skinseg.formats.cubes.band_folders import band_files, open_band_folder
-from napari_skinseg.formats.cubes.packed_cubes import SUFFIX as PACKED_SUFFIX
-from napari_skinseg.formats.cubes.packed_cubes import open_packed_cube
+from napari_skinseg.formats.cubes.readers import is_cube_file, open_file
 from napari_skinseg.formats.cubes.references import is_reference, references_beside, stem_of
-from napari_skinseg.formats.cubes.variables import cube_among
 from napari_skinseg.formats.cubes.wavelengths import listed_in, to_nanometres
+from napari_skinseg.formats.listing import names_in, namesakes, remembering
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
-from napari_skinseg.formats.text import names_in, words
+from napari_skinseg.formats.text import words
 from napari_skinseg.imaging.calibration import calibrated, mismatch
-from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.cube import Cube, Scale
 
-SUFFIXES = (".hdr", *photographs.SUFFIXES, *tiff.SUFFIXES, *containers.SUFFIXES, PACKED_SUFFIX)
+WAVELENGTH_LISTS = ("wavelengths.csv", "wavelengths.txt")
 
+_SENSOR_CEILINGS = (1023, 4095, 16383)
 _FINISHED = {"reflectance", "refl", "calibrated", "absorbance"}
 
 
@@ -32,19 +32,11 @@ def open_cube(path: str | os.PathLike[str], **options: Any) -> Cube:
 
 
 def open_with(path: Path, options: Reading) -> Cube:
-    with reading(path):
+    with reading(path), remembering():
         cube = _open_stored(path.absolute(), options)
         if cube.stated_scale != "photograph":
             cube = _scaled(_calibrate(_with_wavelengths(cube, options), options), options)
         return replace(cube, key=_cache_key(cube, options))
-
-
-def is_cube_file(path: Path) -> bool:
-    """Whether a file's name marks it as a cube or photograph. ENVI counts by its header."""
-    suffix = path.suffix.lower()
-    return suffix in SUFFIXES or (
-        suffix == ".dat" and not envi.header_of(path) and tivita.is_tivita(path)
-    )
 
 
 def recordings_in(folder: Path) -> list[Path]:
@@ -68,30 +60,8 @@ def _cubes_in(folder: Path) -> list[Path]:
 
 
 def _open_stored(path: Path, options: Reading) -> Cube:
-    suffix = path.suffix.lower()
     path.stat()
-    if path.is_dir():
-        return _open_folder(path, options)
-    if suffix in photographs.SUFFIXES:
-        return photographs.open_photograph(path)
-    if suffix in tiff.SUFFIXES:
-        return tiff.open_tiff(path, options)
-    if suffix in containers.SUFFIXES:
-        return cube_among(path, containers.variables_in(path), options)
-    if suffix == PACKED_SUFFIX:
-        return open_packed_cube(path)
-    if envi.header_of(path):
-        return envi.open_envi(path)
-    if tivita.is_tivita(path):
-        return tivita.open_tivita(path)
-    if suffix in (".cu3", ".cu3s"):
-        raise SkinsegError(f"{path} needs Cubert's own software. Export it as ENVI or TIFF there.")
-    if suffix in envi.DATA_SUFFIXES:
-        raise SkinsegError(f"The header of {path} is missing. Put its .hdr file beside it.")
-    raise SkinsegError(
-        f"{path} is not a kind of file that can be opened. Save it as ENVI, TIFF, HDF5, netCDF, "
-        "MATLAB, NumPy, PNG or JPEG."
-    )
+    return _open_folder(path, options) if path.is_dir() else open_file(path, options)
 
 
 def _open_folder(folder: Path, options: Reading) -> Cube:
@@ -105,15 +75,37 @@ def _open_folder(folder: Path, options: Reading) -> Cube:
     return _open_stored(found[0], options)
 
 
+def _remarked(cube: Cube, remark: str) -> Cube:
+    return replace(cube, remarks=(*cube.remarks, remark))
+
+
 def _with_wavelengths(cube: Cube, options: Reading) -> Cube:
-    bands = cube.shape[0]
-    if cube.wavelengths is None and (stated := options.wavelengths or _listed_beside(cube)):
-        cube = replace(cube, stored_wavelengths=to_nanometres(cube.path, stated, bands))
+    if cube.wavelengths is not None:
+        return cube
+    bands, stated = cube.shape[0], options.wavelengths
+    if not stated and (beside := _list_beside(cube)):
+        try:
+            stated = listed_in(beside, strict=not options.as_first_release)
+        except SkinsegError as fault:
+            return _remarked(cube, f"it has no wavelengths, because {fault}")
+        if len(stated) != bands:
+            cause = f"lists {len(stated)} wavelengths for {bands} bands"
+            return _remarked(cube, f"{beside.name} {cause}, and was not used")
+    if stated:
+        return replace(cube, stored_wavelengths=to_nanometres(cube.path, stated, bands))
     return cube
 
 
+def _scale_of(cube: Cube, options: Reading) -> Scale:
+    """The first release judged all bands together, and its cases keep their calibration."""
+    if not options.as_first_release or cube.stated_scale or cube.calibration:
+        return cube.scale
+    values = cube.sample[np.isfinite(cube.sample)]
+    return "reflectance" if values.size and np.percentile(values, 99) <= 2 else "counts"
+
+
 def _scaled(cube: Cube, options: Reading) -> Cube:
-    if options.reflectance_scale and cube.scale == "counts":
+    if options.reflectance_scale and _scale_of(cube, options) == "counts":
         full = options.reflectance_scale
         cube = replace(
             cube, gain=cube.gain / full, offset=cube.offset / full, stated_scale="reflectance"
@@ -121,13 +113,9 @@ def _scaled(cube: Cube, options: Reading) -> Cube:
     return cube
 
 
-def _listed_beside(cube: Cube) -> tuple[float, ...]:
-    folder = cube.path if cube.path.is_dir() else cube.path.parent
-    for name in names_in(folder):
-        if name.lower() in ("wavelengths.csv", "wavelengths.txt"):
-            listed = listed_in(folder / name)
-            return listed if len(listed) == cube.shape[0] else ()
-    return ()
+def _list_beside(cube: Cube) -> Path | None:
+    files = namesakes(cube.path if cube.path.is_dir() else cube.path.parent, "wavelengths")
+    return next((file for file in files if file.name.lower() in WAVELENGTH_LISTS), None)
 
 
 def _calibrate(cube: Cube, options: Reading) -> Cube:
@@ -137,33 +125,68 @@ def _calibrate(cube: Cube, options: Reading) -> Cube:
     }
     stated_white = options.white or options.white_region
     finished = cube.stated_scale == "reflectance" or set(words(stem_of(cube.path))) & _FINISHED
+    if finished and (from_counts := _calibrate_scaled_counts(cube, references, options)):
+        return from_counts
     if finished and stated_white:
         cube = replace(cube, stated_scale="reflectance")
     elif finished or (is_reference(cube.path) and not references):
         return cube
-    if options.find_references:
-        wanted = {"dark"} if stated_white else set(REFERENCE_FIELDS)
-        references |= _found_references(cube, options, wanted - set(references))
+    cube, references = _with_found_references(cube, references, options)
     white = options.white_region or references.get("white")
     if white is None:
         if options.dark:
             raise SkinsegError(f"{cube.path} has a dark reference but no white. Choose --white.")
+        if references:
+            return _remarked(cube, "its dark reference was not used, as it has no white one")
         return cube
-    if isinstance(white, Cube) and white.scale == "counts" and cube.scale == "reflectance":
+    raw_white = isinstance(white, Cube) and _scale_of(white, options) == "counts"
+    if raw_white and _scale_of(cube, options) == "reflectance":
         if not stated_white:
-            return cube
+            return _remarked(cube, "it is reflectance already, so its references were not used")
         cube = replace(cube, stated_scale="reflectance")
     return calibrated(cube, white, references.get("dark"), references.get("white_dark"))
 
 
-def _found_references(cube: Cube, options: Reading, kinds: set[str]) -> dict[str, Cube]:
+def _calibrate_scaled_counts(cube: Cube, chosen: dict[str, Cube], options: Reading) -> Cube | None:
+    """Some cameras give raw captures a `reflectance scale factor`: the sensor's highest count."""
+    full, name = envi.stated_full_scale(cube), set(words(stem_of(cube.path)))
+    if not full or name & _FINISHED or is_reference(cube.path):
+        return None
+    stated_white = options.white or options.white_region
+    if options.as_first_release and not stated_white:
+        return None
+    try:
+        counts, references = _with_found_references(envi.as_counts(cube), chosen, options)
+    except SkinsegError as fault:
+        return None if stated_white else _remarked(cube, f"no reference was used, because {fault}")
+    is_raw = (
+        full in _SENSOR_CEILINGS
+        or (stated_white and full in (255, 65535))
+        or ("raw" in name and "rf" not in name)
+        or ("white" in references and envi.stated_full_scale(references["white"]) == full)
+    )
+    references = {kind: envi.as_counts(reference) for kind, reference in references.items()}
+    white = options.white_region or references.get("white")
+    if white is None or not is_raw:
+        return None
+    return calibrated(counts, white, references.get("dark"), references.get("white_dark"))
+
+
+def _with_found_references(
+    cube: Cube, chosen: dict[str, Cube], options: Reading
+) -> tuple[Cube, dict[str, Cube]]:
     """A stray reference of another camera setting is passed over; the cube's own must fit."""
-    found = {}
-    for kind, (path, own) in references_beside(cube.path, kinds).items():
+    if not options.find_references:
+        return cube, chosen
+    wanted = {"dark"} if options.white or options.white_region else set(REFERENCE_FIELDS)
+    references = dict(chosen)
+    for kind, (path, own) in references_beside(cube.path, wanted - set(chosen)).items():
         reference = _open_reference(path, options)
-        if own or mismatch(cube, reference) is None:
-            found[kind] = reference
-    return found
+        if not own and (cause := mismatch(cube, reference)):
+            cube = _remarked(cube, f"{path.name} does not fit and was not used: {cause}")
+        else:
+            references[kind] = reference
+    return cube, references
 
 
 def _open_reference(path: Path, options: Reading) -> Cube:
@@ -174,6 +197,8 @@ def _open_reference(path: Path, options: Reading) -> Cube:
 def _cache_key(cube: Cube, options: Reading) -> str:
     """Quick to compute, the same after a move, and different after any edit or recalibration."""
     recipe = options.model_dump_json(include={"variable", "band_axis", "white_region"})
+    if not options.as_first_release:
+        recipe += str(options.reader_version)
     digest = hashlib.sha256(f"{recipe}{cube.shape}{np.sum(cube.gain)}{cube.stated_scale}".encode())
     digest.update(np.asarray(0 if cube.wavelengths is None else cube.stored_wavelengths).tobytes())
     for part in [cube, *cube.references]:

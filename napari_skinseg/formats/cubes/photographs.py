@@ -1,23 +1,35 @@
-"""Ordinary pictures, turned upright."""
+"""Ordinary pictures, turned upright and brought to sRGB."""
 
+import io
+import re
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
+import imagecodecs
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps, UnidentifiedImageError
 
 from napari_skinseg.formats.cubes.sources import Unpacked, check_size
+from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.imaging.cube import Cube
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".gif")
+SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".gif", ".heic", ".heif")
+HEIF_SIGNATURE = rb"....ftyp(?:he[iv][cxms]|m[is]f1)"
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "TIFF")
 
 
 def open_image(path: Path) -> ImageFile.ImageFile:
     """Open without decoding, under our size limit rather than Pillow's."""
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-        image = Image.open(path, formats=_FORMATS)
+        try:
+            image = Image.open(path, formats=_FORMATS)
+        except UnidentifiedImageError:
+            import pillow_heif  # Slow to import, and few photographs are HEIC.
+
+            pillow_heif.register_heif_opener()
+            image = Image.open(path, formats=["HEIF"])
     check_size(path, (3, image.height, image.width))
     return image
 
@@ -32,22 +44,56 @@ def decode_deep(path: Path) -> np.ndarray:
     return cv2.imdecode(np.fromfile(path, np.uint8), flags)[..., ::-1]
 
 
-def open_photograph(path: Path) -> Cube:
+def open_photograph(path: Path, options: Reading) -> Cube:
     with open_image(path) as image:
         # Asking a PNG for its EXIF data decodes it, so ask only if it has any.
         tagged = image.format != "PNG" or "exif" in image.info
         turned = tagged and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
         columns, rows = image.size[::-1] if turned and image.format != "TIFF" else image.size
-        deep = is_deep(image)
+        deep = is_deep(image) and image.format != "HEIF"
+        profile = None if options.as_first_release else image.info.get("icc_profile")
 
-    def decode(_: int) -> np.ndarray:
+    def decode() -> np.ndarray:
         if deep:
-            return decode_deep(path)
+            return in_srgb(decode_deep(path), profile)
         with open_image(path) as image:
-            return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+            mode = "CMYK" if profile and image.mode == "CMYK" else "RGB"
+            return in_srgb(np.asarray(ImageOps.exif_transpose(image).convert(mode)), profile)
 
-    dtype = np.dtype("u2" if deep else "u1")
-    source = Unpacked(path, decode).whole((rows, columns, 3), "rcb", dtype)
-    return Cube(
-        source, path, gain=1 / (65535 if deep else 255), stated_scale="photograph", files=(path,)
-    )
+    return photograph(path, (rows, columns), np.dtype("u2" if deep else "u1"), decode)
+
+
+def photograph(
+    path: Path, size: tuple[int, int], dtype: np.dtype, decode: Callable[[], np.ndarray]
+) -> Cube:
+    """`decode` gives (row, column, 3) over the whole range of `dtype`."""
+    source = Unpacked(path, lambda _: decode()).whole((*size, 3), "rcb", dtype)
+    gain = 1 / np.iinfo(dtype).max
+    return Cube(source, path, gain=gain, stated_scale="photograph", files=(path,))
+
+
+def in_srgb(pixels: np.ndarray, profile: bytes | None) -> np.ndarray:
+    """Grey, RGB or CMYK pixels as sRGB (row, column, 3), by their ICC profile if they have one."""
+    if pixels.ndim == 2:
+        return np.dstack([pixels] * 3)
+    space = "rgb" if pixels.shape[2] == 3 else "cmyk"
+    if profile and _converts(profile, space):
+        srgb = imagecodecs.cms_profile("srgb")
+        return imagecodecs.cms_transform(
+            np.ascontiguousarray(pixels), profile, srgb, colorspace=space, outcolorspace="rgb"
+        )
+    if space == "rgb":
+        return pixels
+    full = np.iinfo(pixels.dtype).max
+    paper = 1 - pixels / np.float32(full)
+    return np.rint(paper[..., :3] * paper[..., 3:] * full).astype(pixels.dtype)
+
+
+def _converts(profile: bytes, space: str) -> bool:
+    """As in any picture viewer, a profile that is damaged or of another space has no effect."""
+    try:
+        parsed = ImageCms.ImageCmsProfile(io.BytesIO(profile)).profile
+    except OSError:
+        return False
+    is_srgb = re.match(r"sRGB(?!.*linear)", parsed.profile_description or "", re.IGNORECASE)
+    return parsed.xcolor_space.strip().lower() == space and not is_srgb

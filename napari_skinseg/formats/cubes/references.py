@@ -1,12 +1,12 @@
 """Telling white and dark references by their names, and finding those of a cube."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.cubes import containers, envi, tiff
-from napari_skinseg.formats.text import names_in
+from napari_skinseg.formats.cubes import containers, envi, photographs, tiff
+from napari_skinseg.formats.cubes.channel_files import case_and_channel
+from napari_skinseg.formats.listing import names_in, namesakes, remembered
 
 _SIGN = r"[ _-]?(?:ref(?:erence)?|current|frame|tile|cal(?:ibration)?|\d+ ?ms)"
 _KIND = rf"(?P<before>ref[ _-]?)?(?P<kind>white[ _-]?dark|white|dark|black)(?P<ref>{_SIGN})?"
@@ -15,45 +15,37 @@ _TRAILING = re.compile(rf"(?P<owner>.+?)[ _.-]+{_KIND}")
 _CUBE_SUFFIXES = (".hdr", *containers.SUFFIXES, *tiff.SUFFIXES)
 
 
+@remembered
 def stem_of(path: Path) -> str:
     """A cube's name without its endings: scan, for scan.bil.hdr or scan.ome.tif."""
+    if channel := case_and_channel(path):
+        return channel[0]
     stem = path.name if path.is_dir() or not _is_ending(path.suffix) else path.stem
     inner = Path(stem).suffix.lower()
-    return Path(stem).stem if inner and inner in (".ome", *envi.DATA_SUFFIXES) else stem
+    return (
+        Path(stem).stem
+        if inner and inner in (".ome", ".nii", ".seg", *envi.DATA_SUFFIXES)
+        else stem
+    )
 
 
 def is_reference(path: Path) -> bool:
     """`dark_skin_01` is a patient's scan, unless a cube called `skin_01` lies beside it."""
     role = _role(stem_of(path))
-    if role is None or path.suffix.lower() in (".jpg", ".jpeg", ".png", ".bmp"):
+    if role is None or path.suffix.lower() in photographs.SUFFIXES:
         return False
     _, owner, certain = role
-    return certain or any(
-        stem_of(path.parent / name).casefold() == owner for name in names_in(path.parent)
-    )
+    return certain or _names_a_cube(path.parent, owner)
 
 
 def references_beside(cube: Path, kinds: set[str]) -> dict[str, tuple[Path, bool]]:
     """For each of `kinds`: the file, and whether it is named after this very cube."""
-    stem = stem_of(cube).casefold()
-    names = names_in(cube.parent)
-    own: dict[str, list[Path]] = {}
-    shared: dict[str, list[Path]] = {}
-    for name in names:
-        if re.search("white|dark|black", name, re.IGNORECASE):
-            path = cube.parent / name
-            role = _role(stem_of(path))
-            if role is None or not (path.is_dir() or path.suffix.lower() in _CUBE_SUFFIXES):
-                continue
-            kind, owner, certain = role
-            if kind not in kinds:
-                continue
-            if owner == stem:
-                own.setdefault(kind, []).append(path)
-            elif certain and not (owner and _names_a_cube(cube.parent, names, owner)):
-                shared.setdefault(kind, []).append(path)
+    by_owner = _references_in(cube.parent)
+    own = by_owner.get(stem_of(cube).casefold(), {})
     found = {}
-    for kind, paths in (shared | own).items():
+    for kind, paths in (by_owner.get(None, {}) | own).items():
+        if kind not in kinds:
+            continue
         paths = [path for path in paths if path.suffix.lower() == cube.suffix.lower()] or paths
         if len(paths) > 1:
             raise SkinsegError(
@@ -64,9 +56,25 @@ def references_beside(cube: Path, kinds: set[str]) -> dict[str, tuple[Path, bool
     return found
 
 
-def _names_a_cube(folder: Path, names: Sequence[str], owner: str) -> bool:
-    alike = [name for name in names if name.casefold().startswith(owner)]
-    return any(stem_of(folder / name).casefold() == owner for name in alike)
+@remembered
+def _references_in(folder: Path) -> dict[str | None, dict[str, list[Path]]]:
+    """By the cube that they are named after, then by kind. Those for any cube are under None."""
+    found: dict[str | None, dict[str, list[Path]]] = {}
+    for name in filter(re.compile("white|dark|black", re.IGNORECASE).search, names_in(folder)):
+        path = folder / name
+        role = _role(stem_of(path))
+        if role is None or not (path.is_dir() or path.suffix.lower() in _CUBE_SUFFIXES):
+            continue
+        kind, owner, certain = role
+        if owner:
+            found.setdefault(owner, {}).setdefault(kind, []).append(path)
+        if certain and not _names_a_cube(folder, owner):
+            found.setdefault(None, {}).setdefault(kind, []).append(path)
+    return found
+
+
+def _names_a_cube(folder: Path, owner: str | None) -> bool:
+    return any(stem_of(path).casefold() == owner for path in namesakes(folder, owner or ""))
 
 
 def _role(stem: str) -> tuple[str, str | None, bool] | None:

@@ -1,5 +1,6 @@
-"""TIFF and OME-TIFF cubes."""
+"""TIFF and OME-TIFF cubes, and TIFF photographs."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -8,7 +9,7 @@ import numpy as np
 import tifffile
 
 from napari_skinseg.errors import AmbiguousCubeError, SkinsegError
-from napari_skinseg.formats.cubes.photographs import open_photograph
+from napari_skinseg.formats.cubes.photographs import in_srgb, open_photograph, photograph
 from napari_skinseg.formats.cubes.sources import BlockSource, RawFile, Unpacked
 from napari_skinseg.formats.cubes.variables import guess_axes
 from napari_skinseg.formats.cubes.wavelengths import in_names, to_nanometres
@@ -17,6 +18,8 @@ from napari_skinseg.imaging.cube import Cube
 
 SUFFIXES = (".tif", ".tiff")
 
+_COLOURS = {"MINISBLACK": 1, "RGB": 3, "SEPARATED": 4}
+_FLIPS = [(), (1,), (0, 1), (0,)]
 _UEF_WAVELENGTHS = 65000
 _GDAL_METADATA, _GDAL_NO_DATA = 42112, 42113
 
@@ -28,15 +31,72 @@ def open_tiff(path: Path, options: Reading) -> Cube:
         single = [each for each in series if len(each.shape) == 2]
         if len(single) > 1 and len({(each.shape, each.dtype) for each in single}) == 1:
             return _page_stack(path, file, [each.pages[0] for each in single])
-        cubes = [each for each in series if len(each.shape) > 2 and not _is_picture(each)]
-        if not cubes and series[0].dtype.kind != "f":
-            return open_photograph(path)
-        chosen = _choose(path, cubes or series[:1], options.variable)
+        is_picture = _is_rgb if options.as_first_release else _is_picture
+        cubes = [each for each in series if len(each.shape) > 2 and not is_picture(each)]
+        # A thumbnail may come first.
+        main = series[0] if options.as_first_release else max(series, key=_pixels)
+        if not cubes and main.dtype.kind != "f":
+            plain = main.dtype.kind == "u" and main.keyframe.bitspersample in (8, 16)
+            if options.as_first_release or not plain or not _is_direct(main.keyframe):
+                return open_photograph(path, options)
+            return _photograph(path, main, series.index(main))
+        if not cubes and len(main.shape) == 2:
+            return _page_stack(path, file, [main.pages[0]])
+        chosen = _choose(path, cubes or [main], options.variable)
         source = _source(path, file, chosen, options)
-        return _cube(path, file, chosen.keyframe, source, picture=_is_picture(chosen))
+        if _has_alpha(chosen.keyframe) and not options.as_first_release:
+            source = _without_last_band(source)
+        return _cube(path, file, chosen.keyframe, source, picture=_is_rgb(chosen))
+
+
+def _pixels(series: Any) -> int:
+    return series.keyframe.imagelength * series.keyframe.imagewidth
+
+
+def _has_alpha(page: Any) -> bool:
+    return any(page.extrasamples[-1:])
+
+
+def _without_last_band(source: BlockSource) -> BlockSource:
+    sizes = zip(source.axes, source.stored_shape, strict=True)
+    return replace(source, stored_shape=tuple(size - (axis == "b") for axis, size in sizes))
+
+
+def _is_direct(page: Any) -> bool:
+    """Whether its samples come out as grey, RGB or CMYK, with no palette or other coding."""
+    kind = page.photometric.name
+    return kind in _COLOURS or (kind == "YCBCR" and page.compression.name == "JPEG")
+
+
+def _photograph(path: Path, series: Any, number: int) -> Cube:
+    page, axes = series.keyframe, series.axes
+    orientation = int(page.tags.valueof("Orientation", 1))
+    profile = page.tags.valueof("InterColorProfile")
+    colours = _COLOURS.get(page.photometric.name, 3)
+    rows, columns = page.imagelength, page.imagewidth
+
+    def decode() -> np.ndarray:
+        pixels = tifffile.imread(path, series=number)
+        if pixels.ndim == 3:
+            pixels = np.moveaxis(pixels, axes.find("S"), -1)
+            pixels = pixels[..., 0] if colours == 1 else pixels[..., :colours]
+        if orientation > 4:
+            pixels = pixels.swapaxes(0, 1)
+        return in_srgb(np.flip(pixels, _FLIPS[(orientation - 1) % 4]), profile)
+
+    size = (columns, rows) if orientation > 4 else (rows, columns)
+    return photograph(path, size, series.dtype, decode)
 
 
 def _is_picture(series: Any) -> bool:
+    page = series.keyframe
+    colours = page.samplesperpixel - _has_alpha(page)
+    return _is_rgb(series) or (
+        series.shape == page.shape and colours == _COLOURS.get(page.photometric.name)
+    )
+
+
+def _is_rgb(series: Any) -> bool:
     colour = series.keyframe.photometric in (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
     return colour and len(series.shape) == 3 and series.keyframe.samplesperpixel in (3, 4)
 

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from napari_skinseg.errors import AmbiguousCubeError, SkinsegError
-from napari_skinseg.formats.cubes.sources import MAX_BANDS, BlockSource
+from napari_skinseg.formats.cubes import cf
+from napari_skinseg.formats.cubes.sources import MAX_BANDS, BlockSource, Unpacked
 from napari_skinseg.formats.cubes.wavelengths import to_nanometres
 from napari_skinseg.formats.reading_options import Reading
-from napari_skinseg.formats.text import words
+from napari_skinseg.formats.text import some, words
 from napari_skinseg.imaging.cube import Cube
 
 _SPECTRAL = {"band", "bands", "wavelength", "wavelengths", "wl", "wls", "wvl", "wave",
@@ -38,7 +39,8 @@ _ROWS = {"y", "row", "rows", "height"}
 
 @dataclass(frozen=True)
 class Variable:
-    """A numeric array in a file. `source` takes the axes in the order of `shape`."""
+    """A numeric array in a file. `source` takes the axes in the order of `shape`, and is None
+    for what cannot be a cube."""
 
     name: str
     shape: tuple[int, ...]
@@ -50,6 +52,8 @@ class Variable:
 
 
 def cube_among(path: Path, variables: Sequence[Variable], options: Reading) -> Cube:
+    if not any(map(is_cube, variables)):
+        return _one_band(path, variables, options.variable)
     chosen = _choose(path, variables, options.variable)
     assert chosen.source is not None
     listed = _wavelength_list(path, variables, chosen)
@@ -57,8 +61,13 @@ def cube_among(path: Path, variables: Sequence[Variable], options: Reading) -> C
     source = chosen.source(_axes(path, chosen, bands, options.band_axis))
     wavelengths = None
     if listed:
-        unit = as_text(listed.attributes.get("units", ""))
+        unit = cf.as_text(listed.attributes.get("units", ""))
         wavelengths = to_nanometres(path, listed.load(), source.shape[0], unit)
+    unused = [each.name for each in variables if is_cube(each) and each is not chosen]
+    remarks = (f"only its array {chosen.name} is read, not {some(unused)}",) if unused else ()
+    if chosen.attributes.keys() & cf.RULES and not options.as_first_release:
+        decoded = cf.decoded(source, chosen.attributes)
+        return Cube(decoded, path, wavelengths, files=(path,), remarks=remarks)
 
     def attribute(name: str, default: Any) -> Any:
         return np.ravel(chosen.attributes[name])[0].item() if name in chosen.attributes else default
@@ -71,11 +80,29 @@ def cube_among(path: Path, variables: Sequence[Variable], options: Reading) -> C
         offset=attribute("add_offset", 0.0),
         no_data=attribute("_FillValue", attribute("missing_value", None)),
         files=(path,),
+        remarks=remarks,
     )
 
 
-def as_text(value: Any) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+def is_cube(variable: Variable) -> bool:
+    return len(variable.shape) == 3 and min(variable.shape) > 0 and variable.source is not None
+
+
+def is_plane(variable: Variable) -> bool:
+    """Whether it has rows and columns, and no other axis longer than one."""
+    return sum(size > 1 for size in variable.shape) == 2 and min(variable.shape) > 0
+
+
+def _one_band(path: Path, variables: Sequence[Variable], stated: str | None) -> Cube:
+    planes = [each for each in variables if len(each.shape) == 2 and is_plane(each) and each.source]
+    planes = [each for each in planes if each.name == stated] or planes
+    if len(planes) != 1:
+        raise SkinsegError(
+            f"{path} holds no three-dimensional numeric array, nor one single picture, so it is"
+            " not a cube."
+        )
+    band = Unpacked(path, lambda _: planes[0].load())
+    return Cube(band.by_band((1, *planes[0].shape), np.dtype("f4")), path, files=(path,))
 
 
 def guess_axes(path: Path, shape: Sequence[int], bands: int, stated: str | None) -> str:
@@ -98,9 +125,7 @@ def guess_axes(path: Path, shape: Sequence[int], bands: int, stated: str | None)
 
 
 def _choose(path: Path, variables: Sequence[Variable], stated: str | None) -> Variable:
-    cubes = [each for each in variables if len(each.shape) == 3 and min(each.shape) > 0]
-    if not cubes:
-        raise SkinsegError(f"{path} holds no three-dimensional numeric array, so it is not a cube.")
+    cubes = list(filter(is_cube, variables))
     named = [each for each in cubes if stated in (each.name, each.name.rpartition("/")[2])]
     if len(named) == 1:
         return named[0]
@@ -123,7 +148,11 @@ def _wavelength_list(path: Path, variables: Sequence[Variable], cube: Variable) 
     def is_list(each: Variable) -> bool:
         name, size = set(words(each.name.rpartition("/")[2])), math.prod(each.shape)
         named = bool(name & _SPECTRAL) and not name & _NOT_CENTRES
-        return named and 1 < size <= MAX_BANDS and size == max(each.shape)
+        return (
+            named
+            and min(1, min(cube.shape) - 1) < size <= MAX_BANDS
+            and size == max(each.shape, default=0)
+        )
 
     group = cube.name.rpartition("/")[0]
     lists = sorted(

@@ -14,6 +14,7 @@ from napari_skinseg.formats.text import read_text
 
 _NUMBER = r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
 _TITLE = re.compile(r"wave|lambda|^nm$|^wl$", re.IGNORECASE)
+_SOUND_CELL = re.compile(rf"(?:{_NUMBER}|(?=[nuµμ]m))(?:[nuµμ]m)?(?:$|[\s,;])|#\s")
 _WITH_UNIT = re.compile(r"(\d+(?:[.,]\d+)?)[ _]?(nm|nano|[uµμ]m|micro)", re.IGNORECASE)
 
 
@@ -77,7 +78,7 @@ def parse_wavelengths(stated: str) -> tuple[float, ...]:
     return listed_in(Path(stated))
 
 
-def listed_in(path: Path) -> tuple[float, ...]:
+def listed_in(path: Path, strict: bool = True) -> tuple[float, ...]:
     """One line of wavelengths, or one a line, each perhaps after its band's number."""
     text = read_text(path, 1 << 20)
     if table := read_table(
@@ -87,6 +88,8 @@ def listed_in(path: Path) -> tuple[float, ...]:
         text = "\n".join(f'"{cells[column]}"' for _, cells in table[1:] if len(cells) > column)
     text = unicodedata.normalize("NFKC", text)
     text = re.sub(r'"(\d+),(\d{3}\.\d+)"', r"\1\2", text).replace('"', "")
+    if strict:
+        _refuse_bad_cells(path, text, titled=bool(table))
     lines = re.findall(r"^[ \t]*\d[\d \t.,;eE+-]*", text.replace("\r", "\n"), re.MULTILINE)
     rows = [re.findall(_NUMBER, line) for line in lines]
     if len(rows) == 1:
@@ -105,3 +108,17 @@ def listed_in(path: Path) -> tuple[float, ...]:
     if not listed or max(listed) > 100 * min(listed):
         raise SkinsegError(f"{path} is not a list of wavelengths. Write one plain number a line.")
     return listed
+
+
+def _refuse_bad_cells(path: Path, text: str, titled: bool) -> None:
+    """Passing over one would give every later band its neighbour's wavelength."""
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    numbered = [at for at, line in enumerate(lines) if line[0].isdigit()]
+    if not numbered:
+        return
+    cells = lines[0 if titled else numbered[0] : numbered[-1] + 1]
+    if len(numbered) == 1:
+        cells = re.split(r"[\s,;]+", cells[-1].rstrip(",; "))
+    for cell in cells:
+        if not _SOUND_CELL.match(cell):
+            raise SkinsegError(f"{path} lists '{cell:.40}', which is not a wavelength. Correct it.")

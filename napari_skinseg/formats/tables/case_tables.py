@@ -1,107 +1,286 @@
-"""Tables of patient and diagnosis, one row a case."""
+"""Tables of patient, diagnosis, lesion, date and split, one row a case."""
 
-import re
-from dataclasses import dataclass
+import datetime
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.tables import columns as guess
+from napari_skinseg.formats.tables.columns import FIELDS
+from napari_skinseg.formats.tables.dates import DateOrder, read_dates
 from napari_skinseg.formats.tables.files import read_table
-from napari_skinseg.formats.text import words
+from napari_skinseg.formats.text import folded, some, stated_pairs, words
 
-# Each list is in order of preference. "id", "name" and the like may follow any of them.
-_CASE = ["case", "image", "isic", "file", "scan", "cube", "photo", "img", "recording", "sample", ""]
-_PATIENT = ["patient", "subject", "participant", "person", "pat", "pt", "pid", "mrn", "volunteer"]
-_DIAGNOSIS = ["diagnosis", "dx", "diagnoses", "diag", "histology", "pathology", "lesiontype"]
-_IDENTIFYING = ["id", "", "name", "number", "no", "nr", "code", "path", "identifier", "s"]
+# An export's cases.csv begins with these. The last four describe that export, not the cases.
+EXPORTED = ("case", "patient", "diagnosis", "status", "truth", "filled_by", "calibration")
+
 _BLANKS = {"", "-", "–", "?", "n/a", "n.a.", "#n/a", "nan", "null", "none", "unknown"}
 
 
 @dataclass(frozen=True)
+class TableOptions:
+    """`columns` gives a field's column by its title, or an empty title for none."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    diagnosis_values: str | Mapping[str, str] | None = None
+    date_order: DateOrder | None = None
+
+
+@dataclass(frozen=True)
 class CaseRow:
+    """`names` holds each cell that may name the row's case, best first. `fields` holds what the
+    row says of the case, by the names that `Case.updated` takes."""
+
     line: int
     names: tuple[str, ...]
-    patient: str | None
-    diagnosis: str | None
+    fields: dict[str, object]
     columns: dict[str, str]
 
 
-def read_case_table(path: Path) -> list[CaseRow]:
-    """`names` holds each of the row's cells that may name its case, best first."""
-    table = read_table(path, _header_score)
-    if not table:
-        raise SkinsegError(
-            f"{path} has no header that names the cases. Call one column 'case', 'image_id' or "
-            "'file', and others 'patient' and 'diagnosis'."
-        )
-    (_, header), *rows = table
-    names, patient, diagnosis = _columns(header)
-    for found in (patient, diagnosis):
-        if len(found) > 1 and words(header[found[0]]) == words(header[found[1]]):
-            raise SkinsegError(f"{path} has two columns called '{header[found[0]]}'. Remove one.")
-    others = [
-        at
-        for at, title in enumerate(header)
-        if title and at not in (*names[:1], *patient[:1], *diagnosis[:1])
-    ]
-    cases = []
-    for line, cells in rows:
-        if any(cells[len(header) :]):
+@dataclass
+class CaseTable:
+    """`used` gives the titles of each field's columns. `codes` are diagnoses that are numbers."""
+
+    path: Path
+    header: list[str]
+    rows: list[CaseRow] = field(default_factory=list)
+    used: dict[str, list[str]] = field(default_factory=dict)
+    codes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class _Sheet:
+    """A table's cells by column, and the columns that hold each field."""
+
+    def __init__(self, path: Path, options: TableOptions) -> None:
+        table = read_table(path, partial(_header_score, set(map(_key, options.columns.values()))))
+        if not table:
             raise SkinsegError(
-                f"{path}, line {line}, has more cells than the header. Put quotes around any "
-                "text that holds the separator."
+                f"{path} has no header that names the cases. Call one column 'case', 'image_id' or "
+                "'file', and others 'patient' and 'diagnosis', or choose them with --column."
             )
-        cells = cells + [""] * (len(header) - len(cells))
-        if cells != header:
-            cases.append(
-                CaseRow(
-                    line,
-                    tuple(cells[at] for at in names if cells[at]),
-                    _value(cells, patient, _BLANKS),
-                    _value(cells, diagnosis, _BLANKS | {"na"}),
-                    {header[at]: cells[at] for at in others},
+        (_, self.header), *rows = table
+        self.path = path
+        width = len(self.header)
+        for line, cells in rows:
+            if any(cells[width:]):
+                raise SkinsegError(
+                    f"{path}, line {line}, has more cells than the header. Put quotes around any "
+                    "text that holds the separator."
                 )
+        padded = {line: (cells + [""] * width)[:width] for line, cells in rows}
+        self.lines = [line for line, cells in padded.items() if cells != self.header]
+        self.columns = [[padded[line][at] for line in self.lines] for at in range(width)]
+        self.marked: list[int] = []
+        self.places: dict[str, list[int]] = {}
+
+    def place_of(self, title: str) -> list[int]:
+        found = [at for at, each in enumerate(self.header) if _key(each) == _key(title)]
+        if title and not found:
+            raise SkinsegError(
+                f"{self.path} has no column '{title}'. Choose from:"
+                f" {some(filter(None, self.header), 40)}."
             )
-    return cases
+        return found[:1] if title else []
+
+    def cells(self, name: str) -> list[str]:
+        """Of a field's first column, with those that only say "unknown" emptied."""
+        places = self.places[name]
+        return list(map(_filled, self.columns[places[0]])) if places else [""] * len(self.lines)
 
 
-def _value(cells: list[str], columns: list[int], blanks: set[str]) -> str | None:
-    text = " ".join(cells[columns[0]].split()) if columns else ""
-    return None if text.casefold() in blanks else text
-
-
-def _header_score(cells: list[str]) -> int:
-    names, patient, diagnosis = _columns(cells)
-    filled = sum(map(bool, cells))
-    return 1000 * (bool(patient) + bool(diagnosis)) + filled if names and filled > 1 else 0
-
-
-def _columns(header: list[str]) -> tuple[list[int], list[int], list[int]]:
-    titles = ["".join(words(title)) for title in header]
-
-    def matching(stems: list[str]) -> list[int]:
-        wanted = [
-            stem + end
-            for stem in stems
-            for end in _IDENTIFYING
-            if stem or end in ("id", "name", "path")
-        ]
-        return [at for name in wanted for at, title in enumerate(titles) if title == name]
-
-    def mentioning(*wanted: set[str]) -> list[int]:
-        return [
-            at
-            for at, title in enumerate(header)
-            if all(each & set(words(title)) for each in wanted)
-        ]
-
-    # A code is a better id than a name, and histology a better diagnosis than a first impression.
-    patient = [*matching(_PATIENT), *mentioning(set(_PATIENT[:3]), {"id", "code", "number"})]
-    patient = sorted(dict.fromkeys(patient), key=lambda at: "name" in titles[at])
-    diagnosis = list(dict.fromkeys([*matching(_DIAGNOSIS), *mentioning({"diagnosis"})]))
-    diagnosis.sort(
-        key=lambda at: (
-            titles[at] not in _DIAGNOSIS[:2],
-            not re.search("histo|patho|final", titles[at]),
+def read_case_table(
+    path: Path,
+    options: TableOptions | None = None,
+    names_a_case: Callable[[str], bool] = lambda _: False,
+) -> CaseTable:
+    """`names_a_case` lets the column of cases be found by its cells, whatever its title."""
+    options = options or TableOptions()
+    if unknown := set(options.columns) - set(FIELDS):
+        raise SkinsegError(
+            f"'{min(unknown)}' is not a field. Write --column FIELD=TITLE, where the field is one"
+            f" of {', '.join(FIELDS)}."
         )
+    sheet = _Sheet(path, options)
+    _choose_columns(sheet, options, names_a_case)
+    table = CaseTable(path, [title for title in sheet.header if title])
+    places = sheet.places | {"diagnosis": sheet.places["diagnosis"] + sheet.marked}
+    table.used = {name: [sheet.header[at] for at in found] for name, found in places.items()}
+    fields: dict[str, Sequence[object]] = {
+        "patient": sheet.cells("patient"),
+        "diagnosis": _diagnoses(sheet, options, table),
+        "lesion": [None if folded(cell) == "na" else cell for cell in sheet.cells("lesion")],
+        "date": _dates(sheet, options.date_order, table),
+        "test": [guess.is_test(cell) if cell else None for cell in sheet.cells("split")],
+    }
+    own = _exported_columns(sheet)
+    fields |= {name: sheet.columns[at] for name, at in own.items() if name not in EXPORTED}
+    kept = [at for at in _kept_columns(sheet, fields["date"]) if at not in own.values()]
+    for row, line in enumerate(sheet.lines):
+        names = tuple(filter(None, (sheet.columns[at][row] for at in sheet.places["case"])))
+        said = {name: cells[row] for name, cells in fields.items() if cells[row] not in ("", None)}
+        others = {sheet.header[at]: sheet.columns[at][row] for at in kept}
+        table.rows.append(CaseRow(line, names, said, others))
+    table.notes += _account(table, sheet, kept)
+    return table
+
+
+def _kept_columns(sheet: _Sheet, dates: Sequence[object]) -> list[int]:
+    """Those that say something which no field does."""
+    taken = {found[0] for found in sheet.places.values() if found} | set(sheet.marked)
+    if len(sheet.places["diagnosis"] + sheet.marked) > 1:
+        taken -= set(sheet.places["diagnosis"])
+    if any(cell and not date for date, cell in zip(dates, sheet.cells("date"), strict=True)):
+        taken -= set(sheet.places["date"])
+    return [at for at, title in enumerate(sheet.header) if title and at not in taken]
+
+
+def _choose_columns(sheet: _Sheet, options: TableOptions, is_case: Callable[[str], bool]) -> None:
+    header, columns = sheet.header, sheet.columns
+    lesions = guess.titled("lesion", header)
+    sheet.places = {
+        "case": _case_columns(sheet, is_case),
+        "patient": guess.titled("patient", header),
+        "diagnosis": guess.diagnosis_columns(header, columns),
+        "lesion": [at for at in lesions if not guess.holds_diagnoses(columns[at])][:1],
+        "date": guess.titled("date", header)[:1],
+        "split": guess.split_columns(header, columns)[:1],
+    }
+    sheet.places |= {name: sheet.place_of(title) for name, title in options.columns.items()}
+    for name in ("patient", "diagnosis"):
+        titles = [_key(header[at]) for at in sheet.places[name]]
+        if len(titles) > 1 and titles[0] == titles[1]:
+            twice = header[sheet.places[name][0]]
+            raise SkinsegError(f"{sheet.path} has two columns called '{twice}'. Remove one.")
+    sheet.places["patient"] = sheet.places["patient"][:1]
+    diagnoses = [columns[at] for at in sheet.places["diagnosis"]]
+    full = next((at for at, cells in enumerate(diagnoses, 1) if all(map(_filled, cells))), None)
+    sheet.places["diagnosis"] = sheet.places["diagnosis"][:full]
+    if "diagnosis" not in options.columns and not full:
+        sheet.marked = guess.marked_columns(header, columns)
+    if not sheet.places["case"]:
+        raise SkinsegError(
+            f"{sheet.path} has no column that names the cases. Choose it with --column case=TITLE,"
+            f" from: {some(filter(None, header), 40)}."
+        )
+
+
+def _case_columns(sheet: _Sheet, is_case: Callable[[str], bool]) -> list[int]:
+    """Those with a fitting title; before them, one whose cells name more of the cases."""
+    titled = guess.titled("case", sheet.header)
+
+    def matches(at: int) -> int:
+        cells = set(sheet.columns[at])
+        # A column of ages or scores would match cases that are named by numbers.
+        if at not in titled and (titled or len(cells) < len(sheet.lines)):
+            cells = {cell for cell in cells if not cell.isdigit()}
+        return sum(map(is_case, cells))
+
+    most = max(map(matches, titled), default=0)
+    if most == len(sheet.lines):
+        return titled
+    best = max(range(len(sheet.header)), key=matches)
+    return [best] if matches(best) > 2 * most else titled
+
+
+def _diagnoses(sheet: _Sheet, options: TableOptions, table: CaseTable) -> list[str]:
+    stated = options.diagnosis_values or {}
+    pairs = stated_pairs(stated) if isinstance(stated, str) else stated
+    if unnamed := [code for code, name in pairs.items() if not name]:
+        raise SkinsegError(f"'{unnamed[0]}' is not understood. Write it like 0=nevus,2=melanoma.")
+    meanings = {_code(str(code)): name for code, name in pairs.items()}
+    # Of several columns, a row takes the first that says anything.
+    sources = [sheet.columns[at] for at in sheet.places["diagnosis"]]
+    for at in sheet.marked:
+        sources.append([sheet.header[at] * guess.is_marked(cell) for cell in sheet.columns[at]])
+    if len(sheet.marked) == 1 and len(sources) == 1:
+        title, cells = sheet.header[sheet.marked[0]], sheet.columns[sheet.marked[0]]
+        sources.append([f"not {title}" if cell else "" for cell in cells])
+    found = []
+    for row in range(len(sheet.lines)):
+        cells = [_filled(source[row]) for source in sources]
+        cell = next((cell for cell in cells if cell and folded(cell) != "na"), "")
+        found.append(meanings.get(_code(cell or "none"), cell))
+    table.codes = sorted({_code(cell) for cell in found if _code(cell).isdigit()})
+    if table.codes:
+        table.notes.append(
+            f"These diagnoses in {sheet.path.name} are only codes: {some(table.codes, 10)}. Name"
+            f" them, in the form --diagnosis-values {table.codes[0]}=nevus."
+        )
+    if sheet.marked and not all(found):
+        table.notes.append(
+            f"Rows of {sheet.path.name} that mark no diagnosis: {found.count('')}. If that means"
+            " one, name it, in the form --diagnosis-values none=nevus."
+        )
+    return found
+
+
+def _dates(sheet: _Sheet, order: DateOrder | None, table: CaseTable) -> list[datetime.date | None]:
+    cells = sheet.cells("date")
+    dates, unclear = read_dates(cells, order)
+    if unclear:
+        table.notes.append(
+            f"These dates in {sheet.path.name} were not read, as either the day or the month may"
+            f" come first: {some(unclear)}. Say which, with --date-order day-first or month-first."
+        )
+    if others := sorted(set(cells) - {"", *dates, *unclear}):
+        table.notes.append(
+            f"These cells of {sheet.path.name} were not read as dates: {some(others)}. Write them"
+            " like 2024-01-31."
+        )
+    return [dates.get(cell) for cell in cells]
+
+
+def _exported_columns(sheet: _Sheet) -> dict[str, int]:
+    """By title, the columns that have their meaning only in an export's own table."""
+    if tuple(sheet.header[: len(EXPORTED)]) != EXPORTED:
+        return {}
+    own = (*EXPORTED, "excluded", "pixel_mm")
+    return {title: at for at, title in enumerate(sheet.header) if title in own}
+
+
+def _account(table: CaseTable, sheet: _Sheet, kept: list[int]) -> list[str]:
+    """What became of every column."""
+    name = table.path.name
+    used = [f"{each} from {some(titles)}" for each, titles in table.used.items() if titles]
+    notes = [f"{name} gives the {'; '.join(used)}."]
+    if kept:
+        notes[0] += f" Kept as they are: {some((sheet.header[at] for at in kept), 30)}."
+    if not table.used["diagnosis"]:
+        notes.append(
+            f"{name} has no diagnosis column that could be recognised. If it has one, choose it"
+            " with --column diagnosis=TITLE."
+        )
+    read = {at for places in sheet.places.values() for at in places}
+    columns = enumerate(zip(sheet.header, sheet.columns, strict=True))
+    if untitled := [
+        at + 1 for at, (title, cells) in columns if any(cells) and not title and at not in read
+    ]:
+        notes.append(f"Columns of {name} that have no title, and were not read: {some(untitled)}.")
+    return notes
+
+
+def _filled(cell: str) -> str:
+    return "" if cell.casefold() in _BLANKS else " ".join(cell.split())
+
+
+def _code(cell: str) -> str:
+    return folded(cell.strip()).removesuffix(".0")
+
+
+def _key(title: str) -> str:
+    return "".join(words(title)) or title
+
+
+def _header_score(stated: set[str], cells: list[str]) -> int:
+    if sum(map(bool, cells)) < 2:
+        return 0
+    case, patient, diagnosis = (bool(guess.titled(name, cells)) for name in FIELDS[:3])
+    chosen = len(stated & set(map(_key, filter(None, cells))))
+    marks = sum(map(guess.names_diagnosis, cells)) > 2
+    known = (
+        4 * chosen + 2 * case + patient + diagnosis + (marks and not any(map(str.isdigit, cells)))
     )
-    return matching(_CASE), patient, diagnosis
+    return known and 1000 * known + sum(map(bool, cells))

@@ -18,6 +18,8 @@ Row = tuple[int, list[str]]
 """A line number and its cells."""
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
+SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
+
 _TITLE_ROWS = 50
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
@@ -61,10 +63,10 @@ def _inert(value: Any) -> Any:
     return value
 
 
-def _tidy(rows: Iterable[Sequence[str]], path: Path) -> list[Row]:
-    kept = []
-    for line, cells in enumerate(rows, 1):
-        if line > MAX_ROWS:
+def _tidy(rows: Iterable[tuple[int, Sequence[str]]], path: Path) -> list[Row]:
+    kept: list[Row] = []
+    for line, cells in rows:
+        if len(kept) > MAX_ROWS:
             raise SkinsegError(f"{path} has more than {MAX_ROWS:,} rows, which is the limit.")
         cells = [cell.translate(_INVISIBLE).strip() for cell in cells]
         cells = [
@@ -90,23 +92,32 @@ def _separated(path: Path, header_score: Callable[[list[str]], int]) -> list[lis
         raise SkinsegError(f"{path} has a quotation mark that is never closed. Remove it.")
     separator = max(",;\t|", key=fit)
     lines = io.StringIO(text, newline=None)
-    return [_tidy(csv.reader(lines, delimiter=separator, skipinitialspace=True), path)]
+    return [
+        _tidy(enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), 1), path)
+    ]
 
 
 def _sheets(path: Path) -> list[list[Row]]:
     import openpyxl  # Slow to import, and most tables are CSV.
 
-    sheets = []
-    for sheet in openpyxl.load_workbook(path, data_only=True).worksheets:
-        if sheet.max_row * sheet.max_column > 20 * MAX_ROWS:
-            raise SkinsegError(f"{path} has too many cells. Copy the table to a new workbook.")
-        rows = [[_shown(cell) for cell in row] for row in sheet.iter_rows(min_row=1, min_col=1)]
-        for merged in sheet.merged_cells.ranges:
-            # A patient's cell is often merged down across their scans.
-            for row in rows[merged.min_row : merged.max_row]:
-                row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
-        sheets.append(_tidy(rows, path))
-    return sheets
+    workbook = openpyxl.load_workbook(path, data_only=True)
+    return [_tidy(_filled_rows(path, sheet), path) for sheet in workbook.worksheets]
+
+
+def _filled_rows(path: Path, sheet: Any) -> list[tuple[int, list[str]]]:
+    # Every public way through a sheet makes each cell up to the last one that has a format.
+    texts = {place: _shown(cell) for place, cell in sheet._cells.items() if cell.value is not None}
+    lines = sorted({line for line, _ in texts})
+    width = max((column for _, column in texts), default=0)
+    if len(lines) * width > 20 * MAX_ROWS:
+        raise SkinsegError(f"{path} has too many cells. Copy the table to a new workbook.")
+    for merged in sheet.merged_cells.ranges:
+        # A patient's cell is often merged down across their scans.
+        text = texts.get((merged.min_row, merged.min_col), "")
+        texts |= {
+            (line, merged.min_col): text for line in range(merged.min_row, merged.max_row + 1)
+        }
+    return [(line, [texts.get((line, at + 1), "") for at in range(width)]) for line in lines]
 
 
 def _shown(cell: Any) -> str:

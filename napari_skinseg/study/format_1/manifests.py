@@ -33,7 +33,7 @@ def upgraded_manifest(stored: Mapping[str, Any], annotators: Iterable[str]) -> d
 def _upgraded_case(case: Mapping[str, Any]) -> dict[str, Any]:
     recording = {name: case[name] for name in (*_RECORDED, "calibration") if name in case}
     recording |= {
-        "options": case.get("reading", {}),
+        "options": case.get("reading", {}) | {"reader_version": 1},
         "key": case.get("key") or _hash(case["token"]),
         "digest_only": case.get("stand_in", False),
     }

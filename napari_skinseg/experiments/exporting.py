@@ -1,0 +1,37 @@
+"""Exporting from a script or the command line, where a model may predict in this process."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
+from napari_skinseg.study.export import MaskFormat, export_study
+from napari_skinseg.study.export_sources import Drawn, Predicted, Source
+from napari_skinseg.study.folder import Study
+
+
+def export(
+    study: Study,
+    out: str | os.PathLike[str],
+    mask_format: MaskFormat = "png",
+    cubes: bool = False,
+    nnunet: bool = False,
+    watch: ProgressCallback = ignore_progress,
+    *,
+    annotator: str | None = None,
+    model: int | str | None = None,
+) -> list[str]:
+    """Write masks and tables into `out`. Returns what had to be left out, and why.
+
+    The masks are the approved truth, or the approved masks of `annotator`, or the predictions of
+    `model`, which is a version's number or "current".
+    """
+    source: Source = Drawn.by(study, annotator)
+    if model is not None:
+        if annotator:
+            raise SkinsegError("An export holds one set of masks. Choose an annotator or a model.")
+        from napari_skinseg.experiments.prediction import predict_case  # This loads torch.
+
+        source = Predicted(study, model, partial(predict_case, study))
+    return export_study(study, Path(out), source, mask_format, cubes, nnunet, watch)

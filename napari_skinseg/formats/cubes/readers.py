@@ -1,0 +1,93 @@
+"""The table of cube and photograph readers, and choosing one for a file."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.cubes import (
+    channel_files,
+    containers,
+    dicom,
+    envi,
+    packed_cubes,
+    photographs,
+    tiff,
+    tivita,
+)
+from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.imaging.cube import Cube
+
+
+class Reader(NamedTuple):
+    """`signature` is a pattern for a file's first bytes, by which a wrong ending does no harm."""
+
+    name: str
+    suffixes: tuple[str, ...]
+    signature: bytes | None
+    open: Callable[[Path, Reading], Cube]
+
+
+ENVI = Reader("ENVI", (".hdr",), None, envi.open_envi)
+TIFF = Reader("TIFF", tiff.SUFFIXES, rb"II[*+]\0|MM\0[*+]", tiff.open_tiff)
+ARRAYS = Reader(
+    "HDF5, netCDF, MATLAB, NumPy",
+    containers.SUFFIXES,
+    rb"\x89HDF|CDF[\x01\x02]|MATLAB|\x93NUMPY",
+    containers.open_container,
+)
+PICTURE = Reader(
+    "PNG, JPEG, BMP, WebP, HEIC",
+    photographs.SUFFIXES,
+    rb"\x89PNG|\xff\xd8\xff|BM....\0\0\0\0|GIF8|RIFF....WEBP|" + photographs.HEIF_SIGNATURE,
+    photographs.open_photograph,
+)
+DICOM = Reader("DICOM", (".dcm", ".dicom"), rb".{128}DICM", dicom.open_dicom)
+PACKED = Reader(
+    "", (packed_cubes.SUFFIX,), None, lambda path, _: packed_cubes.open_packed_cube(path)
+)
+
+# A DICOM file may also begin as a TIFF does, so it is asked first.
+READERS = (ENVI, DICOM, TIFF, ARRAYS, PICTURE, PACKED)
+BY_SUFFIX = {suffix: reader for reader in READERS for suffix in reader.suffixes}
+
+
+def reader_of(path: Path) -> Reader | None:
+    """By the file's content, else by its ending."""
+    named = BY_SUFFIX.get(path.suffix.lower())
+    if named is not None and named.signature is None:
+        return named
+    if named is None and envi.header_of(path):
+        return ENVI
+    with path.open("rb") as stream:
+        start = stream.read(132)
+    fitting = (each for each in READERS if each.signature and re.match(each.signature, start, re.S))
+    return next(fitting, named)
+
+
+def is_cube_file(path: Path) -> bool:
+    """Whether a file's name marks it as a cube or photograph. ENVI counts by its header."""
+    suffix = path.suffix.lower()
+    return suffix in BY_SUFFIX or (
+        suffix == ".dat" and not envi.header_of(path) and tivita.is_tivita(path)
+    )
+
+
+def open_file(path: Path, options: Reading) -> Cube:
+    """The cube as it is stored, without references."""
+    suffix = path.suffix.lower()
+    if options.as_first_release and suffix in BY_SUFFIX:
+        return BY_SUFFIX[suffix].open(path, options)
+    if len(channels := channel_files.channels_of(path)) > 1:
+        return channel_files.open_channels(channels)
+    if reader := reader_of(path):
+        return reader.open(path, options)
+    if tivita.is_tivita(path):
+        return tivita.open_tivita(path)
+    if suffix in (".cu3", ".cu3s"):
+        raise SkinsegError(f"{path} needs Cubert's own software. Export it as ENVI or TIFF there.")
+    if suffix in envi.DATA_SUFFIXES:
+        raise SkinsegError(f"The header of {path} is missing. Put its .hdr file beside it.")
+    kinds = ", ".join(reader.name for reader in READERS if reader.name)
+    raise SkinsegError(f"{path} is not a kind of file that can be opened. Use one of: {kinds}.")

@@ -1,0 +1,36 @@
+"""Masks drawn for the eye and for simple tools: on their picture, or in black and white."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageColor
+
+from napari_skinseg.imaging.classes import LESION, class_colour
+from napari_skinseg.storage import atomically
+
+
+def outlined(
+    picture: np.ndarray, labels: np.ndarray, classes: Mapping[int, str], tint: float = 0
+) -> np.ndarray:
+    """The uint8 (row, column, 3) picture with a line inside each lesion and added class."""
+    drawn = picture.copy()
+    reach = 2 * max(1, round(max(labels.shape) / 400)) + 1
+    for value in (value for value in classes if value >= LESION):
+        region, colour = labels == value, np.array(ImageColor.getrgb(class_colour(value)))
+        core = cv2.erode(region.astype(np.uint8), np.ones((reach, reach), np.uint8), borderValue=0)
+        if tint:
+            drawn[region] = (1 - tint) * drawn[region] + tint * colour
+        drawn[region & (core == 0)] = colour
+    return drawn
+
+
+def write_picture(path: Path, pixels: np.ndarray) -> list[Path]:
+    with atomically(path, durable=False) as scratch:
+        Image.fromarray(pixels).save(scratch, "PNG", compress_level=3)
+    return [path]
+
+
+def write_binary(path: Path, labels: np.ndarray, classes: Mapping[int, str]) -> list[Path]:
+    return write_picture(path, (labels == LESION) * np.uint8(255))

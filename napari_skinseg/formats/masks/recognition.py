@@ -1,0 +1,120 @@
+"""Telling masks from images, by their names where those are sure and else by their pixels."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.formats.cubes import envi, photographs, readers
+from napari_skinseg.formats.cubes.containers import variables_in
+from napari_skinseg.formats.cubes.references import stem_of
+from napari_skinseg.formats.cubes.variables import is_cube, is_plane
+from napari_skinseg.formats.masks.arrays import class_names, named_as_masks
+from napari_skinseg.formats.masks.naming import MASK_WORDS, SURE_WORDS, bare_name
+from napari_skinseg.formats.masks.shades import looks_like_mask
+from napari_skinseg.formats.masks.stored import NOTES_KEY, MaskFile
+from napari_skinseg.formats.text import words
+
+# A photograph's file needs more bytes a pixel than this, and so is not decoded to find out.
+_FLAT_JPEG, _FLAT_LOSSLESS = 0.05, 0.3
+_HEADER_BYTES = 700
+
+
+def is_mask_folder(name: str) -> bool:
+    return bool(set(words(name)) & MASK_WORDS - {"lesion", "map", "ground", "classes"})
+
+
+class Recogniser:
+    """`names` are the bare names of all the files that were found."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        self._names = names
+        self._alike: dict[tuple[object, ...], bool] = {}
+
+    def sort(self, path: Path, in_mask_folder: bool) -> tuple[bool, list[MaskFile]]:
+        """Whether it is an image, and the masks that it is or holds."""
+        reader = readers.BY_SUFFIX.get(path.suffix.lower())
+        # Whatever cannot be read here is refused by name when it is opened.
+        with suppress(SkinsegError), reading(path):
+            if reader is readers.ARRAYS:
+                return _sort_arrays(path)
+            if reader is readers.ENVI and _is_class_map(path):
+                return False, [MaskFile(path)]
+            if reader in (readers.PICTURE, readers.TIFF) and self._is_mask(path, in_mask_folder):
+                return False, [MaskFile(path)]
+            return True, []
+        if in_mask_folder or _is_surely_named(path):
+            return False, [MaskFile(path)]
+        return True, []
+
+    def _is_mask(self, path: Path, in_mask_folder: bool) -> bool:
+        """`arm_mask` always is, and `arm_lesion` is if there is an `arm`."""
+        name = bare_name(stem_of(path))
+        hints = MASK_WORDS.intersection(words(stem_of(path)))
+        if hints and _is_surely_named(path):
+            return True
+        if any(name.endswith(hint) and name[: -len(hint) - 1] in self._names for hint in hints):
+            return True
+        if not (hints or in_mask_folder):
+            return _has_flat_tones(path, quickly=True)
+        # One look does for all the files of a folder that are named and saved alike.
+        group = path.parent, path.suffix, frozenset(hints)
+        if group not in self._alike:
+            self._alike[group] = _has_flat_tones(path, quickly=False)
+        return self._alike[group] or _has_flat_tones(path, quickly=True)
+
+
+def _is_surely_named(path: Path) -> bool:
+    name = [word for word in words(bare_name(stem_of(path), fold=False)) if not word.isdigit()]
+    return bool(name) and (name[-1] in SURE_WORDS or name[0] in SURE_WORDS - {"gt", "truth"})
+
+
+def _sort_arrays(path: Path) -> tuple[bool, list[MaskFile]]:
+    variables = variables_in(path)
+    planes = list(filter(is_plane, variables))
+    if cubes := [each for each in variables if is_cube(each) and not is_plane(each)]:
+        sides = {side for cube in cubes for side in cube.shape} | {1}
+        fitting = [each for each in named_as_masks(planes) if sides.issuperset(each.shape)]
+        return True, [MaskFile(path, each.name) for each in fitting]
+    if _is_surely_named(path) or (planes and looks_like_mask(planes[0].load().squeeze())):
+        return False, [MaskFile(path)]
+    return True, []
+
+
+def _is_class_map(path: Path) -> bool:
+    header = envi.Header(path)
+    if header.count("bands") > 1:
+        return False
+    if class_names(header) or _is_surely_named(path):
+        return True
+    return looks_like_mask(envi.open_counts(path, header).stored()[0])
+
+
+def _has_flat_tones(path: Path, quickly: bool) -> bool:
+    with photographs.open_image(path) as image:
+        if NOTES_KEY in image.info:
+            return True
+        if quickly and not _may_be_flat(path, image):
+            return False
+        image.draft(None, (256, 256))
+        grey = len(image.getbands()) == 1 and image.mode != "P"
+        pixels = np.asarray(image if grey else image.convert("RGBA"))
+    if not grey:
+        pixels = np.maximum(pixels[..., :3], 1 * (pixels[..., 3:].min() == 0)) * (
+            pixels[..., 3:] > 0
+        )
+    # A blank picture with no hint in its name is an image that went wrong, not an empty mask.
+    return looks_like_mask(pixels) and not (quickly and pixels.min() == pixels.max())
+
+
+def _may_be_flat(path: Path, image: Image.Image) -> bool:
+    length = path.stat().st_size
+    if len(image.getbands()) == 1:
+        return image.format != "TIFF" or not getattr(image, "is_animated", False)
+    if length >= 3 * image.width * image.height and image.format in ("BMP", "TIFF"):
+        return len(np.unique(np.fromfile(path, np.uint8, 4096, offset=length // 2))) < 32
+    limit = _FLAT_JPEG if image.format == "JPEG" else _FLAT_LOSSLESS
+    return length - _HEADER_BYTES < limit * image.width * image.height

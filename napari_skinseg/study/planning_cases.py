@@ -1,0 +1,160 @@
+"""The part of a plan that turns files into cases: new ones, and those already in the study."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.formats.cubes.opening import open_with
+from napari_skinseg.formats.cubes.readers import PICTURE
+from napari_skinseg.formats.cubes.references import stem_of
+from napari_skinseg.formats.discovery import case_ids
+from napari_skinseg.formats.text import some
+from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.progress import ProgressCallback, counting
+from napari_skinseg.study.cubes import locate, open_case, record_cube
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.plans import Entry, Plan
+from napari_skinseg.study.records import Case, Recording
+from napari_skinseg.study.screening import cautions, oddities, same_values
+
+# A preview decodes photographs until it has seen this many, or this many pixels.
+_PREVIEWED, _PREVIEWED_PIXELS = 100, 50_000_000
+
+
+def known_entries(study: Study | None) -> dict[str, Entry]:
+    """The study's cases by id, the removed ones included."""
+    if study is None:
+        return {}
+    return {
+        case.id: Entry(case, locate(study, case) or Path(case.recording.paths[0]), new=False)
+        for case in [*study.cases, *study.manifest.removed]
+    }
+
+
+def inspect_files(
+    plan: Plan,
+    study: Study | None,
+    paths: Sequence[Path],
+    known: dict[str, Entry],
+    preview: bool,
+    on_progress: ProgressCallback,
+) -> dict[str, Entry]:
+    """The entries that `paths` stand for, by id."""
+    inspector = _Inspector(plan, study, list(known.values()), paths if preview else ())
+    entries = []
+    for path in counting(paths, "Checking images", on_progress):
+        try:
+            entries.append(inspector.entry_for(path))
+        except SkinsegError as problem:
+            plan.problems.append(problem)
+    new = list({id(entry): entry for entry in entries if entry.new}.values())
+    taken = [name for entry in known.values() for name in (entry.case.id, entry.case.name)]
+    for entry, case_id in zip(new, case_ids([entry.path for entry in new], taken), strict=True):
+        entry.case.id = entry.case.name = case_id
+    odd = oddities([entry.case for entry in new], study.cases if study else [])
+    for entry in new:
+        entry.flags += odd[entry.case.id]
+    if inspector.copies:
+        plan.notes.append(f"Copies of a case, which are not added twice: {some(inspector.copies)}.")
+    plan.notes += [
+        f"{some(entry.case.name for entry in alike)}: {remark.rstrip('.')}."
+        for remark, alike in inspector.remarks.items()
+    ]
+    return {entry.case.id: entry for entry in entries}
+
+
+class _Inspector:
+    """Of `skimmed`, most photographs are known only by their headers."""
+
+    def __init__(
+        self, plan: Plan, study: Study | None, known: list[Entry], skimmed: Sequence[Path]
+    ) -> None:
+        self._plan = plan
+        self._study = study
+        self._by_file = {os.path.realpath(entry.path): entry for entry in known}
+        self._by_scene = defaultdict(list)
+        for entry in known:
+            self._by_scene[entry.case.recording.fingerprint, stem_of(entry.path)].append(entry)
+        # Only pixels tell whether files of one name are copies.
+        stems = Counter(map(stem_of, [*skimmed, *(entry.path for entry in known)]))
+        pictures = (path for path in skimmed if path.suffix.lower() in PICTURE.suffixes)
+        self._skimmed = {path for path in pictures if stems[stem_of(path)] == 1}
+        self._decoded: list[int] = []
+        self.copies: list[Path] = []
+        self.remarks: dict[str, list[Entry]] = defaultdict(list)
+
+    def entry_for(self, path: Path) -> Entry:
+        enough = len(self._decoded) >= _PREVIEWED or sum(self._decoded) > _PREVIEWED_PIXELS
+        if path in self._skimmed and enough:
+            with reading(path):
+                return _skim(path, PICTURE.open(path, self._plan.options))
+        earlier = self._at(path)
+        # A case keeps the values that it was labelled on.
+        version = (earlier.case.recording.options if earlier else self._plan.options).reader_version
+        options = self._plan.options.model_copy(update={"reader_version": version})
+        cube = open_with(path, options)
+        earlier = earlier or self._at(cube.path)
+        if earlier and cube.key == earlier.case.recording.key:
+            return earlier
+        recording = record_cube(self._plan.intake.folder, path, cube, options)
+        if path in self._skimmed:
+            self._decoded.append(cube.shape[1] * cube.shape[2])
+        if earlier is None or earlier.case.recording.fingerprint != recording.fingerprint:
+            earlier = self._copied(path, cube, recording)
+        entry = earlier or self._new(path, cube, recording)
+        if not entry.new:
+            self._refresh(entry, path, recording)
+        cube.release()
+        return entry
+
+    def _at(self, path: Path) -> Entry | None:
+        return self._by_file.get(os.path.realpath(path))
+
+    def _new(self, path: Path, cube: Cube, recording: Recording) -> Entry:
+        case = Case(id="new", name="new", recording=recording, pixel_mm=cube.pixel_mm)
+        entry = Entry(case, path, new=True, flags=cautions(cube))
+        self._by_file[os.path.realpath(cube.path)] = entry
+        self._by_scene[recording.fingerprint, stem_of(path)].append(entry)
+        for remark in cube.remarks:
+            self.remarks[remark].append(entry)
+        return entry
+
+    def _copied(self, path: Path, cube: Cube, recording: Recording) -> Entry | None:
+        """The entry whose file has moved here, or of which this is a copy under the same name."""
+        for entry in self._by_scene[recording.fingerprint, stem_of(path)]:
+            if not entry.path.exists():
+                return entry
+            try:
+                if entry.new or self._study is None:
+                    other = open_with(entry.path, self._plan.options)
+                else:
+                    other = open_case(self._study, entry.case)
+            except SkinsegError:
+                continue
+            if same_values(other, cube):
+                self.copies.append(path)
+                return entry
+        return None
+
+    def _refresh(self, entry: Entry, path: Path, recording: Recording) -> None:
+        """Adding a case again finds it if it had moved, and applies whatever is newly stated."""
+        before, now = entry.case.recording.options, self._plan.options
+        if recording.options.reader_version != before.reader_version:
+            options = now.model_copy(update={"reader_version": before.reader_version})
+            recording = record_cube(
+                self._plan.intake.folder, path, open_with(path, options), options
+            )
+        chosen = before.white or before.white_region
+        if not entry.path.exists() or now.white or now.white_region or not chosen:
+            entry.case = entry.case.updated(recording=recording)
+            entry.fills["recording"] = recording
+            entry.path = path
+
+
+def _skim(path: Path, cube: Cube) -> Entry:
+    recording = Recording(
+        paths=[str(path)], key="", fingerprint=str(path), shape=cube.shape, scale=cube.scale
+    )
+    return Entry(Case(id="new", name="new", recording=recording), path, new=True, checked=False)

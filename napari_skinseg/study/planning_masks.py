@@ -1,0 +1,226 @@
+"""The part of a plan that gives cases their masks."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from napari_skinseg.errors import AmbiguousMaskError, SkinsegError
+from napari_skinseg.formats.masks.files import Mask
+from napari_skinseg.formats.masks.readers import MASK_FORMATS, ending_of
+from napari_skinseg.formats.masks.stored import MaskFile
+from napari_skinseg.formats.text import counted, some
+from napari_skinseg.imaging.classes import LESION, NAMES
+from napari_skinseg.imaging.progress import ProgressCallback, counting
+from napari_skinseg.study.annotations import read_save_record, read_version
+from napari_skinseg.study.case_names import CaseNames, name_of
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.mask_import import is_doubtful, mask_for, was_imported
+from napari_skinseg.study.naming_rules import Rule
+from napari_skinseg.study.pairing import Pairing, named_path, pair_masks, rule_for_annotators
+from napari_skinseg.study.plans import Change, Entry, Plan, PlannedMask
+from napari_skinseg.study.records import CONSENSUS
+
+_LOSSY = (".jpg", ".jpeg", ".webp", ".heic", ".heif")
+# The Dice that a JPEG or a polygon still has with the mask that it was made from.
+_SAME_OUTLINE = 0.9
+
+
+def attach_masks(
+    plan: Plan,
+    study: Study | None,
+    entries: Mapping[str, Entry],
+    names: CaseNames,
+    wanted: Collection[str],
+    files: Sequence[MaskFile],
+    on_progress: ProgressCallback,
+) -> None:
+    """Masks pair with all of `entries`, so that none goes to the wrong one of those `wanted`."""
+    stated = Rule.parse(plan.intake.pair_by) if plan.intake.pair_by else None
+    pairing = pair_masks(names, files, stated)
+    others = [
+        file for (key, _), found in pairing.masks.items() if key not in wanted for file in found
+    ]
+    claims = [
+        (entries[key], who, found) for (key, who), found in pairing.masks.items() if key in wanted
+    ]
+    copies: list[MaskFile] = []
+    for entry, annotator, found in counting(claims, "Checking masks", on_progress):
+        try:
+            planned = _plan_mask(plan, study, entry, annotator, found)
+        except SkinsegError as problem:
+            plan.problems.append(problem)
+            continue
+        entry.masks.append(planned)
+        copies += [file for file in found if file != planned.file]
+    _doubt_lone_values(plan, entries)
+    if copies:
+        listed = some(file.name for file in copies)
+        plan.notes.append(f"Second copies of a mask, which are not used: {listed}.")
+    if others:
+        listed = some(file.name for file in others)
+        plan.notes.append(f"Masks of cases that are not being added: {listed}.")
+    _report(plan, pairing, [entries[key] for key in wanted])
+    _report_raters(plan, study, entries)
+
+
+def _plan_mask(
+    plan: Plan, study: Study | None, entry: Entry, annotator: str | None, found: list[MaskFile]
+) -> PlannedMask:
+    if len({name_of(named_path(file)) for file in found}) > 1 or len({f.path for f in found}) < len(
+        found
+    ):
+        raise _ambiguous(entry, found)
+    found = sorted(found, key=_faithfulness)
+    if not entry.checked:
+        return PlannedMask(found[0], annotator)
+    file, mask = _best_copy(plan, study, entry, found)
+    planned = PlannedMask(file, annotator, assumed=mask.assumed)
+    planned.is_doubtful = is_doubtful(mask) and not plan.intake.doubtful_masks
+    entry.flags += mask.remarks
+    if planned.is_doubtful:
+        entry.flags.append("its mask may be inverted, so it is a draft")
+    elif not mask.labels.all():
+        entry.flags.append("its mask has unlabelled pixels, so it is a draft")
+    if study and not entry.new:
+        _compare(plan, study, entry, planned, mask)
+    return planned
+
+
+def _faithfulness(file: MaskFile) -> tuple[bool, bool]:
+    ending = ending_of(file.path)
+    return ending in _LOSSY, ending in MASK_FORMATS
+
+
+def _best_copy(
+    plan: Plan, study: Study | None, entry: Entry, found: list[MaskFile]
+) -> tuple[MaskFile, Mask]:
+    """Files of one name are one mask if they show the same outline. One may be the photograph."""
+    masks, problems = {}, []
+    for file in found:
+        try:
+            masks[file] = mask_for(entry.case, file, plan.intake, study.classes if study else NAMES)
+        except SkinsegError as problem:
+            problems.append(problem)
+    unclear = [problem for problem in problems if isinstance(problem, AmbiguousMaskError)]
+    if unclear or not masks:
+        raise (unclear or problems)[0]
+    (best, mask), *others = masks.items()
+    for _, other in others:
+        first, second = mask.labels == LESION, other.labels == LESION
+        if 2 * np.sum(first & second) < _SAME_OUTLINE * (first.sum() + second.sum()):
+            raise _ambiguous(entry, found)
+    is_lossless = [file for file, _ in others if not any(_faithfulness(file))]
+    if any(not np.array_equal(masks[file].labels, mask.labels) for file in is_lossless):
+        raise _ambiguous(entry, found)
+    return best, mask
+
+
+def _ambiguous(entry: Entry, found: list[MaskFile]) -> SkinsegError:
+    listed = " or ".join(map(str, found[:4]))
+    return SkinsegError(
+        f"The mask of {entry.case.name} is ambiguous: it could be {listed}. Keep one, or if they"
+        " are by several people, add them with a rule such as --pair-by"
+        f' "{rule_for_annotators(found)}".'
+    )
+
+
+def _compare(plan: Plan, study: Study, entry: Entry, planned: PlannedMask, mask: Mask) -> None:
+    """Find out whether the mask would take the place of an approved one, or of someone's work."""
+    name = planned.annotator or plan.intake.annotator
+    owner = study.annotator_named(name) if name else study.manifest.lead_annotator
+    versions = study.mask_versions(entry.case.id, owner) if owner else []
+    planned.newest = versions[-1].number if versions else 0
+    if was_imported(versions, mask):
+        entry.flags.append("its mask was added before and has been corrected since, which stays")
+        return
+    if owner == CONSENSUS and not versions:
+        owner = study.truth_annotator(entry.case.id)
+        versions = study.mask_versions(entry.case.id, owner)
+    if not (owner and versions):
+        return
+    newest = versions[-1]
+    old = np.asarray(read_version(newest).labels)
+    is_work = newest.approved or (old.any() and read_save_record(newest).arrived != "imported")
+    if is_work and not np.array_equal(old, mask.labels):
+        planned.displaces = Change(
+            entry.case.name,
+            f"mask of {study.annotator_name(owner)}",
+            f"{'approved' if newest.approved else 'a draft'} with {_lesion_pixels(old)}",
+            f"{planned.file.name} with {_lesion_pixels(mask.labels)}",
+        )
+        entry.changes.append(planned.displaces)
+
+
+def _lesion_pixels(labels: np.ndarray) -> str:
+    return counted(int(np.count_nonzero(labels == LESION)), "lesion pixel")
+
+
+def _doubt_lone_values(plan: Plan, entries: Mapping[str, Entry]) -> None:
+    """A map that shows only one class, such as normal tissue, looks like a plain lesion mask.
+    The other maps of its data set give it away."""
+    planned = [(entry, mask) for entry in entries.values() for mask in entry.masks if mask.assumed]
+    unclear = [each for each in plan.problems if isinstance(each, AmbiguousMaskError)]
+    classes = {value for problem in unclear for value in problem.values}
+    numbers = {mask.assumed for _, mask in planned if str(mask.assumed).isdigit()} - {
+        "255",
+        "65535",
+    }
+    if len(numbers) > 1:
+        classes.update(filter(None, numbers))
+    for entry, mask in planned:
+        if mask.assumed in classes - {"255"}:
+            entry.masks.remove(mask)
+            entry.changes = [change for change in entry.changes if change is not mask.displaces]
+            plan.problems.append(
+                AmbiguousMaskError(
+                    f"{mask.file} holds only the value {mask.assumed}, one of several that these"
+                    " masks use. Say what each is, in the form --mask-values"
+                    " VALUE=skin,VALUE=lesion",
+                    ["0", str(mask.assumed)],
+                )
+            )
+
+
+def _report(plan: Plan, pairing: Pairing, entries: list[Entry]) -> None:
+    plan.problems += [
+        SkinsegError(
+            f"{file} is ambiguous: it could be the mask of {' or '.join(owners[:4])}. Name it after"
+            " one of those."
+        )
+        for file, owners in pairing.ambiguous.items()
+    ]
+    plan.rules = [str(rule) for rule, _ in pairing.rules.most_common()]
+    if pairing.rules:
+        listed = some(f"{rule} ({count:,})" for rule, count in pairing.rules.most_common())
+        plan.notes.append(f"Masks were paired by the names {listed}. --pair-by gives another rule.")
+    if pairing.unmatched:
+        plan.notes.append(
+            f"Masks that match no case: {some(file.name for file in pairing.unmatched)}. If they"
+            " should, say how they are named, as in --pair-by scan_{name}=outline_{name}."
+        )
+    bare = [entry.case.name for entry in entries if entry.new and not entry.masks]
+    if bare and (pairing.masks or pairing.unmatched):
+        plan.notes.append(f"Cases with no mask: {some(bare)}.")
+    doubtful = [each.case.name for each in entries if any(m.is_doubtful for m in each.masks)]
+    if doubtful:
+        plan.notes.append(
+            "Masks whose lesion would surround the picture may be inverted, and are drafts until"
+            f" you say --doubtful-masks invert or keep: {some(doubtful)}."
+        )
+
+
+def _report_raters(plan: Plan, study: Study | None, entries: Mapping[str, Entry]) -> None:
+    """A new study's truth would be empty if its lead were none of those who drew the masks."""
+    counts = Counter(mask.annotator for entry in entries.values() for mask in entry.masks)
+    raters = [name for name, _ in counts.most_common() if name]
+    if not raters:
+        return
+    if study is None and not plan.intake.annotator and None not in counts:
+        plan.lead = raters[0]
+    lead = study.annotator_name(study.manifest.lead_annotator) if study else plan.lead
+    plan.notes.append(
+        f"The masks are by {counted(len(raters), 'annotator')}: {some(sorted(raters), 20)}. The"
+        f" truth is the masks of the lead annotator, {lead or plan.intake.annotator or 'you'}."
+        " Choose another with 'skinseg configure STUDY --lead NAME'."
+    )

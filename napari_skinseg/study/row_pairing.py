@@ -1,0 +1,72 @@
+"""Pairing the rows of a case table with cases."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from napari_skinseg.formats.cubes.envi import DATA_SUFFIXES
+from napari_skinseg.formats.cubes.readers import BY_SUFFIX
+from napari_skinseg.formats.masks.naming import bare_name
+from napari_skinseg.formats.tables.case_tables import CaseRow
+from napari_skinseg.scoring.risk import plain_diagnosis
+from napari_skinseg.study.case_names import CaseNames
+
+_FILE_ENDINGS = (*BY_SUFFIX, *filter(None, DATA_SUFFIXES), ".ome")
+
+
+def pair_rows(
+    cases: CaseNames, rows: Sequence[CaseRow], table: Path
+) -> tuple[dict[str, CaseRow], list[str], list[CaseRow]]:
+    """The row of each case, the pairings that were refused, and the rows of no case."""
+    claims, refusals, unclaimed = defaultdict(list), [], []
+    for row in rows:
+        owners = _row_owners(cases, row)
+        if len(owners) == 1:
+            claims[owners[0]].append(row)
+        elif owners:
+            refusals.append(
+                f"{table}, line {row.line}, is ambiguous: it could mean {' or '.join(owners[:5])}."
+                " Write one of those."
+            )
+        else:
+            unclaimed.append(row)
+    paired = {}
+    for case_id, found in claims.items():
+        said = {
+            (name, plain_diagnosis(str(value)))
+            for row in found
+            for name, value in row.fields.items()
+        }
+        fields = {name: value for row in found for name, value in row.fields.items()}
+        if len(said) > len(fields):
+            lines = " and ".join(str(row.line) for row in found)
+            refusals.append(f"{table}, lines {lines}, disagree about {case_id}. Keep one of them.")
+        else:
+            paired[case_id] = replace(found[0], fields=fields)
+    return paired, refusals, unclaimed
+
+
+def owners_of(cases: CaseNames, cell: str) -> list[str]:
+    """The cases that a cell may name, by an id, a file's name, a path or a folder's name."""
+    written = PurePosixPath(cell.replace("\\", "/"))
+    folders = written.parts[:-1]
+    stem = written
+    while stem.suffix.lower() in _FILE_ENDINGS:
+        stem = stem.with_suffix("")
+    return (
+        cases.matching(bare_name(written.name), folders)
+        or cases.matching(bare_name(stem.name), folders)
+        or cases.in_folder(bare_name(written.name), folders)
+    )
+
+
+def _row_owners(cases: CaseNames, row: CaseRow) -> list[str]:
+    """A file's name outranks a column that may only number the rows. Other cells must agree."""
+    matches = {cell: set(owners_of(cases, cell)) for cell in row.names}
+    files = [found for cell, found in matches.items() if cell.lower().endswith(_FILE_ENDINGS)]
+    some = [found for found in matches.values() if found]
+    agreed = set.intersection(*some) if some else set()
+    if files:
+        return sorted(files[0] & agreed or files[0])
+    return sorted(agreed or set().union(*some))

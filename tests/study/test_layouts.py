@@ -1,0 +1,304 @@
+"""Folders and tables as data sets and annotation tools lay them out."""
+
+import datetime
+import shutil
+import unicodedata
+
+import numpy as np
+import openpyxl
+import pytest
+import scipy.io
+
+import napari_skinseg as skinseg
+from napari_skinseg.scoring.risk import is_melanoma
+from napari_skinseg.study.annotations import load_annotation
+from tests.making import SHARED, counts, envi, labels_of, needs_shared, photograph, picture
+
+SIZE = (24, 32)
+
+
+def spot(number):
+    return photograph(number, SIZE)[1]
+
+
+def lay_out(folder, *patterns, count=3):
+    """Images by the first pattern, and their masks by the others."""
+    for number in range(1, count + 1):
+        picture(folder / patterns[0].format(number), photograph(number, SIZE)[0])
+        for pattern in patterns[1:]:
+            picture(folder / pattern.format(number), spot(number) * np.uint8(255))
+
+
+def added(tmp_path, **options):
+    plan = skinseg.add(tmp_path / "study", [tmp_path / "in"], **options)
+    return plan, skinseg.Study(tmp_path / "study")
+
+
+@pytest.mark.parametrize(
+    "patterns",
+    [
+        ("x{}.jpg", "mask_x{}.png"),
+        ("images/img_00{}.png", "gt/mask_00{}.png"),
+        ("images/multispectral_day0{}.png", "truth/annotation_day0{}.png"),
+        ("images/{}_rgb.png", "labels/{}_label.png"),
+        ("images/L{}.png.jpg", "masks/L{}_mask.png.jpg"),
+        ("images/a{}.jpg", "masks/a{}.jpg.png"),
+        ("images/a{}.jpg", "drawn by hand/a{}_1stHO.png"),
+        ("photos/a{}.jpg", "second/a{}.bmp"),
+        ("P{}/image.png", "P{}/mask.png"),
+        ("P{}/images/left arm.png", "P{}/masks/ground truth.png"),
+        ("P{}/photo.png", "masks/P{}.png"),
+        (
+            "I{0}/I{0}_Image/I{0}.bmp",
+            "I{0}/I{0}_lesion/I{0}_lesion.jpg",
+            "I{0}/I{0}_lesion/I{0}_lesion.bmp",
+        ),
+        ("imagesTr/les_00{}_0000.png", "labelsTr/les_00{}.png"),
+        ("JPEGImages/f{}.jpg", "SegmentationClass/f{}.png", "SegmentationObject/f{}.png"),
+        ("f{}_json/img.png", "f{}_json/label.png", "f{}_json/label_viz.png"),
+        (unicodedata.normalize("NFD", "images/épaule{}.png"), "masks/Épaule{}_mask.png"),
+    ],
+    ids=lambda patterns: patterns[1].encode("ascii", "replace").decode(),
+)
+def test_each_image_gets_its_own_mask_and_no_mask_becomes_a_case(tmp_path, patterns):
+    lay_out(tmp_path / "in", *patterns)
+    plan, study = added(tmp_path)
+    assert (plan.problems, len(study.cases)) == ([], 3)
+    for number, case in enumerate(study.cases, 1):
+        assert np.array_equal(labels_of(study, case.id) == 3, spot(number))
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("nevus_{}.jpg", "melanoma_{}_mask.png"),
+        ("a{}.jpg", "a{}_hair.png"),
+        ("a{}.jpg", "a{}b.png"),
+    ],
+)
+def test_masks_of_something_else_are_named_and_not_paired(tmp_path, image, mask):
+    lay_out(tmp_path / "in", image, f"masks/{mask}")
+    plan, _ = added(tmp_path)
+    assert plan.tally() == "3 new cases and 0 masks."
+    assert f"match no case: {mask.format(1)}" in " ".join(plan.notes)
+
+
+def test_the_mask_of_an_absent_image_does_not_go_to_a_shorter_name(tmp_path):
+    lay_out(tmp_path / "in", "a{}.jpg", "a{}_mask.png")
+    (tmp_path / "in" / "a1_mask.png").rename(tmp_path / "in" / "a1_2_mask.png")
+    assert added(tmp_path)[1].status("a1") == "unlabelled"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "people", "rule"),
+    [
+        ("masks/x{{}}_{}_T1_0fa3.png", ["A01", "A02"], None),
+        ("masks/{}/x{{}}_mask.png", ["rater 1", "rater 2"], None),
+        ("masks/x{{}}_{}.png", ["ann", "bob"], "{name}_{annotator}"),
+    ],
+)
+def test_several_raters_are_several_annotators(tmp_path, pattern, people, rule):
+    lay_out(tmp_path / "in", "x{}.jpg", *map(pattern.format, people))
+    if rule:
+        refused = skinseg.add(tmp_path / "other", [tmp_path / "in"])
+        assert [rule in str(problem) for problem in refused.problems] == [True] * 3
+    _, study = added(tmp_path, pair_by=rule)
+    assert [study.annotators(case.id) for case in study.cases] == [people] * 3
+    assert study.status("x1") == "approved"
+
+
+def test_a_mask_inside_the_cubes_file_and_one_of_only_normal_tissue(tmp_path):
+    (tmp_path / "in").mkdir()
+    maps = {"both": np.where(spot(1), 401, 100) * (np.arange(32) > 1), "normal": spot(2) * 100}
+    for seed, (name, truth) in enumerate(maps.items()):
+        arrays = {"cube": counts(seed, (*SIZE, 5)), "groundTruthMap": truth, "validMask": spot(3)}
+        scipy.io.savemat(tmp_path / "in" / f"{name}.mat", arrays)
+    plan, study = added(tmp_path)
+    assert (len(plan.problems), study.status("normal")) == (2, "unlabelled")
+    _, study = added(tmp_path, mask_values="100=skin,401=lesion")
+    assert np.array_equal(labels_of(study, "both") == 3, spot(1))
+    assert np.array_equal(labels_of(study, "normal"), 2 * spot(2))
+
+
+@pytest.mark.parametrize(("answer", "lesion"), [("invert", spot(1)), ("keep", ~spot(1))])
+def test_a_mask_that_looks_inverted_waits_for_an_answer(tmp_path, answer, lesion):
+    lay_out(tmp_path / "in", "a{}.jpg", "a{}_mask.png")
+    picture(tmp_path / "in" / "a1_mask.png", ~spot(1))
+    plan, study = added(tmp_path)
+    assert (study.status("a1"), "--doubtful-masks" in " ".join(plan.notes)) == ("draft", True)
+    assert not load_annotation(study, "a1").targets().any()
+    _, study = added(tmp_path, doubtful_masks=answer)
+    assert study.status("a1") == "approved"
+    assert np.array_equal(labels_of(study, "a1") == 3, lesion)
+    assert np.array_equal(labels_of(study, "a2") == 3, spot(2))
+
+
+def test_every_file_is_used_or_named_and_many_alike_make_one_line(tmp_path):
+    folder = tmp_path / "in"
+    for stage in ("", "_rd", "_rf", "_rf_or"):
+        envi(folder / "arm" / f"raw_0{stage}.hdr", counts(len(stage), dtype="f4") / 200, suffix="")
+    picture(folder / "arm" / "raw_0_rgb.png", photograph()[0])
+    envi(folder / "leg" / "scan.hdr", counts(9))
+    envi(folder / "leg" / "whiteReference.hdr", counts(9)[..., :9])
+    for name in ["notes.docx", "cases.csv", *(f"log{number}.txt" for number in range(40))]:
+        (folder / name).write_text("a,b")
+    plan, study = added(tmp_path)
+    assert [case.id for case in study.cases] == ["arm_raw_0_rf", "scan"]
+    told = "\n".join(plan.notes)
+    for words in ("raw_0_rd.hdr", "raw_0_rgb.png", "9 columns", "notes.docx", "36 more", "--table"):
+        assert words in told
+    assert len(plan.notes) == 6
+    (tmp_path / "empty").mkdir()
+    assert "holds no mask" in str(skinseg.add(study, masks=tmp_path / "empty").problems[0])
+
+
+def test_links_that_loop_stop_nothing_else(tmp_path):
+    lay_out(tmp_path / "in", "a{}.jpg")
+    try:
+        (tmp_path / "in" / "itself").symlink_to("itself")
+        (tmp_path / "in" / "up").symlink_to(".", target_is_directory=True)
+    except OSError:
+        pytest.skip("this user may not make links")
+    plan, study = added(tmp_path)
+    assert (len(study.cases), "itself" in plan.notes[0]) == (3, True)
+
+
+def described(tmp_path, table, **options):
+    lay_out(tmp_path / "in", "a{}.png")
+    (tmp_path / "cases.csv").write_text(table, "utf-8")
+    plan, study = added(tmp_path, table=tmp_path / "cases.csv", **options)
+    return " ".join(plan.notes), study.cases
+
+
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [
+        ("image,female,NV,MEL,BCC\na1,1,0.0,1.0,0.0\na2,1,1.0,0.0,0.0\na3,0,0.0,0.0,1.0", {}),
+        ("Image Name;Histological Diagnosis;NV;MEL;Red\na1;;;X;X\na2;;X;;X\na3;BCC;X;;", {}),
+        ("id,clinical diagnosis,histology\na1,NV,MEL\na2,NV,\na3,BCC,n/a", {}),
+        (
+            "isic_id,diagnosis_1,diagnosis_2,diagnosis_3,diagnosis_4\n"
+            "a1,Malignant,x,MEL,y\na2,Benign,x,NV,\na3,Malignant,BCC,,",
+            {},
+        ),
+        ("diagnostic,clinic,derm\nMEL,c/b1.png,in/a1.png\nNV,,in/a2.png\nBCC,,in/a3.png", {}),
+        ("file,label\na1.png,MEL\na2.png,NV\na3.png,BCC", {}),
+        ("case,dx\na1,2.0\na2,0\na3,1", {"diagnosis_values": "0=NV, 1=BCC, 2=MEL"}),
+        (
+            "x,dx,verdict\na1,?,MEL\na2,?,NV\na3,?,BCC",
+            {"columns": {"case": "X", "diagnosis": "verdict"}},
+        ),
+    ],
+)
+def test_diagnoses_however_a_table_gives_them(tmp_path, table, options):
+    _, cases = described(tmp_path, table, **options)
+    assert [case.diagnosis for case in cases] == ["MEL", "NV", "BCC"]
+
+
+@pytest.mark.parametrize(
+    ("dates", "options"),
+    [
+        ("2024-02-01,2024/02/13 10:30,20240303", {}),
+        ("01.02.2024,13.02.2024,3.3.24", {}),
+        ("2/1/2024,2/13/2024,3 March 2024", {}),
+        ("01/02/2024,13 Feb 2024,03/03/2024", {"date_order": "day-first"}),
+    ],
+)
+def test_lesions_dates_and_the_test_set(tmp_path, dates, options):
+    rows = "a1,L1,{},train\na2,L1,{},Hold-out\na3,,{},TEST".format(*dates.split(","))
+    _, cases = described(tmp_path, f"case,Lesion ID,visit date,split\n{rows}", **options)
+    assert [(case.lesions[0].name, case.date, case.test, case.columns) for case in cases] == [
+        ("L1", datetime.date(2024, 2, 1), False, {}),
+        ("L1", datetime.date(2024, 2, 13), True, {}),
+        (None, datetime.date(2024, 3, 3), True, {}),
+    ]
+
+
+def test_what_a_table_leaves_unclear_is_said_and_kept(tmp_path):
+    notes, cases = described(tmp_path, "case,date,site\na1,01/02/2024,arm\na2,spring,leg")
+    assert (cases[0].date, cases[0].columns) == (None, {"date": "01/02/2024", "site": "arm"})
+    for words in ("--date-order", "spring", "--column diagnosis=", "Kept as they are: date, site"):
+        assert words in notes
+    with pytest.raises(skinseg.SkinsegError, match="no column 'dx'"):
+        added(tmp_path, table=tmp_path / "cases.csv", columns={"diagnosis": "dx"})
+
+
+def test_a_formatted_cell_at_the_end_of_a_sheet(tmp_path):
+    lay_out(tmp_path / "in", "a{}.png", count=1)
+    book = openpyxl.Workbook()
+    book.active.append(["case", "patient"])
+    book.active.append(["a1", "P1"])
+    book.active["XFD1048576"].number_format = "0.00"
+    book.save(tmp_path / "a.xlsx")
+    assert added(tmp_path, table=tmp_path / "a.xlsx")[1].cases[0].patient == "P1"
+
+
+FOLDERS = SHARED / "files" / "folders"
+BRAIN = {"mask_values": "1=skin,2=lesion,3=ignore,4=background"}
+MASKS = {"masks": "masks"}
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "images", "options", "statuses"),
+    [
+        ("brain-gtmap", "db", BRAIN, "dd"),
+        ("class-id-header", "images", MASKS, "d"),
+        ("double-ending", "images", MASKS, "aa"),
+        ("imagej-inverting-lut", "images", MASKS, "a"),
+        ("mask-inside-cube-file", "data", {"masks": "data", "mask_values": "100=2,401=3"}, "dd"),
+        ("mask-saved-twice", "set", {}, "aa"),
+        ("mat-mask", "data", {}, "aa"),
+        ("named-mask-pages", "images", MASKS, "a"),
+        ("nnunet-layout", "Dataset/imagesTr", {"masks": "Dataset/labelsTr"}, "aaaaa"),
+        ("png-named-tif", "images", MASKS, "a"),
+        ("prefixed-masks", "cubes", MASKS, "aa"),
+        ("several-raters", "images", MASKS, "aa"),
+        ("tivita-previews", "scans", {}, "u"),
+        ("unread-mask-files", "images", {"masks": "outlines"}, "a"),
+        ("voc-export", "export", {}, "aaa"),
+    ],
+)
+def test_shared_layouts(tmp_path, monkeypatch, name, images, options, statuses):
+    monkeypatch.chdir(FOLDERS / name)
+    assert skinseg.add(tmp_path, [images], **options).problems == []
+    study = skinseg.Study(tmp_path)
+    assert "".join(study.status(case.id)[0] for case in study.cases) == statuses
+    pixels = {"class-id-header": 0, "imagej-inverting-lut": 73, "named-mask-pages": 73}
+    if name in pixels:
+        assert np.sum(labels_of(study, study.cases[0].id) == 3) == pixels[name]
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "table", "melanomas"),
+    [
+        ("diagnosis-levels", "metadata.csv", [True, False, False, False]),
+        ("diagnostic-column", "metadata.csv", [True, True, False, False]),
+        ("one-hot-diagnosis", "truth.csv", [True, False, False, False]),
+        ("path-in-derm-column", "meta.csv", [True, False, False]),
+    ],
+)
+def test_shared_tables(tmp_path, name, table, melanomas):
+    skinseg.add(tmp_path, [FOLDERS / name / "images"], table=FOLDERS / name / table)
+    assert [is_melanoma(case.diagnosis) for case in skinseg.Study(tmp_path).cases] == melanomas
+
+
+@needs_shared
+def test_shared_values_and_names(tmp_path):
+    for name in ("tiff-separate-planes", "tiff-thumbnail-first"):
+        tiff, png = (skinseg.open_cube(FOLDERS / name / file) for file in ("a.tif", "same.png"))
+        assert np.allclose(tiff.data, png.data, atol=1e-5)
+    expected = np.full((6, 20, 30), 0.4)
+    expected[:, 2, 2] = np.nan
+    assert np.allclose(
+        skinseg.open_cube(FOLDERS / "netcdf-missing-rules/a.nc").data, expected, equal_nan=True
+    )
+    cube = skinseg.open_cube(FOLDERS / "bad-band-list/images/s1.hdr")
+    assert (cube.scale, np.isnan(cube.data[3]).all()) == ("reflectance", True)
+    (tmp_path / "in").mkdir()
+    for number in "12":
+        name = unicodedata.normalize("NFD", f"épaule_{number}.png")
+        shutil.copy(FOLDERS / f"decomposed-names/images/a_{number}.png", tmp_path / "in" / name)
+    _, study = added(tmp_path, table=FOLDERS / "decomposed-names/cases.csv")
+    assert [case.patient for case in study.cases] == ["P1", "P1"]
