@@ -23,8 +23,9 @@ from napari_skinseg.formats.masks.stored import MaskFile
 from napari_skinseg.formats.tables import files as tables
 from napari_skinseg.formats.text import folded, natural_order
 
-TABLES = "tables, which are read only if chosen with --table"
+TABLES = "tables"
 
+_DEEPEST = 100
 _UNKNOWN = "files that are neither images nor masks"
 _BY_PRODUCTS = "by-products of a camera or an annotation tool"
 _EVERY_SCAN = re.compile(r"raw(_\d+)?(_r[df]|_or)*|capture|data|measurement", re.IGNORECASE)
@@ -153,13 +154,14 @@ class _Walk:
 
     def under(self, root: Path) -> Iterator[tuple[Path, bool]]:
         """Each candidate, and whether it lies in a folder that is named for masks."""
-        # A list in place of recursion, since folders may be nested very deeply.
         waiting = [(root, root.is_dir() and is_mask_folder(root.name))]
         while waiting:
             path, hinted = waiting.pop()
             try:
                 if not path.is_dir():
                     yield from ((each, hinted) for each in self._file(path, path is root))
+                elif len(path.parts) - len(root.parts) > _DEEPEST:
+                    self.found.pass_over(f"folders more than {_DEEPEST} levels down", path)
                 elif self._is_new(path):
                     cubes, rest = self._folder(path)
                     yield from ((cube, False) for cube in cubes)

@@ -10,6 +10,7 @@ from napari_skinseg.formats.cubes.references import stem_of
 from napari_skinseg.formats.masks.naming import MASK_WORDS, bare_name
 from napari_skinseg.formats.text import folded, words
 
+_MANY_NAMESAKES = 50
 _ANY_FOLDER = MASK_WORDS | {"image", "images", "img", "imgs", "cube", "cubes", "data", "raw",
                             "capture", "results", "photo", "photos"}  # fmt: skip
 
@@ -62,10 +63,10 @@ class CaseNames:
         near = [folded(folder) for folder in folders] if found else []
         if not near:
             return found
-        if len(found) > 1:
+        if len(found) > _MANY_NAMESAKES:
             # Thousands of cases may be called `raw`, so start from the rarest folder.
             sharing = (self._by_folder.get((self.stems[found[0]], folder)) for folder in near)
-            found = min(filter(None, sharing), key=len, default=found) if len(found) > 50 else found
+            found = min(filter(None, sharing), key=len, default=found)
         homes = {key: self._folders(key) for key in found}
         shared = {
             key: len({*near} & {*home}) for key, home in homes.items() if not _rivals(near, home)
@@ -89,7 +90,9 @@ class CaseNames:
         crowds = Counter(path.parent for path in self.paths.values())
         index = defaultdict(list)
         for key, path in self.paths.items():
-            if crowds[path.parent] == 1:
+            if path.is_dir():
+                index[folded(path.name)].append(key)
+            elif crowds[path.parent] == 1:
                 index[home_of(path)].append(key)
         return index
 

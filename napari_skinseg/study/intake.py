@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_skinseg.errors import SkinsegError, WriteError
-from napari_skinseg.formats.discovery import Found, discover
+from napari_skinseg.formats.discovery import TABLES, Found, discover
 from napari_skinseg.formats.listing import remembering
 from napari_skinseg.formats.masks.mask_values import Values, parse_values
 from napari_skinseg.formats.reading_options import Reading
@@ -162,7 +162,10 @@ def _report_files(plan: Plan, found: Found) -> None:
             # One of each kind comes first, so that no kind is lost in "and 200 more".
             firsts = sorted(endings.values())
             ordered = firsts + [name for name in names if name not in firsts]
-            plan.notes.append(f"Not used, as {reason}: {some(ordered, max(5, len(firsts)))}.")
+            way_out = " Choose one with --table." if reason == TABLES else ""
+            plan.notes.append(
+                f"Not used ({reason}): {some(ordered, max(5, len(firsts)))}.{way_out}"
+            )
     if not plan.is_checked:
         checked = sum(entry.checked for entry in plan.entries)
         plan.notes.append(

@@ -58,6 +58,9 @@ def pair_masks(cases: CaseNames, masks: Sequence[MaskFile], stated: Rule | None 
     else:
         claims |= {mask: claim for mask in rest if (claim := _usual_claim(cases, mask))}
         claims |= _learnt_claims(cases, [mask for mask in rest if mask not in claims], claims)
+        # The masks of a single rater are those of whoever adds them.
+        if len({claim.annotator for claim in claims.values()}) == 1:
+            claims = {mask: claim._replace(annotator=None) for mask, claim in claims.items()}
     pairing = Pairing(unmatched=[mask for mask in rest if mask not in claims])
     for mask, (owners, annotator, rule) in claims.items():
         if len(owners) > 1:
@@ -88,11 +91,12 @@ def _stem(mask: MaskFile) -> str:
 
 
 def _splits(stem: str) -> Iterator[tuple[str, str, str]]:
-    """Each way to cut a name into a prefix, whole words or numbers, and a suffix; longest first."""
-    tokens = list(_TOKEN.finditer(stem))[:24]
-    starts = sorted({0, *(token.start() for token in tokens)})
-    ends = sorted({len(stem), *(token.end() for token in tokens)})
-    ends += [at + 1 for at, letter in enumerate(stem) if letter == ")"]
+    """Each way to cut a name into a short prefix, whole words and a suffix; longest first."""
+    tokens = list(_TOKEN.finditer(stem))
+    starts = sorted({0, *(token.start() for token in tokens[:6])})
+    # A name may end in a bracket or a dash, so it may also run up to the last gap before a word.
+    gaps = {token.start() - 1 for token in tokens if not stem[token.start() - 1].isalnum()}
+    ends = sorted({len(stem), *gaps, *(token.end() for token in tokens)})
     spans = [(start, end) for start in starts for end in ends if start < end]
     for start, end in sorted(spans, key=lambda span: span[0] - span[1]):
         yield stem[:start], stem[start:end], stem[end:]

@@ -77,10 +77,16 @@ class _Inspector:
         self._by_scene = defaultdict(list)
         for entry in known:
             self._by_scene[entry.case.recording.fingerprint, stem_of(entry.path)].append(entry)
-        # Only pixels tell whether files of one name are copies.
-        stems = Counter(map(stem_of, [*skimmed, *(entry.path for entry in known)]))
-        pictures = (path for path in skimmed if path.suffix.lower() in PICTURE.suffixes)
-        self._skimmed = {path for path in pictures if stems[stem_of(path)] == 1}
+        # Only pixels tell whether files of one name and length are copies.
+        pictures = {
+            path: (stem_of(path), path.stat().st_size)
+            for path in skimmed
+            if path.suffix.lower() in PICTURE.suffixes and path.is_file()
+        }
+        alike, taken = Counter(pictures.values()), {stem_of(entry.path) for entry in known}
+        self._skimmed = {
+            path for path, key in pictures.items() if alike[key] == 1 and key[0] not in taken
+        }
         self._decoded: list[int] = []
         self.copies: list[Path] = []
         self.remarks: dict[str, list[Entry]] = defaultdict(list)

@@ -193,7 +193,7 @@ def _report(plan: Plan, pairing: Pairing, entries: list[Entry]) -> None:
     plan.rules = [str(rule) for rule, _ in pairing.rules.most_common()]
     if pairing.rules:
         listed = some(f"{rule} ({count:,})" for rule, count in pairing.rules.most_common())
-        plan.notes.append(f"Masks were paired by the names {listed}. --pair-by gives another rule.")
+        plan.notes.append(f"Masks were paired by the rule {listed}. --pair-by gives another rule.")
     if pairing.unmatched:
         plan.notes.append(
             f"Masks that match no case: {some(file.name for file in pairing.unmatched)}. If they"
@@ -205,8 +205,8 @@ def _report(plan: Plan, pairing: Pairing, entries: list[Entry]) -> None:
     doubtful = [each.case.name for each in entries if any(m.is_doubtful for m in each.masks)]
     if doubtful:
         plan.notes.append(
-            "Masks whose lesion would surround the picture may be inverted, and are drafts until"
-            f" you say --doubtful-masks invert or keep: {some(doubtful)}."
+            "These masks may be inverted, as their lesion would surround the picture, so they are"
+            f" drafts: {some(doubtful)}. Say --doubtful-masks invert or keep to approve them."
         )
 
 

@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QImage, QPixmap
-from qtpy.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QLabel, QPlainTextEdit, QWidget
+from qtpy.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QHBoxLayout,
+    QLabel,
+    QPlainTextEdit,
+    QWidget,
+)
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.text import counted, grouped
@@ -25,7 +33,20 @@ from napari_skinseg.widgets.plan_table import Rows, WrappingTable
 Previews = list[tuple[str, np.ndarray]]
 
 _POLARITIES = {None: "Add them as drafts", "invert": "Invert them", "keep": "They are right"}
-_DIALOG_HEIGHT = 680
+_DIALOG_HEIGHT = 800
+# A message ends with its way out on the command line. Here, a control stands for each option.
+_WAYS_OUT = {
+    "--pair-by": "Press Naming rule… to change how masks are paired.",
+    "--mask-values": "Press Say what the mask values mean… to explain them.",
+    "--doubtful-masks": "Say what to do in the list above.",
+    "--table": "Press Case table… to use one.",
+    "--column": "Press Columns… to choose it.",
+    "--diagnosis-values": "Press Columns… to name them.",
+    "--date-order": "Press Columns… to say which.",
+    "--variable": "Press About the cubes… to say which.",
+    "--band-axis": "Press About the cubes… to say which.",
+    "--lead": "Study → Settings… chooses another.",
+}
 
 
 def start_intake(view: View, intake: Intake, before: Intake | None = None) -> None:
@@ -97,7 +118,7 @@ def _show_plan(view: View, plan: Plan, previews: Previews) -> None:
 
     actions: dict[str, Action] = {"Add": add} if plan.entries else {}
     dialog = view.ask("Add to the study", parts, actions | _questions(view, plan, current, again))
-    dialog.resize(dialog.width(), min(_DIALOG_HEIGHT, dialog.height() + 24 * len(plan.entries)))
+    _fit(dialog, len(plan.entries))
     if polarity is not None:
         polarity.activated.connect(dialog.reject)
         polarity.activated.connect(
@@ -132,6 +153,15 @@ def _questions(
     return actions
 
 
+def _fit(dialog: QDialog, rows: int) -> None:
+    """As wide as its table needs, as tall as the screen allows, and in the middle of it."""
+    screen, least = dialog.screen().availableGeometry(), dialog.layout().minimumSize()
+    dialog.setMinimumWidth(least.width())
+    height = min(dialog.height() + 24 * rows, screen.height() - 60, _DIALOG_HEIGHT)
+    dialog.resize(least.width(), height)
+    dialog.move(screen.center() - dialog.rect().center())
+
+
 def _polarity_choice(plan: Plan) -> QComboBox | None:
     chosen = plan.intake.doubtful_masks
     if not (chosen or any(mask.is_doubtful for entry in plan.entries for mask in entry.masks)):
@@ -159,9 +189,15 @@ def _pictures(previews: Previews) -> QHBoxLayout:
 
 
 def _remarks(lines: list[str]) -> QPlainTextEdit:
-    box = QPlainTextEdit("\n".join(lines), readOnly=True)
+    box = QPlainTextEdit("\n".join(map(_for_the_window, lines)), readOnly=True)
     box.setFixedHeight(min(150, 24 + 18 * sum(1 + len(line) // 110 for line in lines)))
     return box
+
+
+def _for_the_window(message: str) -> str:
+    facts, _, way_out = message.rpartition(". ")
+    control = next((words for option, words in _WAYS_OUT.items() if option in way_out), None)
+    return f"{facts}. {control}" if facts and control else message
 
 
 def _confirm(view: View, plan: Plan) -> None:
@@ -182,7 +218,7 @@ def _confirm(view: View, plan: Plan) -> None:
         "Keep what is in the study": partial(_commit, view, plan, replace=False),
         "Replace": partial(_commit, view, plan, replace=True),
     }
-    view.ask("Replace?", [about, table], actions)
+    _fit(view.ask("Replace?", [about, table], actions), len(changes))
 
 
 def _commit(view: View, plan: Plan, replace: bool) -> None:

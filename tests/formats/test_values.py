@@ -39,7 +39,8 @@ def test_a_bad_band_has_no_data_and_no_say_in_the_scale(tmp_path):
 
 def test_reflectance_gains(tmp_path):
     extra = (
-        "data gain values = {9,9,9,9,9}\ndata reflectance gain values = {.001,.002,.003,.004,.005}\n"
+        "data gain values = {9,9,9,9,9}\n"
+        "data reflectance gain values = {.001,.002,.003,.004,.005}\n"
         "data reflectance offset values = {.1,.1,.1,.1,.1}"
     )
     expected = CUBE * np.arange(1, 6)[:, None, None] / 1000 + 0.1

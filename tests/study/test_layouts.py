@@ -8,6 +8,7 @@ import numpy as np
 import openpyxl
 import pytest
 import scipy.io
+import tifffile
 
 import napari_skinseg as skinseg
 from napari_skinseg.scoring.risk import is_melanoma
@@ -107,6 +108,23 @@ def test_several_raters_are_several_annotators(tmp_path, pattern, people, rule):
     assert study.status("x1") == "approved"
 
 
+def test_one_raters_folder_holds_the_masks_of_whoever_adds_it(tmp_path):
+    lay_out(tmp_path / "in", "x{}.jpg", "rater1/x{}.png")
+    assert added(tmp_path, annotator="Eva")[1].annotators("x1") == ["Eva"]
+
+
+def test_cubes_stay_cubes_in_a_folder_that_is_named_for_segmentation(tmp_path):
+    folder = tmp_path / "in" / "Lesion segmentation"
+    for band, plane in enumerate(counts(1, (5, *SIZE))):
+        picture(folder / "face" / f"band{band}.png", plane)
+    picture(folder / "face" / "mask.png", spot(1))
+    tifffile.imwrite(
+        folder / "arm.tif", counts(2, (*SIZE, 7)), photometric="minisblack", planarconfig="contig"
+    )
+    tifffile.imwrite(folder / "arm_labels.tif", spot(2).astype(float))
+    assert added(tmp_path)[0].tally() == "2 new cases and 2 masks."
+
+
 def test_a_mask_inside_the_cubes_file_and_one_of_only_normal_tissue(tmp_path):
     (tmp_path / "in").mkdir()
     maps = {"both": np.where(spot(1), 401, 100) * (np.arange(32) > 1), "normal": spot(2) * 100}
@@ -182,6 +200,7 @@ def described(tmp_path, table, **options):
             {},
         ),
         ("diagnostic,clinic,derm\nMEL,c/b1.png,in/a1.png\nNV,,in/a2.png\nBCC,,in/a3.png", {}),
+        ("image,MEL,NV,BCC\na1,1e0,0,n/a\na2,0,1,0\na3,0,0,1\nTotal,1,1,1", {}),
         ("file,label\na1.png,MEL\na2.png,NV\na3.png,BCC", {}),
         ("case,dx\na1,2.0\na2,0\na3,1", {"diagnosis_values": "0=NV, 1=BCC, 2=MEL"}),
         (

@@ -14,7 +14,8 @@ from napari_skinseg.formats.text import read_text
 
 _NUMBER = r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
 _TITLE = re.compile(r"wave|lambda|^nm$|^wl$", re.IGNORECASE)
-_SOUND_CELL = re.compile(rf"(?:{_NUMBER}|(?=[nuµμ]m))(?:[nuµμ]m)?(?:$|[\s,;])|#\s")
+# A number, a unit or a comment.
+_SOUND_CELL = re.compile(rf"{_NUMBER}(?:[nuµμ]m)?(?:$|[\s,;])|\W?[nuµμ]m\W?$|#\s")
 _WITH_UNIT = re.compile(r"(\d+(?:[.,]\d+)?)[ _]?(nm|nano|[uµμ]m|micro)", re.IGNORECASE)
 
 
@@ -85,7 +86,9 @@ def listed_in(path: Path, strict: bool = True) -> tuple[float, ...]:
         path, lambda cells: len(cells) * (len(cells) > 1 and any(map(_TITLE.search, cells)))
     ):
         column = next(at for at, title in enumerate(table[0][1]) if _TITLE.search(title))
-        text = "\n".join(f'"{cells[column]}"' for _, cells in table[1:] if len(cells) > column)
+        text = "\n".join(
+            f'"{cells[column] or "(empty)"}"' for _, cells in table[1:] if len(cells) > column
+        )
     text = unicodedata.normalize("NFKC", text)
     text = re.sub(r'"(\d+),(\d{3}\.\d+)"', r"\1\2", text).replace('"', "")
     if strict:

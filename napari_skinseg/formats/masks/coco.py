@@ -27,7 +27,9 @@ class CocoFile:
         self._annotations = defaultdict(list)
         for annotation in content["annotations"]:
             self._annotations[annotation["image_id"]].append(annotation)
-        self.images = {image["file_name"]: image for image in content["images"]}
+        # A tool lists the images that nobody has got to yet, and those have no mask.
+        outlined = (image for image in content["images"] if image["id"] in self._annotations)
+        self.images = {image["file_name"]: image for image in outlined}
 
     def read(self, name: str) -> Stored:
         image = self.images[name]

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from napari_skinseg.formats.masks.polygons import box, ellipse, enclosed
+from napari_skinseg.formats.masks.polygons import ellipse, enclosed
 from napari_skinseg.formats.masks.stored import Layers, Stored
 
 
@@ -17,9 +17,8 @@ def is_cvat(path: Path) -> bool:
 class CvatFile:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.images = {
-            each.attrib["name"]: each for each in ElementTree.parse(path).findall("image")
-        }
+        images = ElementTree.parse(path).findall("image")
+        self.images = {image.attrib["name"]: image for image in images if len(image)}
 
     def read(self, name: str) -> Stored:
         image = self.images[name]
@@ -28,7 +27,7 @@ class CvatFile:
             label = shape.get("label", "")
             if shape.tag == "mask":
                 layers.add(label, _run_lengths(layers, shape))
-            elif shape.tag in ("polygon", "ellipse", "box"):
+            elif shape.tag in ("polygon", "ellipse"):
                 layers.add(label, enclosed(layers, [_points(shape)]))
             else:
                 layers.pass_over(shape.tag)
@@ -42,11 +41,8 @@ def _numbers(shape: ElementTree.Element, names: str) -> list[float]:
 def _points(shape: ElementTree.Element) -> np.ndarray:
     if shape.tag == "polygon":
         return np.array([point.split(",") for point in shape.attrib["points"].split(";")], float)
-    if shape.tag == "box":
-        points = box(*_numbers(shape, "xtl ytl xbr ybr"))
-    else:
-        x, y, across, down = _numbers(shape, "cx cy rx ry")
-        points = ellipse(x - across, y - down, x + across, y + down)
+    x, y, across, down = _numbers(shape, "cx cy rx ry")
+    points = ellipse(x - across, y - down, x + across, y + down)
     angle, centre = np.radians(float(shape.get("rotation", 0))), points.mean(0)
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     return (points - centre) @ turn + centre

@@ -15,6 +15,8 @@ from napari_skinseg.formats.masks.stored import Layers, MaskFile, Size, Stored
 from napari_skinseg.imaging.classes import class_colour
 from napari_skinseg.storage import atomically
 
+# A ROI that nobody named is called after its file, or has a number or a UUID.
+_SERIAL = re.compile(r"^[0-9a-f-]{36}$|(-\d+)+$")
 _MOVE_TO, _LINE_TO, _CLOSE = 0, 1, 4
 
 
@@ -28,8 +30,7 @@ def read_rois(file: MaskFile, size: Size | None) -> Stored:
     found = ImagejRoi.fromfile(file.path)
     for roi in found if isinstance(found, list) else [found]:
         if rings := _rings(roi):
-            # ImageJ names a ROI after its file, or numbers it.
-            name = "" if roi.name == file.path.stem else re.sub(r"(-\d+)+$", "", roi.name)
+            name = "" if roi.name == file.path.stem else _SERIAL.sub("", roi.name)
             layers.add(name, enclosed(layers, rings))
         else:
             layers.pass_over(roi.roitype.name)

@@ -1,26 +1,31 @@
 """Telling masks from images, by their names where those are sure and else by their pixels."""
 
+import re
+from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import tifffile
 from PIL import Image
 
 from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.formats.cubes import envi, photographs, readers
 from napari_skinseg.formats.cubes.containers import variables_in
 from napari_skinseg.formats.cubes.references import stem_of
+from napari_skinseg.formats.cubes.sources import check_size
 from napari_skinseg.formats.cubes.variables import is_cube, is_plane
 from napari_skinseg.formats.masks.arrays import class_names, named_as_masks
 from napari_skinseg.formats.masks.naming import MASK_WORDS, SURE_WORDS, bare_name
 from napari_skinseg.formats.masks.shades import looks_like_mask
-from napari_skinseg.formats.masks.stored import NOTES_KEY, MaskFile
+from napari_skinseg.formats.masks.stored import MaskFile
 from napari_skinseg.formats.text import words
 
-# A photograph's file needs more bytes a pixel than this, and so is not decoded to find out.
-_FLAT_JPEG, _FLAT_LOSSLESS = 0.05, 0.3
-_HEADER_BYTES = 700
+# What a mask's file may take: bytes for each pixel, for each row and column, and for its header.
+# A larger file is a photograph, and is not decoded to find that out.
+_JPEG_BYTES, _LOSSLESS_BYTES, _EDGE_BYTES, _HEADER_BYTES = 0.02, 0.1, 20, 700
+_ENOUGH_ALIKE = 20
 
 
 def is_mask_folder(name: str) -> bool:
@@ -33,6 +38,7 @@ class Recogniser:
     def __init__(self, names: Collection[str]) -> None:
         self._names = names
         self._alike: dict[tuple[object, ...], bool] = {}
+        self._photographs = Counter[tuple[Path, str]]()
 
     def sort(self, path: Path, in_mask_folder: bool) -> tuple[bool, list[MaskFile]]:
         """Whether it is an image, and the masks that it is or holds."""
@@ -46,7 +52,7 @@ class Recogniser:
             if reader in (readers.PICTURE, readers.TIFF) and self._is_mask(path, in_mask_folder):
                 return False, [MaskFile(path)]
             return True, []
-        if in_mask_folder or _is_surely_named(path):
+        if is_mask_folder(path.parent.name) or _is_surely_named(path):
             return False, [MaskFile(path)]
         return True, []
 
@@ -59,12 +65,21 @@ class Recogniser:
         if any(name.endswith(hint) and name[: -len(hint) - 1] in self._names for hint in hints):
             return True
         if not (hints or in_mask_folder):
-            return _has_flat_tones(path, quickly=True)
+            return self._is_unnamed_mask(path)
         # One look does for all the files of a folder that are named and saved alike.
         group = path.parent, path.suffix, frozenset(hints)
         if group not in self._alike:
             self._alike[group] = _has_flat_tones(path, quickly=False)
-        return self._alike[group] or _has_flat_tones(path, quickly=True)
+        return self._alike[group] or self._is_unnamed_mask(path)
+
+    def _is_unnamed_mask(self, path: Path) -> bool:
+        """After enough photographs in a row, the rest of their numbered series are too."""
+        series = path.parent, re.sub(r"\d+", "#", path.name)
+        if self._photographs[series] >= _ENOUGH_ALIKE:
+            return False
+        is_mask = _has_flat_tones(path, quickly=True)
+        self._photographs[series] = 0 if is_mask else self._photographs[series] + 1
+        return is_mask
 
 
 def _is_surely_named(path: Path) -> bool:
@@ -94,27 +109,45 @@ def _is_class_map(path: Path) -> bool:
 
 
 def _has_flat_tones(path: Path, quickly: bool) -> bool:
+    """`quickly` is for files with no hint of being masks, and decodes only the likely ones."""
+    is_tiff = readers.reader_of(path) is readers.TIFF
+    pixels = _tiff_pixels(path, quickly) if is_tiff else _picture_pixels(path, quickly)
+    # A blank picture with no hint in its name is an image that went wrong, not an empty mask.
+    if pixels is None or (quickly and pixels.min() == pixels.max() == 0):
+        return False
+    return looks_like_mask(pixels)
+
+
+def _tiff_pixels(path: Path, quickly: bool) -> np.ndarray | None:
+    with tifffile.TiffFile(path) as file:
+        page = file.pages.first
+        if page.photometric.name in ("RGB", "PALETTE") and page.bitspersample <= 8:
+            return _picture_pixels(path, quickly) if page.samplesperpixel <= 4 else None
+        if len(page.shape) > 2 or (quickly and file.pages.is_multipage):
+            return None
+        check_size(path, (1, *page.shape))
+        return page.asarray()
+
+
+def _picture_pixels(path: Path, quickly: bool) -> np.ndarray | None:
     with photographs.open_image(path) as image:
-        if NOTES_KEY in image.info:
-            return True
         if quickly and not _may_be_flat(path, image):
-            return False
+            return None
         image.draft(None, (256, 256))
         grey = len(image.getbands()) == 1 and image.mode != "P"
         pixels = np.asarray(image if grey else image.convert("RGBA"))
-    if not grey:
-        pixels = np.maximum(pixels[..., :3], 1 * (pixels[..., 3:].min() == 0)) * (
-            pixels[..., 3:] > 0
-        )
-    # A blank picture with no hint in its name is an image that went wrong, not an empty mask.
-    return looks_like_mask(pixels) and not (quickly and pixels.min() == pixels.max())
+    if grey:
+        return pixels
+    # Where a picture has transparency, whatever is opaque counts as drawn, even in black.
+    colours, opaque = pixels[..., :3], pixels[..., 3:] > 0
+    return colours if opaque.all() else np.maximum(colours, 1) * opaque
 
 
 def _may_be_flat(path: Path, image: Image.Image) -> bool:
     length = path.stat().st_size
     if len(image.getbands()) == 1:
-        return image.format != "TIFF" or not getattr(image, "is_animated", False)
+        return True
     if length >= 3 * image.width * image.height and image.format in ("BMP", "TIFF"):
         return len(np.unique(np.fromfile(path, np.uint8, 4096, offset=length // 2))) < 32
-    limit = _FLAT_JPEG if image.format == "JPEG" else _FLAT_LOSSLESS
-    return length - _HEADER_BYTES < limit * image.width * image.height
+    area = (_JPEG_BYTES if image.format == "JPEG" else _LOSSLESS_BYTES) * image.width * image.height
+    return length < area + _EDGE_BYTES * (image.width + image.height) + _HEADER_BYTES

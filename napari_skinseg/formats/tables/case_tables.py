@@ -41,7 +41,7 @@ class CaseRow:
 
 @dataclass
 class CaseTable:
-    """`used` gives the titles of each field's columns. `codes` are diagnoses that are numbers."""
+    """`used` gives the titles of each field's columns. `codes` are diagnoses that need a name."""
 
     path: Path
     header: list[str]
@@ -194,10 +194,14 @@ def _diagnoses(sheet: _Sheet, options: TableOptions, table: CaseTable) -> list[s
     # Of several columns, a row takes the first that says anything.
     sources = [sheet.columns[at] for at in sheet.places["diagnosis"]]
     for at in sheet.marked:
-        sources.append([sheet.header[at] * guess.is_marked(cell) for cell in sheet.columns[at]])
-    if len(sheet.marked) == 1 and len(sources) == 1:
+        sources.append(
+            [sheet.header[at] if guess.mark_in(cell) else "" for cell in sheet.columns[at]]
+        )
+    if len(sheet.marked) == len(sources) == sum(map(guess.names_diagnosis, sheet.header)) == 1:
         title, cells = sheet.header[sheet.marked[0]], sheet.columns[sheet.marked[0]]
-        sources.append([f"not {title}" if cell else "" for cell in cells])
+        sources.append(
+            [f"not {title}" if cell and guess.mark_in(cell) is False else "" for cell in cells]
+        )
     found = []
     for row in range(len(sheet.lines)):
         cells = [_filled(source[row]) for source in sources]
@@ -210,6 +214,7 @@ def _diagnoses(sheet: _Sheet, options: TableOptions, table: CaseTable) -> list[s
             f" them, in the form --diagnosis-values {table.codes[0]}=nevus."
         )
     if sheet.marked and not all(found):
+        table.codes.append("none")
         table.notes.append(
             f"Rows of {sheet.path.name} that mark no diagnosis: {found.count('')}. If that means"
             " one, name it, in the form --diagnosis-values none=nevus."

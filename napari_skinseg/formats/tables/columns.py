@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from napari_skinseg.formats.text import words
 
@@ -30,8 +31,8 @@ _DIAGNOSES = re.compile(
     r"\b(mel|nv|nev|bcc|scc|ak|akiec|bkl|df|vasc|sek|sk|ack|benign|malignant)\b"
     r"|melanoma|na?ev(us|i)|carcinoma|keratosis|lentigo|dermatofibroma"
 )
-_MARKED = {"1", "1.0", "1,0", "x", "true", "yes", "y", "✓"}
-_UNMARKED = {"", "0", "0.0", "0,0", "false", "no", "n", "-"}
+_MARKS = dict.fromkeys(["x", "true", "yes", "y", "✓"], True)
+_MARKS |= dict.fromkeys(["", "false", "no", "n", "-"], False)
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing", "holdout"}
 
 
@@ -73,8 +74,13 @@ def names_diagnosis(text: str) -> bool:
     return bool(_DIAGNOSES.search(" ".join(words(text))))
 
 
-def is_marked(cell: str) -> bool:
-    return cell.casefold() in _MARKED
+@lru_cache(maxsize=64)
+def mark_in(cell: str) -> bool | None:
+    """Whether a cell is a tick or an empty box. None if it is neither."""
+    try:
+        return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
+    except ValueError:
+        return _MARKS.get(cell.casefold())
 
 
 def diagnosis_columns(header: Cells, columns: Sequence[Cells]) -> list[int]:
@@ -108,11 +114,14 @@ def holds_diagnoses(cells: Cells) -> bool:
 
 def marked_columns(header: Cells, columns: Sequence[Cells]) -> list[int]:
     """Neighbouring columns titled by diagnoses, of which each row marks at most one."""
-    marks = {
-        at: {row for row, cell in enumerate(cells) if is_marked(cell)}
-        for at, cells in enumerate(columns)
-        if header[at] and {cell.casefold() for cell in cells} <= _MARKED | _UNMARKED
-    }
+    totals = {row for row, cell in enumerate(columns[0]) if cell.casefold() in ("total", "sum")}
+    marks = {}
+    for at, cells in enumerate(columns):
+        ticks = {row: mark_in(cell) for row, cell in enumerate(cells) if row not in totals}
+        # A stray cell does not spoil a column that is titled by a diagnosis.
+        strays = 1 + len(cells) // 50 if names_diagnosis(header[at]) else 0
+        if header[at] and sum(tick is None for tick in ticks.values()) <= strays:
+            marks[at] = {row for row, tick in ticks.items() if tick}
     about_others = {"history", "hx", "family", "previous", "personal", "prior"}
     named = [
         at
