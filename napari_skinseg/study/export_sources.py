@@ -32,7 +32,7 @@ class Drawn:
     def by(cls, study: Study, name: str | None) -> "Drawn":
         annotator = study.annotator_named(name) if name else None
         if name and annotator is None:
-            people = ", ".join(each.name for each in study.manifest.annotators)
+            people = ", ".join(each.name for each in study.people)
             raise SkinsegError(f"{study.folder} has no annotator '{name}'. Choose from: {people}.")
         return cls(study, annotator)
 

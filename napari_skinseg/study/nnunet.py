@@ -15,9 +15,10 @@ from napari_skinseg.imaging.progress import ProgressCallback, counting
 from napari_skinseg.storage import atomically
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import open_case
+from napari_skinseg.study.duplicates import link_copies
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case
-from napari_skinseg.study.splits import make_folds, patient_groups
+from napari_skinseg.study.splits import make_folds, patient_groups, reserved_for_testing
 
 _DATASET = "Dataset001_Skinseg"
 
@@ -33,6 +34,7 @@ def export_nnunet(
         raise SkinsegError(
             "nnU-Net needs the same bands and value scale in every case, and these differ."
         )
+    link_copies(study, on_progress)
     splits, training = _splits(study, cases)
     names, table = _labels(study, cases)
     with atomically(out, durable=False) as scratch:
@@ -59,9 +61,8 @@ def export_nnunet(
 
 def _splits(study: Study, cases: Sequence[Case]) -> tuple[list[dict[str, list[str]]], set[str]]:
     """Each fold's case names, and the ids in any fold. A test case's patient is in none."""
-    groups = patient_groups(study.cases)
-    tested = {groups[case.id] for case in study.cases if case.test}
-    training = [case for case in cases if groups[case.id] not in tested]
+    groups, reserved = patient_groups(study.known_cases), reserved_for_testing(study.known_cases)
+    training = [case for case in cases if case.id not in reserved]
     folds = make_folds(
         training, groups, min(5, len({groups[each.id] for each in training})), seed=0
     )

@@ -13,7 +13,7 @@ from napari_skinseg.formats.discovery import case_ids
 from napari_skinseg.formats.text import some
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.progress import ProgressCallback, counting
-from napari_skinseg.study.cubes import locate, open_case, record_cube
+from napari_skinseg.study.cubes import locate, open_case, record_cube, verify_values
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.plans import Entry, Plan
 from napari_skinseg.study.records import Case, Recording
@@ -21,6 +21,7 @@ from napari_skinseg.study.screening import cautions, oddities, same_values
 
 # A preview decodes photographs until it has seen this many, or this many pixels.
 _PREVIEWED, _PREVIEWED_PIXELS = 100, 50_000_000
+_OF_PIXELS = {"checksum", "picture_hash", "resembles"}
 
 
 def known_entries(study: Study | None) -> dict[str, Entry]:
@@ -29,7 +30,7 @@ def known_entries(study: Study | None) -> dict[str, Entry]:
         return {}
     return {
         case.id: Entry(case, locate(study, case) or Path(case.recording.paths[0]), new=False)
-        for case in [*study.cases, *study.manifest.removed]
+        for case in study.known_cases
     }
 
 
@@ -107,7 +108,7 @@ class _Inspector:
         recording = record_cube(self._plan.intake.folder, path, cube, options)
         if path in self._skimmed:
             self._decoded.append(cube.shape[1] * cube.shape[2])
-        if earlier is None or earlier.case.recording.fingerprint != recording.fingerprint:
+        if earlier is None or not self._is_still(earlier, cube, recording):
             earlier = self._copied(path, cube, recording)
         entry = earlier or self._new(path, cube, recording)
         if not entry.new:
@@ -117,6 +118,21 @@ class _Inspector:
 
     def _at(self, path: Path) -> Entry | None:
         return self._by_file.get(os.path.realpath(path))
+
+    def _is_still(self, entry: Entry, cube: Cube, now: Recording) -> bool:
+        """Whether it is the cube that the case was labelled on. A changed one is another case."""
+        before = entry.case.recording
+        if before.fingerprint != now.fingerprint or self._study is None:
+            return before.fingerprint == now.fingerprint
+        stated = {"wavelengths", "reflectance_scale", "white", "white_region", "reader_version"}
+        is_restated = before.options.model_dump(include=stated) != now.options.model_dump(
+            include=stated
+        )
+        try:
+            verify_values(self._study, entry.case, cube)
+        except SkinsegError:
+            return False
+        return is_restated or before.header in (None, now.header)
 
     def _new(self, path: Path, cube: Cube, recording: Recording) -> Entry:
         case = Case(id="new", name="new", recording=recording, pixel_mm=cube.pixel_mm)
@@ -130,7 +146,7 @@ class _Inspector:
     def _copied(self, path: Path, cube: Cube, recording: Recording) -> Entry | None:
         """The entry whose file has moved here, or of which this is a copy under the same name."""
         for entry in self._by_scene[recording.fingerprint, stem_of(path)]:
-            if not entry.path.exists():
+            if not entry.path.exists() and self._is_still(entry, cube, recording):
                 return entry
             try:
                 if entry.new or self._study is None:
@@ -154,6 +170,8 @@ class _Inspector:
             )
         chosen = before.white or before.white_region
         if not entry.path.exists() or now.white or now.white_region or not chosen:
+            of_pixels = entry.case.recording.model_dump(include=_OF_PIXELS, exclude_none=True)
+            recording = recording.model_copy(update=of_pixels)
             entry.case = entry.case.updated(recording=recording)
             entry.fills["recording"] = recording
             entry.path = path

@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.cubes.opening import open_with
+from napari_skinseg.formats.cubes.readers import is_cube_file
 from napari_skinseg.formats.discovery import discover
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
@@ -25,11 +26,16 @@ def relink(
     lost = [case for case in study.cases if case.recording.digest_only or not _opens(study, case)]
     found = discover([Path(folder)])
     ways = {
-        case.recording.options.model_dump_json(include={"variable", "band_axis", "wavelengths"})
+        case.recording.options.model_dump_json(
+            include={"variable", "band_axis", "wavelengths", "reader_version"}
+        )
         for case in lost
     }
     shapes, by_scene = {case.recording.shape for case in lost}, defaultdict(list)
-    for path in counting(found.cubes, "Comparing cubes", watch):
+    # What would pass for a preview today may have been added by itself, or by an earlier release.
+    skipped = (path for paths in found.passed_over.values() for path in paths)
+    candidates = [*found.cubes, *filter(is_cube_file, skipped)]
+    for path in counting(candidates, "Comparing cubes", watch):
         for way in ways:
             with suppress(SkinsegError):
                 options = study.manifest.reading.model_validate_json(way)

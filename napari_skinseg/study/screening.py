@@ -44,10 +44,10 @@ def oddities(new: Sequence[Case], known: Sequence[Case]) -> dict[str, list[str]]
         return {}
     scale = Counter(case.recording.scale for case in everyone).most_common(1)[0][0]
     grid = Counter(map(_grid, everyone)).most_common(1)[0][0]
-    original = {case.recording.fingerprint: case.id for case in reversed(everyone)}
+    original = {case.recording.fingerprint: case.name for case in reversed(everyone)}
     found: dict[str, list[str]] = {case.id: [] for case in new}
     for case in new:
-        if original[case.recording.fingerprint] != case.id:
+        if original[case.recording.fingerprint] != case.name:
             found[case.id].append(
                 f"a duplicate of {original[case.recording.fingerprint]}; they share every split"
             )

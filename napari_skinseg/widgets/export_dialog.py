@@ -62,7 +62,7 @@ def export_results(view: View) -> None:
 def _sources(study: Study) -> QComboBox:
     box = QComboBox(objectName="whose")
     box.addItem("The approved truth", None)
-    for annotator in study.manifest.annotators:
+    for annotator in study.people:
         box.addItem(f"{annotator.name}, where approved", annotator.id)
     for version in reversed(model_versions(study)):
         box.addItem(f"Model v{version}, for every case", version)

@@ -272,7 +272,7 @@ def test_a_removed_case_stays_removed_and_names_stay_taken(tmp_path):
     _, study = added(tmp_path)
     with study.editing() as manifest:
         manifest.removed = [manifest.cases.pop(0)]
-        manifest.cases[0].name = "mole"
+        manifest.cases[0] = manifest.cases[0].updated(name="mole")
     envi(tmp_path / "in" / "new" / "A.hdr", counts(2))
     picture(tmp_path / "masks" / "mole_mask.png", MASK)
     (tmp_path / "cases.csv").write_text("case,patient\nMole,P1\n")
@@ -314,6 +314,19 @@ def test_many_masks_read_and_write_the_manifest_as_often_as_few(tmp_path, monkey
             picture(tmp_path / str(count) / f"{seed}_mask.png", MASK)
         skinseg.add(tmp_path / f"study{count}", [tmp_path / str(count)], annotator="Eva")
     assert calls.count(tmp_path / "study2") == calls.count(tmp_path / "study8")
+
+
+@pytest.mark.parametrize("change", ["values", "header"])
+def test_adding_a_changed_cube_again_does_not_put_it_under_the_old_mask(tmp_path, change):
+    values = counts(0, (5, 100, 16))
+    path = envi(tmp_path / "in" / "a.hdr", values)
+    added(tmp_path)
+    values[0, 0, 0] += change == "values"
+    envi(path, values, extra="data gain values = {2}" * (change == "header"))
+    _, study = added(tmp_path)
+    assert ids(study) == ids(added(tmp_path)[1]) == ["a", "in_a"]
+    with pytest.raises(skinseg.SkinsegError, match="no longer"):
+        open_case(study, study.case("a"))
 
 
 def test_a_case_of_the_first_release_keeps_its_values_when_added_again(tmp_path):

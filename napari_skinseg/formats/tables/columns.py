@@ -1,6 +1,7 @@
 """Guessing what the columns of a case table hold, from their titles and their cells."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -78,7 +79,9 @@ def names_diagnosis(text: str) -> bool:
 def mark_in(cell: str) -> bool | None:
     """Whether a cell is a tick or an empty box. None if it is neither."""
     try:
-        return {0.0: False, 1.0: True}.get(float(cell.replace(",", ".")))
+        return {0.0: False, 1.0: True}.get(
+            float(unicodedata.normalize("NFKC", cell).replace(",", "."))
+        )
     except ValueError:
         return _MARKS.get(cell.casefold())
 
