@@ -13,6 +13,8 @@ import tifffile
 from PIL import Image
 
 import napari_skinseg as skinseg
+from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.study.cubes import open_case, recalibrate
 from tests.making import WAVELENGTHS, counts, envi, photograph, picture
 
 CUBE = counts()
@@ -53,6 +55,10 @@ def test_a_capture_with_the_sensors_ceiling_as_its_scale_is_calibrated(tmp_path,
     assert np.allclose(values(scan), CUBE / 4095)
     white = envi(tmp_path / "tiles" / "tile.hdr", CUBE * 4, extra=on_white)
     assert np.allclose(values(scan, white=white), 0.25)
+    skinseg.add(tmp_path / "study", [scan])
+    study = skinseg.Study(tmp_path / "study")
+    recalibrate(study, ["a"], Reading(white=white))
+    assert np.allclose(open_case(study, study.case("a")).data, 0.25)
     envi(tmp_path / "white.hdr", CUBE * 2, extra=on_white)
     assert np.allclose(values(scan), 0.5)
     finished = envi(tmp_path / "b.hdr", CUBE, extra="reflectance scale factor = 10000")

@@ -14,7 +14,7 @@ from scipy import ndimage
 import napari_skinseg as skinseg
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.cubes import open_case
-from tests.making import blob, drawn, labels_of, photograph, picture
+from tests.making import ROOT, blob, drawn, labels_of, photograph, picture
 
 CASE = "sample_001"
 
@@ -195,9 +195,10 @@ def test_an_overlay_is_the_picture_with_a_line_along_the_lesion(tmp_path):
     assert np.array_equal(changed, spot & ~ndimage.binary_erosion(spot, np.ones((3, 3))))
 
 
-def test_a_models_predictions_are_exported_for_every_case(trained, tmp_path):
-    assert skinseg.export(trained, tmp_path / "out", "binary", model="current") == []
-    model = skinseg.Model.load(trained.folder / "models" / "v1")
-    expected = model.predict(open_case(trained, trained.case("sample_012"))).labels == 3
-    assert np.array_equal(Image.open(tmp_path / "out" / "masks" / "sample_012.png"), 255 * expected)
+def test_a_models_predictions_are_exported_for_every_case(tmp_path):
+    study = skinseg.Study(shutil.copytree(ROOT / "tests/study/format-1/study", tmp_path / "study"))
+    assert skinseg.export(study, tmp_path / "out", "binary", model="v1") == []
+    model = skinseg.Model.load(study.folder / "models" / "v1")
+    expected = model.predict(open_case(study, study.case("sample_008"))).labels == 3
+    assert np.array_equal(Image.open(tmp_path / "out" / "masks" / "sample_008.png"), 255 * expected)
     assert {row["truth"] for row in rows(tmp_path / "out" / "cases.csv")} == {"model v1"}

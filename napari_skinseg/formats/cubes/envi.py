@@ -131,10 +131,10 @@ def stated_full_scale(cube: Cube) -> float | None:
     return None if is_ours(header) else header.number("reflectance scale factor")
 
 
-def as_counts(cube: Cube) -> Cube:
-    """A recording without its header's `reflectance scale factor`."""
-    full = stated_full_scale(cube) or 1
-    return replace(cube, gain=cube.gain * full, offset=cube.offset * full, stated_scale=None)
+def with_full_scale(cube: Cube, full: float) -> Cube:
+    """A raw recording divided by `full`, in place of its own `reflectance scale factor`."""
+    factor = (stated_full_scale(cube) or 1) / full
+    return replace(cube, gain=cube.gain * factor, offset=cube.offset * factor, stated_scale=None)
 
 
 def _without_bad_bands(cube: Cube, header: Header) -> Cube:

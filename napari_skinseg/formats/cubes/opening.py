@@ -156,7 +156,9 @@ def _calibrate_scaled_counts(cube: Cube, chosen: dict[str, Cube], options: Readi
     if options.as_first_release and not stated_white:
         return None
     try:
-        counts, references = _with_found_references(envi.as_counts(cube), chosen, options)
+        counts, references = _with_found_references(
+            replace(cube, stated_scale=None), chosen, options
+        )
     except SkinsegError as fault:
         return None if stated_white else _remarked(cube, f"no reference was used, because {fault}")
     is_raw = (
@@ -165,7 +167,7 @@ def _calibrate_scaled_counts(cube: Cube, chosen: dict[str, Cube], options: Readi
         or ("raw" in name and "rf" not in name)
         or ("white" in references and envi.stated_full_scale(references["white"]) == full)
     )
-    references = {kind: envi.as_counts(reference) for kind, reference in references.items()}
+    references = {kind: envi.with_full_scale(each, full) for kind, each in references.items()}
     white = options.white_region or references.get("white")
     if white is None or not is_raw:
         return None
