@@ -57,11 +57,17 @@ def cubes(folder: Path) -> None:
         for number in range(count):
             values = random.integers(100, 4000, (8, 24, 32), np.uint16)
             write_envi(scans / f"scan{number}.hdr", [values], {})
-        alone = timed(lambda scans=scans: skinseg.add(f"{scans}-alone", [scans]))
+        alone = adding(scans, "alone")
         for number in range(count):
             Image.fromarray(np.pad(np.ones((8, 16), bool), 8)).save(scans / f"scan{number}_gt.png")
-        masked = timed(lambda scans=scans: skinseg.add(f"{scans}-masked", [scans]))
-        print(f"Adding {count:,} cubes: {alone:.1f} s; with their masks {masked:.1f} s")
+        print(f"Adding {count:,} cubes: {alone}; with their masks {adding(scans, 'masked')}")
+
+
+def adding(scans: Path, name: str) -> str:
+    """Processor time too, which other work on the computer does not lengthen."""
+    began = time.process_time()
+    seconds = timed(lambda: skinseg.add(f"{scans}-{name}", [scans]))
+    return f"{seconds:.1f} s ({time.process_time() - began:.1f} s of processor time)"
 
 
 if __name__ == "__main__":

@@ -1,13 +1,17 @@
 """The command that adds files to a study."""
 
+from dataclasses import astuple
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from napari_skinseg.cli import parameters as p
 from napari_skinseg.cli.terminal import fail_if, print_table, printable, progress_bar
 from napari_skinseg.errors import SkinsegError
+
+if TYPE_CHECKING:
+    from napari_skinseg.study.plans import Plan
 
 
 def add(
@@ -87,20 +91,23 @@ def add(
     )
     with progress_bar() as on_progress:
         plan = plan_intake(intake, on_progress, preview=dry_run)
-    if plan.entries:
-        print_table([plan.COLUMNS, *plan.rows()])
-    for note in plan.notes:
-        print(printable(note))
-    if plan.changes:
-        changes = ((each.case, each.field, each.old, each.new) for each in plan.changes)
-        print_table([("case", "what differs", "in the study", "being added"), *changes])
-        kept = "These stay as they are in the study. To replace them, add again with --replace."
-        print("With --replace, these are replaced." if replace else kept)
+    _show(plan, replace)
     if plan.entries and not dry_run:
         with progress_bar() as on_progress:
             commit(plan, replace, on_progress)
     print(("Found " if dry_run else "Added ") + plan.tally())
     fail_if(grouped(plan.problems))
+
+
+def _show(plan: "Plan", replace: bool) -> None:
+    if plan.entries:
+        print_table([plan.COLUMNS, *plan.rows()])
+    for note in plan.notes:
+        print(printable(note))
+    if plan.changes:
+        print_table([plan.CHANGE_COLUMNS, *map(astuple, plan.changes)])
+        kept = "These stay as they are in the study. To replace them, add again with --replace."
+        print("With --replace, these are replaced." if replace else kept)
 
 
 def _chosen_columns(pairs: list[str]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from napari_skinseg.errors import AmbiguousMaskError, SkinsegError
 from napari_skinseg.formats.masks.files import Mask
 from napari_skinseg.formats.masks.readers import MASK_FORMATS, ending_of
 from napari_skinseg.formats.masks.stored import MaskFile
-from napari_skinseg.formats.text import counted, some
+from napari_skinseg.formats.text import counted, grouped, some
 from napari_skinseg.imaging.classes import LESION, NAMES
 from napari_skinseg.imaging.progress import ProgressCallback, counting
 from napari_skinseg.study.annotations import read_save_record, read_version
@@ -24,6 +24,9 @@ from napari_skinseg.study.records import CONSENSUS
 _LOSSY = (".jpg", ".jpeg", ".webp", ".heic", ".heif")
 # The Dice that a JPEG or a polygon still has with the mask that it was made from.
 _SAME_OUTLINE = 0.9
+_WHITES = {"255", "65535"}
+
+_Refusal = tuple[Entry, MaskFile, SkinsegError]
 
 
 def attach_masks(
@@ -45,15 +48,16 @@ def attach_masks(
         (entries[key], who, found) for (key, who), found in pairing.masks.items() if key in wanted
     ]
     copies: list[MaskFile] = []
+    refusals: list[_Refusal] = []
     for entry, annotator, found in counting(claims, "Checking masks", on_progress):
         try:
             planned = _plan_mask(plan, study, entry, annotator, found)
         except SkinsegError as problem:
-            plan.problems.append(problem)
+            refusals.append((entry, found[0], problem))
             continue
         entry.masks.append(planned)
         copies += [file for file in found if file != planned.file]
-    _doubt_lone_values(plan, entries)
+    _report_refusals(plan, refusals + _lone_values(entries, refusals))
     if copies:
         listed = some(file.name for file in copies)
         plan.notes.append(f"Second copies of a mask, which are not used: {listed}.")
@@ -156,30 +160,40 @@ def _lesion_pixels(labels: np.ndarray) -> str:
     return counted(int(np.count_nonzero(labels == LESION)), "lesion pixel")
 
 
-def _doubt_lone_values(plan: Plan, entries: Mapping[str, Entry]) -> None:
-    """A map that shows only one class, such as normal tissue, looks like a plain lesion mask.
-    The other maps of its data set give it away."""
+def _lone_values(entries: Mapping[str, Entry], refusals: list[_Refusal]) -> list[_Refusal]:
+    """Withdraw the maps that show only one class, such as normal tissue. They look like plain
+    lesion masks, but the other maps of their data set give them away."""
     planned = [(entry, mask) for entry in entries.values() for mask in entry.masks if mask.assumed]
-    unclear = [each for each in plan.problems if isinstance(each, AmbiguousMaskError)]
+    unclear = [each for _, _, each in refusals if isinstance(each, AmbiguousMaskError)]
     classes = {value for problem in unclear for value in problem.values}
-    numbers = {mask.assumed for _, mask in planned if str(mask.assumed).isdigit()} - {
-        "255",
-        "65535",
-    }
-    if len(numbers) > 1:
-        classes.update(filter(None, numbers))
-    for entry, mask in planned:
-        if mask.assumed in classes - {"255"}:
-            entry.masks.remove(mask)
-            entry.changes = [change for change in entry.changes if change is not mask.displaces]
-            plan.problems.append(
-                AmbiguousMaskError(
-                    f"{mask.file} holds only the value {mask.assumed}, one of several that these"
-                    " masks use. Say what each is, in the form --mask-values"
-                    " VALUE=skin,VALUE=lesion",
-                    ["0", str(mask.assumed)],
-                )
-            )
+    numbers = {str(mask.assumed) for _, mask in planned if str(mask.assumed).isdigit()} - _WHITES
+    doubted = (classes | numbers if len(numbers) > 1 else classes) - _WHITES
+    lone = [(entry, mask) for entry, mask in planned if mask.assumed in doubted]
+    for entry, mask in lone:
+        entry.masks.remove(mask)
+        entry.changes = [change for change in entry.changes if change is not mask.displaces]
+    return [(entry, mask.file, _one_of_several(mask)) for entry, mask in lone]
+
+
+def _one_of_several(mask: PlannedMask) -> AmbiguousMaskError:
+    return AmbiguousMaskError(
+        f"{mask.file} holds only the value {mask.assumed}, one of several that these masks use."
+        " Say what each is, in the form --mask-values VALUE=skin,VALUE=lesion",
+        ["0", str(mask.assumed)],
+    )
+
+
+def _report_refusals(plan: Plan, refusals: list[_Refusal]) -> None:
+    """An array in a cube's own file that nobody asked for is worth a note, but is no failure."""
+    unasked = []
+    for entry, file, problem in refusals:
+        if isinstance(problem, AmbiguousMaskError):
+            plan.unclear_values |= dict.fromkeys(problem.values)
+        if file.path == entry.path and not plan.intake.masks:
+            unasked.append(f"{file.part} was not read as a mask: {problem}")
+        else:
+            plan.problems.append(problem)
+    plan.notes += grouped(unasked)
 
 
 def _report(plan: Plan, pairing: Pairing, entries: list[Entry]) -> None:

@@ -90,7 +90,8 @@ class Entry:
 class Plan:
     """`problems` are files that will be left out, and `notes` are worth knowing.
 
-    `rules` are the naming rules that paired the masks, commonest first.
+    `rules` are the naming rules that paired the masks, commonest first. `unclear_values`
+    are the masks' values and class names that need a meaning.
     """
 
     intake: Intake
@@ -100,11 +101,13 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     rules: list[str] = field(default_factory=list)
     table: CaseTable | None = None
+    unclear_values: dict[str, None] = field(default_factory=dict)
     has_masks: bool = False
     lead: str | None = None
     replaced: bool = False
 
     COLUMNS = ("case", "size", "values", "mask", "patient", "diagnosis", "remarks")
+    CHANGE_COLUMNS = ("case", "what differs", "in the study", "being added")
 
     @property
     def changes(self) -> list[Change]:

@@ -1,7 +1,7 @@
 """Adding files: what was found and paired is shown before anything changes."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import partial
 from typing import Any
 
@@ -102,15 +102,8 @@ def _show_plan(view: View, plan: Plan, previews: Previews) -> None:
         row(text(f"Found {plan.tally()}"), everyone, stretch=0),
         WrappingTable(rows),
     ]
-    if previews:
-        parts.append(_pictures(previews))
     polarity = _polarity_choice(plan)
-    if polarity is not None:
-        parts.append(row(text("Some masks may be inverted:", wrap=False), polarity, stretch=1))
-    if remarks := [*(f"Left out: {each}" for each in grouped(plan.problems)), *plan.notes]:
-        parts.append(_remarks(remarks))
-    if not is_study(before.folder):
-        parts.append(text(f"The new study, with your outlines, will be kept in {before.folder}"))
+    parts += _below_the_table(plan, previews, polarity)
 
     def add() -> None:
         plan.intake = current()
@@ -126,6 +119,17 @@ def _show_plan(view: View, plan: Plan, previews: Previews) -> None:
         )
 
 
+def _below_the_table(plan: Plan, previews: Previews, polarity: QComboBox | None) -> list[Any]:
+    parts: list[Any] = [_pictures(previews)] if previews else []
+    if polarity is not None:
+        parts.append(row(text("Some masks may be inverted:", wrap=False), polarity, stretch=1))
+    if remarks := [*(f"Left out: {each}" for each in grouped(plan.problems)), *plan.notes]:
+        parts.append(_remarks(remarks))
+    if not is_study(folder := plan.intake.folder):
+        parts.append(text(f"The new study, with your outlines, will be kept in {folder}"))
+    return parts
+
+
 def _questions(
     view: View, plan: Plan, current: Callable[..., Intake], again: questions.Again
 ) -> dict[str, Action]:
@@ -136,7 +140,7 @@ def _questions(
         return lambda: again(current(**{name: choose() or getattr(plan.intake, name)}))
 
     actions = {}
-    if questions.unclear_mask_values(plan):
+    if plan.unclear_values:
         actions["Say what the mask values mean…"] = asking(questions.ask_mask_values)
     actions["About the cubes…"] = asking(questions.ask_about_cubes)
     actions["Masks…"] = choosing(
@@ -203,7 +207,7 @@ def _for_the_window(message: str) -> str:
 def _confirm(view: View, plan: Plan) -> None:
     """Show old and new before anything in the study is overwritten."""
     ticked = [entry for entry in plan.entries if entry.path not in plan.intake.unticked]
-    changes = [(each.case, each.field, each.old, each.new) for e in ticked for each in e.changes]
+    changes = [astuple(change) for entry in ticked for change in entry.changes]
     if not changes:
         _commit(view, plan, replace=False)
         return
@@ -211,9 +215,7 @@ def _confirm(view: View, plan: Plan) -> None:
         f"The study differs from what you are adding in {counted(len(changes), 'place')}. A mask"
         " that is replaced stays in its case's history."
     )
-    table = WrappingTable(
-        Rows(("case", "what differs", "in the study", "being added"), changes, None)
-    )
+    table = WrappingTable(Rows(plan.CHANGE_COLUMNS, changes, None))
     actions: dict[str, Action] = {
         "Keep what is in the study": partial(_commit, view, plan, replace=False),
         "Replace": partial(_commit, view, plan, replace=True),
@@ -230,6 +232,8 @@ def _commit(view: View, plan: Plan, replace: bool) -> None:
         bench.open_study(study, plan.entries[0].case.id if plan.entries else None)
         problems = grouped(plan.problems)
         left_out = f" Left out: {problems[0]}" if problems else ""
+        if doubtful := sum(mask.is_doubtful for entry in plan.entries for mask in entry.masks):
+            left_out += f" Masks that may be inverted, and so are drafts: {doubtful}."
         bench.say(f"Added {plan.tally()}{left_out}", bool(left_out))
         # What a preview had not checked must be told too.
         if unseen := [each for each in map(str, plan.problems) if each not in seen]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from qtpy.QtWidgets import QComboBox, QLineEdit
 
-from napari_skinseg.errors import AmbiguousCubeError, AmbiguousMaskError
+from napari_skinseg.errors import AmbiguousCubeError
 from napari_skinseg.formats.cubes.wavelengths import parse_wavelengths
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.tables.case_tables import CaseTable, TableOptions
@@ -19,15 +19,10 @@ Again = Callable[[Intake], object]
 _MOST_VALUES = 16
 
 
-def unclear_mask_values(plan: Plan) -> list[str]:
-    unclear = (each for each in plan.problems if isinstance(each, AmbiguousMaskError))
-    return list(dict.fromkeys(value for problem in unclear for value in problem.values))
-
-
 def ask_mask_values(view: View, plan: Plan, intake: Intake, again: Again) -> None:
     classes = view.bench.session.study.classes if view.bench.session else NAMES
     choices = ["unlabelled", *classes.values(), "ignore"]
-    boxes = {value: _choice(value, choices) for value in unclear_mask_values(plan)[:_MOST_VALUES]}
+    boxes = {value: _choice(value, choices) for value in list(plan.unclear_values)[:_MOST_VALUES]}
     stated = intake.mask_values or {}
     earlier = stated_pairs(stated) if isinstance(stated, str) else stated
     for value, box in boxes.items():

@@ -13,6 +13,7 @@ import tifffile
 import napari_skinseg as skinseg
 from napari_skinseg.scoring.risk import is_melanoma
 from napari_skinseg.study.annotations import load_annotation
+from napari_skinseg.study.splits import patient_groups
 from tests.making import SHARED, counts, envi, labels_of, needs_shared, photograph, picture
 
 SIZE = (24, 32)
@@ -132,7 +133,10 @@ def test_a_mask_inside_the_cubes_file_and_one_of_only_normal_tissue(tmp_path):
         arrays = {"cube": counts(seed, (*SIZE, 5)), "groundTruthMap": truth, "validMask": spot(3)}
         scipy.io.savemat(tmp_path / "in" / f"{name}.mat", arrays)
     plan, study = added(tmp_path)
-    assert (len(plan.problems), study.status("normal")) == (2, "unlabelled")
+    assert (" ".join(plan.notes).count("--mask-values"), study.status("normal")) == (
+        2,
+        "unlabelled",
+    )
     _, study = added(tmp_path, mask_values="100=skin,401=lesion")
     assert np.array_equal(labels_of(study, "both") == 3, spot(1))
     assert np.array_equal(labels_of(study, "normal"), 2 * spot(2))
@@ -168,6 +172,15 @@ def test_every_file_is_used_or_named_and_many_alike_make_one_line(tmp_path):
     assert len(plan.notes) == 6
     (tmp_path / "empty").mkdir()
     assert "holds no mask" in str(skinseg.add(study, masks=tmp_path / "empty").problems[0])
+
+
+def test_a_damaged_or_misnamed_photograph_stops_no_other(tmp_path):
+    lay_out(tmp_path / "in", "a{}.png", count=5)
+    for path in (tmp_path / "in").iterdir():
+        path.rename(path.with_suffix(".tif"))
+    (tmp_path / "in" / "a1.tif").write_bytes(b"cut")
+    plan, study = added(tmp_path)
+    assert (len(study.cases), "a1.tif" in str(plan.problems[0])) == (4, True)
 
 
 def test_links_that_loop_stop_nothing_else(tmp_path):
@@ -231,6 +244,11 @@ def test_lesions_dates_and_the_test_set(tmp_path, dates, options):
         ("L1", datetime.date(2024, 2, 13), True, {}),
         (None, datetime.date(2024, 3, 3), True, {}),
     ]
+
+
+def test_a_lesions_pictures_stay_together_but_not_across_patients(tmp_path):
+    _, cases = described(tmp_path, "img_id,lesion_id,patient_id\na1,10,P1\na2,10,P2\na3,10,P2")
+    assert list(patient_groups(cases).values()) == ["a1", "a2", "a2"]
 
 
 def test_what_a_table_leaves_unclear_is_said_and_kept(tmp_path):

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,13 +31,21 @@ def band_files(folder: Path) -> list[Path]:
         if is_image and not set(words(name)) & _MASK_WORDS:
             runs[_NUMBER.sub("#", name.casefold())].append(path)
     long = [run for run in runs.values() if len(run) >= _FEWEST_BANDS]
-    grey = [run for run in long if _plane(run[0]) and not _is_two_valued(run[len(run) // 2])]
+    grey = [run for run in long if _is_of_bands(run)]
     if len(grey) > 1:
         raise SkinsegError(
             f"{folder} holds more than one run of bands, such as {grey[0][0].name} and "
             f"{grey[1][0].name}. Give each cube a folder of its own."
         )
     return grey[0] if grey else []
+
+
+def _is_of_bands(run: list[Path]) -> bool:
+    """One damaged photograph must not keep the others from being added."""
+    for file in (run[len(run) // 2], run[0]):
+        with suppress(SkinsegError):
+            return _plane(file) is not None and not _is_two_valued(file)
+    return False
 
 
 def open_band_folder(folder: Path, files: list[Path]) -> Cube:
@@ -84,7 +93,7 @@ def _wavelengths(folder: Path, files: list[Path]) -> np.ndarray | None:
 def _plane(path: Path) -> tuple[tuple[int, ...], np.dtype] | None:
     """The shape and type of a single grey image; None for anything else."""
     with reading(path):
-        if path.suffix.lower() in tiff.SUFFIXES:
+        if tiff.is_tiff(path):
             with tifffile.TiffFile(path) as file:
                 shape, dtype = file.series[0].shape, file.series[0].dtype
                 return (shape, dtype) if len(shape) == 2 and len(file.pages) == 1 else None
@@ -101,7 +110,7 @@ def _is_two_valued(path: Path) -> bool:
 
 def _decode(path: Path) -> np.ndarray:
     with reading(path):
-        if path.suffix.lower() in tiff.SUFFIXES:
+        if tiff.is_tiff(path):
             return tifffile.imread(path)
         with photographs.open_image(path) as image:
             return np.asarray(image)

@@ -30,7 +30,7 @@ class Reader(NamedTuple):
 
 
 ENVI = Reader("ENVI", (".hdr",), None, envi.open_envi)
-TIFF = Reader("TIFF", tiff.SUFFIXES, rb"II[*+]\0|MM\0[*+]", tiff.open_tiff)
+TIFF = Reader("TIFF", tiff.SUFFIXES, tiff.SIGNATURE, tiff.open_tiff)
 ARRAYS = Reader(
     "HDF5, netCDF, MATLAB, NumPy",
     containers.SUFFIXES,

@@ -1,5 +1,6 @@
 """TIFF and OME-TIFF cubes, and TIFF photographs."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,11 +18,17 @@ from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.imaging.cube import Cube
 
 SUFFIXES = (".tif", ".tiff")
+SIGNATURE = rb"II[*+]\0|MM\0[*+]"
 
 _COLOURS = {"MINISBLACK": 1, "RGB": 3, "SEPARATED": 4}
 _FLIPS = [(), (1,), (0, 1), (0,)]
 _UEF_WAVELENGTHS = 65000
 _GDAL_METADATA, _GDAL_NO_DATA = 42112, 42113
+
+
+def is_tiff(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return bool(re.match(SIGNATURE, stream.read(4)))
 
 
 def open_tiff(path: Path, options: Reading) -> Cube:

@@ -13,7 +13,7 @@ MASK_WORDS = SURE_WORDS | {
     "annotation", "annotations", "outline", "outlines", "roi", "rois", "roiset", "lesion", "binary",
 }  # fmt: skip
 
-_OLD_ENDING = re.compile(r"\.(jpe?g|png|bmp|tiff?|heic|dcm|hdr|mat)(?![^\W_])", re.IGNORECASE)
+_OLD_ENDING = re.compile(r"\.(jpe?g|png|bmp|tiff?|heic|dcm|hdr|mat|ome)(?![^\W_])", re.IGNORECASE)
 _GENERIC = {"class", "region", "roi", "mask", "foreground", "segment", "object", "annotation",
             "polygon", "label", "outline", "unused", "selection"}  # fmt: skip
 _SYNONYMS = {

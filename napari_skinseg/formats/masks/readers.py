@@ -12,8 +12,8 @@ from napari_skinseg.formats.cubes import readers as cubes
 from napari_skinseg.formats.listing import remembered
 from napari_skinseg.formats.masks import arrays, coco, cvat, geojson, imagej, labelme, pictures
 from napari_skinseg.formats.masks.legends import legend_for
+from napari_skinseg.formats.masks.shades import values_in
 from napari_skinseg.formats.masks.stored import MaskFile, Size, Stored
-from napari_skinseg.formats.text import read_text
 
 Reader = Callable[[MaskFile, Size | None], Stored]
 
@@ -65,7 +65,11 @@ def read_stored(file: MaskFile, size: Size | None) -> Stored:
     stored = reader(file, size)
     if stored.notes or stored.drawn:
         return stored
-    return replace(stored, names={**legend_for(path.absolute().parent), **stored.names})
+    legend = legend_for(path.absolute().parent)
+    # Plain black-and-white masks may lie beside the class maps that a legend describes.
+    if legend and 255 not in legend and values_in(stored.pixels) == [0, 255]:
+        return stored
+    return replace(stored, names={**legend, **stored.names})
 
 
 def masks_in(path: Path) -> list[MaskFile]:
@@ -98,7 +102,7 @@ def _parsed(path: Path) -> list[coco.CocoFile | cvat.CvatFile]:
 def _parse(path: Path) -> Any:
     if path.suffix.lower() == ".xml":
         return cvat.CvatFile(path) if cvat.is_cvat(path) else None
-    content = json.loads(read_text(path))
+    content = json.loads(path.read_bytes())
     if coco.is_coco(content):
         return coco.CocoFile(path, content)
     is_empty = content == [] and path.suffix.lower() == ".geojson"

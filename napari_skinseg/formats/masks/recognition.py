@@ -11,7 +11,7 @@ import tifffile
 from PIL import Image
 
 from napari_skinseg.errors import SkinsegError, reading
-from napari_skinseg.formats.cubes import envi, photographs, readers
+from napari_skinseg.formats.cubes import envi, photographs, readers, tiff
 from napari_skinseg.formats.cubes.containers import variables_in
 from napari_skinseg.formats.cubes.references import stem_of
 from napari_skinseg.formats.cubes.sources import check_size
@@ -110,8 +110,7 @@ def _is_class_map(path: Path) -> bool:
 
 def _has_flat_tones(path: Path, quickly: bool) -> bool:
     """`quickly` is for files with no hint of being masks, and decodes only the likely ones."""
-    is_tiff = readers.reader_of(path) is readers.TIFF
-    pixels = _tiff_pixels(path, quickly) if is_tiff else _picture_pixels(path, quickly)
+    pixels = _tiff_pixels(path, quickly) if tiff.is_tiff(path) else _picture_pixels(path, quickly)
     # A blank picture with no hint in its name is an image that went wrong, not an empty mask.
     if pixels is None or (quickly and pixels.min() == pixels.max() == 0):
         return False

@@ -191,22 +191,10 @@ def _diagnoses(sheet: _Sheet, options: TableOptions, table: CaseTable) -> list[s
     if unnamed := [code for code, name in pairs.items() if not name]:
         raise SkinsegError(f"'{unnamed[0]}' is not understood. Write it like 0=nevus,2=melanoma.")
     meanings = {_code(str(code)): name for code, name in pairs.items()}
-    # Of several columns, a row takes the first that says anything.
-    sources = [sheet.columns[at] for at in sheet.places["diagnosis"]]
-    for at in sheet.marked:
-        sources.append(
-            [sheet.header[at] if guess.mark_in(cell) else "" for cell in sheet.columns[at]]
-        )
-    if len(sheet.marked) == len(sources) == sum(map(guess.names_diagnosis, sheet.header)) == 1:
-        title, cells = sheet.header[sheet.marked[0]], sheet.columns[sheet.marked[0]]
-        sources.append(
-            [f"not {title}" if cell and guess.mark_in(cell) is False else "" for cell in cells]
-        )
-    found = []
-    for row in range(len(sheet.lines)):
-        cells = [_filled(source[row]) for source in sources]
-        cell = next((cell for cell in cells if cell and folded(cell) != "na"), "")
-        found.append(meanings.get(_code(cell or "none"), cell))
+    cells = _first_filled(sheet)
+    found = [meanings.get(_code(cell or "none"), cell) for cell in cells]
+    if absent := sorted(meanings.keys() - {_code(cell or "none") for cell in cells}):
+        table.notes.append(f"Named diagnoses that {sheet.path.name} does not use: {some(absent)}.")
     table.codes = sorted({_code(cell) for cell in found if _code(cell).isdigit()})
     if table.codes:
         table.notes.append(
@@ -220,6 +208,21 @@ def _diagnoses(sheet: _Sheet, options: TableOptions, table: CaseTable) -> list[s
             " one, name it, in the form --diagnosis-values none=nevus."
         )
     return found
+
+
+def _first_filled(sheet: _Sheet) -> list[str]:
+    """Of several columns of diagnoses, each row takes the first that says anything."""
+    sources = [list(map(_filled, sheet.columns[at])) for at in sheet.places["diagnosis"]]
+    for at in sheet.marked:
+        title, ticks = sheet.header[at], list(map(guess.mark_in, sheet.columns[at]))
+        sources.append([title if tick else "" for tick in ticks])
+    if len(sheet.marked) == len(sources) == sum(map(guess.names_diagnosis, sheet.header)) == 1:
+        cells = sheet.columns[sheet.marked[0]]
+        sources.append(
+            [f"not {title}" * (guess.mark_in(cell) is False) if cell else "" for cell in cells]
+        )
+    rows = zip([""] * len(sheet.lines), *sources, strict=True)
+    return [next((cell for cell in row if cell and folded(cell) != "na"), "") for row in rows]
 
 
 def _dates(sheet: _Sheet, order: DateOrder | None, table: CaseTable) -> list[datetime.date | None]:

@@ -29,7 +29,7 @@ _ABOUT_A_DIAGNOSIS = {"confirm", "confirmed", "confirmation", "type", "method", 
                       "difficulty", "confidence", "certainty", "by", "source", "year", "previous",
                       "prior", "family", "history"}  # fmt: skip
 _DIAGNOSES = re.compile(
-    r"\b(mel|nv|nev|bcc|scc|ak|akiec|bkl|df|vasc|sek|sk|ack|benign|malignant)\b"
+    r"^(is |dx )?(mel|nv|nev|bcc|scc|ak|akiec|bkl|df|vasc|sek|sk|ack|benign|malignant)$"
     r"|melanoma|na?ev(us|i)|carcinoma|keratosis|lentigo|dermatofibroma"
 )
 _MARKS = dict.fromkeys(["x", "true", "yes", "y", "✓"], True)
