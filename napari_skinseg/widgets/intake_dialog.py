@@ -161,7 +161,7 @@ def _fit(dialog: QDialog, rows: int) -> None:
     """As wide as its table needs, as tall as the screen allows, and in the middle of it."""
     screen, least = dialog.screen().availableGeometry(), dialog.layout().minimumSize()
     dialog.setMinimumWidth(least.width())
-    height = min(dialog.height() + 24 * rows, screen.height() - 60, _DIALOG_HEIGHT)
+    height = min(dialog.height() + 24 * max(0, rows - 5), screen.height() - 60, _DIALOG_HEIGHT)
     dialog.resize(least.width(), height)
     dialog.move(screen.center() - dialog.rect().center())
 
