@@ -135,7 +135,7 @@ class Annotation:
         return self.approved == other.approved and self.labels.equals(other.labels)
 
     def painted(self, footprint: Tiles, labels: int | Tiles, origin: Origin | None) -> "Annotation":
-        """With new labels under a footprint. It stays approved only if no label changes."""
+        """With new labels under a footprint. It stays approved only if no meaning changes."""
         if not footprint.any():
             return self
         origins = self.origins
@@ -143,13 +143,16 @@ class Annotation:
             origins = (*origins, origin)
         if len(origins) > 255:
             raise SkinsegError("This mask has been made by too many models. Restore an older one.")
-        changed = self.labels.where(footprint, labels)
-        return replace(
+        after = replace(
             self,
-            labels=changed,
+            labels=self.labels.where(footprint, labels),
             origin_map=self.origin_map.where(footprint, origins.index(origin) + 1 if origin else 0),
             origins=origins,
-            approved=self.approved and changed.equals(self.labels),
+        )
+        return (
+            replace(after, approved=False)
+            if self.approved and not after._means_same(self)
+            else after
         )
 
     def filled(self, labels: Tiles, origin: Origin) -> "Annotation":
@@ -162,6 +165,11 @@ class Annotation:
         if not self.open_clicks:
             return self
         return replace(self, clicks=tuple(replace(click, used=True) for click in self.clicks))
+
+    def _means_same(self, other: "Annotation") -> bool:
+        return self.labels.equals(other.labels) and self.undecided_skin().equals(
+            other.undecided_skin()
+        )
 
     def _places(self, quality: Literal["by_hand", "lesion_only"]) -> list[int]:
         return [at for at, origin in enumerate(self.origins, 1) if getattr(origin, quality)]

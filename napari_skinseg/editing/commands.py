@@ -159,6 +159,10 @@ class Approve:
 
     def result(self, state: State) -> Annotation:
         shown = state.on_screen.with_clicks_used()
+        if shown.has_ties:
+            raise SkinsegError(
+                "The purple pixels are still tied. Paint them, or settle them all under Review."
+            )
         if not shown.is_complete:
             raise IncompleteMaskError(
                 "Some pixels are still unlabelled, so the mask cannot be approved yet."

@@ -42,6 +42,7 @@ from napari_skinseg.storage import write_text
 from napari_skinseg.study.annotations import read_version
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.splits import cases_seen, make_folds
+from napari_skinseg.study.versions import class_table
 
 _PACKAGES = ("napari-skinseg", "torch", "timm", "scikit-learn", "numpy")
 
@@ -219,9 +220,7 @@ def _scored(
     patients: int,
     on_progress: ProgressCallback,
 ) -> FoldResult:
-    ours = {
-        value: study.class_for(value, name) or SKIN for value, name in model.card.classes.items()
-    }
+    ours = {value: own or SKIN for value, own in class_table(study, model.card).items()}
     return score_model(
         model, tests, study.classes, ours, study.digest_folder, patients, on_progress
     )

@@ -13,7 +13,7 @@ from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.methods.contract import Budget, Example
 from napari_skinseg.scoring.risk import usual_spellings
 from napari_skinseg.study.annotations import keep_version, read_version
-from napari_skinseg.study.cubes import open_case
+from napari_skinseg.study.cubes import open_case, seal
 from napari_skinseg.study.duplicates import link_copies
 from napari_skinseg.study.folder import MaskVersion, Study
 from napari_skinseg.study.records import Case
@@ -54,6 +54,7 @@ def study_examples(
 
     Excluded cases are in neither, nor are drafts with no strokes or a test patient's other cases.
     """
+    seal(study, masks, on_progress)
     link_copies(study, on_progress)
     groups, reserved = patient_groups(study.known_cases), reserved_for_testing(study.known_cases)
     spelling = usual_spellings(each.diagnosis for case in study.cases for each in case.lesions)

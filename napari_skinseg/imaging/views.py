@@ -113,7 +113,10 @@ VIEWS = {
         partial(_chromophore, "haemoglobin"), _needs_blood_bands, "magma", "relative amount"
     ),
     "Oxygenation": CubeView(
-        partial(_chromophore, "oxygenation"), _needs_blood_bands, "viridis", "share of haemoglobin"
+        partial(_chromophore, "oxygenation"),
+        _needs_blood_bands,
+        "viridis",
+        "oxygen saturation, 0 to 1",
     ),
     ANGLE: CubeView(_angle, colormap="gray_r", unit="degrees"),
     "Hair removed": CubeView(_without_hair),

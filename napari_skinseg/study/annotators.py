@@ -2,7 +2,7 @@
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.study.annotations import read_save_record, read_version, save_annotation
-from napari_skinseg.study.folder import Study, tidy_name
+from napari_skinseg.study.folder import Study, checked_name, tidy_name
 from napari_skinseg.study.records import CONSENSUS
 
 
@@ -11,9 +11,9 @@ def rename_annotator(study: Study, old: str, new: str) -> list[str]:
 
     Returns a line for each case whose truth changed, or of which both had a mask.
     """
-    annotator, new = _known(study, old), tidy_name(new)
+    annotator, new = _known(study, old), checked_name(new)
     other = study.annotator_named(new)
-    if not new or other == CONSENSUS:
+    if other == CONSENSUS:
         raise SkinsegError(f"'{new}' cannot name an annotator. Choose another name.")
     with study.locked():
         lines = []

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from pathlib import Path
+from urllib.parse import unquote
 
 from napari_skinseg.study.folder import FORMAT_1_BACKUP, MANIFEST, MaskVersion, Study, entries
+from napari_skinseg.study.records import CONSENSUS
 
 
 def manifest_conflicts(study: Study) -> list[str]:
@@ -23,17 +25,20 @@ def manifest_conflicts(study: Study) -> list[str]:
 
 def mask_conflicts(study: Study, case_id: str) -> list[str]:
     folder = study.folder / "annotations" / case_id
+    known = {CONSENSUS, *(each.id for each in study.manifest.annotators)}
     return [
         f"{path} looks like a sync tool's copy of a mask, and is not used. To use it, add it with"
         " 'skinseg add --masks'; else delete it."
         for annotator in entries(folder)
-        for path in _strays(folder / annotator)
+        for path in _strays(folder / annotator, unquote(annotator) in known)
     ]
 
 
-def _strays(folder: Path) -> list[Path]:
+def _strays(folder: Path, is_known: bool) -> list[Path]:
     """Masks with other names than ours, and those that lost their number to another."""
     versions = MaskVersion.all_in(folder)
+    if not is_known:
+        return [version.path for version in versions[-1:]]
     counts = Counter(version.number for version in versions)
     ours = {
         version.path.name for version in versions if counts[version.number] == 1 or version.approved

@@ -7,10 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
 from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.storage import write_text
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case, Recording
@@ -61,11 +64,17 @@ def verify_values(study: Study, case: Case, cube: Cube) -> None:
             write_text(marker, "")
 
 
-def seal(study: Study, case_ids: Iterable[str]) -> None:
+def seal(
+    study: Study, case_ids: Iterable[str], on_progress: ProgressCallback = ignore_progress
+) -> None:
     """Record the checksums of large cubes, which is put off until they have a mask."""
     found = {}
-    for case in map(study.case, case_ids):
-        if case.recording.checksum is None and not case.recording.digest_only:
+    cases = [study.case(case_id) for case_id in dict.fromkeys(case_ids)]
+    unsealed = [
+        each for each in cases if not (each.recording.checksum or each.recording.digest_only)
+    ]
+    for case in counting(unsealed, "Taking checksums", on_progress) if unsealed else ():
+        with suppress(SkinsegError):  # Whoever needs the cube will say why it does not open.
             cube = open_case(study, case)
             found[case.recording.key] = {"checksum": cube.checksum(), "header": cube.header_hash()}
     if found:
@@ -156,7 +165,12 @@ def _check_unchanged(case: Case, cube: Cube) -> None:
 
 
 def _check_header(case: Case, cube: Cube) -> None:
-    if case.recording.header not in (None, cube.header_hash()):
+    recording = case.recording
+    # A case from format 1 has only the ends of its range to go by.
+    ends = None if cube.wavelengths is None else cube.wavelengths[[0, -1]]
+    known = recording.wavelength_range
+    moved = known is not None and (ends is None or not np.allclose(ends, known, atol=0.01))
+    if moved or recording.header not in (None, cube.header_hash()):
         raise _changed(case, cube, "its header gives other wavelengths or scaling")
 
 

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from napari_skinseg.errors import SkinsegError, WriteError
 from napari_skinseg.formats.cubes.envi import write_cube
 from napari_skinseg.formats.export_record import ExportRecord
@@ -23,6 +25,7 @@ from napari_skinseg.scoring.class_spectra import class_spectra
 from napari_skinseg.study.cubes import input_files, open_case
 from napari_skinseg.study.export_sources import Drawn, Source
 from napari_skinseg.study.folder import Study
+from napari_skinseg.study.lesions import lesions_in, measure_case
 from napari_skinseg.study.nnunet import export_nnunet
 from napari_skinseg.study.records import Case
 
@@ -45,7 +48,7 @@ _WRITERS = {"binary": write_binary, "geojson": write_geojson, "imagej": write_ro
 _COCO = "coco.json"
 _TABLES = {
     "cases.csv": (*EXPORTED, "lesion", "date", "split", "excluded", "pixel_mm"),
-    "measurements.csv": ("case", *lesions.COLUMNS),
+    "measurements.csv": ("case", *lesions.COLUMNS, "lesion_id", "diagnosis"),
     "class_spectra.csv": ("case", "class", "pixels", "band", "wavelength_nm", "mean", "sd"),
 }
 
@@ -85,6 +88,7 @@ def export_study(
     writer.finish()
     # What an earlier export wrote of a case must not pass for today's result.
     kept = record.withdraw(("masks", "overlays"), masked)
+    kept += record.withdraw(("lesions",), writer.with_several_lesions)
     kept += record.withdraw(("cubes",), {case.name for case in included})
     return problems + [
         f"{path} is out of date, but stays because it was edited or is an input." for path in kept
@@ -100,6 +104,7 @@ class _Writer:
         self._source = source
         self._format = mask_format
         self._record = record
+        self.with_several_lesions: set[str] = set()
         self._coco = CocoWriter(source.classes)
         self._rows: dict[str, list[Row]] = {name: [] for name in _TABLES}
 
@@ -113,6 +118,7 @@ class _Writer:
         fillers = (str(origin) for origin in origins if not origin.by_hand)
         row["filled_by"] = "; ".join(dict.fromkeys(fillers))
         self._write_mask(case, mask)
+        self._write_lesion_map(case, mask)
         cube = open_case(self._study, case)
         for name, found in (
             ("measurements.csv", _measurements(self._study, case, cube, mask)),
@@ -130,6 +136,15 @@ class _Writer:
             extra = kept if name == "cases.csv" else {}
             write_table(self._out / name, [*columns, *extra], self._rows[name])
             self._record.add([self._out / name])
+
+    def _write_lesion_map(self, case: Case, mask: Mask) -> None:
+        """Where there are several, each lesion's pixels hold its number in the measurements."""
+        numbers, _ = lesions_in(case, mask.labels)
+        if numbers.max() > 1:
+            path = self._out / "lesions" / f"{case.name}.png"
+            self._record.guard([path])
+            self._record.add(write_picture(path, numbers.astype(np.uint16)))
+            self.with_several_lesions.add(case.name)
 
     def _write_mask(self, case: Case, mask: Mask) -> None:
         if self._format == "coco":
@@ -150,7 +165,7 @@ class _Writer:
 
 def _measurements(study: Study, case: Case, cube: Cube, mask: Mask) -> list[Row]:
     picture = digest_of(cube, study.digest_folder).colour
-    return lesions.measure_lesions(mask.labels, picture, case.pixel_mm)
+    return measure_case(case, mask.labels, picture)
 
 
 def _described(case: Case) -> Row:

@@ -7,13 +7,14 @@ import os
 import re
 import shutil
 import threading
+import unicodedata
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from filelock import FileLock, Timeout
 
@@ -79,9 +80,11 @@ class Study:
     def create(cls, folder: str | os.PathLike[str], annotator: str | None = None) -> Study:
         """Open the study in `folder`, making it first if there is none."""
         if not is_study(Path(folder)):
-            lead = tidy_name(annotator or "") or getpass.getuser()
+            lead = checked_name(annotator or getpass.getuser())
             manifest = Manifest(
-                format=FORMAT, lead_annotator=lead, annotators=[Annotator(id=lead, name=lead)]
+                format=FORMAT,
+                lead_annotator=_id_for(lead),
+                annotators=[Annotator(id=_id_for(lead), name=lead)],
             )
             write_text(Path(folder) / MANIFEST, manifest.model_dump_json(indent=1))
         return cls(folder)
@@ -202,14 +205,17 @@ class Study:
         wanted = tidy_name(name).casefold()
         return next((at for at, known in self.classes.items() if known.casefold() == wanted), None)
 
-    def class_for(self, value: int, name: str) -> int | None:
-        """Our value for a model's or a pack's class, which may have been renamed since."""
-        former = [
-            each.value
-            for each in self.manifest.classes
-            if each.was_called(name) and not each.removed
-        ]
-        return value if value in former else self.class_named(name) or next(iter(former), None)
+    def class_for(self, value: int, name: str, ours: bool = False) -> int | None:
+        """Our value for a model's, a pack's or a mask's class, which goes by its name.
+
+        If that came from this study, it is `ours`, and the class may have been renamed since.
+        """
+        kept = (each for each in self.manifest.classes if each.value == value and not each.removed)
+        return (
+            value
+            if ours and any(each.was_called(name) for each in kept)
+            else self.class_named(name)
+        )
 
     def add_class(self, name: str) -> int:
         """Returns its label value."""
@@ -237,20 +243,19 @@ class Study:
         if name.casefold() == CONSENSUS:
             return CONSENSUS
         exact = [each.id for each in people if each.name == name]
-        alike = [each.id for each in people if each.name.casefold() == name.casefold()]
+        alike = [each.id for each in people if tidy_name(each.name).casefold() == name.casefold()]
         return next(iter(exact + alike), None)
 
     def add_annotator(self, name: str) -> str:
         """The id of whoever has that name, who is added first if need be."""
-        name = tidy_name(name)
-        if not 0 < len(name) <= _LONGEST_NAME:
-            raise SkinsegError(f"Give a name of at most {_LONGEST_NAME} letters.")
+        name = checked_name(name)
         if known := self.annotator_named(name):
             return known
         with self.editing() as manifest:
             if self.annotator_named(name) is None:
                 taken = {each.id.casefold() for each in manifest.annotators}
-                ids = chain([name], (f"{name} {number}" for number in count(2)))
+                stem = _id_for(name)
+                ids = chain([stem], (f"{stem} {number}" for number in count(2)))
                 free = next(each for each in ids if each.casefold() not in taken)
                 manifest.annotators.append(Annotator(id=free, name=name))
         return self.add_annotator(name)
@@ -391,7 +396,18 @@ def is_study(folder: Path) -> bool:
 
 
 def tidy_name(name: str) -> str:
-    return " ".join(name.split())
+    return unicodedata.normalize("NFC", " ".join(name.split()))
+
+
+def checked_name(name: str) -> str:
+    if not 0 < len(name := tidy_name(name)) <= _LONGEST_NAME or not name.isprintable():
+        raise SkinsegError(f"Give a name of at most {_LONGEST_NAME} letters.")
+    return name
+
+
+def _id_for(name: str) -> str:
+    """It names a folder, and a letter of some scripts takes nine bytes of that."""
+    return name if len(quote(name)) <= 200 else name[:15]
 
 
 def entries(folder: Path | str) -> list[str]:

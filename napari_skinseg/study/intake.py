@@ -17,7 +17,7 @@ from napari_skinseg.formats.text import folded, some
 from napari_skinseg.imaging.classes import NAMES
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.study.case_names import CaseNames
-from napari_skinseg.study.cubes import places
+from napari_skinseg.study.cubes import places, seal
 from napari_skinseg.study.folder import Study, is_study
 from napari_skinseg.study.mask_import import import_mask
 from napari_skinseg.study.planning_cases import inspect_files, known_entries
@@ -212,4 +212,5 @@ def _store_masks(
             plan.problems.append(problem)
             entry.masks.remove(mask)
     if planned:
+        seal(study, [entry.case.id for entry, _ in planned], on_progress)
         study.announce_change()

@@ -90,7 +90,7 @@ def named_lesions(case: Case, labels: np.ndarray, typed: dict[int, dict[str, str
     return changed
 
 
-def edit_lesion(study: Study, case: str, number: int, **fields: str) -> None:
+def edit_lesion(study: Study, case: str, number: int, /, **fields: str) -> None:
     """Set the `name` or `diagnosis` of a lesion, by its number in the case's measurements."""
     found = study.find_case(case)
     mask = load_annotation(study, found.id)

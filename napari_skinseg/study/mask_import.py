@@ -92,11 +92,11 @@ def _says_no_more(annotation: Annotation, version: MaskVersion) -> bool:
 
 
 def in_study_classes(
-    study: Study, annotation: Annotation, classes: Mapping[int, str]
+    study: Study, annotation: Annotation, classes: Mapping[int, str], ours: bool = False
 ) -> Annotation:
     """Renumber another study's added classes by name, adding those that this one lacks."""
     table = np.arange(256, dtype=np.uint8)
     for value, name in classes.items():
         if FIRST_ADDED <= value < IGNORE and value in annotation.labels.values:
-            table[value] = study.class_for(value, name) or study.add_class(name)
+            table[value] = study.class_for(value, name, ours) or study.add_class(name)
     return replace(annotation, labels=annotation.labels.mapped(table))

@@ -92,6 +92,11 @@ def _merge_mask(
             return None
         if not here or _came_from(study, here[-1], other, history):
             break
+        # Their own mask, as it was packed. Only the truth is never replaced from afar.
+        if here[-1] != _truth(study, ours) and read_version(here[-1]).same_as(
+            _translated(study, other, history[0])
+        ):
+            break
         # A mask that they never touched, and that has since been changed here.
         if len(history) == 1 and any(read_version(each).same_as(newest) for each in here):
             return None
@@ -118,4 +123,4 @@ def _came_from(study: Study, latest: MaskVersion, other: Study, history: list[Ma
 
 
 def _translated(study: Study, other: Study, version: MaskVersion) -> Annotation:
-    return in_study_classes(study, read_version(version), other.classes)
+    return in_study_classes(study, read_version(version), other.classes, ours=True)

@@ -13,9 +13,8 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, NOT_LESION, SKIN
 from napari_skinseg.scoring.metrics import boundary, overlap
 from napari_skinseg.study.annotations import load_annotation, save_annotation
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, tidy_name
 from napari_skinseg.study.records import CONSENSUS, Status
-from napari_skinseg.study.splits import plain_id
 
 
 @dataclass(frozen=True)
@@ -35,11 +34,12 @@ def readers_among(study: Study, statuses: Mapping[str, Status]) -> list[str]:
     people: dict[str, str] = {}
     lead = study.manifest.lead_annotator
     for annotator in sorted(statuses, key=lambda each: (each != lead, len(each))):
-        if annotator != CONSENSUS and statuses[annotator] == "approved":
-            name = re.sub(r" \(merged( \d+)?\)$", "", study.annotator_name(annotator))
-            earlier = (each for each in study.people if each.was_called(name))
-            person = study.annotator_named(name) or next((each.id for each in earlier), name)
-            people.setdefault(plain_id(study.annotator_name(person)), annotator)
+        name = re.sub(r" \(merged( \d+)?\)$", "", study.annotator_name(annotator))
+        earlier = (each.id for each in study.manifest.annotators if each.was_called(name))
+        person = study.annotator_named(name) or next(earlier, None)
+        if person not in (None, CONSENSUS) and statuses[annotator] == "approved":
+            known_as = study.annotator_name(study.person(person or ""))
+            people.setdefault(tidy_name(known_as).casefold(), annotator)
     return sorted(people.values())
 
 

@@ -4,7 +4,7 @@ import datetime
 import uuid
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field, PositiveFloat
+from pydantic import AfterValidator, BaseModel, Field
 
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.imaging.classes import LAST_ADDED, NAMES
@@ -124,7 +124,7 @@ class Case(BaseModel):
     test: bool = False
     excluded: str | None = None
     columns: dict[str, str] = Field(default_factory=dict)
-    pixel_mm: PositiveFloat | None = None
+    pixel_mm: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     flag: str | None = None
     dropped_notes: list[str] = Field(default_factory=list)
     assigned: list[str] = Field(default_factory=list)

@@ -21,7 +21,7 @@ FIELDS = ("name", "patient", "diagnosis", "lesion", "date", "split", "pixel_mm",
 _TEST, _WORKING = ("test",), ("", "train", "training", "validation", "none")
 
 
-def edit_cases(study: Study, cases: Iterable[str], **fields: Any) -> None:
+def edit_cases(study: Study, cases: Iterable[str], /, **fields: Any) -> None:
     """Set `FIELDS`, `excluded` (a reason) or columns of the case table. All change, or none.
 
     An empty value clears a field. `split` is "test" or "train", and `assigned` names annotators.
@@ -43,6 +43,13 @@ def edit_cases(study: Study, cases: Iterable[str], **fields: Any) -> None:
                 ) from None
 
         _change(manifest, ids, edited)
+
+
+def check_edit(study: Study, ids: list[str], fields: Mapping[str, Any]) -> None:
+    """Refuse at once what `edit_cases` would, while the user still has the form open."""
+    changes, _ = _parsed(study, fields)
+    if "name" in changes:
+        _check_name(study.manifest, ids, changes["name"])
 
 
 def remove_cases(study: Study, cases: Iterable[str]) -> None:
@@ -146,7 +153,7 @@ def _check_name(manifest: Manifest, ids: list[str], name: str | None) -> None:
     others = (case for case in (*manifest.cases, *manifest.removed) if case.id != ids[0])
     if any(name.casefold() in (case.id.casefold(), case.name.casefold()) for case in others):
         raise SkinsegError(f"Another case is called '{name}', or once was. Choose another name.")
-    if set(name) & set('<>"|?*') or len(name.encode()) > 200:
+    if set(name) & set('<>"|?*/\\:') or len(name.encode()) > 200:
         raise SkinsegError(f"'{name}' cannot name a case, as it cannot name its exported files.")
 
 
@@ -157,6 +164,8 @@ def _parsed(study: Study, fields: Mapping[str, Any]) -> tuple[dict[str, Any], di
     for title, value in fields.items():
         field = {"id": "name", "lesion_id": "lesion"}.get(_plain(title), _plain(title))
         value = (tidy_name(value) or None) if isinstance(value, str) else value
+        if not f"{title}{value}".isprintable():
+            raise SkinsegError(f"{title!a} holds characters that cannot be stored. Type it again.")
         if field == "split":
             changes["test"] = _is_test(value or "")
         elif field == "date":
@@ -179,7 +188,9 @@ def _plain(title: str) -> str:
 def _column(study: Study, title: str) -> str:
     """A new column is refused if it is nearly a field's name, as that is likelier to be a slip."""
     known = {_plain(name): name for case in study.cases for name in case.columns}
-    near = get_close_matches(_plain(title), [*FIELDS, "excluded", "status"], 1, 0.8)
+    near = get_close_matches(
+        _plain(title), [*FIELDS, "excluded", "status", "test", "removed"], 1, 0.8
+    )
     if _plain(title) not in known and (near or not title.strip()):
         raise SkinsegError(f"'{title}' cannot be set. The fields are {', '.join(FIELDS)}.")
     return known.get(_plain(title), tidy_name(title))

@@ -29,6 +29,13 @@ def model_cards(study: Study) -> dict[int, ModelCard]:
     return cards
 
 
+def class_table(study: Study, card: ModelCard) -> dict[int, int | None]:
+    """The study's value for each of a model's classes, or None if it has no such class."""
+    trained_on = set(card.trained_on)
+    ours = any(case.recording.fingerprint in trained_on for case in study.known_cases)
+    return {value: study.class_for(value, name, ours) for value, name in card.classes.items()}
+
+
 def current_version(study: Study) -> int:
     if study.manifest.current_model is None:
         raise SkinsegError(

@@ -119,6 +119,7 @@ class CanvasNotes(View):
         super().__init__(bench, parent)
         self.hide()
         self._canvas = canvas
+        self._released = 0, 0
         self._cursor_size: int | None = None
         self.legend = _Legend(canvas)
         self.colour_bar = _ColourBar(canvas)
@@ -133,6 +134,11 @@ class CanvasNotes(View):
 
     def eventFilter(self, watched: QObject, event: Any) -> bool:
         kind = event.type()
+        if kind == QEvent.Type.KeyRelease:
+            self._released = event.key(), event.timestamp()
+        elif kind == QEvent.Type.ShortcutOverride and self._is_unflagged_repeat(event):
+            event.accept()
+            return True
         if kind == QEvent.Type.WindowDeactivate:
             self.bench.settings.hidden = self.bench.tools.panning = False
         elif kind in (QEvent.Type.KeyPress, QEvent.Type.KeyRelease) and not event.isAutoRepeat():
@@ -143,6 +149,16 @@ class CanvasNotes(View):
         elif kind == QEvent.Type.Resize and watched is self._canvas:
             self._show()
         return False
+
+    def _is_unflagged_repeat(self, event: Any) -> bool:
+        """X11 repeats a key as a release and a press at one instant, which Qt can take for real."""
+        key, released = self._released
+        return (
+            event.key() == key
+            and event.text() not in ("[", "]")
+            and released > 0
+            and 0 <= event.timestamp() - released <= 2
+        )
 
     def _show(self) -> None:
         cube, mask = self.bench.cube_display, self.bench.mask_display

@@ -49,7 +49,10 @@ class CaseTable(QAbstractTableModel):
         warning = None if session.blind else _warning(row)
         if role == _Role.DisplayRole:
             field = session.cases.fields.get(self.field)
-            return _wrappable((row.case.name, warning or row.state, field and field(row))[column])
+            state = (warning or row.state) + "\ntest set" * (row.case.test and not session.blind)
+            if column == 1:
+                return state
+            return _wrappable(row.case.name if column == 0 else field and field(row))
         if role == _Role.DecorationRole and column == 0:
             picture = session.thumbnails.of(row.case.id, session.reader.annotator)
             return QIcon(self._blank if picture is None else as_pixmap(picture))

@@ -92,7 +92,7 @@ class CasesTab(View):
         self.wall.setLayoutMode(QListView.LayoutMode.Batched)
         self.wall.setUniformItemSizes(True)
         self.wall.setIconSize(QSize(96, 72))
-        self.wall.setGridSize(QSize(101, 108))
+        self.wall.setGridSize(QSize(101, 118))
         self.table.setIconSize(QSize(44, 34))
         self.table.verticalHeader().hide()
         self.table.verticalHeader().setDefaultSectionSize(42)

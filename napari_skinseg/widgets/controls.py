@@ -28,7 +28,7 @@ from qtpy.QtWidgets import (
 )
 from superqt import QCollapsible
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import SkinsegError, describe
 from napari_skinseg.workbench.bench import Workbench
 
 Action = Callable[[], object]
@@ -127,19 +127,32 @@ class View(QWidget):
     ) -> QDialog:
         """A dialog that returns at once; each of `actions` is a button that closes it.
 
-        Enter presses the first of them, unless `default` is false.
+        An action that is refused says why, and leaves what was typed. Enter presses the first
+        of them, unless `default` is false.
         """
         dialog, buttons = QDialog(self), QDialogButtonBox()
         dialog.setWindowTitle(title)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        for text, action in actions.items():
-            button = buttons.addButton(text, QDialogButtonBox.ButtonRole.AcceptRole)
-            button.setObjectName(text)
-            button.clicked.connect(self.guarded(action))
+        refusal = text()
+        refusal.setStyleSheet("color: #e8730c;")
+        refusal.hide()
+
+        def attempt(action: Action, *_: Any) -> None:
+            self.bench.dismiss()
+            try:
+                action()
+            except (SkinsegError, OSError) as problem:
+                tell(refusal, describe(problem))
+            else:
+                dialog.accept()
+
+        for name, action in actions.items():
+            button = buttons.addButton(name, QDialogButtonBox.ButtonRole.AcceptRole)
+            button.setObjectName(name)
+            button.clicked.connect(partial(attempt, action))
         leave = buttons.addButton(close, QDialogButtonBox.ButtonRole.RejectRole)
-        buttons.accepted.connect(dialog.accept)
         buttons.rejected.connect(dialog.reject)
-        column(dialog, *parts, buttons, margin=10)
+        column(dialog, *parts, refusal, buttons, margin=10)
         dialog.setMinimumWidth(380)
         if not default:
             leave.setDefault(True)

@@ -14,7 +14,7 @@ from napari_skinseg.workbench import estimates
 from napari_skinseg.workbench.exporting import export_masks
 
 _FORMATS: dict[MaskFormat, str] = {
-    "png": "PNG of label values",
+    "png": "PNG of label values (2 skin, 3 lesion; looks black)",
     "binary": "Black and white PNG",
     "overlay": "Pictures with their outlines",
     "geojson": "GeoJSON, for QuPath",
@@ -33,6 +33,8 @@ def export_results(view: View) -> None:
         kind.addItem(title, name)
     cubes = QCheckBox("Calibrated cubes, as ENVI")
     nnunet = QCheckBox("The truth and its folds for nnU-Net")
+
+    cubes.setEnabled(any(case.recording.scale != "photograph" for case in study.cases))
 
     def start() -> None:
         wanted = whose.currentData(), kind.currentData(), cubes.isChecked(), nnunet.isChecked()

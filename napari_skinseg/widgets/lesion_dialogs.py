@@ -97,7 +97,7 @@ def _show_visits(view: View, followed: list[list[lesions.Visit]]) -> None:
     column(page, *(part for seen in followed if seen for part in _history(view, seen))).addStretch()
     area.setWidget(page)
     area.setWidgetResizable(True)
-    area.setMinimumSize(760, 520)
+    area.setMinimumSize(860, 600)
     view.ask("Visits", [area], {}, "Close")
 
 
@@ -106,12 +106,13 @@ def _history(view: View, seen: list[lesions.Visit]) -> list[QWidget | QHBoxLayou
     plot.addLegend(offset=(1, 1))
     plot.setLabel("bottom", "wavelength (nm)")
     plot.setMinimumHeight(180)
-    # At one scale where the pixel sizes are known, so that growth can be seen.
-    widths = [max(each.outline.shape) * (each.case.pixel_mm or 0) for each in seen]
+    # At one scale, so that growth can be seen.
+    calibrated = all(each.case.pixel_mm for each in seen)
+    widths = [max(each.outline.shape) * ((calibrated and each.case.pixel_mm) or 1) for each in seen]
     for at, (visit, change) in enumerate(zip(seen, lesions.changes(seen), strict=True)):
-        side = round(180 * widths[at] / max(widths)) if all(widths) else 180
+        side = round(260 * widths[at] / max(widths))
         card, picture = QWidget(), _picture(close_up(visit.picture, visit.outline, max(side, 24)))
-        picture.setFixedSize(184, 184)
+        picture.setFixedSize(264, 264)
         column(card, picture, text(_describe(change), wrap=False)).addStretch()
         cards.addWidget(card)
         if visit.wavelengths is not None:
@@ -121,7 +122,7 @@ def _history(view: View, seen: list[lesions.Visit]) -> list[QWidget | QHBoxLayou
             )
     cards.addStretch()
     parts = [text(f"Lesion {seen[0].lesion.name}. Changes are against the first visit."), cards]
-    if not all(widths):
+    if not calibrated:
         parts.append(
             text("Sizes are compared only where the pixel size is known. Set it under Measure.")
         )
@@ -133,7 +134,8 @@ def _describe(change: dict[str, object]) -> str:
     for name, power in (("area", "²"), ("diameter", "")):
         share = change[f"{name}_change"]
         grown = "" if share is None else f" ({share:+.0%})"
-        lines.append(f"{name.capitalize()} {change[name]:.1f} {change['unit']}{power}{grown}")
+        size = f"{change[name]:.1f}" if change["unit"] == "mm" else f"{change[name]:.0f}"
+        lines.append(f"{name.capitalize()} {size} {change['unit']}{power}{grown}")
     if change["spectral_angle"] is not None:
         lines.append(f"Spectrum turned {change['spectral_angle']:.1f}°")
     return "\n".join(lines)

@@ -61,7 +61,7 @@ class Panel(View):
         bind_keys(self, own_keys)
         self.follow(self._show, bench.study_changed, bench.case_changed, bench.cases_changed)
         self.follow(self._show, bench.tools.changed)
-        self.follow(self._ask_who, bench.reader_needed)
+        self.follow(self._begin, bench.study_opened)
         self._timer = QTimer(self, interval=_POLL_MILLISECONDS, timeout=self._poll)
         self._timer.start()
         self._show()
@@ -159,8 +159,10 @@ class Panel(View):
         )
         return row(self._steps[0], self.case, self._steps[1], stretch=1)
 
-    def _ask_who(self) -> None:
-        reader_dialog.ask_who(self)
+    def _begin(self) -> None:
+        self.tabs.setCurrentIndex(0)
+        if self.bench.require_study().reader is None:
+            reader_dialog.ask_who(self)
 
     def _correct(self) -> None:
         self.bench.tools.use(BORDER)
@@ -171,7 +173,9 @@ class Panel(View):
         has_cases = session is not None and bool(session.study.cases)
         unassigned = bench.case is None and bench.cube is not None and bool(bench.unassigned_files)
         self.label_it.setVisible(unassigned)
-        self.outline_it.setVisible(unassigned and bool(session and session.modelling.current))
+        self.outline_it.setVisible(
+            unassigned and bool(session and session.modelling.current and not session.blind)
+        )
         self.add_folder.setVisible(not has_cases and not unassigned)
         self.approve.setVisible(has_cases and not unassigned)
         self.approve.setEnabled(bench.case is not None)

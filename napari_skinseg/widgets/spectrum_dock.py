@@ -1,5 +1,6 @@
 """The spectrum plot under the canvas."""
 
+import html
 from typing import Any, cast, get_args
 
 import numpy as np
@@ -46,7 +47,8 @@ class SpectrumDock(View):
             self.button("Export picks…", "Save the picked spectra as CSV", self._export),
         ).addStretch()
         layout = QHBoxLayout(self)
-        layout.setContentsMargins(2, 2, 2, 2)
+        layout.setContentsMargins(2, 2, 2, 6)
+        self.plot.addLegend(offset=(2, 1), colCount=6, labelTextColor="#999999")
         layout.addWidget(self.plot, 1)
         layout.addWidget(side)
         self.plot.setMinimumHeight(140)
@@ -104,6 +106,7 @@ class SpectrumDock(View):
     def _draw_classes(self, axis: np.ndarray) -> None:
         classes = self.bench.spectra.classes
         assert classes is not None
+        names = self.bench.require_study().study.classes
         edges = np.interp(np.arange(len(axis) + 1) - 0.5, np.arange(len(axis)), axis)
         for run in np.flatnonzero(np.diff(classes.differing, prepend=False, append=False)).reshape(
             -1, 2
@@ -115,7 +118,11 @@ class SpectrumDock(View):
             )
         for value, (mean, spread) in classes.summaries.items():
             colour = QColor(class_colour(value))
-            self.plot.addItem(pg.PlotCurveItem(axis, mean, pen=pg.mkPen(colour)))
+            self.plot.addItem(
+                pg.PlotCurveItem(
+                    axis, mean, pen=pg.mkPen(colour), name=html.escape(names.get(value, ""))
+                )
+            )
             colour.setAlpha(45)
             self.plot.addItem(
                 pg.FillBetweenItem(

@@ -9,6 +9,7 @@ from napari_skinseg.study import tidying
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case
 from napari_skinseg.widgets.controls import View, text, titled
+from napari_skinseg.widgets.lesion_dialogs import compare_visits
 
 Tidying = Callable[[View, list[str]], None]
 
@@ -64,8 +65,9 @@ def assign(view: View, ids: list[str]) -> None:
     view.ask("Assign", [about, *boxes.values(), newcomer], {"Assign": save})
 
 
-def _set(view: View, ids: list[str], **fields: str) -> None:
+def _set(said: str, view: View, ids: list[str], **fields: str) -> None:
     view.bench.require_study().edit_cases(ids, **fields)
+    view.bench.say(f"{said}: {_some(view, ids)}.")
 
 
 def _remove(view: View, ids: list[str]) -> None:
@@ -80,6 +82,7 @@ def _remove(view: View, ids: list[str]) -> None:
 
 def _restore(view: View, ids: list[str]) -> None:
     view.bench.require_study().change(lambda study: tidying.restore_cases(study, ids), ids)
+    view.bench.say(f"Restored: {_some(view, ids)}.")
 
 
 def _editable(case: Case, blind: bool) -> dict[str, str]:
@@ -106,11 +109,15 @@ def _some(view: View, ids: list[str]) -> str:
 
 
 MENU: list[dict[str, Tidying]] = [
-    {"Edit…": edit, "Assign to readers…": assign},
     {
-        "Put in the test set": partial(_set, split="test"),
-        "Take out of the test set": partial(_set, split="train"),
+        "Edit…": edit,
+        "Assign to readers…": assign,
+        "Compare its visits…": lambda view, _: compare_visits(view),
     },
-    {"Exclude…": exclude, "Include again": partial(_set, excluded="")},
+    {
+        "Put in the test set": partial(_set, "Now in the test set", split="test"),
+        "Take out of the test set": partial(_set, "No longer in the test set", split="train"),
+    },
+    {"Exclude…": exclude, "Include again": partial(_set, "Included again", excluded="")},
     {"Remove from the study": _remove, "Restore": _restore},
 ]

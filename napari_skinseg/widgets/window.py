@@ -8,7 +8,7 @@ from typing import Any
 import napari
 from napari.utils.notifications import notification_manager
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
-from qtpy.QtWidgets import QLineEdit, QWidget
+from qtpy.QtWidgets import QDockWidget, QLineEdit, QWidget
 
 from napari_skinseg.widgets.panel import Panel
 
@@ -48,6 +48,8 @@ def open_window(path: Path | None, welcome: bool = False) -> tuple[napari.Viewer
     # The geometry is for a screen with no window manager, which ignores the request.
     panel.window().setGeometry(panel.screen().availableGeometry())
     panel.window().showMaximized()
+    _keep_docked(panel.parentWidget())
+    panel.window().installEventFilter(_QuietClose(panel))
     drops = _Drops(panel)
     drops.dropped.connect(panel.study_menu.drop, Qt.ConnectionType.QueuedConnection)
     for widget in panel.window().findChildren(QWidget):
@@ -64,6 +66,32 @@ def run_window(path: Path | None, welcome: bool) -> None:
     del sys.argv[1:]  # They are not Qt's to read, and some PyQt5 releases crash on them.
     _window = open_window(path, welcome)
     napari.run()
+
+
+def _keep_docked(dock: QDockWidget) -> None:
+    """Here the panel is the program, so it has no button that closes it."""
+
+    def remove_title(*_: object) -> None:
+        dock.setTitleBarWidget(QWidget(dock))
+
+    remove_title()
+    dock.visibilityChanged.connect(remove_title)
+
+
+class _QuietClose(QObject):
+    """napari asks before it closes, as its layers may be unsaved. Here everything is saved."""
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        session = self.parent().bench.session
+        if (
+            event.type() != QEvent.Type.Close
+            or not event.spontaneous()
+            or (session and session.autosave.problem)
+        ):
+            return False
+        event.ignore()
+        QTimer.singleShot(0, watched.close)
+        return True
 
 
 class _Drops(QObject):

@@ -60,7 +60,7 @@ class Workbench:
     job_finished = Signal(object)
     task_changed = Signal(object)
     layers_changed = Signal()
-    reader_needed = Signal()
+    study_opened = Signal()
 
     def __init__(
         self,
@@ -148,8 +148,7 @@ class Workbench:
             session.open_first(case_id)
         if notices := list(filter(None, [study.notice, *conflicts.manifest_conflicts(study)])):
             self.say(" ".join(notices), True)
-        if session.reader is None:
-            self.reader_needed.emit()
+        self.study_opened.emit()
         return session
 
     def close_study(self) -> None:
@@ -171,9 +170,13 @@ class Workbench:
         self._show(CubeSession(Prefetched(cube), None, self.background))
 
     def approve_and_next(self) -> None:
-        self.require_case()
+        case = self.require_case()
         if self._restore_layers():
             raise UnseenError("The picture or its outline was hidden.")
+        if not self.mask_display.has_shown_suggestion():
+            self.cube_display.fit_view()
+            case.wait_to_be_seen()
+            raise UnseenError("Part of the suggested outline was out of view.")
         self.require_study().approve_and_next()
 
     def adjust(self, growth: int = 0, smoothing: int = 0) -> None:
@@ -196,6 +199,8 @@ class Workbench:
     def predict(self, images: Sequence[Path], out: Path) -> None:
         """Outline pictures with the current model, without adding them to the study."""
         session = self.require_study()
+        if session.blind:
+            raise SkinsegError("Blind hides the model.")
         versions.current_version(session.study)
         session.start(PredictionSpec(images=tuple(map(str, images)), out=str(out)))
         self.say("Outlining has started. It takes about ten seconds, and a second a cube.")

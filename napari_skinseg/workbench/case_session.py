@@ -8,11 +8,11 @@ from typing import Any
 from psygnal import Signal
 
 from napari_skinseg.assist.assistant import Assistant
-from napari_skinseg.editing import commands, footprints
+from napari_skinseg.editing import commands
 from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.editing.commands import Command, State, Suggestion
 from napari_skinseg.editing.document import Document
-from napari_skinseg.editing.tiles import Pixel, Tiles
+from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.errors import NotReadyError, SkinsegError, UnseenError, describe
 from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.study.raters import Agreement
@@ -128,12 +128,6 @@ class CaseSession:
             self.wait_to_be_seen()
             raise UnseenError
         self.apply(commands.Approve())
-
-    def fill(self, pixel: Pixel, value: int) -> None:
-        self._work_out(
-            partial(footprints.region, self.state.on_screen.labels, pixel),
-            lambda footprint: self._conclude(commands.Stroke(footprint, value)),
-        )
 
     def clean_up(self, name: str) -> None:
         shown, revision = self._outlined(), self.state.revision

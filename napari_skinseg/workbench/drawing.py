@@ -36,6 +36,12 @@ class Viewport:
         top, left = (start + step / 2).tolist()
         return cls((top, left), step, (rows, columns))
 
+    def holds(self, points: np.ndarray) -> bool:
+        """Whether those (row, column) points all show."""
+        places = (points - self.corner) / self.step
+        margin = 2 + 0.5 / self.step
+        return bool(np.all((places >= -margin) & (places <= np.add(self.shape, margin))))
+
     def sample(self, tiles: Tiles) -> np.ndarray:
         rows, columns = (
             np.floor(first + 0.5 + self.step * np.arange(count)).astype(int).clip(0, side - 1)

@@ -5,8 +5,9 @@ from napari_skinseg.imaging.prediction import NO_LESION
 from napari_skinseg.study.records import CONSENSUS
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.modelling import ModelPrediction
+from napari_skinseg.workbench.readers import shown_name
 from napari_skinseg.workbench.study_session import StudySession
-from napari_skinseg.workbench.tools import CLICK
+from napari_skinseg.workbench.tools import CLICK, PAINTING
 
 
 def next_step(bench: Workbench) -> str:
@@ -16,7 +17,7 @@ def next_step(bench: Workbench) -> str:
     if not session.study.cases:
         return "Add your cubes or photographs."
     if case is None:
-        return "Say who is labelling." if session.reader is None else "Step to a case with ◀ or ▶."
+        return "Say who is labelling." if session.reader is None else "Choose a case under Cases."
     mask, suggestion = case.state.annotation, case.state.suggestion
     shown = suggestion.annotation if suggestion else mask
     if suggestion and suggestion.kind == "preview":
@@ -27,9 +28,13 @@ def next_step(bench: Workbench) -> str:
         return "Draw all round the lesion with the Lasso (L)."
     if not shown.is_complete and bench.tools.tool == CLICK:
         return "Click inside the lesion to outline it."
+    if not shown.is_complete and bench.tools.tool not in PAINTING:
+        return "Press C and click inside the lesion to outline it."
     if not shown.is_complete:
         return "Draw a stroke in the lesion (D), on skin (S) and on any background (G)."
     if shown.approved and suggestion is None:
+        if case.comparisons.agreements and session.study.truth_annotator(case.case_id) != CONSENSUS:
+            return "Several people have read this case. Compare them under Review."
         if session.cases.tally["approved"] < session.cases.tally["cases"]:
             return "This case is approved. Press Y for the next one that is not."
         return "Every case is approved. Press Retrain, or cross-validate under Review."
@@ -61,7 +66,7 @@ def case_title(session: StudySession | None) -> str:
 def reader_name(session: StudySession | None) -> str:
     if session is None or session.reader is None:
         return "Who?"
-    name = session.study.annotator_name(session.reader.annotator)
+    name = shown_name(session.study, session.reader.annotator)
     return f"{name}, blind" if session.blind else name
 
 
@@ -133,4 +138,4 @@ def _whose(session: StudySession) -> str:
         return ""
     if own != session.study.manifest.lead_annotator:
         return "your second reading"
-    return "the consensus counts here, not this mask"
+    return "the consensus counts here: see it under Review"

@@ -59,6 +59,9 @@ class Layers:
         above = shown[max(map(shown.index, pictures)) :]
         covers = [each for each in above if isinstance(each, Image | Labels)]
         clear = outlines is not None and outlines.opacity >= _FAINT
+        clear &= all(
+            each.blending.startswith("translucent") for each in [outlines, *pictures] if each
+        )
         return clear and covers[-1] is outlines and all(map(self.owns, covers))
 
     def put_in_order(self) -> None:
@@ -69,8 +72,11 @@ class Layers:
             for layer in ours:
                 stack.move(stack.index(layer), len(stack))
         for role in (*_PICTURES, "outlines"):
-            if (layer := self.get(role)) is not None and layer.opacity < _FAINT:
-                layer.opacity = 1
+            if (layer := self.get(role)) is not None:
+                if layer.opacity < _FAINT:
+                    layer.opacity = 1
+                if not layer.blending.startswith("translucent"):
+                    layer.blending = "translucent"
         if not self.face_on:
             self._viewer.canvas.grid.enabled = False
             dims.ndisplay = 2
@@ -145,8 +151,8 @@ class Layers:
             camera.center, camera.zoom = view
         # A selected layer would take keys for napari's own tools, and advertise them.
         stack.selection = selected
-        for event in (layer.events.editable, layer.events.affine, layer.events.help):
-            event.connect(_lock)
+        for name in ("editable", "help", "affine", "rotate", "shear"):
+            getattr(layer.events, name).connect(_lock)
         _lock(layer)
 
 
@@ -157,6 +163,10 @@ def _lock(event: Any) -> None:
     layer.help = ""
     if not np.allclose(layer.affine.affine_matrix, np.eye(layer.ndim + 1)):
         layer.affine = np.eye(layer.ndim + 1)
+    if not np.allclose(layer.rotate, np.eye(layer.ndim)):
+        layer.rotate = np.eye(layer.ndim)
+    if not np.allclose(layer.shear, 0):
+        layer.shear = np.zeros_like(layer.shear)
 
 
 def stretched_over(size: tuple[int, ...], shape: tuple[int, ...], shift: Any = 0) -> dict[str, Any]:

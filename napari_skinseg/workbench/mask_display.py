@@ -7,6 +7,8 @@ import numpy as np
 from napari.components import ViewerModel
 from psygnal import Signal
 
+from napari_skinseg.editing.borders import borders_of
+from napari_skinseg.editing.commands import Suggestion
 from napari_skinseg.imaging.classes import IGNORE, class_colour
 from napari_skinseg.scoring.doubt import uncertainty
 from napari_skinseg.workbench import overlays
@@ -39,6 +41,7 @@ class MaskDisplay:
         self._drawn: Viewport | None = None
         self._sources: dict[str, tuple[object, ...]] = {}
         self._camera_moved = False
+        self._seen_whole: Suggestion | None = None
         self.legend: overlays.Legend = []
         self.colour_bar: ColourBar | None = None
         for event in (settings.events.filled, settings.events.hidden, settings.events.overlay):
@@ -97,6 +100,14 @@ class MaskDisplay:
             if self._viewport() != self._drawn or self._layers.get("other outlines"):
                 self.draw()
 
+    def has_shown_suggestion(self) -> bool:
+        """Whether the suggested lesions have been in view, all at once. True if there are none."""
+        suggestion = self._case.state.suggestion if self._case else None
+        if suggestion is None or suggestion is self._seen_whole:
+            return True
+        viewport = self._viewport()
+        return all(viewport.holds(each.points) for each in borders_of(suggestion.annotation.labels))
+
     def draw(self) -> None:
         self._update_labels()
         self._show_heat()
@@ -113,6 +124,8 @@ class MaskDisplay:
     def _draw_marks(self, drawing: Drawing) -> None:
         if (case := self._case) is not None:
             self.legend = overlays.draw_case(drawing, case.state, case.comparisons, self._settings)
+            if drawing.viewport.holds(np.array([(0, 0), np.subtract(case.cube.size, 1)])):
+                self._seen_whole = case.state.suggestion
             if other := case.comparisons.other_prediction:
                 self.legend.append((overlays.MODEL, f"Model v{other.version}, on the right"))
         elif self._cube is not None and self._cube.prediction is not None:

@@ -10,7 +10,7 @@ from psygnal import Signal
 from napari_skinseg.editing.annotation import Origin
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.experiments.specs import Spec
-from napari_skinseg.imaging.classes import BACKGROUND, FIRST_ADDED, IGNORE
+from napari_skinseg.imaging.classes import BACKGROUND, IGNORE
 from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.jobs.files import Job
 from napari_skinseg.jobs.launching import launch
@@ -92,9 +92,8 @@ class Modelling:
         seen = case.id in cases_seen(self._study.known_cases, card.trained_on)
         # Another study's model may number its added classes differently, or have others.
         table = np.arange(256, dtype=np.uint8)
-        for value, name in card.classes.items():
-            if value >= FIRST_ADDED:
-                table[value] = self._study.class_for(value, name) or IGNORE
+        for value, ours in versions.class_table(self._study, card).items():
+            table[value] = ours or IGNORE
         origin = Origin.of_model(card.token, version, BACKGROUND not in card.classes)
         return ModelPrediction(found, Tiles.of(found.labels).mapped(table), origin, version, seen)
 

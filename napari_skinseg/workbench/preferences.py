@@ -1,5 +1,6 @@
 """What this computer's user has opened, and as whom. It lives in their own data folder."""
 
+import getpass
 import os
 from contextlib import suppress
 from itertools import chain, count
@@ -64,7 +65,8 @@ def remember_reader(study: Study, annotator: str, blind: bool) -> None:
     readers = preferences.studies.setdefault(study.manifest.id, Readers(last=annotator))
     readers.last = annotator
     readers.blind = readers.blind | {annotator} if blind else readers.blind - {annotator}
-    preferences.name = study.annotator_name(annotator)
+    if (name := study.annotator_name(annotator)) != getpass.getuser():
+        preferences.name = name
     write_text(_path(), preferences.model_dump_json(indent=1))
 
 

@@ -8,6 +8,8 @@ from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import CONSENSUS
 from napari_skinseg.workbench.preferences import load_preferences, remember_reader
 
+UNNAMED_LEAD = "The lead"
+
 
 @dataclass(frozen=True)
 class Reader:
@@ -29,7 +31,7 @@ def remembered_reader(study: Study) -> Reader | None:
 
 def works_blind(study: Study, name: str) -> bool:
     readers = load_preferences().studies.get(study.manifest.id)
-    return readers is not None and study.annotator_named(name) in readers.blind
+    return readers is not None and _annotator(study, name) in readers.blind
 
 
 def lead_is_unnamed(study: Study) -> bool:
@@ -37,18 +39,37 @@ def lead_is_unnamed(study: Study) -> bool:
     return study.annotator_name(study.manifest.lead_annotator) == getpass.getuser()
 
 
+def shown_name(study: Study, annotator: str) -> str:
+    unnamed = annotator == study.manifest.lead_annotator and lead_is_unnamed(study)
+    return UNNAMED_LEAD if unnamed else study.annotator_name(annotator)
+
+
 def known_names(study: Study) -> list[str]:
-    return [each.name for each in study.people if each.name != getpass.getuser()]
+    return [shown_name(study, each.id) for each in study.people]
+
+
+def lead_is_free(study: Study) -> bool:
+    """Whether whoever comes first may be taken for the lead, as there is no truth to take over."""
+    lead = study.manifest.lead_annotator
+    return lead_is_unnamed(study) and not any(
+        lead in study.statuses(case.id) for case in study.cases
+    )
+
+
+def _annotator(study: Study, name: str) -> str | None:
+    if name == UNNAMED_LEAD and lead_is_unnamed(study):
+        return study.manifest.lead_annotator
+    return study.annotator_named(name)
 
 
 def likely_name(study: Study, reader: Reader | None) -> str:
     """Never the lead's by default, or Enter would let a second reader edit the truth."""
-    return study.annotator_name(reader.annotator) if reader else load_preferences().name
+    return shown_name(study, reader.annotator) if reader else load_preferences().name
 
 
 def role_of(study: Study, name: str, as_lead: bool) -> str:
     """What working under that name would mean."""
-    lead, annotator = study.manifest.lead_annotator, study.annotator_named(name)
+    lead, annotator = study.manifest.lead_annotator, _annotator(study, name)
     if annotator == CONSENSUS:
         return "This opens the consensus of the open case."
     if annotator == lead or (annotator is None and as_lead and lead_is_unnamed(study)):
@@ -60,8 +81,8 @@ def role_of(study: Study, name: str, as_lead: bool) -> str:
 
 
 def choose_reader(study: Study, name: str, blind: bool, as_lead: bool) -> Reader:
-    if as_lead and lead_is_unnamed(study) and study.annotator_named(name) is None:
+    if as_lead and lead_is_unnamed(study) and _annotator(study, name) is None:
         rename_annotator(study, getpass.getuser(), name)
-    annotator = study.add_annotator(name)
+    annotator = _annotator(study, name) or study.add_annotator(name)
     remember_reader(study, annotator, blind)
     return Reader(annotator, blind)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from psygnal import Signal
@@ -197,6 +197,7 @@ class StudySession:
         self._compare()
 
     def edit_cases(self, ids: list[str], /, **fields: Any) -> None:
+        tidying.check_edit(self.study, ids, fields)
         self.change(lambda study: tidying.edit_cases(study, ids, **fields), ids)
 
     def change(self, work: Callable[[Study], str | None], only: list[str] | None = None) -> None:
@@ -209,8 +210,8 @@ class StudySession:
         def attempt() -> tuple[str | None, bool]:
             try:
                 return work(self.study), False
-            except SkinsegError as refusal:
-                return str(refusal), True
+            except Exception as problem:
+                return describe(problem), True
 
         def done(outcome: tuple[str | None, bool]) -> None:
             self._changes_under_way -= 1
@@ -273,16 +274,12 @@ class StudySession:
         self.changed.emit()
         if before is None or self.case is None:
             return
-        if any(each.id == before.id for each in study.manifest.removed):
-            following = next(
-                (
-                    each
-                    for each in self.cases.following(before.id, 1)
-                    if each not in {case.id for case in study.manifest.removed}
-                ),
-                None,
-            )
-            self.open_case(following) if following else self.leave_case()
+        if before.id in (removed := {case.id for case in study.manifest.removed}):
+            others = chain(self.cases.following(before.id, 1), (case.id for case in study.cases))
+            if following := next((each for each in others if each not in removed), None):
+                self.open_case(following)
+            else:
+                self.leave_case()
         elif self.open is None or self.reader != reader:
             self.open_case(before.id)
         elif self.case.recording.model_dump(include=_READING) != before.recording.model_dump(
@@ -301,6 +298,8 @@ class StudySession:
 
     def _close_case(self) -> None:
         if self.open is not None:
+            if self.open.adjustment is not None:
+                self.said.emit("The preview was dropped. A keeps one, and Y approves it.", False)
             self.open.close()
             self.open = None
             self.autosave.write_soon()
@@ -339,6 +338,14 @@ class StudySession:
 
     def _save(self, annotation: Annotation, in_stroke: bool) -> None:
         assert self.open is not None
+        was_truth = (
+            self.open.annotator == CONSENSUS and self.status(self.open.case_id) == "approved"
+        )
+        if was_truth and not annotation.approved:
+            self.said.emit(
+                "The consensus is a draft again, so the lead's mask is the truth for now.",
+                False,
+            )
         self.autosave.hold(self.open.key, annotation)
         if not in_stroke:  # `poll` writes a long stroke as it goes.
             self.tasks.post(self.autosave.write_soon)  # Once the window has drawn the edit.

@@ -196,7 +196,9 @@ class Tools:
         elif tool == CLICK:
             case.apply(commands.AddClick(pixel, inside=plain))
         elif tool == FILL and plain:
-            case.fill(pixel, self.label)
+            case.apply(
+                commands.Stroke(footprints.region(case.state.on_screen.labels, pixel), self.label)
+            )
         elif tool == POLYGON and plain:
             self._corners.append(np.array(pixel, float))
             self.sketched.emit(np.array(self._corners))

@@ -83,7 +83,7 @@ def test_one_background_pixel_leaves_the_rest_of_a_lesion_only_mask_undecided():
     assert np.array_equal(targets, expected)
     assert np.array_equal(*scorable(targets, np.where(expected == 3, 3, 1).astype("u1")))
     document.apply(commands.RestIsSkin())
-    assert not document.state.annotation.lesion_only
+    assert not (document.state.annotation.lesion_only or document.state.annotation.approved)
 
 
 def test_erasing_leaves_skin_in_a_whole_mask_and_nothing_in_a_sketch():

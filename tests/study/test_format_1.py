@@ -136,6 +136,13 @@ def test_an_upgrade_killed_at_any_file_operation_leaves_the_study_whole(tmp_path
     assert operations > 10
 
 
+def test_other_wavelengths_in_a_header_are_noticed_without_a_recorded_hash(old):
+    header = old.folder / "cubes" / "sample_001.hdr"
+    header.write_text(header.read_text().replace("450.0", "250.0"))
+    with pytest.raises(skinseg.SkinsegError, match="other wavelengths"):
+        open_case(old, old.case("sample_001"))
+
+
 def test_the_pack_opens_and_merges(old, tmp_path):
     pack = skinseg.Study(shutil.copytree(STORED / "pack", tmp_path / "pack"))
     assert (pack.manifest.default_annotator, pack.classes[4]) == ("visitor", "marker ink")

@@ -2,6 +2,7 @@ import csv
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import napari_skinseg as skinseg
 from napari_skinseg.experiments.case_scores import score_lesions
@@ -28,6 +29,23 @@ def test_each_lesion_keeps_its_id_and_diagnosis_when_the_other_outgrows_it(study
     ]
     with pytest.raises(skinseg.SkinsegError, match="no lesion 3"):
         skinseg.edit_lesion(study, "sample_001", 3, name="X")
+
+
+def test_each_lesion_is_exported_with_its_own_number_id_and_diagnosis(study, tmp_path):
+    save_annotation(study, "sample_001", "sample", drawn(2 + (LEFT | RIGHT)))
+    skinseg.edit_lesion(study, "sample_001", 2, name="R", diagnosis="melanoma")
+    skinseg.export(study, tmp_path / "out")
+    assert np.array_equal(
+        Image.open(tmp_path / "out" / "lesions" / "sample_001.png"), LEFT + 2 * RIGHT
+    )
+    with (tmp_path / "out" / "measurements.csv").open(encoding="utf-8-sig") as table:
+        row = list(csv.DictReader(table))[1]
+    assert (row["lesion"], row["lesion_id"], row["diagnosis"], float(row["area"])) == (
+        "2",
+        "R",
+        "melanoma",
+        RIGHT.sum(),
+    )
 
 
 def test_each_lesion_is_scored_against_what_was_predicted_near_it():

@@ -122,3 +122,23 @@ def test_a_merge_follows_a_withdrawal_and_brings_no_old_note_or_draft_truth(stud
     )
     save_annotation(pack, CASE, "consensus", approved)
     assert "truth has changed" in skinseg.merge(study, pack)[-1]
+
+
+def test_a_reader_corrects_in_a_pack_the_mask_that_they_had_in_the_study(study, tmp_path):
+    save_annotation(study, CASE, "Eva", load_annotation(study, CASE))
+    pack = skinseg.pack(study, tmp_path / "pack", identified=True)
+    save_annotation(pack, CASE, "Eva", drawn(2 + blob((48, 64)), approved=False))
+    skinseg.merge(study, pack)
+    assert study.statuses(CASE) == {"Eva": "draft", "sample": "approved"}
+
+
+def test_a_large_cube_gets_its_checksum_with_its_first_mask(tmp_path):
+    cube = np.full((21, 1000, 1000), 50, "u1")
+    path = envi(tmp_path / "a.hdr", cube, wavelengths=None)
+    skinseg.add(
+        tmp_path / "study", [path], picture(tmp_path / "masks" / "a.png", blob((1000, 1000)))
+    )
+    cube[3, 470:500] = 0
+    envi(path, cube, wavelengths=None)
+    with pytest.raises(skinseg.SkinsegError, match="values have changed"):
+        open_case(study := skinseg.Study(tmp_path / "study"), study.case("a"))

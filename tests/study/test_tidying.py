@@ -44,7 +44,7 @@ def test_cases_are_edited_renamed_removed_and_restored_from_the_command_line(stu
         "--set",
         "Date=2026-03-31",
         "--set",
-        "site=left arm",
+        "study=left arm",
     )
     command(
         "case", folder, "ARM", "sample_002", "--set", "diagnosis=", "--set", "assigned=Eva, sample"
@@ -57,7 +57,7 @@ def test_cases_are_edited_renamed_removed_and_restored_from_the_command_line(stu
         >= {"date": "2026-03-31", "diagnosis": None, "status": "approved"}.items()
     )
     assert (cases["arm"]["columns"], cases["sample_002"]["assigned"]) == (
-        {"site": "left arm"},
+        {"study": "left arm"},
         ["Eva", "sample"],
     )
     assert (cases["sample_003"]["excluded"], "sample_004" in cases) == ("blurred", False)
@@ -74,10 +74,13 @@ def test_cases_are_edited_renamed_removed_and_restored_from_the_command_line(stu
     ("fields", "words"),
     [
         ({"name": "SAMPLE_002"}, "Another case"),
-        ({"name": "../up"}, "cannot be a case's name"),
+        ({"name": "../up"}, "cannot name a case"),
         ({"date": "01/02/2026"}, "year-month-day"),
         ({"split": "maybe"}, "'test' or 'train'"),
         ({"pixel_mm": "-1"}, "pixel_mm"),
+        ({"pixel_mm": "inf"}, "pixel_mm"),
+        ({"test": "yes"}, "The fields are"),
+        ({"flag": "\udcff"}, "cannot be stored"),
         ({"diagnosys": "nevus"}, "The fields are"),
     ],
 )
@@ -177,11 +180,8 @@ def test_a_class_in_use_stays_and_a_removed_ones_value_is_not_used_again(study):
     )
     study.reload()
     assert study.classes == {1: "background", 2: "skin", 3: "lesion", 4: "ink", 6: "inc"}
-    assert (study.class_for(4, "inc"), study.class_for(5, "INK"), study.class_for(5, "typo")) == (
-        4,
-        4,
-        None,
-    )
+    asked = [(4, "inc", True), (4, "inc", False), (5, "INK", True), (5, "typo", True)]
+    assert [study.class_for(*each) for each in asked] == [4, 6, 4, None]
 
 
 def test_two_spellings_of_a_diagnosis_merge(study):
@@ -212,12 +212,21 @@ def test_merged_annotators_keep_the_leads_truth_and_lose_no_mask(study):
     assert np.array_equal(labels_of(study, "sample_012"), theirs)
 
 
+def test_a_long_name_in_any_script_can_save(study):
+    reader = study.add_annotator("கிரு" * 14)
+    save_annotation(study, CASE, reader, load_annotation(study, CASE))
+    assert "கிரு" * 14 in status(study)[CASE]["annotators"]
+
+
 def test_one_person_never_counts_as_two(study):
     mask = load_annotation(study, CASE)
-    for name in ("sample (merged)", "Sample"):
+    for name in ("sample (merged)", "Sample", "consensus (merged)"):
         save_annotation(study, CASE, name, mask)
     (study.folder / "annotations" / CASE / "Thumbs.db").write_bytes(b"x")
+    folder = study.mask_folder(CASE, "sample")
+    shutil.copytree(folder, folder.with_name("sample (conflicted copy)"))
     assert list(raters.approved_masks(study, CASE)) == ["sample"]
+    assert study.add_annotator("Jose\u0301") == study.add_annotator("JOS\u00c9")
     with pytest.raises(skinseg.SkinsegError, match="two people"):
         skinseg.make_consensus(study, CASE)
 

@@ -248,12 +248,14 @@ def test_tidying_in_the_cases_tab_and_comparing_visits(driver, study):
     driver.press("Select all")
     driver.menu("Edit…")
     driver.field("Lesion id").setText("mole")
+    driver.field("Date").setText("03/04/2026")
+    driver.press("Save", driver.dialog())
+    assert any("year-month-day" in each.text() for each in driver.dialog().findChildren(QLabel))
+    driver.field("Date").setText("2026-04-03")
     driver.press("Save", driver.dialog())
     driver.more("Compare visits…")
     texts = " ".join(each.text() for each in driver.dialog().findChildren(QLabel))
-    assert all(
-        f"Area {np.sum(labels_of(study, case) == 3)}.0 px²" in texts for case in tab.model.ids
-    )
+    assert all(f"Area {np.sum(labels_of(study, case) == 3)} px²" in texts for case in tab.model.ids)
     driver.dialog().reject()
     driver.menu("Exclude…")
     driver.press("Exclude", driver.dialog())
@@ -394,6 +396,11 @@ def test_the_wheel_changes_no_setting(driver):
     assert tab.limits.steps.native.text() == "automatic"
 
 
+class Stamped(QKeyEvent):
+    def timestamp(self):
+        return 1000
+
+
 def test_held_keys_do_not_repeat_and_one_hides_the_outlines(driver, study):
     driver.menu("Open study…", study.folder)
     driver.key("Comma")
@@ -402,7 +409,12 @@ def test_held_keys_do_not_repeat_and_one_hides_the_outlines(driver, study):
             QEvent.Type.KeyPress, Qt.Key.Key_Comma, Qt.KeyboardModifier.NoModifier, ",", True
         )
         QApplication.sendEvent(driver.canvas, repeat)
-    assert driver.bench.case.case_id == "sample_010"
+    # As X11 repeats a key, when Qt misses that it is a repeat.
+    for kind in (QEvent.Type.KeyRelease, QEvent.Type.ShortcutOverride):
+        event = Stamped(kind, Qt.Key.Key_Y, Qt.KeyboardModifier.NoModifier, "y")
+        event.ignore()
+        swallowed = driver.panel.notes.eventFilter(driver.canvas, event) and event.isAccepted()
+    assert (driver.bench.case.case_id, swallowed) == ("sample_010", True)
     outlines = driver.bench.viewer.layers["outlines"]
     driver.qtbot.keyPress(driver.canvas, Qt.Key.Key_H)
     assert (outlines.data.any(), driver.legend) == (False, [])

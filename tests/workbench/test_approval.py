@@ -5,6 +5,7 @@ import pytest
 
 import napari_skinseg as skinseg
 from napari_skinseg.study.annotations import load_annotation
+from napari_skinseg.workbench import readers
 from tests.making import blob, dice, labels_of, photograph, picture
 from tests.workbench.user import add_model
 
@@ -91,6 +92,7 @@ def test_a_prediction_that_has_only_just_arrived_is_not_approved(user, photos):
         lambda viewer: viewer.layers.move(viewer.layers.index("outlines"), 0),
         lambda viewer: viewer.layers.remove("photograph"),
         lambda viewer: viewer.layers.clear(),
+        lambda viewer: setattr(viewer.layers["outlines"], "blending", "minimum"),
         lambda viewer: setattr(viewer.canvas.grid, "enabled", True),
     ],
 )
@@ -105,6 +107,24 @@ def test_a_hidden_outline_is_shown_again_before_it_can_be_approved(user, photos,
     user.approve()
     assert statuses(user)[0] == "approved"
     assert np.array_equal(labels_of(photos, "a"), WRONG)
+
+
+def test_a_suggestion_that_arrived_out_of_view_is_shown_whole_first(user, photos):
+    user.viewer.scene.camera.zoom *= 20
+    add_model(photos, {"a": 2 + SPOT})
+    user.session.reload()
+    for expected in ("unlabelled", "approved"):
+        user.look()
+        user.approve()
+        assert statuses(user)[0] == expected
+
+
+def test_a_fill_is_kept_when_the_case_changes_at_once(user, photos):
+    user.bench.tools.use("Fill")
+    user.drag((13, 16))
+    user.session.step(1)
+    user.settle()
+    assert np.array_equal(labels_of(photos, "a") == 3, WRONG == 3)
 
 
 def test_a_stroke_held_across_a_change_of_case_stays_in_its_own(user, photos):
@@ -196,6 +216,20 @@ def test_a_blind_second_reader_reopens_as_themselves_even_after_a_move(user, pho
     again.paint(1, (5, 5))
     again.settle()
     assert (moved.status("a"), moved.status("a", "Dr B")) == ("approved", "draft")
+
+
+def test_an_unnamed_leads_masks_are_not_up_for_taking_and_can_be_opened_unchanged(
+    photos, sit, tmp_path
+):
+    assert readers.lead_is_free(photos)
+    skinseg.add(photos, masks=picture(tmp_path / "masks" / "a.png", SPOT))
+    assert not readers.lead_is_free(photos)
+    before = (photos.folder / "study.json").read_bytes()
+    user = sit(photos, *readers.known_names(photos))
+    assert (user.session.status("a"), (photos.folder / "study.json").read_bytes()) == (
+        "approved",
+        before,
+    )
 
 
 def test_nobody_is_taken_for_the_lead(photos, sit):
