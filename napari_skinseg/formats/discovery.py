@@ -56,6 +56,8 @@ def discover(paths: Iterable[Path], mask_folder: Path | None = None) -> Found:
     seen = {mask_root} - set(map(os.path.realpath, roots)) if mask_root else set()
     entries = dict(entry for root in roots for entry in _Walk(found, seen).under(root))
     _sort(entries, found)
+    if len(roots) == 1 and found.masks == [MaskFile(roots[0])] and _is_plain_picture(roots[0]):
+        found.cubes, found.masks = roots, []
     others = by_products.superseded(found.cubes)
     for path, reason in others.items():
         found.pass_over(reason, path)
@@ -239,6 +241,11 @@ def _may_be_image(path: Path) -> bool:
     with suppress(OSError):
         return path.suffix.lower() != ".bak" and readers.reader_of(path) is not None
     return False
+
+
+def _is_plain_picture(path: Path) -> bool:
+    """A picture that is named by itself is an image, however flat, unless its name says mask."""
+    return by_products.is_picture(path) and not _may_hold_masks(path)
 
 
 def _may_hold_masks(path: Path) -> bool:

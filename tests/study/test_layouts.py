@@ -183,6 +183,13 @@ def test_a_damaged_or_misnamed_photograph_stops_no_other(tmp_path):
     assert (len(study.cases), "a1.tif" in str(plan.problems[0])) == (4, True)
 
 
+def test_a_flat_picture_is_a_case_only_if_it_is_named_by_itself(tmp_path):
+    flat = picture(tmp_path / "in" / "target.png", spot(1) * np.uint8(200))
+    picture(tmp_path / "in" / "stripes.png", np.indices(SIZE, np.uint8)[1] % 2 * 200)
+    assert [case.id for case in added(tmp_path)[1].cases] == ["stripes"]
+    assert skinseg.add(tmp_path / "study", [flat]).tally() == "1 new case and 0 masks."
+
+
 def test_links_that_loop_stop_nothing_else(tmp_path):
     lay_out(tmp_path / "in", "a{}.jpg")
     try:

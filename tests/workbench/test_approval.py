@@ -198,7 +198,7 @@ def test_a_lesion_only_models_skin_stays_undecided_and_its_classes_go_by_name(ph
 def test_masks_added_by_another_program_replace_the_one_on_screen(user, photos, tmp_path, at_once):
     user.accept()
     user.look()
-    skinseg.add(photos.folder, masks=picture(tmp_path / "masks" / "a.png", SPOT))
+    skinseg.add(photos.folder, masks=picture(tmp_path / "masks" / "a.png", SPOT), replace=True)
     user.approve() if at_once else user.look()
     assert (user.session.case.id, user.legend[-1]) == ("a", "Approved")
     assert np.array_equal(user.mask == 3, SPOT)

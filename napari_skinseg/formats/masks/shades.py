@@ -34,7 +34,8 @@ def looks_like_mask(pixels: np.ndarray) -> bool:
     top = brightness.max()
     tones = len(np.unique(colours @ np.float64(256) ** np.arange(colours.shape[1])))
     if tones <= MOST_CLASSES // 2 and np.array_equal(colours, np.rint(colours)):
-        return bool(brightness.min() == 0 or top < MOST_CLASSES)
+        has_regions = np.mean(pixels[::step, 1:] == pixels[::step, :-1]) > 0.6
+        return bool(has_regions and (brightness.min() == 0 or top < MOST_CLASSES))
     # JPEG and smoothing leave other shades, but only along the outline.
     dark = brightness < 0.15 * top
     bright = np.abs(colours - np.median(colours[brightness >= top / 2], 0)).max(1) <= 0.15 * top
