@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from napari.components import ViewerModel
 from napari.utils.colormaps import ensure_colormap
 from qtpy.QtCore import QEvent, QObject, QRect, Qt
 from qtpy.QtGui import QColor, QCursor, QLinearGradient, QPainter, QPen, QPixmap
@@ -19,6 +20,21 @@ _CENTRE = Qt.AlignmentFlag.AlignCenter
 
 def canvas_of(window: QWidget) -> QWidget:
     return next(each for each in window.findChildren(QWidget) if each.inherits("QOpenGLWidget"))
+
+
+class RemovalGuard(QObject):
+    """Makes the canvas's OpenGL context current before any layer is removed.
+
+    napari sends its waiting OpenGL commands then, to whichever context Qt used last. If that is
+    another, the canvas loses a buffer and the next frame crashes the process.
+    """
+
+    def __init__(self, viewer: ViewerModel, canvas: QWidget) -> None:
+        super().__init__(canvas)
+        viewer.layers.events.removing.connect(self._make_current)
+
+    def _make_current(self, event: Any) -> None:
+        self.parent().makeCurrent()
 
 
 class _Note(QWidget):

@@ -8,7 +8,7 @@ from qtpy.QtCore import QSize, Qt, QTimer
 from qtpy.QtWidgets import QDockWidget, QFrame, QHBoxLayout, QScrollArea, QTabWidget, QWidget
 
 from napari_skinseg.widgets import case_dialogs, reader_dialog
-from napari_skinseg.widgets.canvas import CanvasNotes, canvas_of
+from napari_skinseg.widgets.canvas import CanvasNotes, RemovalGuard, canvas_of
 from napari_skinseg.widgets.cases_tab import CasesTab
 from napari_skinseg.widgets.controls import PRIMARY, Action, View, column, plain_tip, row
 from napari_skinseg.widgets.fitted_text import FittedText
@@ -95,6 +95,8 @@ class Panel(View):
         self.spectrum = window.dock_widgets[SPECTRUM_DOCK]
         self.spectrum.follow_cube()
         canvas = canvas_of(self.spectrum.parentWidget().parentWidget())
+        if canvas.findChild(RemovalGuard) is None:
+            RemovalGuard(bench.viewer, canvas)
         self.notes = CanvasNotes(bench, canvas, self)
         self.welcome = Welcome(bench, canvas)
         self.welcome.chosen.connect(self.study_menu.choose)
