@@ -24,16 +24,21 @@ os.environ.setdefault("SKINSEG_CACHE", str(WORK / "cache"))
 
 def isic_images(part: str) -> list[Path]:
     """`small` and `train` pair with `test`. For tuning, they are split into `fit` and
-    `validation`."""
+    `validation`, or for the starter into `starter-fit` and `starter-validation`."""
     if part in ("train", "test"):
         return sorted((ISIC / part / "images").iterdir())
     small = set((ISIC / "small-40.txt").read_text().split())
     rest = [image for image in isic_images("train") if image.stem not in small]
     random.Random(0).shuffle(rest)
     chosen = [image for image in isic_images("train") if image.stem in small]
-    return {"small": chosen, "fit": chosen + rest[120:], "validation": rest[:120], "rest": rest}[
-        part
-    ]
+    return {
+        "small": chosen,
+        "fit": chosen + rest[120:],
+        "validation": rest[:120],
+        "rest": rest,
+        "starter-fit": chosen + rest[80:],
+        "starter-validation": rest[:80],
+    }[part]
 
 
 def isic_cases(part: str) -> Iterator[tuple[Any, np.ndarray, str]]:

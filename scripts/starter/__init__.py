@@ -1,0 +1,1 @@
+"""Training the built-in starter model. See `train.py`."""
