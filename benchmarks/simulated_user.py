@@ -38,21 +38,39 @@ def strokes_for(truth: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return scribbles
 
 
-def clicking(assistant: Any, lesion: np.ndarray, clicks: int) -> Iterator[np.ndarray]:
-    """The lesion after each click. Each goes to the middle of the largest error."""
-    inside, outside, found = [], [], np.zeros_like(lesion)
+def clicking(
+    assistant: Any,
+    lesion: np.ndarray,
+    clicks: int,
+    start: np.ndarray | None = None,
+    random: np.random.Generator | None = None,
+) -> Iterator[np.ndarray]:
+    """The lesion after each click, beginning with the labels `start` or else with nothing.
+
+    Each click goes to the middle of the largest error, or with `random` to anywhere in it.
+    """
+    inside, outside = [], []
+    found = np.zeros_like(lesion) if start is None else start == LESION
     for _ in range(clicks):
         if (found != lesion).any():
-            errors = [ndimage.label(wrong)[0] for wrong in (lesion & ~found, found & ~lesion)]
-            sizes = [np.bincount(parts.ravel(), minlength=2)[1:] for parts in errors]
-            missed = sizes[0].max() >= sizes[1].max()
-            largest = errors[not missed] == 1 + sizes[not missed].argmax()
-            (inside if missed else outside).append(
-                np.unravel_index(depth_in(largest).argmax(), lesion.shape)
-            )
-            found = assistant.from_clicks(inside, outside) == LESION
+            error = largest_error(found, lesion)
+            pixel = random.choice(np.flatnonzero(error)) if random else depth_in(error).argmax()
+            (inside if lesion.flat[pixel] else outside).append(divmod(int(pixel), lesion.shape[1]))
+            found = assistant.from_clicks(inside, outside, start) == LESION
         yield found
+
+
+def largest_error(found: np.ndarray, lesion: np.ndarray) -> np.ndarray:
+    errors = [ndimage.label(wrong)[0] for wrong in (lesion & ~found, found & ~lesion)]
+    sizes = [np.bincount(parts.ravel(), minlength=2)[1:] for parts in errors]
+    kind = int(sizes[0].max() < sizes[1].max())
+    return errors[kind] == 1 + sizes[kind].argmax()
 
 
 def jaccard(first: np.ndarray, second: np.ndarray) -> float:
     return np.count_nonzero(first & second) / max(1, np.count_nonzero(first | second))
+
+
+def dice(first: np.ndarray, second: np.ndarray) -> float:
+    overlap = jaccard(first, second)
+    return 2 * overlap / (1 + overlap)

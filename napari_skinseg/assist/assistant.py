@@ -1,45 +1,73 @@
-"""`Assistant`: a whole mask from a few strokes or clicks."""
+"""`Assistant`: a whole mask from no mark at all, or from a few strokes or clicks."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from napari_skinseg.assist import correcting
-from napari_skinseg.assist.classifying import classify, grow_patch
-from napari_skinseg.assist.features import make_features
-from napari_skinseg.assist.outlining import outline
-from napari_skinseg.assist.regions import parts_of, radius_of, signed_distance, touching
+from napari_skinseg.assist.boxes import Patch
+from napari_skinseg.assist.classifying import label_surroundings, relabel_around_strokes
+from napari_skinseg.assist.correcting import Correction
+from napari_skinseg.assist.features import Features, make_features
+from napari_skinseg.assist.finders import CubeFinder, Finder, PhotographFinder
+from napari_skinseg.assist.first_outline import first_background
+from napari_skinseg.assist.marks import Marks, Point, checked_labels, read_marks
+from napari_skinseg.assist.picture import Picture
+from napari_skinseg.assist.regions import distance_to, radius_of, touching
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, SKIN, UNLABELLED
+from napari_skinseg.imaging.classes import BACKGROUND, LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.digest_cache import digest_of
-from napari_skinseg.imaging.resizing import resize_labels
 
-Point = Sequence[float]
-"""Row and column."""
-
-# A mark this many radii from every lesion starts another; a nearer one only if it has this score.
-_NEW_LESION_DISTANCE = 0.6
-_NEW_LESION_SCORE = -1.5
+# A lesion mark within this many radii of a lesion in the first outline is about that lesion.
+_NEAR = 0.6
 
 
 class Assistant:
-    """Prepares a cube once, then answers each set of marks afresh. `cache` is a folder for its
-    digest.
+    """Prepares a cube once, then answers each set of marks afresh.
+
+    `cache` is a folder for the cube's digest, unless the caller has the `digest` already. A digest
+    alone will do in place of the cube, but for lesions that are tiny in a large image.
 
     Labels are uint8 (row, column). With a `prediction`, marks amend it and leave the rest alone.
     """
 
-    def __init__(self, cube: Cube | Digest, cache: str | os.PathLike[str] | None = None) -> None:
-        digest = (
-            cube if isinstance(cube, Digest) else digest_of(cube, Path(cache) if cache else None)
+    def __init__(
+        self,
+        cube: Cube | Digest,
+        cache: str | os.PathLike[str] | None = None,
+        *,
+        digest: Digest | None = None,
+    ) -> None:
+        if isinstance(cube, Digest):
+            self._digest = cube
+        else:
+            self._digest = digest or digest_of(cube, Path(cache) if cache else None)
+        pixels = cube if isinstance(cube, Cube) else None
+        self.shape = self._digest.shape
+        self._photograph = self._digest.scale == "photograph"
+        picture = Picture(self._digest, pixels)
+        self._finder: Finder = (
+            PhotographFinder(picture)
+            if self._photograph
+            else CubeFinder(picture, self.features, pixels)
         )
-        self.shape = digest.shape
-        self.features = make_features(digest)
+        self._background = first_background(picture, only_dark=self._photograph)
+
+    @cached_property
+    def features(self) -> Features:
+        return make_features(self._digest)
+
+    def outline(self) -> np.ndarray:
+        """Propose labels with no mark at all. On healthy skin they hold no lesion."""
+        labels = np.full(self.shape, SKIN, np.uint8)
+        self._background.paint(labels, BACKGROUND)
+        for lesion in self._finder.first_lesions:
+            lesion.paint(labels, LESION)
+        return labels
 
     def from_scribbles(
         self, scribbles: np.ndarray, prediction: np.ndarray | None = None
@@ -53,6 +81,7 @@ class Assistant:
         outside: Iterable[Point] = (),
         prediction: np.ndarray | None = None,
     ) -> np.ndarray:
+        """Propose labels from clicks in and out of the lesion, each kind in the order made."""
         return self.propose(None, inside, outside, prediction)
 
     def propose(
@@ -63,237 +92,47 @@ class Assistant:
         prediction: np.ndarray | None = None,
     ) -> np.ndarray:
         """Propose labels from strokes and clicks together, in agreement with all of them."""
-        painted = (
-            np.empty(0, np.intp)
-            if scribbles is None
-            else np.flatnonzero(self._checked(scribbles) > UNLABELLED)
-        )
-        values = (
-            np.empty(0, np.uint8)
-            if scribbles is None
-            else np.ravel(scribbles)[painted].astype(np.uint8)
-        )
-        strokes = {
-            int(value): self._working_mask(painted[values == value])
-            for value in np.flatnonzero(np.bincount(values)[:IGNORE])
-        }
-        inside_pixels = self._flat_indices(inside)
-        outside_pixels = self._flat_indices(outside)
+        marks = read_marks(self.shape, scribbles, inside, outside)
         if prediction is not None:
-            labels = self._amend(
-                self._checked(prediction).astype(np.uint8), strokes, inside_pixels, outside_pixels
-            )
-        elif strokes or len(inside_pixels) or len(outside_pixels):
-            labels = self._segment(strokes, inside_pixels, outside_pixels)
-        else:
+            labels = checked_labels(prediction, self.shape).astype(np.uint8, order="C")
+        elif marks.is_empty():
             raise SkinsegError(
                 "There is nothing to go on yet. Paint a stroke, or click in the lesion."
             )
-        flat = labels.reshape(-1)
-        flat[outside_pixels[flat[outside_pixels] == LESION]] = SKIN
-        flat[inside_pixels] = LESION
-        flat[painted] = values
+        else:
+            labels = self._surroundings(marks)
+            for lesion in self._finder.first_lesions:
+                if _is_wanted(lesion, marks):
+                    lesion.paint(labels, LESION)
+        Correction(self._finder, labels, marks).apply()
+        if any((labels[tuple(each.T)] != value).any() for value, each in marks.strokes.items()):
+            relabel_around_strokes(self.features, labels, marks)
+        marks.impose(labels)
         return labels
 
-    def _segment(
-        self, strokes: dict[int, np.ndarray], inside_pixels: np.ndarray, outside_pixels: np.ndarray
-    ) -> np.ndarray:
-        shape = self.features.shape
-        others = {value: marks for value, marks in strokes.items() if value != LESION}
-        surrounding = (
-            SKIN if SKIN in others or not others or len(inside_pixels) else next(iter(others))
-        )
-        working_labels = np.full(shape, surrounding, np.uint8)
+    def _surroundings(self, marks: Marks) -> np.ndarray:
+        """Label every pixel as if there were no lesion."""
+        others = [value for value in marks.strokes if value != LESION]
+        surrounding = SKIN if SKIN in others or not others or len(marks.inside) else others[0]
         if len(others) > 1:
-            working_labels = classify(self.features, strokes)
-            working_labels[working_labels == LESION] = surrounding
-            for value in others.keys() - {surrounding}:
-                self._enforce_strokes(working_labels, value, surrounding, others)
-        negative_mask = np.any([np.zeros(shape, bool), *others.values()], 0)
-        usable = self.features.usable & (
-            (working_labels != BACKGROUND) | (surrounding == BACKGROUND)
-        )
-        seeds = strokes.get(LESION, np.zeros(shape, bool)) & ~negative_mask
-        working_labels[
-            self._lesion_mask(seeds, negative_mask, usable, inside_pixels, outside_pixels)
-        ] = LESION
-        return self._upsample(working_labels)
-
-    def _lesion_mask(
-        self,
-        seeds: np.ndarray,
-        negative_mask: np.ndarray,
-        usable: np.ndarray,
-        inside_pixels: np.ndarray,
-        outside_pixels: np.ndarray,
-    ) -> np.ndarray:
-        """Outline every marked lesion.
-
-        The first mark starts a lesion, and so does any later one well clear of the others.
-        """
-        mask = np.zeros(seeds.shape, bool)
-        evidence = np.full(seeds.shape, -8, np.float32)
-        for marks in [
-            *parts_of(seeds),
-            *(self._working_mask(pixel[None]) for pixel in inside_pixels),
-        ]:
-            if mask.any() and signed_distance(mask)[marks].max() > -1:
-                continue
-            found = outline(self.features, marks, negative_mask, usable)
-            if not mask.any() or self._is_separate_lesion(found.mask, mask, marks, found.score):
-                mask = mask | found.mask
-                evidence = np.maximum(evidence, found.evidence)
-        if not mask.any():
-            return mask
-        if seeds.any() or negative_mask.any():
-            mask = correcting.correct(mask, evidence, seeds, negative_mask, correcting.STROKE)
-        if len(inside_pixels) or len(outside_pixels):
-            mask = correcting.correct(
-                mask,
-                evidence,
-                self._working_mask(inside_pixels),
-                self._working_mask(outside_pixels) & ~self._working_mask(inside_pixels),
-                correcting.CLICK,
-            )
-        return mask
-
-    @staticmethod
-    def _is_separate_lesion(
-        found: np.ndarray, known: np.ndarray, marks: np.ndarray, score: float
-    ) -> bool:
-        gap = -signed_distance(known)[marks].max() / radius_of(known)
-        return bool(
-            gap > _NEW_LESION_DISTANCE or (not (found & known).any() and score > _NEW_LESION_SCORE)
-        )
-
-    def _amend(
-        self,
-        prediction: np.ndarray,
-        strokes: dict[int, np.ndarray],
-        inside_pixels: np.ndarray,
-        outside_pixels: np.ndarray,
-    ) -> np.ndarray:
-        before = resize_labels(prediction, self.features.shape)
-        working_labels = before.copy()
-        marked = [(value, marks, correcting.STROKE) for value, marks in strokes.items()]
-        marked += [
-            (LESION, self._working_mask(inside_pixels), correcting.LOCAL_CLICK),
-            (SKIN, self._working_mask(outside_pixels) & (before == LESION), correcting.LOCAL_CLICK),
-        ]
-        for value, marks, settings in marked:
-            opposing_marks = (
-                np.any(
-                    [np.zeros_like(marks), *(each for other, each, _ in marked if other != value)],
-                    0,
-                )
-                & ~marks
-            )
-            for misclassified in parts_of(marks & (working_labels != value)):
-                if (working_labels[misclassified] != value).any():
-                    working_labels[
-                        self._correction_patch(
-                            working_labels, misclassified, opposing_marks, value, settings
-                        )
-                        & ~opposing_marks
-                    ] = value
-        changed = resize_labels(
-            cv2.dilate((working_labels != before).view(np.uint8), np.ones((3, 3), np.uint8)),
-            self.shape,
-        )
-        return np.where(changed, self._upsample(working_labels), prediction)
-
-    def _correction_patch(
-        self,
-        working_labels: np.ndarray,
-        misclassified: np.ndarray,
-        opposing_marks: np.ndarray,
-        value: int,
-        settings: correcting.CorrectionSettings,
-    ) -> np.ndarray:
-        """What to relabel around one stroke or click that the prediction contradicts."""
-        class_mask = working_labels == value
-        far = not class_mask.any() or -signed_distance(class_mask)[
-            misclassified
-        ].max() > 0.5 * radius_of(class_mask)
-        if value == LESION and far:
-            return outline(
-                self.features,
-                misclassified,
-                opposing_marks,
-                self.features.usable & (working_labels != BACKGROUND),
-            ).mask
-        if value != LESION and (working_labels[misclassified] == LESION).all():
-            lesion = touching(working_labels == LESION, misclassified)
-            if (
-                not (lesion & opposing_marks).any()
-                and signed_distance(lesion)[misclassified].max()
-                > 0.7 * signed_distance(lesion).max()
-            ):
-                return lesion  # A mark in the middle of a lesion says that there is none.
-        patch = grow_patch(self.features, working_labels, misclassified, value)
-        if patch is not None:
-            return patch
-        neighbourhood = signed_distance(misclassified) > -max(3, min(working_labels.shape) / 40)
-        if far:
-            return neighbourhood
-        radius = min(radius_of(class_mask), radius_of(working_labels == LESION))
-        return correcting.correct(class_mask, 0, misclassified, opposing_marks, settings, radius)
-
-    def _enforce_strokes(
-        self,
-        working_labels: np.ndarray,
-        value: int,
-        surrounding: int,
-        strokes: dict[int, np.ndarray],
-    ) -> None:
-        """Where a stroke of either class lies in the other, give it the patch around it."""
-        for label, other in ((value, surrounding), (surrounding, value)):
-            for misclassified in parts_of(strokes[label] & (working_labels == other)):
-                patch = grow_patch(self.features, working_labels, misclassified, label)
-                working_labels[misclassified if patch is None else patch] = label
-
-    def _upsample(self, working_labels: np.ndarray) -> np.ndarray:
-        """Resize labels to the cube's size, with smooth borders."""
-        if working_labels.shape == self.shape:
-            return working_labels.copy()
-        counts = np.bincount(working_labels.ravel())
-        labels = np.full(self.shape, counts.argmax(), np.uint8)
-        for value in np.flatnonzero(counts):
-            if value != counts.argmax():
-                soft = cv2.GaussianBlur((working_labels == value) * np.uint8(255), (3, 3), 0.7)
-                np.copyto(labels, np.uint8(value), where=cv2.resize(soft, self.shape[::-1]) > 127)
+            labels = label_surroundings(self.features, marks, surrounding, self.shape)
+            if BACKGROUND in others and not self._photograph:
+                return labels
+        else:
+            labels = np.full(self.shape, surrounding, np.uint8)
+        box, level = self._background.box, self._background.level
+        body = [points for value, points in marks.strokes.items() if value != BACKGROUND]
+        denied = touching(level > 0, box.marks(np.concatenate([marks.inside, *body])) & (level > 3))
+        Patch(box, np.where(denied, -1, level)).paint(labels, BACKGROUND)
         return labels
 
-    def _working_mask(self, pixels: np.ndarray) -> np.ndarray:
-        """Flat positions in the cube, as a mask at working resolution."""
-        marks = np.zeros(self.features.shape, bool)
-        rows, columns = np.divmod(pixels, self.shape[1])
-        marks[
-            (2 * rows + 1) * len(marks) // (2 * self.shape[0]),
-            (2 * columns + 1) * marks.shape[1] // (2 * self.shape[1]),
-        ] = True
-        return marks
 
-    def _flat_indices(self, points: Iterable[Point]) -> np.ndarray:
-        pixels = []
-        for point in points:
-            if len(point) != 2 or not all(
-                -0.5 <= coordinate < side - 0.5
-                for coordinate, side in zip(point, self.shape, strict=True)
-            ):
-                raise SkinsegError(
-                    f"The click {tuple(point)} is outside the image, whose rows and columns number"
-                    f" {self.shape}."
-                )
-            pixels.append(round(point[0]) * self.shape[1] + round(point[1]))
-        return np.array(pixels, np.intp)
-
-    def _checked(self, labels: np.ndarray) -> np.ndarray:
-        labels = np.asarray(labels)
-        if labels.shape != self.shape:
-            raise SkinsegError(
-                f"The labels have the shape {labels.shape}, but the image has {self.shape}."
-            )
-        if labels.dtype != np.uint8 and not (labels.min() >= 0 and labels.max() <= IGNORE):
-            raise SkinsegError("Labels are whole numbers from 0 to 255. See docs/python.md.")
-        return labels
+def _is_wanted(lesion: Patch, marks: Marks) -> bool:
+    """Whether the marks are about this lesion of the first outline."""
+    inside = np.concatenate([marks.inside, marks.lesion_strokes])
+    if not len(inside):
+        return len(marks.outside) > 0
+    grid = lesion.level.shape
+    distance = distance_to(lesion.mask)
+    near = distance[lesion.box.cells(inside, grid)] < _NEAR * radius_of(lesion.mask)
+    return bool(near.any() or lesion.mask[lesion.box.cells(marks.outside, grid)].any())

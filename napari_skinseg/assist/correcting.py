@@ -1,98 +1,187 @@
-"""Moving a border so that it agrees with strokes and clicks."""
+"""Bringing the lesions in a label image into agreement with strokes and clicks."""
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from napari_skinseg.assist.regions import radius_of, signed_distance
+from napari_skinseg.assist import starter
+from napari_skinseg.assist.boxes import Box, Patch
+from napari_skinseg.assist.finders import Finder
+from napari_skinseg.assist.first_outline import ZOOM
+from napari_skinseg.assist.marks import Marks
+from napari_skinseg.assist.regions import (
+    distance_to,
+    parts_of,
+    radius_of,
+    signed_distance,
+    touching,
+)
+from napari_skinseg.imaging.classes import LESION, SKIN
+from napari_skinseg.imaging.resizing import within
 
-_MAX_MOVES = 24
+_OVERVIEW_PIXELS = 40_000
+_MAX_STROKE_PARTS = 16
+
+# A mark this many radii outside a lesion may start another, and one this far always does.
+_NEAR = 0.25
+_FAR = 3
+
+# A mark moves the border within this many of the lesion's radii, plus this many times its own
+# distance from the border. Over the last part of that reach the change fades out.
+_REACH_RADII = 1.2
+_REACH_GAPS = 3
+_FADE = 0.4
 
 
 @dataclass(frozen=True)
-class CorrectionSettings:
-    """How a mark on the wrong side moves the border.
+class _Nearest:
+    """The lesion nearest to some marks. `gap` is how far the worst of them is on the wrong side of
+    its border, and `depth` how far its heart is from its border. All are in pixels."""
 
-    The border ends up beyond the mark by `overshoot` times the mark's distance from it. The move
-    spreads over `width_per_distance` times that distance plus `width_in_radii` radii, and
-    `global_fraction` of it applies to the whole border. `evidence_weight` is how far, in radii,
-    the picture's evidence holds it back.
-    """
-
-    overshoot: float
-    width_per_distance: float
-    width_in_radii: float
-    global_fraction: float
-    evidence_weight: float
+    region: Patch
+    radius: float
+    gap: float
+    depth: float
 
 
-# A click goes to the middle of an error, while a stroke is drawn up to its end.
-CLICK = CorrectionSettings(
-    overshoot=0.8,
-    width_per_distance=1.5,
-    width_in_radii=0.3,
-    global_fraction=0.2,
-    evidence_weight=0.02,
-)
-STROKE = CorrectionSettings(
-    overshoot=0.3,
-    width_per_distance=1.2,
-    width_in_radii=0.15,
-    global_fraction=0,
-    evidence_weight=0.02,
-)
-LOCAL_CLICK = CorrectionSettings(
-    overshoot=0.8, width_per_distance=1.5, width_in_radii=0.1, global_fraction=0, evidence_weight=0
-)
+class Correction:
+    """Applies marks to `labels` in place, one after another, as the user saw them answered."""
 
+    def __init__(self, finder: Finder, labels: np.ndarray, marks: Marks) -> None:
+        self._finder = finder
+        self._labels = labels
+        self._marks = marks
+        self._whole = Box.whole(labels.shape)
+        self._applied = {True: marks.lesion_strokes, False: marks.other_strokes}
 
-def correct(
-    mask: np.ndarray,
-    evidence: np.ndarray | float,
-    inside: np.ndarray,
-    outside: np.ndarray,
-    settings: CorrectionSettings,
-    radius: float = 0,
-) -> np.ndarray:
-    """Deform `mask` until it holds the `inside` marks and none of the `outside` ones."""
-    radius = radius or radius_of(mask)
-    level_set = signed_distance(mask) + settings.evidence_weight * radius * np.clip(evidence, -8, 8)
-    rows, columns = np.ogrid[: mask.shape[0], : mask.shape[1]]
-    marked = inside | outside
-    for _ in range(_MAX_MOVES):
-        depth = signed_distance(level_set > 0)
-        wrong = np.where(marked & (inside != (level_set > 0)), np.abs(depth), 0)
-        if not wrong.any():
-            break
-        mark = np.unravel_index(wrong.argmax(), wrong.shape)
-        sign = 1 if inside[mark] else -1
-        gap = min(float(wrong[mark]), radius + 2)
-        distance_to_mark = np.hypot(rows - mark[0], columns - mark[1]).astype(np.float32)
-        target = _overshoot_target(depth * sign, distance_to_mark, settings.overshoot * gap)
-        width = settings.width_per_distance * gap + settings.width_in_radii * radius + 1
-        bump = np.clip(1 - (distance_to_mark / (2 * width)) ** 2, 0, None) ** 2
-        bump = (1 - settings.global_fraction) * bump + settings.global_fraction
-        # Marks that are already right hold the border near them still.
-        if (
-            opposing_marks := (outside if sign > 0 else inside) & (inside == (level_set > 0))
-        ).any():
-            nearest = cv2.distanceTransform((~opposing_marks).view(np.uint8), cv2.DIST_L2, 3)
-            bump *= nearest**2 / (
-                nearest**2 + 0.3 * np.minimum(distance_to_mark, width) ** 2 + 1e-3
-            )
-        needed = max(
-            -sign * level_set[target] / max(bump[target], 0.5),
-            (1 - sign * level_set[mark]) / bump[mark],
+    def apply(self) -> None:
+        for inside in (True, False):
+            for stroke in self._stroke_parts(self._applied[inside]):
+                self._correct(stroke, inside)
+        # The two kinds of click come as two lists. People mend the larger error first.
+        waiting = {True: self._marks.inside, False: self._marks.outside}
+        while kinds := [inside for inside in waiting if len(waiting[inside])]:
+            if len(kinds) > 1:
+                kinds.sort(key=lambda inside: -self._error(waiting[inside][:1], inside))
+            inside = kinds[0]
+            click, waiting[inside] = np.split(waiting[inside], [1])
+            self._applied[inside] = np.concatenate([self._applied[inside], click])
+            self._correct(click, inside)
+
+    def _stroke_parts(self, points: np.ndarray) -> list[np.ndarray]:
+        if not len(points):
+            return []
+        grid = within(self._whole.shape, _OVERVIEW_PIXELS)
+        cells = self._whole.cells(points, grid)
+        parts = [points[part[cells]] for part in parts_of(self._whole.marks(points, grid))]
+        return parts[:_MAX_STROKE_PARTS]
+
+    def _wrong(self, points: np.ndarray, inside: bool) -> np.ndarray:
+        return points[(self._labels[tuple(points.T)] == LESION) != inside]
+
+    def _error(self, click: np.ndarray, inside: bool) -> float:
+        if not len(self._wrong(click, inside)):
+            return -1
+        nearest = self._nearest(click, inside)
+        return nearest.gap if nearest else np.inf
+
+    def _correct(self, points: np.ndarray, inside: bool) -> None:
+        wrong = self._wrong(points, inside)
+        if not len(wrong):
+            return
+        nearest = self._nearest(wrong, inside)
+        if inside and len(wrong) == len(points) and self._start_lesion(points, nearest):
+            return
+        if nearest is None:
+            return
+        if not inside and self._is_denied(nearest):
+            self._remove(nearest.region)
+        else:
+            self._move_border(wrong, inside, nearest)
+
+    def _start_lesion(self, points: np.ndarray, nearest: _Nearest | None) -> bool:
+        """Outline a lesion of its own around the marks, unless they belong to the nearest."""
+        if nearest is not None and nearest.gap < _NEAR * nearest.radius:
+            return False
+        found = self._finder.find(points, self._applied[False], self._labels)
+        if nearest is not None and nearest.gap < _FAR * nearest.radius:
+            known = nearest.region.on(found.lesion.box, found.lesion.level.shape) > 0
+            if not found.sure or (known & found.lesion.mask).any():
+                return False
+        found.lesion.paint(self._labels, LESION)
+        return True
+
+    def _is_denied(self, nearest: _Nearest) -> bool:
+        """A mark in the heart of a lesion says that there is none, unless another says there is."""
+        region = nearest.region
+        confirmed = region.mask[region.box.cells(self._applied[True], region.level.shape)].any()
+        return nearest.gap > 0.75 * nearest.depth and not confirmed
+
+    def _remove(self, region: Patch) -> None:
+        wider = cv2.dilate(region.level, np.ones((3, 3), np.uint8))
+        Patch(region.box, wider).paint(self._labels, SKIN, over=LESION)
+
+    def _move_border(self, wrong: np.ndarray, inside: bool, nearest: _Nearest) -> None:
+        bounds = Box.holding(np.concatenate([nearest.region.bounds.corners, wrong]))
+        box = bounds.window(ZOOM, self._whole.shape)
+        before = box.share(self._labels, LESION)
+        outline = before > 0.5
+        seeds = box.marks(wrong)
+        marks = {kind: box.marks(points) for kind, points in self._applied.items()}
+        marks[not inside] &= ~seeds
+        level, _ = starter.answer(
+            self._finder.encoding(box, outline), outline, marks[True], marks[False]
         )
-        level_set += sign * needed * bump
-    return ((level_set > 0) | inside) & ~outside
+        level = np.where(marks[True], np.maximum(level, 1), level)
+        level = np.where(marks[False], np.minimum(level, -1), level)
+        cell = np.sqrt(box.height * box.width / level.size)
+        reach = (_REACH_RADII * nearest.radius + _REACH_GAPS * nearest.gap) / cell + 2
+        self._paint_change(box, before, level, seeds, reach)
+
+    def _paint_change(
+        self, box: Box, before: np.ndarray, level: np.ndarray, seeds: np.ndarray, reach: float
+    ) -> None:
+        """Take the network's answer within `reach` cells of the seeds, and only for their lesion."""
+        weight = ((1 - distance_to(seeds) / reach) / _FADE).clip(0, 1)
+        level = weight * _border_distance(level) + (1 - weight) * _border_distance(6 * before - 3)
+        lesion = touching((level > 0) | (before > 0.5) | seeds, seeds)
+        allowed = cv2.dilate(lesion.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+        limit = np.where(allowed & (weight > 0), np.float32(8), np.float32(-8))
+        Patch(box, np.minimum(level, limit)).paint(self._labels, LESION)
+        Patch(box, np.minimum(-level, limit)).paint(self._labels, SKIN, over=LESION)
+
+    def _nearest(self, points: np.ndarray, inside: bool) -> _Nearest | None:
+        """Look close up first, since a tiny lesion does not show in an overview of the image."""
+        marked = Box.holding(points)
+        side = 200 + max(marked.shape)
+        while 3 * side < min(self._whole.shape):
+            nearest = self._nearest_in(marked.resized(side, self._whole.shape), points, inside)
+            if nearest and 4 * (nearest.radius + nearest.gap) < side:
+                return nearest
+            side *= 4
+        return self._nearest_in(self._whole, points, inside)
+
+    def _nearest_in(self, box: Box, points: np.ndarray, inside: bool) -> _Nearest | None:
+        grid = within(box.shape, _OVERVIEW_PIXELS)
+        lesions = box.sample(self._labels, grid) == LESION
+        if not lesions.any():
+            return None
+        seeds = box.marks(points, grid)
+        distance = np.where(lesions, distance_to(seeds), np.inf)
+        lesion = touching(lesions, distance == distance.min())
+        depth = distance_to(~lesion).clip(0, max(grid))
+        gap = distance_to(lesion) if inside else depth
+        cell = box.height / grid[0]
+        return _Nearest(
+            Patch(box, lesion - np.float32(0.5)),
+            cell * radius_of(lesion),
+            cell * float(gap[seeds].max()),
+            cell * float(depth.max()),
+        )
 
 
-def _overshoot_target(
-    depth: np.ndarray, distance_to_mark: np.ndarray, max_distance: float
-) -> tuple[np.intp, ...]:
-    """The pixel within `max_distance` of the mark that lies furthest on the wrong side."""
-    return np.unravel_index(
-        np.where(distance_to_mark <= max_distance, depth, np.inf).argmin(), depth.shape
-    )
+def _border_distance(logits: np.ndarray) -> np.ndarray:
+    """The signed distance from the logits' border, to a fraction of a cell."""
+    distance = signed_distance(logits > 0)
+    return np.where(np.abs(distance) < 1, np.tanh(logits / 3), distance)

@@ -22,14 +22,11 @@ _COMPONENTS = 8
 class Features:
     """A cube's features at working resolution.
 
-    `values` is (row, column, feature). `usable` leaves out dead pixels and a dermoscope's rim.
-    `texture` is the log of the fine contrast.
+    `values` is (row, column, feature). `usable` leaves out dead pixels.
     """
 
     values: np.ndarray
     usable: np.ndarray
-    texture: np.ndarray
-    photograph: bool
 
     @cached_property
     def planes(self) -> list[np.ndarray]:
@@ -57,15 +54,12 @@ def make_features(digest: Digest) -> Features:
     lightness = np.ascontiguousarray(lab[..., 0])
     if photograph:
         values = lab
-        usable = usable & ~_dermoscope_rim(lightness)
     else:
         values = cv2.merge(
             list(digest.resized(shape).absorbance(binning(digest.bands, _BINS)))
         ).reshape(*shape, -1)
-    values = _inpaint(values, _hair_and_glare(lightness) | ~resize_labels(digest.valid_mask, shape))
-    fine_contrast = np.abs(values[..., 0] - blur(values[..., 0], 1.5))
-    texture = np.log(blur(fine_contrast, 3) + 0.3 * fine_contrast.mean() + 1e-6)
-    return Features(_whiten(values, usable, 0.3 if photograph else 0), usable, texture, photograph)
+    values = _inpaint(values, _hair_and_glare(lightness) | ~usable)
+    return Features(_whiten(values, usable, 0.3 if photograph else 0), usable)
 
 
 def blur(planes: np.ndarray, sigma: float) -> np.ndarray:
@@ -86,19 +80,6 @@ def _hair_and_glare(lightness: np.ndarray) -> np.ndarray:
     thin = np.maximum(closed - lightness, closed - opened)
     found = thin > 3 + 2 * np.median(thin)
     return cv2.dilate(found.astype(np.uint8), disc(1)).view(bool)
-
-
-def _dermoscope_rim(lightness: np.ndarray) -> np.ndarray:
-    """The dark surround, if at least two corners lie in it."""
-    dark = (blur(lightness, 1) < 0.45 * np.percentile(lightness, 80)).astype(np.uint8)
-    regions = cv2.connectedComponents(dark)[1]
-    corners = regions[[1, 1, -2, -2], [1, -2, 1, -2]] if min(dark.shape) > 3 else np.zeros(1)
-    if np.count_nonzero(corners) < 2:
-        return np.zeros(dark.shape, bool)
-    rows, columns = np.indices(dark.shape)
-    outer = np.hypot(rows - dark.shape[0] / 2, columns - dark.shape[1] / 2) > 0.42 * min(dark.shape)
-    rim = np.isin(regions, corners[corners > 0]) & outer
-    return cv2.dilate(rim.astype(np.uint8), disc(min(dark.shape) / 25)).view(bool)
 
 
 def _inpaint(values: np.ndarray, gaps: np.ndarray) -> np.ndarray:

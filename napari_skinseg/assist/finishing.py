@@ -23,7 +23,7 @@ def snap_border(labels: np.ndarray, features: Features) -> np.ndarray:
         )
         depth = signed_distance(region)
         max_move = radius_of(region) / 3 + 1
-        similarity = blur(lesion_similarity(window, region), 0.8).clip(0, 1)
+        similarity = blur(lesion_similarity(window.values, region, window.usable), 0.8).clip(0, 1)
         similarity[depth > max_move] = 1
         similarity[depth < -max_move] = 0
         contour = morphological_chan_vese(similarity, round(max_move) + 4, region.astype(np.int8))

@@ -1,4 +1,4 @@
-"""Outlining the lesion that holds a stroke or a click.
+"""Outlining a lesion in a cube, by how its spectrum differs from that of the skin around it.
 
 The constants were set on the ISIC training images and on synthetic cubes.
 """
@@ -9,19 +9,12 @@ import cv2
 import numpy as np
 
 from napari_skinseg.assist.features import Features, blur
-from napari_skinseg.assist.regions import edge_of, hull, radius_of, signed_distance, touching
+from napari_skinseg.assist.regions import edge_of, radius_of, signed_distance, touching
 from napari_skinseg.imaging.resizing import resize, resize_labels, within
 
 _SEARCH_PIXELS = 4_500
 _FINAL_PIXELS = 30_000
-_MAX_SHARP_BORDER_WIDTH = 2.2
 _SEARCH_MARGINS = (0.05, 0.1, 0.2, 0.35, 0.6, 3)
-
-# The weight of each border feature in a photograph, whose lesions fade into the skin. Set on the
-# ISIC training images by `benchmarks/outline_weights.py`.
-BORDER_WEIGHTS = np.array(
-    [-2.52, 1.56, 1.26, -1.61, 0.5, 0.05, -1.42, 1.76, 1.09, 2.99, 1.23, 2.47, -1.54], np.float32
-)
 
 
 @dataclass(frozen=True)
@@ -64,24 +57,17 @@ def outline(
     features: Features, seeds: np.ndarray, negative_mask: np.ndarray, usable: np.ndarray
 ) -> Outline:
     """Try surroundings of several sizes, then refine the best-scoring region at full detail."""
-    coarse_mask, score = search(features, seeds, negative_mask, usable)
+    coarse_mask, score = _search(features, seeds, negative_mask, usable)
     window, region = refinement_window(features, coarse_mask, seeds, negative_mask, usable)
-    has_soft_border = (
-        features.photograph and _border_width(window, region) > _MAX_SHARP_BORDER_WIDTH
-    )
     for _ in range(2):
-        evidence = (
-            border_features(features, window, region) @ BORDER_WEIGHTS
-            if has_soft_border
-            else _sharp_border_evidence(window, region)
-        )
+        evidence = _border_evidence(window, region)
         region = _region(window, evidence, 0)
     evidence = np.where(region, np.maximum(evidence, 0.1), np.minimum(evidence, -0.1))
     evidence = window.paste(evidence, features.shape, -8)
     return Outline(evidence > 0, evidence, score)
 
 
-def search(
+def _search(
     features: Features, seeds: np.ndarray, negative_mask: np.ndarray, usable: np.ndarray
 ) -> tuple[np.ndarray, float]:
     best = seeds
@@ -120,7 +106,6 @@ def refinement_window(
     negative_mask: np.ndarray,
     usable: np.ndarray,
 ) -> tuple[Window, np.ndarray]:
-    pixels = _FINAL_PIXELS // 3 if features.photograph else _FINAL_PIXELS
     window = _window(
         features,
         seeds,
@@ -128,54 +113,9 @@ def refinement_window(
         usable,
         coarse_mask,
         0.9 * radius_of(coarse_mask) + 4,
-        pixels,
+        _FINAL_PIXELS,
     )
     return window, (window.crop(coarse_mask) > 0.5) | window.seeds
-
-
-def border_features(features: Features, window: Window, region: np.ndarray) -> np.ndarray:
-    """Compute the (row, column, feature) inputs of the linear model for soft borders.
-
-    They are similarity to the lesion at several scales, proximity to its level sets and their
-    hull, distance from skin, and texture.
-    """
-    radius = radius_of(region)
-    ring = _ring(window, region)
-    similarity, skin_distance = _similarity(window, region, ring)
-    similarity = blur(similarity, 0.7)
-    clipped = similarity.clip(-0.2, 0.8)
-    levels = [_region(window, blur(similarity, radius / 25), level) for level in (0.2, 0.4, 0.65)]
-    proximity = [
-        np.tanh(signed_distance(mask) / (0.4 * radius))
-        for mask in (*levels, hull(levels[1]), region)
-    ]
-    texture = window.crop(features.texture)
-    gain = np.median(texture[region]) - np.median(texture[ring])
-    texture_evidence = (texture - np.median(texture[ring]) - gain / 2).clip(-1, 1) * np.clip(
-        gain, 0, 1
-    )
-    lesion_direction = np.median(_subsample(window.values[region]), 0) - window.skin_reference
-    projection = (
-        (window.values - window.skin_reference)
-        @ lesion_direction
-        / (lesion_direction @ lesion_direction + 1e-6)
-    )
-    soft = [
-        blur(projection.clip(-0.1, 0.6), radius / 20),
-        clipped,
-        blur(clipped, radius / 7),
-        blur(similarity.clip(0, 0.3), radius / 20),
-    ]
-    return np.dstack(
-        [
-            np.ones_like(clipped),
-            *soft,
-            *proximity,
-            np.log1p(blur(skin_distance, 1)),
-            texture_evidence,
-            ~window.usable,
-        ]
-    ).astype(np.float32)
 
 
 def _window(
@@ -212,40 +152,40 @@ def _grow(window: Window, inside: np.ndarray, outside: np.ndarray) -> tuple[np.n
     """Learn the contrast from a region and its ring, redraw the region by it, and repeat."""
     outside = outside if outside.any() else edge_of(inside.shape)
     for _ in range(3):
-        similarity = blur(_similarity(window, inside, outside)[0], 1.3)
+        similarity = blur(_similarity(window.values, inside, outside), 1.3)
         inside = _region(window, similarity, 0.36)
-        outside = _ring(window, inside)
+        outside = _ring(window.usable, inside)
     return inside, similarity
 
 
-def lesion_similarity(window: Window, region: np.ndarray) -> np.ndarray:
+def lesion_similarity(values: np.ndarray, region: np.ndarray, usable: np.ndarray) -> np.ndarray:
     """Each pixel's place from the skin just outside `region` (0) to the region itself (1)."""
-    return _similarity(window, region, _ring(window, region, 0.6), lesion_variance_weight=0.02)[0]
+    return _similarity(values, region, _ring(usable, region, 0.6), lesion_variance_weight=0.02)
 
 
-def _ring(window: Window, region: np.ndarray, radii: float = 1.2) -> np.ndarray:
+def _ring(usable: np.ndarray, region: np.ndarray, radii: float = 1.2) -> np.ndarray:
     """The skin around a region, clear of its border."""
     gap = -signed_distance(region)
     radius = radius_of(region)
-    for ring in ((gap > 0.11 * radius + 1) & (gap < radii * radius + 4) & window.usable, ~region):
+    for ring in ((gap > 0.11 * radius + 1) & (gap < radii * radius + 4) & usable, ~region):
         if np.count_nonzero(ring) > 8:
             return ring
     return edge_of(region.shape)
 
 
 def _similarity(
-    window: Window, inside: np.ndarray, outside: np.ndarray, lesion_variance_weight: float = 0.2
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's place from skin (0) to lesion (1), and its distance from skin in any direction.
+    values: np.ndarray, inside: np.ndarray, outside: np.ndarray, lesion_variance_weight: float = 0.2
+) -> np.ndarray:
+    """Each pixel's place from skin (0) to lesion (1).
 
     `lesion_variance_weight` discounts the directions in which the lesion itself varies.
     """
-    skin = _subsample(window.values[outside])
+    skin = _subsample(values[outside])
     centre = np.median(skin, 0)
     skin = skin - centre
     size = np.square(skin).sum(1)
     skin = skin[size <= np.percentile(size, 75)]
-    lesion = _subsample(window.values[inside]) - centre
+    lesion = _subsample(values[inside]) - centre
     covariance = 0.16 * skin.T @ skin / len(skin) + np.eye(len(centre), dtype=np.float32)
     contrast = np.median(lesion, 0)
     residuals = lesion - contrast
@@ -253,26 +193,14 @@ def _similarity(
         covariance + lesion_variance_weight * residuals.T @ residuals / len(residuals), contrast
     )
     unit = max(np.percentile(lesion @ direction, 55), 0.3 * contrast @ direction) + 1e-6
-    relative = window.values - centre
-    skin_distance = np.linalg.norm(
-        relative @ np.linalg.inv(np.linalg.cholesky(covariance)).T, axis=2
-    )
-    return relative @ (direction / unit).astype(np.float32), skin_distance
+    return (values - centre) @ (direction / unit).astype(np.float32)
 
 
-def _border_width(window: Window, region: np.ndarray) -> float:
-    """The mean width, in pixels, of what lies between skin and lesion around the border."""
-    similarity = blur(lesion_similarity(window, region), 0.5)
-    radius = radius_of(region)
-    between = (np.abs(similarity - 0.5) < 0.35) & (np.abs(signed_distance(region)) < 3 + radius / 3)
-    return np.count_nonzero(between) / (2 * np.pi * radius)
-
-
-def _sharp_border_evidence(window: Window, region: np.ndarray) -> np.ndarray:
+def _border_evidence(window: Window, region: np.ndarray) -> np.ndarray:
     """Evidence with the border halfway between the levels just inside and just outside it."""
     radius = radius_of(region)
     depth = signed_distance(region)
-    similarity = blur(lesion_similarity(window, region), 0.6 + radius / 60)
+    similarity = blur(lesion_similarity(window.values, region, window.usable), 0.6 + radius / 60)
     levels = []
     for side, prior in ((depth, 1), (-depth, 0)):
         band = ((side > 0.5 + radius / 12) & (side < 3 + radius / 3) & window.usable).astype(
@@ -299,7 +227,7 @@ def _region_score(
     features: Features, window: Window, region: np.ndarray, similarity: np.ndarray
 ) -> float:
     """Score a region: high if it is large, compact, unlike its surroundings and holds the seeds."""
-    ring = _ring(window, region)
+    ring = _ring(window.usable, region)
     inside, outside = (np.median(_subsample(window.values[mask]), 0) for mask in (region, ring))
     clutter = float(np.mean(np.abs(similarity[ring] - np.median(similarity[ring])).clip(0, 1)))
     rim = cv2.dilate(region.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~region

@@ -1,9 +1,8 @@
 """Marks and the last outline as the click network reads them, in training and in use."""
 
-import cv2
 import numpy as np
 
-from napari_skinseg.assist.regions import signed_distance
+from napari_skinseg.assist.regions import distance_to, signed_distance
 
 SIDE = 192
 """The network sees every window as a square picture with this side."""
@@ -25,7 +24,7 @@ def prompt_planes(outline: np.ndarray, inside: np.ndarray, outside: np.ndarray) 
         if not marks.any():
             planes += [np.zeros_like(depth)] * 3
             continue
-        distance = cv2.distanceTransform((~marks).view(np.uint8), cv2.DIST_L2, 5)
+        distance = distance_to(marks)
         planes += [np.exp(-distance / 1.5), np.exp(-distance / 9), _error_extent(marks, gap)]
     return np.array(planes, np.float32)
 

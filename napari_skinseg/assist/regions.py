@@ -6,11 +6,15 @@ import cv2
 import numpy as np
 
 
+def distance_to(mask: np.ndarray) -> np.ndarray:
+    """In pixels to the nearest pixel of the mask."""
+    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 5)
+
+
 def signed_distance(mask: np.ndarray) -> np.ndarray:
     """In pixels to the mask's border: positive inside, negative outside."""
-    inside, outside = (
-        cv2.distanceTransform(side.view(np.uint8), cv2.DIST_L2, 5) for side in (mask, ~mask)
-    )
+    inside = distance_to(~mask)
+    outside = distance_to(mask)
     limit = float(sum(mask.shape))
     return np.where(mask, np.minimum(inside, limit) - 0.5, 0.5 - np.minimum(outside, limit))
 
@@ -32,13 +36,6 @@ def edge_of(shape: tuple[int, ...]) -> np.ndarray:
 
 def filled(mask: np.ndarray) -> np.ndarray:
     return ~touching(~mask, edge_of(mask.shape))
-
-
-def hull(mask: np.ndarray) -> np.ndarray:
-    convex = np.zeros(mask.shape, np.uint8)
-    if mask.any():
-        cv2.fillConvexPoly(convex, cv2.convexHull(cv2.findNonZero(mask.view(np.uint8))), 1)
-    return convex.view(bool)
 
 
 def radius_of(mask: np.ndarray) -> float:

@@ -24,7 +24,7 @@ Source = tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True)
 class Example:
-    """`other` is a second lesion, which the user does not click. `exact` says that the border is
+    """`other` is a second lesion, which the user may or may not want. `exact` says that the border is
     no matter of opinion. `visible` is the share of the lesion that lies in the window."""
 
     picture: np.ndarray
@@ -53,9 +53,7 @@ def synthetic_sources(count: int) -> list[Source]:
 def draw_example(
     random: Generator, dermoscopy: Sequence[Source], synthetic: Sequence[Source]
 ) -> Example:
-    kind = random.choice(
-        ["dermoscopy", "cube", "healthy", "painted"], p=[0.64, 0.08, 0.05, 0.23]
-    )  # fmt: skip
+    kind = random.choice(["dermoscopy", "cube", "healthy", "painted"], p=[0.62, 0.08, 0.05, 0.25])
     source = dermoscopy[random.integers(len(dermoscopy))]
     if kind == "dermoscopy":
         example = _disturbed(random, _framed(random, source))

@@ -92,6 +92,9 @@ def _losses(
             lesions.numpy(), (logits[:, 0] > 0).numpy(), examples, strict=True
         )
     ]
+    for correction, example in zip(corrections, examples, strict=True):
+        if example.other is not None and correction.outline.any() and random.random() < 0.6:
+            correction.target = np.maximum(correction.target, _on_grid([example.other])[0].numpy())
     target = torch.from_numpy(np.array([each.target for each in corrections], np.float32))
     # A click on healthy skin teaches only that the window holds no good outline.
     counted = (target.amax((1, 2), keepdim=True) > 0.5).float().expand_as(target)
@@ -103,7 +106,9 @@ def _losses(
             logits, quality = networks["click"](fine, context, prompts)
         found = logits[:, 0] > 0
         jaccard = (found * target).sum((1, 2)) / (torch.maximum(found, target).sum((1, 2)) + 1)
-        error = functional.binary_cross_entropy_with_logits(quality[:, 0].float(), jaccard * visible)
+        error = functional.binary_cross_entropy_with_logits(
+            quality[:, 0].float(), jaccard * visible
+        )
         losses.append(_outline_loss(logits[:, 0].float(), target, counted) + 0.3 * error)
         for correction, outline in zip(corrections, found.numpy(), strict=True):
             correction.outline = outline

@@ -1,0 +1,63 @@
+"""The built-in starter model, run by ONNX Runtime. `starter_model/README.md` is its card."""
+
+import os
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from napari_skinseg.assist.prompts import prompt_planes
+from napari_skinseg.imaging.colour import as_planes
+
+NAME = "starter"
+FOLDER = Path(__file__).parent / "starter_model"
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """What the picture network saw. `lesion` and `background` are (GRID, GRID) logits, and `fine`
+    and `context` are (feature, row, column)."""
+
+    lesion: np.ndarray
+    background: np.ndarray
+    fine: np.ndarray
+    context: np.ndarray
+
+
+def encode(picture: np.ndarray) -> Encoding:
+    """Run the picture network on a uint8 (SIDE, SIDE, 3) picture."""
+    logits, fine, context = _session("picture").run(None, {"picture": as_planes(picture)[None]})
+    return Encoding(logits[0, 0], logits[0, 1], fine[0], context[0])
+
+
+def answer(
+    encoding: Encoding, outline: np.ndarray, inside: np.ndarray, outside: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Run the click network on the last outline and the marks, all boolean (GRID, GRID).
+
+    It gives the next outline's logits, and the Jaccard index that it expects of that outline.
+    """
+    inputs = {
+        "fine": encoding.fine[None],
+        "context": encoding.context[None],
+        "prompts": prompt_planes(outline, inside, outside)[None],
+    }
+    logits, quality = _session("click").run(None, inputs)
+    return logits[0, 0], float(expit(quality.item()))
+
+
+@cache
+def _session(network: str) -> Any:
+    # Imported on first use, so that the window opens without waiting for it.
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = min(4, os.cpu_count() or 1)
+    # Threads that spin between clicks would take the processor from drawing and from training.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    weights = (FOLDER / f"{network}.onnx").read_bytes()
+    return onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
