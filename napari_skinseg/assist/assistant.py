@@ -7,20 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_skinseg.assist.boxes import Patch
+from napari_skinseg.assist.adaptation import Adaptation, Border, BorderSamples
+from napari_skinseg.assist.boxes import Box, Patch
 from napari_skinseg.assist.classifying import label_surroundings, relabel_around_strokes
 from napari_skinseg.assist.correcting import Correction
 from napari_skinseg.assist.features import Features, make_features
 from napari_skinseg.assist.finders import CubeFinder, Finder, PhotographFinder
 from napari_skinseg.assist.first_outline import first_background
-from napari_skinseg.assist.marks import Marks, Point, checked_labels, read_marks
+from napari_skinseg.assist.marks import NO_POINTS, Marks, Point, checked_labels, read_marks
 from napari_skinseg.assist.picture import Picture
-from napari_skinseg.assist.regions import distance_to, radius_of, touching
+from napari_skinseg.assist.regions import distance_to, parts_of, radius_of, touching
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import BACKGROUND, LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.digest_cache import digest_of
+from napari_skinseg.imaging.resizing import within
 
 # A lesion mark within this many radii of a lesion in the first outline is about that lesion.
 _NEAR = 0.6
@@ -30,7 +32,8 @@ class Assistant:
     """Prepares a cube once, then answers each set of marks afresh.
 
     `cache` is a folder for the cube's digest, unless the caller has the `digest` already. A digest
-    alone will do in place of the cube, but for lesions that are tiny in a large image.
+    alone will do in place of the cube, but for lesions that are tiny in a large image. With a
+    study's `adaptation`, outlines follow that study's masks.
 
     Labels are uint8 (row, column). With a `prediction`, marks amend it and leave the rest alone.
     """
@@ -41,6 +44,7 @@ class Assistant:
         cache: str | os.PathLike[str] | None = None,
         *,
         digest: Digest | None = None,
+        adaptation: Adaptation | None = None,
     ) -> None:
         if isinstance(cube, Digest):
             self._digest = cube
@@ -48,6 +52,7 @@ class Assistant:
             self._digest = digest or digest_of(cube, Path(cache) if cache else None)
         pixels = cube if isinstance(cube, Cube) else None
         self.shape = self._digest.shape
+        self._adaptation = adaptation
         self._photograph = self._digest.scale == "photograph"
         picture = Picture(self._digest, pixels)
         self._finder: Finder = (
@@ -65,7 +70,7 @@ class Assistant:
         """Propose labels with no mark at all. On healthy skin they hold no lesion."""
         labels = np.full(self.shape, SKIN, np.uint8)
         self._background.paint(labels, BACKGROUND)
-        for lesion in self._finder.first_lesions:
+        for lesion in self._first_lesions:
             lesion.paint(labels, LESION)
         return labels
 
@@ -101,14 +106,35 @@ class Assistant:
             )
         else:
             labels = self._surroundings(marks)
-            for lesion in self._finder.first_lesions:
+            for lesion in self._first_lesions:
                 if _is_wanted(lesion, marks):
                     lesion.paint(labels, LESION)
-        Correction(self._finder, labels, marks).apply()
+        Correction(self._finder, self._adaptation, labels, marks).apply()
         if any((labels[tuple(each.T)] != value).any() for value, each in marks.strokes.items()):
             relabel_around_strokes(self.features, labels, marks)
         marks.impose(labels)
         return labels
+
+    def border_samples(self, labels: np.ndarray) -> BorderSamples | None:
+        """How the largest lesion in a person's `labels` differs from the one that is proposed for a
+        click in its middle. None if there is no lesion, or the two have little in common."""
+        whole = Box.whole(self.shape)
+        drawn = whole.sample(labels, within(self.shape, 100_000)) == LESION
+        if not drawn.any():
+            return None
+        middle = np.unravel_index(distance_to(~parts_of(drawn)[0]).argmax(), drawn.shape)
+        click = ((np.array([middle]) + 0.5) * self.shape / drawn.shape).astype(np.intp)
+        marks = read_marks(self.shape, None, click, ())
+        wanted = (lesion for lesion in self._finder.first_lesions if _is_wanted(lesion, marks))
+        lesion = next(wanted, None) or self._finder.find(click, NO_POINTS, labels).lesion
+        return BorderSamples.of(Border.of(lesion, self._finder, self.shape), labels)
+
+    @cached_property
+    def _first_lesions(self) -> list[Patch]:
+        lesions = self._finder.first_lesions
+        if self._adaptation is None:
+            return lesions
+        return [self._adaptation.apply(lesion, self._finder, self.shape) for lesion in lesions]
 
     def _surroundings(self, marks: Marks) -> np.ndarray:
         """Label every pixel as if there were no lesion."""

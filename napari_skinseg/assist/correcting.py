@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from napari_skinseg.assist import starter
+from napari_skinseg.assist.adaptation import Adaptation
 from napari_skinseg.assist.boxes import Box, Patch
 from napari_skinseg.assist.finders import Finder
 from napari_skinseg.assist.first_outline import ZOOM
@@ -48,8 +49,11 @@ class _Nearest:
 class Correction:
     """Applies marks to `labels` in place, one after another, as the user saw them answered."""
 
-    def __init__(self, finder: Finder, labels: np.ndarray, marks: Marks) -> None:
+    def __init__(
+        self, finder: Finder, adaptation: Adaptation | None, labels: np.ndarray, marks: Marks
+    ) -> None:
         self._finder = finder
+        self._adaptation = adaptation
         self._labels = labels
         self._marks = marks
         self._whole = Box.whole(labels.shape)
@@ -109,7 +113,10 @@ class Correction:
             known = nearest.region.on(found.lesion.box, found.lesion.level.shape) > 0
             if not found.sure or (known & found.lesion.mask).any():
                 return False
-        found.lesion.paint(self._labels, LESION)
+        lesion = found.lesion
+        if self._adaptation is not None:
+            lesion = self._adaptation.apply(lesion, self._finder, self._whole.shape)
+        lesion.paint(self._labels, LESION)
         return True
 
     def _is_denied(self, nearest: _Nearest) -> bool:
@@ -130,22 +137,22 @@ class Correction:
         seeds = box.marks(wrong)
         marks = {kind: box.marks(points) for kind, points in self._applied.items()}
         marks[not inside] &= ~seeds
-        level, _ = starter.answer(
-            self._finder.encoding(box, outline), outline, marks[True], marks[False]
-        )
-        level = np.where(marks[True], np.maximum(level, 1), level)
-        level = np.where(marks[False], np.minimum(level, -1), level)
+        encoding = self._finder.encoding(box, outline)
+        logits, _ = starter.answer(encoding, outline, marks[True], marks[False])
+        level = _border_distance(logits)
+        level = np.where(marks[True], np.maximum(level, 0.4), level)
+        level = np.where(marks[False], np.minimum(level, -0.4), level)
         cell = np.sqrt(box.height * box.width / level.size)
         reach = (_REACH_RADII * nearest.radius + _REACH_GAPS * nearest.gap) / cell + 2
-        self._paint_change(box, before, level, seeds, reach)
+        self._paint_change(box, _border_distance(6 * before - 3), level, seeds, reach)
 
     def _paint_change(
-        self, box: Box, before: np.ndarray, level: np.ndarray, seeds: np.ndarray, reach: float
+        self, box: Box, old: np.ndarray, level: np.ndarray, seeds: np.ndarray, reach: float
     ) -> None:
-        """Take the network's answer within `reach` cells of the seeds, and only for their lesion."""
+        """Take the network's answer within `reach` cells of the seeds, for their lesion only."""
         weight = ((1 - distance_to(seeds) / reach) / _FADE).clip(0, 1)
-        level = weight * _border_distance(level) + (1 - weight) * _border_distance(6 * before - 3)
-        lesion = touching((level > 0) | (before > 0.5) | seeds, seeds)
+        level = weight * level + (1 - weight) * old
+        lesion = touching((level > 0) | (old > 0) | seeds, seeds)
         allowed = cv2.dilate(lesion.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
         limit = np.where(allowed & (weight > 0), np.float32(8), np.float32(-8))
         Patch(box, np.minimum(level, limit)).paint(self._labels, LESION)

@@ -22,7 +22,7 @@ from napari_skinseg.imaging.digest import make_digest
 _SMALLEST_WINDOW = 40
 _WINDOW_RATIO = 3
 _SURE_QUALITY = 0.72
-# A crust or a pore looks like a lesion from close up, so each closer window must do this much better.
+# From close up a crust looks like a lesion, so each closer window must do this much better.
 _CLOSER_WINDOW_PENALTY = 0.08
 
 _SURE_SCORE = -1.5

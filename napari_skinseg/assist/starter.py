@@ -1,12 +1,15 @@
 """The built-in starter model, run by ONNX Runtime. `starter_model/README.md` is its card."""
 
 import os
+import zlib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
+from scipy.fft import dctn
 from scipy.special import expit
 
 from napari_skinseg.assist.prompts import prompt_planes
@@ -14,6 +17,8 @@ from napari_skinseg.imaging.colour import as_planes
 
 NAME = "starter"
 FOLDER = Path(__file__).parent / "starter_model"
+
+_SAME_IMAGE_BITS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +52,32 @@ def answer(
     }
     logits, quality = _session("click").run(None, inputs)
     return logits[0, 0], float(expit(quality.item()))
+
+
+@cache
+def checksum() -> str:
+    """Names these weights, so that what was fitted to others is not applied to them."""
+    return f"{zlib.crc32((FOLDER / 'picture.onnx').read_bytes()):08x}"
+
+
+def has_seen(picture: np.ndarray) -> bool:
+    """Whether a uint8 (row, column, 3) picture is a training image, at any size or orientation."""
+    grey = Image.fromarray(picture).convert("L").resize((32, 32), Image.Resampling.LANCZOS)
+    turns = [np.rot90(side, turn) for side in (grey, np.transpose(grey)) for turn in range(4)]
+    hashes = np.array([perceptual_hash(turned) for turned in turns], np.uint64)
+    return bool(np.bitwise_count(hashes[:, None] ^ _training_hashes()).min() <= _SAME_IMAGE_BITS)
+
+
+def perceptual_hash(grey: np.ndarray) -> int:
+    """The 64 bits that `imagehash.phash` gives for a 32 × 32 grey picture."""
+    frequencies = dctn(np.asarray(grey, float))[:8, :8]
+    return int.from_bytes(np.packbits(frequencies > np.median(frequencies)).tobytes())
+
+
+@cache
+def _training_hashes() -> np.ndarray:
+    lines = (FOLDER / "training-images.txt").read_text().splitlines()
+    return np.array([int(line.split()[0], 16) for line in lines], np.uint64)
 
 
 @cache

@@ -24,8 +24,8 @@ Source = tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True)
 class Example:
-    """`other` is a second lesion, which the user may or may not want. `exact` says that the border is
-    no matter of opinion. `visible` is the share of the lesion that lies in the window."""
+    """`other` is a second lesion, which the user may or may not want. `exact` says that the border
+    is no matter of opinion. `visible` is the share of the lesion that lies in the window."""
 
     picture: np.ndarray
     labels: np.ndarray
