@@ -25,6 +25,7 @@ _HOMES = {
     "edit_lesion": "study.lesions",
     "evaluate": "experiments.cross_validation",
     "export": "experiments.exporting",
+    "load_adaptation": "assist.adaptation",
     "make_sample": "study.sample",
     "measure_lesions": "scoring.lesions",
     "make_consensus": "study.raters",

@@ -2,18 +2,23 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
-from pydantic import BaseModel, FiniteFloat
+from pydantic import BaseModel, Field, FiniteFloat
 
 from napari_skinseg.assist import starter
 from napari_skinseg.assist.boxes import Box, Patch
 from napari_skinseg.assist.finders import Finder
 from napari_skinseg.assist.first_outline import ZOOM
 from napari_skinseg.assist.regions import radius_of, signed_distance
+from napari_skinseg.formats.model_cards import ADAPTATION
 from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.imaging.resizing import Shape, resize, within
+from napari_skinseg.storage import read_record
+from napari_skinseg.study import versions
+from napari_skinseg.study.folder import Study
 
 FORMAT = 1
 
@@ -21,6 +26,8 @@ _GRID_PIXELS = 50_000
 # Shifts are fitted within this many radii of the border, and never exceed twice as many.
 _BAND = 0.15
 _RIDGE = 4
+# One or two lesions are no habit, so the fit counts in full only from this many.
+_ENOUGH_LESIONS = 5
 _SAMPLES = 400
 
 
@@ -33,11 +40,15 @@ class Adaptation(BaseModel):
     """
 
     format: int = FORMAT
-    margin: FiniteFloat = 0
+    margin: float = Field(0, ge=-10_000, le=10_000)
     weights: list[FiniteFloat] = []
     bias: FiniteFloat = 0
     checksum: str = ""
     leads: bool = False
+
+    def save(self, folder: Path) -> None:
+        """Write it into a model's folder."""
+        (folder / ADAPTATION).write_text(self.model_dump_json())
 
     def apply(self, lesion: Patch, finder: Finder, image: Shape) -> Patch:
         border = Border.of(lesion, finder, image, self.margin)
@@ -94,6 +105,14 @@ class BorderSamples:
         return cls(shifts[tuple(places.T)], border.fine[:, rows, columns].T, border.radius)
 
 
+def load_adaptation(study: Study) -> Adaptation | None:
+    """What the starter learned when the study's current model was trained, if anything."""
+    if study.manifest.current_model is None:
+        return None
+    path = versions.model_folder(study, study.manifest.current_model) / ADAPTATION
+    return read_record(path, Adaptation, FORMAT) if path.is_file() else None
+
+
 def fit_adaptation(lesions: Iterable[BorderSamples]) -> Adaptation:
     """The margin is the typical lesion's, and a ridge regression explains what is left."""
     lesions = list(lesions)
@@ -107,9 +126,10 @@ def fit_adaptation(lesions: Iterable[BorderSamples]) -> Adaptation:
     scaled = (features - centre) / spread
     gram = scaled.T @ scaled / len(scaled) + _RIDGE * np.eye(len(centre))
     moments = scaled.T @ rest.clip(-2 * _BAND, 2 * _BAND) / len(scaled)
-    weights = np.linalg.solve(gram, moments) / spread
+    trust = min(1, len(lesions) / _ENOUGH_LESIONS)
+    weights = trust * np.linalg.solve(gram, moments) / spread
     return Adaptation(
-        margin=margin,
+        margin=trust * margin,
         weights=weights.tolist(),
         bias=-float(weights @ centre),
         checksum=starter.checksum(),

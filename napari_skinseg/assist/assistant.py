@@ -6,9 +6,10 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
 from napari_skinseg.assist.adaptation import Adaptation, Border, BorderSamples
-from napari_skinseg.assist.boxes import Box, Patch
+from napari_skinseg.assist.boxes import Patch
 from napari_skinseg.assist.classifying import label_surroundings, relabel_around_strokes
 from napari_skinseg.assist.correcting import Correction
 from napari_skinseg.assist.features import Features, make_features
@@ -22,10 +23,12 @@ from napari_skinseg.imaging.classes import BACKGROUND, LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.digest_cache import digest_of
+from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.imaging.resizing import within
 
 # A lesion mark within this many radii of a lesion in the first outline is about that lesion.
 _NEAR = 0.6
+_OVERVIEW_PIXELS = 100_000
 
 
 class Assistant:
@@ -47,32 +50,43 @@ class Assistant:
         adaptation: Adaptation | None = None,
     ) -> None:
         if isinstance(cube, Digest):
-            self._digest = cube
+            self._picture = Picture(cube, None)
         else:
-            self._digest = digest or digest_of(cube, Path(cache) if cache else None)
-        pixels = cube if isinstance(cube, Cube) else None
-        self.shape = self._digest.shape
+            self._picture = Picture(digest or digest_of(cube, Path(cache) if cache else None), cube)
+        self.shape = self._picture.shape
         self._adaptation = adaptation
-        self._photograph = self._digest.scale == "photograph"
-        picture = Picture(self._digest, pixels)
         self._finder: Finder = (
-            PhotographFinder(picture)
-            if self._photograph
-            else CubeFinder(picture, self.features, pixels)
+            PhotographFinder(self._picture)
+            if self._picture.is_photograph
+            else CubeFinder(self._picture, self.features)
         )
-        self._background = first_background(picture, only_dark=self._photograph)
 
     @cached_property
     def features(self) -> Features:
-        return make_features(self._digest)
+        return make_features(self._picture.digest)
 
-    def outline(self) -> np.ndarray:
-        """Propose labels with no mark at all. On healthy skin they hold no lesion."""
-        labels = np.full(self.shape, SKIN, np.uint8)
-        self._background.paint(labels, BACKGROUND)
-        for lesion in self._first_lesions:
-            lesion.paint(labels, LESION)
-        return labels
+    def outline(
+        self,
+        scribbles: np.ndarray | None = None,
+        inside: Iterable[Point] = (),
+        outside: Iterable[Point] = (),
+    ) -> np.ndarray:
+        """Propose labels with no mark at all. On healthy skin they hold no lesion.
+
+        Any marks correct that outline, and leave its other lesions in place.
+        """
+        marks = read_marks(self.shape, scribbles, inside, outside)
+        return self._corrected(self._start(marks, SKIN, self._first_lesions), marks)
+
+    def prediction(self) -> Prediction:
+        """The first outline with its probabilities, as a trained model gives them."""
+        whole = self._picture.whole
+        grid = within(self.shape, _OVERVIEW_PIXELS)
+        levels = [each.on(whole, grid) for each in self._first_lesions]
+        lesion = expit(np.max([np.full(grid, -8, np.float32), *levels], 0))
+        background = (1 - lesion) * expit(self._background.on(whole, grid))
+        probabilities = np.array([background, 1 - lesion - background, lesion])
+        return Prediction(self.outline(), probabilities, (BACKGROUND, SKIN, LESION))
 
     def from_scribbles(
         self, scribbles: np.ndarray, prediction: np.ndarray | None = None
@@ -100,26 +114,20 @@ class Assistant:
         marks = read_marks(self.shape, scribbles, inside, outside)
         if prediction is not None:
             labels = checked_labels(prediction, self.shape).astype(np.uint8, order="C")
-        elif marks.is_empty():
+            return self._corrected(labels, marks)
+        if marks.is_empty():
             raise SkinsegError(
                 "There is nothing to go on yet. Paint a stroke, or click in the lesion."
             )
-        else:
-            labels = self._surroundings(marks)
-            for lesion in self._first_lesions:
-                if _is_wanted(lesion, marks):
-                    lesion.paint(labels, LESION)
-        Correction(self._finder, self._adaptation, labels, marks).apply()
-        if any((labels[tuple(each.T)] != value).any() for value, each in marks.strokes.items()):
-            relabel_around_strokes(self.features, labels, marks)
-        marks.impose(labels)
-        return labels
+        others = marks.other_classes
+        surrounding = SKIN if SKIN in others or not others or len(marks.inside) else others[0]
+        lesions = [lesion for lesion in self._first_lesions if _is_wanted(lesion, marks)]
+        return self._corrected(self._start(marks, surrounding, lesions), marks)
 
     def border_samples(self, labels: np.ndarray) -> BorderSamples | None:
         """How the largest lesion in a person's `labels` differs from the one that is proposed for a
         click in its middle. None if there is no lesion, or the two have little in common."""
-        whole = Box.whole(self.shape)
-        drawn = whole.sample(labels, within(self.shape, 100_000)) == LESION
+        drawn = self._picture.whole.sample(labels, within(self.shape, _OVERVIEW_PIXELS)) == LESION
         if not drawn.any():
             return None
         middle = np.unravel_index(distance_to(~parts_of(drawn)[0]).argmax(), drawn.shape)
@@ -136,21 +144,40 @@ class Assistant:
             return lesions
         return [self._adaptation.apply(lesion, self._finder, self.shape) for lesion in lesions]
 
-    def _surroundings(self, marks: Marks) -> np.ndarray:
-        """Label every pixel as if there were no lesion."""
-        others = [value for value in marks.strokes if value != LESION]
-        surrounding = SKIN if SKIN in others or not others or len(marks.inside) else others[0]
-        if len(others) > 1:
+    @cached_property
+    def _background(self) -> Patch:
+        return first_background(self._picture)
+
+    def _start(self, marks: Marks, surrounding: int, lesions: list[Patch]) -> np.ndarray:
+        """Label every pixel, before any lesion is corrected."""
+        others = marks.other_classes
+        classified = surrounding in others and len(others) > 1
+        if classified:
             labels = label_surroundings(self.features, marks, surrounding, self.shape)
-            if BACKGROUND in others and not self._photograph:
-                return labels
         else:
             labels = np.full(self.shape, surrounding, np.uint8)
-        box, level = self._background.box, self._background.level
-        body = [points for value, points in marks.strokes.items() if value != BACKGROUND]
-        denied = touching(level > 0, box.marks(np.concatenate([marks.inside, *body])) & (level > 3))
-        Patch(box, np.where(denied, -1, level)).paint(labels, BACKGROUND)
+        # A cube's spectra tell a marked background better than its colours do.
+        if self._picture.is_photograph or not (classified and BACKGROUND in others):
+            _undenied(self._background, marks).paint(labels, BACKGROUND)
+        for lesion in lesions:
+            lesion.paint(labels, LESION)
         return labels
+
+    def _corrected(self, labels: np.ndarray, marks: Marks) -> np.ndarray:
+        Correction(self._finder, self._adaptation, labels, marks).apply()
+        if any(
+            (labels[tuple(marks.strokes[each].T)] != each).any() for each in marks.other_classes
+        ):
+            relabel_around_strokes(self.features, labels, marks)
+        marks.impose(labels)
+        return labels
+
+
+def _undenied(background: Patch, marks: Marks) -> Patch:
+    """The background, without the parts that have a mark of the body well inside them."""
+    body = [points for value, points in marks.strokes.items() if value != BACKGROUND]
+    seeds = background.box.marks(np.concatenate([marks.inside, *body])) & (background.level > 3)
+    return Patch(background.box, np.where(touching(background.mask, seeds), -1, background.level))
 
 
 def _is_wanted(lesion: Patch, marks: Marks) -> bool:

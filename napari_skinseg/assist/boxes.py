@@ -83,18 +83,14 @@ class Box:
         fine = self.sample(labels, (3 * GRID, 3 * GRID)) == value
         return resize(fine.astype(np.float32), (GRID, GRID))
 
-    def project(self, plane: np.ndarray, onto: "Box", grid: Shape, elsewhere: float) -> np.ndarray:
+    def project(self, plane: np.ndarray, onto: "Box", grid: Shape) -> np.ndarray:
         """Resample a plane or a picture that is laid over this box onto a grid over another."""
         cell = np.divide(self.shape, plane.shape[:2])
         scale = np.divide(onto.shape, grid) / cell
         shift = (onto.corners[0] - self.corners[0]) / cell + scale / 2 - 0.5
         matrix = np.array([[scale[1], 0, shift[1]], [0, scale[0], shift[0]]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        projected = cv2.warpAffine(plane, matrix, grid[::-1], None, flags, cv2.BORDER_REPLICATE)
-        for axis, lines in enumerate((projected, projected.swapaxes(0, 1))):
-            position = shift[axis] + scale[axis] * np.arange(grid[axis]) + 0.5
-            lines[(position < 0) | (position > plane.shape[axis])] = elsewhere
-        return projected
+        return cv2.warpAffine(plane, matrix, grid[::-1], None, flags, cv2.BORDER_REPLICATE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +109,13 @@ class Patch:
         return self.box.around(self.mask)
 
     def on(self, box: Box, grid: Shape = (GRID, GRID)) -> np.ndarray:
-        return self.box.project(self.level, box, grid, -8)
+        """The level on a grid over another box. It is negative beyond this one."""
+        level = self.box.project(self.level, box, grid)
+        first, last = (self.box.corners - box.corners[0] + [[0], [1]]) * grid / box.shape
+        for axis, lines in enumerate((level, level.T)):
+            centres = np.arange(grid[axis]) + 0.5
+            lines[(centres < first[axis]) | (centres > last[axis])] = -8
+        return level
 
     def pixels(self) -> tuple[Box, np.ndarray]:
         """The region at the image's resolution, in a box that is only as large as it needs."""

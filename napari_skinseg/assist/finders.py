@@ -1,7 +1,7 @@
 """Finding lesions: by the starter in a photograph, and by their spectrum in a cube."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cached_property
 from typing import Protocol
 
 import cv2
@@ -10,9 +10,9 @@ import numpy as np
 from napari_skinseg.assist import outlining, starter
 from napari_skinseg.assist.boxes import Box, Patch
 from napari_skinseg.assist.features import Features, make_features
-from napari_skinseg.assist.first_outline import ZOOM, first_lesions, solid
+from napari_skinseg.assist.first_outline import ZOOM, looked_at_closely, sightings, solid
 from napari_skinseg.assist.picture import Picture
-from napari_skinseg.assist.prompts import GRID, SIDE
+from napari_skinseg.assist.prompts import SIDE
 from napari_skinseg.assist.regions import edge_of, radius_of, signed_distance
 from napari_skinseg.assist.starter import Encoding
 from napari_skinseg.imaging.classes import BACKGROUND
@@ -59,7 +59,8 @@ class PhotographFinder:
 
     @cached_property
     def first_lesions(self) -> list[Patch]:
-        return first_lesions(self._picture)
+        lesions = [looked_at_closely(self._picture, each) for each in sightings(self._picture)]
+        return [lesion for lesion in lesions if lesion.mask.any()]
 
     def find(self, inside: np.ndarray, outside: np.ndarray, labels: np.ndarray) -> Found:
         """Look through ever closer windows until one shows a lesion, then frame that."""
@@ -93,36 +94,41 @@ class PhotographFinder:
 class CubeFinder:
     """True colour may not show a lesion at all, so here the spectrum decides."""
 
-    def __init__(self, picture: Picture, features: Features, cube: Cube | None) -> None:
+    def __init__(self, picture: Picture, features: Features) -> None:
         self._picture = picture
         self._features = features
-        self._cube = cube
-        self._encoding = lru_cache(32)(partial(_contrast_encoding, features, picture.whole))
 
     @cached_property
     def first_lesions(self) -> list[Patch]:
-        return [self._sharpened(lesion) for lesion in first_lesions(self._picture)]
+        lesions = [self._sharpened(each) for each in sightings(self._picture)]
+        return [lesion for lesion in lesions if lesion.mask.any()]
 
     def find(self, inside: np.ndarray, outside: np.ndarray, labels: np.ndarray) -> Found:
         whole = self._picture.whole
+        cube = self._picture.cube
         found = _spectral_outline(self._features, whole, inside, outside, labels)
         reduction = whole.height / self._features.shape[0]
         radius = radius_of(found.lesion.mask)
-        if self._cube is None or reduction < 1.5 or (found.sure and radius > _SMALL_RADIUS):
+        if cube is None or reduction < 1.5 or (found.sure and radius > _SMALL_RADIUS):
             return found
         # The working resolution is too coarse for a small lesion, so read its real pixels.
         marked = Box.holding(inside)
         box = marked.resized(4 * _SMALL_RADIUS * reduction + max(marked.shape), whole.shape)
         if box.height * box.width > self._features.usable.size:
             return found
-        block = self._cube.read(ALL, *box.slices)
-        digest = make_digest(Cube.from_array(block, self._cube.wavelengths, self._cube.scale))
+        block = cube.read(ALL, *box.slices)
+        digest = make_digest(Cube.from_array(block, cube.wavelengths, cube.scale))
         close = _spectral_outline(make_features(digest), box, inside, outside, labels)
         cut = (close.lesion.mask & edge_of(close.lesion.level.shape)).any()
         return close if not cut and (close.sure or radius <= _SMALL_RADIUS) else found
 
     def encoding(self, box: Box, outline: np.ndarray) -> Encoding:
-        return self._encoding(box, outline.tobytes())
+        """Paint whatever has the outlined lesion's spectrum as a brown spot, and encode that."""
+        whole = self._picture.whole
+        planes = [whole.project(plane, box, outline.shape) for plane in self._features.planes]
+        similarity = outlining.lesion_similarity(np.dstack(planes), outline, np.ones_like(outline))
+        colours = _SKIN_COLOUR * np.exp(-similarity.clip(-0.2, 1.5)[..., None] * _SPOT_ABSORBANCE)
+        return starter.encode(cv2.resize(colours.astype(np.uint8), (SIDE, SIDE)))
 
     def _sharpened(self, lesion: Patch) -> Patch:
         """Let the spectrum place the border, if it shows the same lesion as the colours do."""
@@ -134,7 +140,9 @@ class CubeFinder:
             return lesion
         found = outlining.outline(features, core, np.zeros_like(core), features.usable)
         agreed = np.count_nonzero(found.mask & seen) > 0.6 * np.count_nonzero(found.mask | seen)
-        return Patch(self._picture.whole, found.evidence) if agreed else lesion
+        if agreed:
+            return Patch(self._picture.whole, found.evidence)
+        return looked_at_closely(self._picture, lesion)
 
 
 def _spectral_outline(
@@ -147,13 +155,3 @@ def _spectral_outline(
         usable = usable & body
     found = outlining.outline(features, seeds, box.marks(outside, features.shape) & ~seeds, usable)
     return Found(Patch(box, found.evidence), found.score > _SURE_SCORE)
-
-
-def _contrast_encoding(features: Features, whole: Box, box: Box, outline: bytes) -> Encoding:
-    """Paint whatever has the outlined lesion's spectrum as a brown spot, and encode that."""
-    region = np.frombuffer(outline, bool).reshape(GRID, GRID)
-    values = np.dstack([whole.project(plane, box, region.shape, 0) for plane in features.planes])
-    similarity = outlining.lesion_similarity(values, region, np.ones_like(region))
-    similarity = cv2.resize(similarity.clip(-0.2, 1.5), (SIDE, SIDE))
-    picture = _SKIN_COLOUR * np.exp(-similarity[..., None] * _SPOT_ABSORBANCE)
-    return starter.encode(picture.astype(np.uint8))

@@ -17,23 +17,25 @@ _SECOND_LESION_LOGIT = 3
 _SECOND_LESION_SHARE = 0.15
 
 
-def first_lesions(picture: Picture) -> list[Patch]:
-    """Find lesions in the whole picture, then look at each again through its own window."""
-    overall = Patch(picture.whole, _logits(picture, picture.whole))
-    parts = sorted(parts_of(overall.mask), key=lambda part: -overall.level[part].sum())
+def sightings(picture: Picture) -> list[Patch]:
+    """The lesions that show in the whole picture, roughly outlined."""
+    level = picture.encoding(picture.whole).lesion
+    parts = sorted(parts_of(level > 0), key=lambda part: -level[part].sum())
     parts[1:] = [
         part
         for part in parts[1:_MAX_LESIONS]
-        if overall.level[part].mean() > _SECOND_LESION_LOGIT
+        if level[part].mean() > _SECOND_LESION_LOGIT
         and part.sum() > _SECOND_LESION_SHARE * parts[0].sum()
     ]
-    lesions = []
-    for part in parts:
-        box = picture.whole.around(part).window(ZOOM, picture.shape)
-        level = (_logits(picture, box, transposed=True) + overall.on(box)) / 2
-        seeds = Patch(picture.whole, part - np.float32(0.5)).on(box) > 0
-        lesions.append(solid(box, level, seeds))
-    return [lesion for lesion in lesions if lesion.mask.any()]
+    return [solid(picture.whole, level, part) for part in parts]
+
+
+def looked_at_closely(picture: Picture, sighting: Patch) -> Patch:
+    """The mean of the whole picture and the lesion's own window, each in two orientations."""
+    box = sighting.bounds.window(ZOOM, picture.shape)
+    overall = Patch(picture.whole, _logits(picture.pixels(picture.whole)))
+    close = _logits(picture.pixels(box).swapaxes(0, 1)).T
+    return solid(box, (close + overall.on(box)) / 2, sighting.on(box) > 0)
 
 
 def solid(box: Box, level: np.ndarray, seeds: np.ndarray) -> Patch:
@@ -42,10 +44,11 @@ def solid(box: Box, level: np.ndarray, seeds: np.ndarray) -> Patch:
     return Patch(box, np.where(mask == (level > 0), level, np.where(mask, 2, -2)).astype("f4"))
 
 
-def first_background(picture: Picture, only_dark: bool) -> Patch:
-    """What lies around the body. With `only_dark`, that is a dermoscope's rim."""
+def first_background(picture: Picture) -> Patch:
+    """What lies around the body. In a photograph that is only a dermoscope's dark rim, since the
+    starter knows no real backdrop."""
     level = picture.encoding(picture.whole).background
-    if only_dark:
+    if picture.is_photograph:
         lightness = picture.pixels(picture.whole).max(2).astype(np.float32)
         lightness = cv2.resize(lightness, level.shape, interpolation=cv2.INTER_AREA)
         level = np.minimum(level, (0.6 * np.percentile(lightness, 80) - lightness) / 8)
@@ -53,11 +56,6 @@ def first_background(picture: Picture, only_dark: bool) -> Patch:
     return Patch(picture.whole, np.where(background, level, np.minimum(level, -0.5)))
 
 
-def _logits(picture: Picture, box: Box, transposed: bool = False) -> np.ndarray:
-    """The mean over two orientations, which is steadier than either."""
-    pixels = picture.pixels(box)
-    if transposed:
-        turned = starter.encode(pixels[::-1, ::-1].swapaxes(0, 1)).lesion.T[::-1, ::-1]
-    else:
-        turned = starter.encode(pixels[::-1, ::-1]).lesion[::-1, ::-1]
-    return (picture.encoding(box).lesion + turned) / 2
+def _logits(pixels: np.ndarray) -> np.ndarray:
+    turned = starter.encode(pixels[::-1, ::-1]).lesion[::-1, ::-1]
+    return (starter.encode(pixels).lesion + turned) / 2

@@ -36,9 +36,12 @@ class Marks:
         return self.strokes.get(LESION, NO_POINTS)
 
     @property
+    def other_classes(self) -> list[int]:
+        return [value for value in self.strokes if value != LESION]
+
+    @property
     def other_strokes(self) -> np.ndarray:
-        others = [points for value, points in self.strokes.items() if value != LESION]
-        return np.concatenate([NO_POINTS, *others])
+        return np.concatenate([NO_POINTS, *(self.strokes[each] for each in self.other_classes)])
 
     def is_empty(self) -> bool:
         return not (self.strokes or len(self.inside) or len(self.outside))

@@ -185,7 +185,7 @@ def _similarity(
     skin = skin - centre
     size = np.square(skin).sum(1)
     skin = skin[size <= np.percentile(size, 75)]
-    lesion = _subsample(values[inside]) - centre
+    lesion = _subsample(values[inside] if inside.any() else values[0]) - centre
     covariance = 0.16 * skin.T @ skin / len(skin) + np.eye(len(centre), dtype=np.float32)
     contrast = np.median(lesion, 0)
     residuals = lesion - contrast

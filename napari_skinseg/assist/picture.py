@@ -1,6 +1,7 @@
 """A photograph, or a cube's true colour, as the starter sees it through windows."""
 
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -12,42 +13,51 @@ from napari_skinseg.assist.starter import Encoding
 from napari_skinseg.imaging.colour import as_picture
 from napari_skinseg.imaging.cube import ALL, Cube
 from napari_skinseg.imaging.digest import Digest
+from napari_skinseg.imaging.resizing import Shape
 
-_REMEMBERED_WINDOWS = 48
 
-
+@dataclass(frozen=True, eq=False)
 class Picture:
-    """`encoding(box)` runs the picture network on a window, and remembers the result.
+    """The digest of a large image is reduced, so small windows are read from the `cube`."""
 
-    The digest of a large photograph is reduced, so small windows are read from `cube`.
-    """
+    digest: Digest
+    cube: Cube | None
 
-    def __init__(self, digest: Digest, cube: Cube | None) -> None:
-        self.shape = digest.shape
-        self.whole = Box.whole(digest.shape)
-        self.pixels = partial(_pixels, digest, cube)
-        self.encoding = lru_cache(_REMEMBERED_WINDOWS)(partial(_encoding, digest, cube))
+    @property
+    def shape(self) -> Shape:
+        return self.digest.shape
+
+    @property
+    def whole(self) -> Box:
+        return Box.whole(self.shape)
+
+    @property
+    def is_photograph(self) -> bool:
+        return self.digest.scale == "photograph"
+
+    def encoding(self, box: Box) -> Encoding:
+        return starter.encode(self.pixels(box))
+
+    def pixels(self, box: Box) -> np.ndarray:
+        """The window as a uint8 (SIDE, SIDE, 3) picture."""
+        reduction = self.shape[0] / len(self.digest.colour)
+        too_coarse = reduction > 1 and max(box.shape) < reduction * SIDE / 2
+        if too_coarse and self.cube is not None and self.is_photograph:
+            return _fitted(as_picture(np.nan_to_num(self.cube.read(ALL, *box.slices))))
+        # The smallest level of the pyramid that still has all the detail that the network takes.
+        detail = min(box.shape) / reduction / (1.5 * SIDE)
+        colour = self._pyramid[int(np.clip(np.log2(detail), 0, len(self._pyramid) - 1))]
+        grid = np.maximum(np.multiply(box.shape, colour.shape[:2]) // self.shape, 2)
+        return _fitted(self.whole.project(colour, box, tuple(grid.tolist())))
+
+    @cached_property
+    def _pyramid(self) -> list[np.ndarray]:
+        levels = [self.digest.colour]
+        while min(levels[-1].shape[:2]) >= 3 * SIDE:
+            levels.append(cv2.resize(levels[-1], None, None, 0.5, 0.5, cv2.INTER_AREA))
+        return levels
 
 
-def _encoding(digest: Digest, cube: Cube | None, box: Box) -> Encoding:
-    return starter.encode(_pixels(digest, cube, box))
-
-
-def _pixels(digest: Digest, cube: Cube | None, box: Box) -> np.ndarray:
-    """The window as a uint8 (SIDE, SIDE, 3) picture."""
-    reduction = digest.shape[0] / len(digest.colour)
-    colour = digest.colour
-    if reduction == 1:
-        colour = colour[box.slices]
-    elif (
-        cube is not None and digest.scale == "photograph" and max(box.shape) < reduction * SIDE / 2
-    ):
-        colour = as_picture(np.nan_to_num(cube.read(ALL, *box.slices)))
-    else:
-        grid = (round(box.height / reduction) + 1, round(box.width / reduction) + 1)
-        colour = Box.whole(digest.shape).project(colour, box, grid, 0)
-    # Halving is much quicker than shrinking by any other factor.
-    while min(colour.shape[:2]) >= 4 * SIDE:
-        colour = cv2.resize(colour, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+def _fitted(colour: np.ndarray) -> np.ndarray:
     method = cv2.INTER_AREA if min(colour.shape[:2]) > SIDE else cv2.INTER_LINEAR
     return cv2.resize(colour, (SIDE, SIDE), interpolation=method)

@@ -3,7 +3,7 @@
 import os
 import zlib
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,14 @@ from PIL import Image
 from scipy.fft import dctn
 from scipy.special import expit
 
-from napari_skinseg.assist.prompts import prompt_planes
+from napari_skinseg.assist.prompts import SIDE, prompt_planes
 from napari_skinseg.imaging.colour import as_planes
 
 NAME = "starter"
 FOLDER = Path(__file__).parent / "starter_model"
+PARAMETERS = 3_700_000
 
+# Two different training images differ in six bits at least.
 _SAME_IMAGE_BITS = 4
 
 
@@ -34,7 +36,14 @@ class Encoding:
 
 def encode(picture: np.ndarray) -> Encoding:
     """Run the picture network on a uint8 (SIDE, SIDE, 3) picture."""
-    logits, fine, context = _session("picture").run(None, {"picture": as_planes(picture)[None]})
+    return _encode(picture.tobytes())
+
+
+@lru_cache(maxsize=40)
+def _encode(pixels: bytes) -> Encoding:
+    """Remembered, since each answer goes through the windows of all the marks before it."""
+    planes = as_planes(np.frombuffer(pixels, np.uint8).reshape(SIDE, SIDE, 3))
+    logits, fine, context = _session("picture").run(None, {"picture": planes[None]})
     return Encoding(logits[0, 0], logits[0, 1], fine[0], context[0])
 
 
@@ -65,7 +74,7 @@ def has_seen(picture: np.ndarray) -> bool:
     grey = Image.fromarray(picture).convert("L").resize((32, 32), Image.Resampling.LANCZOS)
     turns = [np.rot90(side, turn) for side in (grey, np.transpose(grey)) for turn in range(4)]
     hashes = np.array([perceptual_hash(turned) for turned in turns], np.uint64)
-    return bool(np.bitwise_count(hashes[:, None] ^ _training_hashes()).min() <= _SAME_IMAGE_BITS)
+    return bool(np.bitwise_count(hashes[:, None] ^ training_hashes()).min() <= _SAME_IMAGE_BITS)
 
 
 def perceptual_hash(grey: np.ndarray) -> int:
@@ -75,7 +84,7 @@ def perceptual_hash(grey: np.ndarray) -> int:
 
 
 @cache
-def _training_hashes() -> np.ndarray:
+def training_hashes() -> np.ndarray:
     lines = (FOLDER / "training-images.txt").read_text().splitlines()
     return np.array([int(line.split()[0], 16) for line in lines], np.uint64)
 

@@ -61,7 +61,8 @@ def predict(
     model: Annotated[
         Path,
         Argument(
-            metavar="STUDY|MODEL", help="A study, for its current model, or a model's folder."
+            metavar="STUDY|MODEL|starter",
+            help="A study, for its current model, a model's folder, or the built-in starter.",
         ),
     ],
     images: Annotated[
@@ -148,7 +149,8 @@ def evaluate(
         bool, Option("--learning-curve", help="Also train on a quarter and a half of the patients.")
     ] = False,
     model: Annotated[
-        Path | None, Option(metavar="STUDY|MODEL", help="Score this model instead of training any.")
+        Path | None,
+        Option(metavar="STUDY|MODEL|starter", help="Score this model instead of training any."),
     ] = None,
     settings: p.Settings = None,
     scheduler: p.Scheduler = None,
@@ -156,6 +158,7 @@ def evaluate(
 ) -> None:
     """Cross-validate by patient. An interrupted run resumes."""
     from napari_skinseg.experiments.specs import EvaluationSpec
+    from napari_skinseg.experiments.starter_model import is_starter
 
     spec = EvaluationSpec(
         methods=tuple(method or ["auto"]),
@@ -165,7 +168,7 @@ def evaluate(
         seed=seed,
         rgb=rgb,
         learning_curve=learning_curve,
-        model=model and str(model.absolute()),
+        model=model and str(model if is_starter(model) else model.absolute()),
         options=p.settings_from(settings),
         scheduler=scheduler,
     )

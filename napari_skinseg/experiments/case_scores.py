@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from napari_skinseg.experiments.results import CaseResult, FoldResult, LesionResult
+from napari_skinseg.experiments.starter_model import StarterModel
 from napari_skinseg.imaging.classes import BACKGROUND, LESION, NOT_LESION, SKIN
 from napari_skinseg.imaging.prediction import NO_LESION, Prediction
 from napari_skinseg.imaging.progress import ProgressCallback, counting
@@ -21,7 +22,7 @@ from napari_skinseg.scoring.lesions import lesion_map, nearest_lesion
 
 
 def score_model(
-    model: Model,
+    model: Model | StarterModel,
     tests: Mapping[str, Example],
     classes: Mapping[int, str],
     ours: Mapping[int, int],

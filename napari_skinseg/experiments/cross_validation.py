@@ -30,6 +30,7 @@ from napari_skinseg.experiments.results import (
     store_evaluation,
 )
 from napari_skinseg.experiments.specs import EvaluationSpec, Snapshot
+from napari_skinseg.experiments.starter_model import StarterModel, is_starter, starter_for
 from napari_skinseg.formats.model_cards import now
 from napari_skinseg.imaging.classes import SKIN
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
@@ -74,6 +75,8 @@ def evaluate(
             _evaluation(study, spec, data, masks, examples | tests, *part) for part in parts
         )
         evaluation.test = next(iter(test), None)
+        scored = sum(len(fold) for folds, _ in parts for fold in folds)
+        evaluation.left_out = sum(each.complete for each in (examples | tests).values()) - scored
         store_evaluation(study, evaluation)
     return evaluation
 
@@ -215,7 +218,7 @@ def _run_fold(
 
 def _scored(
     study: Study,
-    model: Model,
+    model: Model | StarterModel,
     tests: Mapping[str, Example],
     patients: int,
     on_progress: ProgressCallback,
@@ -230,7 +233,11 @@ def _score_stored(
     study: Study, source: Path, sets: Sequence[Mapping[str, Example]], on_progress: ProgressCallback
 ) -> list[tuple[list[list[str]], list[MethodResult]]]:
     """For each set of examples that has any fair case, those cases and the model's result."""
-    model = Model.load(locate_model(source)[0])
+    model = (
+        starter_for(study, on_progress)
+        if is_starter(source)
+        else Model.load(locate_model(source)[0])
+    )
     card, parts = model.card, []
     seen = cases_seen(study.known_cases, card.trained_on)
     for examples in sets:

@@ -8,9 +8,12 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+from napari_skinseg.assist import starter
+from napari_skinseg.assist.assistant import Assistant
 from napari_skinseg.editing.annotation import Origin
 from napari_skinseg.errors import SkinsegError, WriteError
 from napari_skinseg.experiments.parallel import run_tasks
+from napari_skinseg.experiments.starter_model import is_starter
 from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.discovery import case_ids, discover
 from napari_skinseg.formats.masks.files import Mask, write_mask
@@ -18,7 +21,7 @@ from napari_skinseg.formats.model_cards import CARD, read_card
 from napari_skinseg.formats.outputs import guard_outputs
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.tables.files import write_table
-from napari_skinseg.imaging.classes import BACKGROUND
+from napari_skinseg.imaging.classes import BACKGROUND, NAMES
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
 from napari_skinseg.methods.model import Model
@@ -49,9 +52,10 @@ def predict(
 ) -> Predicted:
     """Write `out/<stem>.png` for each image, and `lesions.csv` if the model knows lesion types.
 
-    `model` is a model's folder, or a study for its current one. `options` are `open_cube`'s.
+    `model` is a model's folder, a study for its current one, or "starter" for the built-in one.
+    `options` are `open_cube`'s.
     """
-    folder, study = locate_model(model)
+    folder, study = (None, None) if is_starter(model) else locate_model(model)
     reading = (study.manifest.reading if study else Reading()).updated(Reading(**options))
     found, out = discover(map(Path, images)), Path(out).absolute()
     if not found.cubes and not found.problems:
@@ -89,7 +93,7 @@ def locate_model(source: Study | str | os.PathLike[str]) -> tuple[Path, Study | 
     if not (folder / CARD).is_file():
         raise SkinsegError(
             f"{path} is neither a study nor a model. Name a study's folder, or one such as"
-            " models/v1."
+            " models/v1, or say 'starter' for the built-in model."
         )
     return folder, None
 
@@ -121,18 +125,24 @@ def _load(folder: Path, token: str) -> Model:
 
 
 def _predict_file(
-    folder: Path,
+    folder: Path | None,
     study: Study | None,
     path: Path,
     reading: Reading,
     target: Path,
     on_progress: ProgressCallback,
 ) -> list[dict[str, Any]] | str:
-    """The image's row of `lesions.csv` and any of `each-lesion.csv`, or why it was refused."""
+    """The image's row of `lesions.csv` and any of `each-lesion.csv`, or why it was refused.
+
+    With no `folder`, the starter predicts.
+    """
     on_progress(Progress("Predicting", 0))
-    model = loaded_model(folder)
+    model = loaded_model(folder) if folder else None
     try:
         cube = _open_as_in(study, path, reading)
+        if model is None:
+            write_mask(target, _starter_mask(cube))
+            return []
         if study:
             model.risk_order = study.manifest.risk_order
         known = study and any(case.recording.key == cube.key for case in study.cases)
@@ -164,6 +174,12 @@ def _predict_file(
 
 def _probabilities(types: dict[str, float]) -> dict[str, float]:
     return {f"p_{name}": probability for name, probability in types.items()}
+
+
+def _starter_mask(cube: Cube) -> Mask:
+    labels = Assistant(cube).outline()
+    notes = origin_notes((Origin.of_model(starter.NAME, None),))
+    return Mask(labels, BACKGROUND not in labels, dict(NAMES), notes)
 
 
 def _open_as_in(study: Study | None, path: Path, reading: Reading) -> Cube:

@@ -113,6 +113,7 @@ class Evaluation(_Record):
     classes: list[str]
     software: dict[str, str]
     folds: list[list[str]]
+    left_out: int = 0
     facts: dict[str, CaseFacts]
     rows: list[MethodResult]
     test: "Evaluation | None" = None
@@ -192,6 +193,11 @@ class Evaluation(_Record):
         if test := self.test:
             scope = f"test set of {len(test.facts)} cases"
             lines += [f"{row.title}, {scope}: {test.estimate(row)}" for row in test.rows]
+        if self.left_out:
+            lines.append(
+                f"{self.left_out} approved cases are left out, as the model trained on images of"
+                " their patients."
+            )
         if apart := len(self.began_as_prediction()):
             lines.append(
                 f"{apart} masks began as a prediction, which flatters these. The report counts them"

@@ -3,10 +3,14 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
+from napari_skinseg.assist.adaptation import Adaptation
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.examples import budget_for, snapshot, study_examples
 from napari_skinseg.experiments.specs import TrainingSpec
+from napari_skinseg.experiments.starter_model import CASES_TO_TAKE_OVER, adapt_starter
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.methods.contract import Example, Fit
 from napari_skinseg.methods.encoders import TYPES_ENCODER
@@ -50,7 +54,9 @@ def train(
         model.card.scores = {tests[key].fingerprint: score for key, score in scores.items()}
         change, worse, keep = _compare(study, earlier, tests, scores, watch)
         model.card.verdict = _score_sentence(model, tests, spec.all) + change + _types_caveat(model)
-        version = versions.add_version(study, model.save, keep)
+        adaptation = adapt_starter(study, examples, spec.method == "auto", watch)
+        model.card.verdict += _starter_sentence(adaptation)
+        version = versions.add_version(study, partial(_save, model, adaptation), keep)
     outcome = (
         "is now current"
         if keep
@@ -129,6 +135,22 @@ def _has_seen_too_much(study: Study, model: Model, tests: Mapping[str, Example])
     withdrawn = [*(case for case in study.cases if case.excluded), *study.manifest.removed]
     return bool(cases_seen(cases, trained_on) & {*tests, *reserved_for_testing(cases)}) or any(
         case.recording.fingerprint in trained_on for case in withdrawn
+    )
+
+
+def _save(model: Model, adaptation: Adaptation | None, folder: Path) -> None:
+    model.save(folder)
+    if adaptation is not None:
+        adaptation.save(folder)
+
+
+def _starter_sentence(adaptation: Adaptation | None) -> str:
+    if adaptation is None or not adaptation.leads:
+        return ""
+    pixels = round(adaptation.margin)
+    habit = f", now {abs(pixels)} px {'looser' if pixels > 0 else 'tighter'}" if pixels else ""
+    return (
+        f" Until {CASES_TO_TAKE_OVER} are approved, cases open with the starter's outline{habit}."
     )
 
 

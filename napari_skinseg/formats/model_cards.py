@@ -12,7 +12,8 @@ from napari_skinseg.storage import read_record
 FORMAT = 1
 CARD, WEIGHTS = "model.json", "weights.safetensors"
 TYPES_CARD, TYPES_WEIGHTS = "lesion-types.json", "lesion-types.safetensors"
-MODEL_FILES = (CARD, WEIGHTS, TYPES_CARD, TYPES_WEIGHTS)
+ADAPTATION = "starter.json"
+MODEL_FILES = (CARD, WEIGHTS, TYPES_CARD, TYPES_WEIGHTS, ADAPTATION)
 
 
 def now() -> str:

@@ -12,6 +12,7 @@ from napari_skinseg.jobs.files import Job
 from napari_skinseg.methods.registry import METHODS
 from napari_skinseg.study import versions
 from napari_skinseg.widgets import experiment_dialogs
+from napari_skinseg.widgets.clicks_plot import ClicksPlot
 from napari_skinseg.widgets.controls import View, advanced, column, refill, row, text
 from napari_skinseg.widgets.file_dialogs import choose_folder, name_new
 from napari_skinseg.widgets.fitted_text import FittedText
@@ -34,6 +35,7 @@ class TrainTab(View):
         for at, method in enumerate(METHODS.values()):
             self.method.setItemData(at, method.summary, Qt.ItemDataRole.ToolTipRole)
         self._set_up_plot()
+        self.clicks = ClicksPlot(bench)
         self.versions = self.choice([], "The study's models", lambda _: self._describe())
         self.about = text()
         self.limits = SpecForm(TrainingSpec(), ["minutes", "steps", "seed", "all", "fresh"])
@@ -51,6 +53,7 @@ class TrainTab(View):
             self.versions,
             self.about,
             self._model_row(),
+            self.clicks,
             advanced(self._holder, tune),
             margin=4,
         ).addStretch()

@@ -7,6 +7,7 @@ from typing import Any
 
 from psygnal import Signal
 
+from napari_skinseg.assist.adaptation import Adaptation
 from napari_skinseg.assist.assistant import Assistant
 from napari_skinseg.editing import commands
 from napari_skinseg.editing.annotation import Annotation
@@ -59,6 +60,7 @@ class CaseSession:
         settings: Settings,
         background: Background,
         clock: Clock,
+        adaptation: Adaptation | None,
     ) -> None:
         self.case_id, self.annotator = key
         self.cube = cube
@@ -68,6 +70,7 @@ class CaseSession:
         self._document = document
         self._settings = settings
         self._clock = clock
+        self._adaptation = adaptation
         self._assistant: Assistant | None = None
         self._assistant_failed = False
         self._adjustment: suggestions.Adjustment | None = None
@@ -178,6 +181,14 @@ class CaseSession:
     def set_classes(self, classes: dict[int, str]) -> None:
         self._document.set_classes(classes)
 
+    def set_adaptation(self, adaptation: Adaptation | None) -> None:
+        """Take what the starter has learned from the study."""
+        if adaptation != self._adaptation:
+            self._adaptation = adaptation
+            self._assistant = None
+            self.tasks.cancel("assistant")
+            self._follow_cube()
+
     def _outlined(self) -> Annotation:
         shown = self.state.on_screen
         if LESION not in shown.labels.values:
@@ -200,23 +211,36 @@ class CaseSession:
         self._adjustment = None
         mask, settings = self.state.annotation, self._settings
         unfinished = self.assisted and not mask.is_complete
-        prediction = (
-            self.comparisons.prediction if unfinished and settings.from_prediction else None
-        )
+        from_starter = self._starts_from_starter()
+        from_model = unfinished and settings.from_prediction and not from_starter
+        prediction = self.comparisons.prediction if from_model else None
         strokes = unfinished and settings.follow_strokes and mask.has_strokes
         marked = (
             (strokes or bool(mask.open_clicks)) and self.assisted and not self._assistant_failed
         )
-        if not marked and prediction is None:
+        if not marked and prediction is None and not (from_starter and self._assistant):
             self._document.suggest(None)
         elif self.in_stroke or (marked and self._assistant is None):
             self._document.await_suggestion()
+        elif from_starter and self._assistant is not None:
+            if self.state.suggestion is None or self.state.suggestion.kind != "starter":
+                look_seconds = LOOK_SECONDS
+            first = partial(suggestions.starter_suggestion, self.state, self._assistant, strokes)
+            self._work_out(first, partial(self._show, look_seconds=look_seconds))
+            return
         else:
             assistant = self._assistant if marked else None
             work = partial(suggestions.suggestion_for, self.state, assistant, prediction, strokes)
             self._work_out(work, partial(self._show, look_seconds=look_seconds))
             return
         self.changed.emit()
+
+    def _starts_from_starter(self) -> bool:
+        """It stands in until the study has a model that can do better."""
+        adaptation = self._adaptation
+        leads = self.comparisons.prediction is None or bool(adaptation and adaptation.leads)
+        wanted = self._settings.from_prediction and not self.state.annotation.is_complete
+        return self.assisted and wanted and leads and not self._assistant_failed
 
     def _work_out(self, work: Callable[[], Any], then: Callable[[Any], object]) -> None:
         """Any change to the mask cancels it, and until it ends nothing can be approved."""
@@ -251,14 +275,20 @@ class CaseSession:
         if self.cube.problem is not None:
             self._take_assistant(None)
         elif self.cube.digest and not (self._assistant or self.tasks.is_running("assistant")):
-            prepare = partial(Assistant, self.cube.digest)
+            prepare = partial(
+                Assistant,
+                self.cube.cube,
+                digest=self.cube.digest,
+                adaptation=self._adaptation,
+            )
             self.tasks.run("assistant", prepare, self._take_assistant, self._lose_assistant)
 
     def _take_assistant(self, assistant: Assistant | None) -> None:
         self._assistant = assistant
         self._assistant_failed = assistant is None
-        if self.state.awaiting and not self.tasks.is_running("suggestion"):
-            self._suggest()
+        waiting = self.state.awaiting and not self.tasks.is_running("suggestion")
+        if waiting or (self._starts_from_starter() and self._adjustment is None):
+            self._suggest(LOOK_SECONDS)
 
     def _lose_assistant(self, problem: BaseException) -> None:
         self._take_assistant(None)

@@ -2,13 +2,16 @@
 
 import weakref
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from psygnal import Signal
 
+from napari_skinseg.assist.adaptation import Adaptation, load_adaptation
 from napari_skinseg.editing.annotation import Origin
 from napari_skinseg.editing.tiles import Tiles
+from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.specs import Spec
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE
 from napari_skinseg.imaging.prediction import Prediction
@@ -61,6 +64,13 @@ class Modelling:
     @property
     def token(self) -> str | None:
         return self.cards[self.current].token if self.current else None
+
+    @property
+    def adaptation(self) -> Adaptation | None:
+        """What the starter has learned. If that cannot be read, it goes on as it came."""
+        with suppress(SkinsegError):
+            return load_adaptation(self._study)
+        return None
 
     @property
     def is_busy(self) -> bool:

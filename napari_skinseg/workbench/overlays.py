@@ -101,4 +101,6 @@ def _wash(drawing: Drawing, sampled: np.ndarray, labels: Tiles, opacity: str) ->
 def _title(kind: str, beside: Comparisons) -> str:
     if kind == "prediction" and beside.prediction is not None:
         return f"Suggested by model v{beside.prediction.version}"
+    if kind == "starter":
+        return "Suggested by the built-in starter"
     return "Preview" if kind == "preview" else "Suggested from your marks"

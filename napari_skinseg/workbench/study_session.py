@@ -122,7 +122,14 @@ class StudySession:
             # A suggestion would make two readers agree, and would undo a consensus's vote.
             assisted = not self.blind and key[1] != CONSENSUS
             self.open = CaseSession(
-                key, document, cube, assisted, self._settings, self._background, self._clock
+                key,
+                document,
+                cube,
+                assisted,
+                self._settings,
+                self._background,
+                self._clock,
+                self.modelling.adaptation,
             )
             self.open.edited.connect(self._save)
             cube.changed.connect(self._look_ahead)
@@ -288,6 +295,7 @@ class StudySession:
             self.reopen_case()
         else:
             self.open.set_classes(study.classes)
+            self.open.set_adaptation(self.modelling.adaptation)
             self._follow_stored_mask()
             self._compare()
 

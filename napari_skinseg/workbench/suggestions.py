@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_skinseg.assist import finishing
+from napari_skinseg.assist import finishing, starter
 from napari_skinseg.assist.assistant import Assistant
 from napari_skinseg.editing import borders
 from napari_skinseg.editing.annotation import Annotation, Origin
 from napari_skinseg.editing.commands import State, Suggestion, reshaped
-from napari_skinseg.editing.tiles import Tiles
+from napari_skinseg.editing.tiles import Pixel, Tiles
 from napari_skinseg.imaging.classes import BACKGROUND, LESION, SKIN
 from napari_skinseg.workbench.modelling import ModelPrediction
 
@@ -53,22 +53,39 @@ def suggestion_for(
     if prediction is not None:
         mask = mask.filled(prediction.labels, prediction.origin)
     if assistant is not None:
-        clicks = mask.open_clicks
-        scribbles = mask.strokes() if strokes else Tiles.full(mask.labels.shape)
         start = prediction.labels if prediction else mask.labels if mask.is_complete else None
-        labels = assistant.propose(
-            np.asarray(scribbles) if scribbles.any() else None,
-            [click.pixel for click in clicks if click.inside],
-            [click.pixel for click in clicks if not click.inside],
-            None if start is None else np.asarray(start),
+        marks = _marks(state.annotation, strokes)
+        labels = Tiles.of(assistant.propose(*marks, None if start is None else np.asarray(start)))
+        # Until a backdrop is found or marked, "skin" may be either.
+        painted = mask.strokes().values if strokes else set()
+        blind_to_skin = start is None and SKIN not in painted and BACKGROUND not in labels.values
+        mask = mask.filled(
+            labels, Origin("assistant", lesion_only=blind_to_skin or mask.lesion_only)
         )
-        # Clicks and lesion strokes cannot tell skin from a backdrop.
-        blind_to_skin = start is None and scribbles.values.isdisjoint([SKIN, BACKGROUND])
-        origin = Origin("assistant", lesion_only=blind_to_skin or mask.lesion_only)
-        mask = mask.filled(Tiles.of(labels), origin)
     if mask is state.annotation:
         return None
     return Suggestion("prediction" if prediction else "proposal", state.revision, mask)
+
+
+def starter_suggestion(state: State, assistant: Assistant, strokes: bool) -> Suggestion:
+    """The starter's outline, corrected by the open clicks and any `strokes`."""
+    first = Tiles.of(assistant.outline())
+    labels = first
+    if strokes or state.annotation.open_clicks:
+        labels = Tiles.of(assistant.outline(*_marks(state.annotation, strokes)))
+    lesion_only = BACKGROUND not in labels.values
+    mask = state.annotation.filled(first, Origin.of_model(starter.NAME, None, lesion_only))
+    mask = mask.filled(labels, Origin("assistant", lesion_only=lesion_only))
+    return Suggestion("starter", state.revision, mask)
+
+
+def _marks(mask: Annotation, strokes: bool) -> tuple[np.ndarray | None, list[Pixel], list[Pixel]]:
+    """The strokes if they count, and the open clicks in and out of the lesion."""
+    return (
+        np.asarray(mask.strokes()) if strokes and mask.has_strokes else None,
+        [click.pixel for click in mask.open_clicks if click.inside],
+        [click.pixel for click in mask.open_clicks if not click.inside],
+    )
 
 
 def cleaned(mask: Annotation, name: str, assistant: Assistant) -> Annotation:
