@@ -30,9 +30,11 @@ _FAR = 3
 
 # A mark moves the border within this many of the lesion's radii, plus this many times its own
 # distance from the border. Over the last part of that reach the change fades out.
-_REACH_RADII = 1.2
+_REACH_RADII = 1.5
 _REACH_GAPS = 3
 _FADE = 0.4
+# A border that the network moves by less than this many cells stays where it is.
+_LEAST_MOVE = 0.3
 
 
 @dataclass(frozen=True)
@@ -139,24 +141,20 @@ class Correction:
         marks[not inside] &= ~seeds
         encoding = self._finder.encoding(box, outline)
         logits, _ = starter.answer(encoding, outline, marks[True], marks[False])
-        level = _border_distance(logits)
-        level = np.where(marks[True], np.maximum(level, 0.4), level)
-        level = np.where(marks[False], np.minimum(level, -0.4), level)
+        # From here on, levels are positive on the side of the border that the marks belong to.
+        sign = 1 if inside else -1
+        level = sign * _border_distance(logits)
+        level = np.where(marks[inside], np.maximum(level, 0.4), level)
+        level = np.where(marks[not inside], np.minimum(level, -0.4), level)
         cell = np.sqrt(box.height * box.width / level.size)
         reach = (_REACH_RADII * nearest.radius + _REACH_GAPS * nearest.gap) / cell + 2
-        self._paint_change(box, _border_distance(6 * before - 3), level, seeds, reach)
-
-    def _paint_change(
-        self, box: Box, old: np.ndarray, level: np.ndarray, seeds: np.ndarray, reach: float
-    ) -> None:
-        """Take the network's answer within `reach` cells of the seeds, for their lesion only."""
-        weight = ((1 - distance_to(seeds) / reach) / _FADE).clip(0, 1)
-        level = weight * level + (1 - weight) * old
-        lesion = touching((level > 0) | (old > 0) | seeds, seeds)
-        allowed = cv2.dilate(lesion.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
-        limit = np.where(allowed & (weight > 0), np.float32(8), np.float32(-8))
-        Patch(box, np.minimum(level, limit)).paint(self._labels, LESION)
-        Patch(box, np.minimum(-level, limit)).paint(self._labels, SKIN, over=LESION)
+        change = Patch(
+            box, _local_change(sign * _border_distance(6 * before - 3), level, seeds, reach)
+        )
+        if inside:
+            change.paint(self._labels, LESION)
+        else:
+            change.paint(self._labels, SKIN, over=LESION)
 
     def _nearest(self, points: np.ndarray, inside: bool) -> _Nearest | None:
         """Look close up first, since a tiny lesion does not show in an overview of the image."""
@@ -186,6 +184,14 @@ class Correction:
             cell * float(gap[seeds].max()),
             cell * float(depth.max()),
         )
+
+
+def _local_change(old: np.ndarray, new: np.ndarray, seeds: np.ndarray, reach: float) -> np.ndarray:
+    """The level of what a region gains: the strip that holds the seeds, within `reach` cells."""
+    gained = (new - old > _LEAST_MOVE) & (new > -1) & (old < 1)
+    beside_strip = 1 - distance_to(touching(gained | seeds, seeds)) / 4
+    weight = np.minimum(beside_strip, (1 - distance_to(seeds) / reach) / _FADE).clip(0, 1)
+    return np.where(weight > 0, weight * new + (1 - weight) * old, -1).astype(np.float32)
 
 
 def _border_distance(logits: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from napari_skinseg.assist.boxes import Box, Patch
 from napari_skinseg.assist.picture import Picture
 from napari_skinseg.assist.regions import edge_of, filled, parts_of, touching
 
-ZOOM = 1.8
+ZOOM = 1.7
 """How much wider than a lesion its window is."""
 
 _MAX_LESIONS = 3
@@ -31,11 +31,13 @@ def sightings(picture: Picture) -> list[Patch]:
 
 
 def looked_at_closely(picture: Picture, sighting: Patch) -> Patch:
-    """The mean of the whole picture and the lesion's own window, each in two orientations."""
+    """Average the sighting with two looks through the lesion's own window, turned differently."""
     box = sighting.bounds.window(ZOOM, picture.shape)
-    overall = Patch(picture.whole, _logits(picture.pixels(picture.whole)))
-    close = _logits(picture.pixels(box).swapaxes(0, 1)).T
-    return solid(box, (close + overall.on(box)) / 2, sighting.on(box) > 0)
+    pixels = picture.pixels(box)
+    transposed = starter.encode(pixels.swapaxes(0, 1)).lesion.T
+    turned = starter.encode(pixels[::-1, ::-1]).lesion[::-1, ::-1]
+    first = sighting.on(box)
+    return solid(box, (first + transposed + turned) / 3, first > 0)
 
 
 def solid(box: Box, level: np.ndarray, seeds: np.ndarray) -> Patch:
@@ -54,8 +56,3 @@ def first_background(picture: Picture) -> Patch:
         level = np.minimum(level, (0.6 * np.percentile(lightness, 80) - lightness) / 8)
     background = touching(level > 0, edge_of(level.shape) & (level > 2))
     return Patch(picture.whole, np.where(background, level, np.minimum(level, -0.5)))
-
-
-def _logits(pixels: np.ndarray) -> np.ndarray:
-    turned = starter.encode(pixels[::-1, ::-1]).lesion[::-1, ::-1]
-    return (starter.encode(pixels).lesion + turned) / 2

@@ -71,8 +71,9 @@ def checksum() -> str:
 
 def has_seen(picture: np.ndarray) -> bool:
     """Whether a uint8 (row, column, 3) picture is a training image, at any size or orientation."""
-    grey = Image.fromarray(picture).convert("L").resize((32, 32), Image.Resampling.LANCZOS)
-    turns = [np.rot90(side, turn) for side in (grey, np.transpose(grey)) for turn in range(4)]
+    small = Image.fromarray(picture).convert("L").resize((32, 32), Image.Resampling.LANCZOS)
+    grey = np.asarray(small)
+    turns = [np.rot90(side, turn) for side in (grey, grey.T) for turn in range(4)]
     hashes = np.array([perceptual_hash(turned) for turned in turns], np.uint64)
     return bool(np.bitwise_count(hashes[:, None] ^ training_hashes()).min() <= _SAME_IMAGE_BITS)
 

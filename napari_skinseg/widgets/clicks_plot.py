@@ -21,9 +21,7 @@ class ClicksPlot(View):
         self.plot = Plot(bench.viewer)
         self.plot.setFixedHeight(60)
         self.plot.hideAxis("bottom")
-        self.plot.setToolTip(
-            "The clicks in each case that you approved, from the first to the last"
-        )
+        self.plot.setToolTip("The clicks in each case that you approved, from first to last")
         self.counts = self.plot.plot(pen=None, symbol="o", symbolSize=4, symbolBrush="#888888")
         self.trend = self.plot.plot(pen=pg.mkPen("#3ad6ff", width=2))
         column(self, self.caption, self.plot)

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+import napari_skinseg as skinseg
+from napari_skinseg.assist import starter
+from napari_skinseg.assist.regions import distance_to
+from napari_skinseg.experiments.examples import snapshot, study_examples
+from napari_skinseg.experiments.starter_model import adapt_starter
+from napari_skinseg.imaging.progress import ignore_progress
+from napari_skinseg.study import versions
+from napari_skinseg.study.annotations import load_annotation
+from tests.making import dice, photograph, picture
+
+SHAPE = (128, 160)
+
+
+@pytest.fixture
+def loose(tmp_path):
+    """Five photographs whose masks are drawn 4 px outside the lesion."""
+    for seed in range(5):
+        colours, spot = photograph(seed, SHAPE)
+        picture(tmp_path / "images" / f"{seed}.png", colours)
+        picture(tmp_path / "masks" / f"{seed}.png", distance_to(spot) <= 4)
+    skinseg.add(tmp_path / "study", [tmp_path / "images"], tmp_path / "masks")
+    return skinseg.Study(tmp_path / "study")
+
+
+def test_the_starter_predicts_masks_that_a_study_knows_as_its_work(tmp_path):
+    colours, spot = photograph(0, SHAPE)
+    image = picture(tmp_path / "a.png", colours)
+    (mask,) = skinseg.predict("starter", [image], tmp_path / "out").masks
+    assert dice(skinseg.read_labels(mask) == 3, spot) > 0.95
+    skinseg.add(tmp_path / "study", [image], tmp_path / "out")
+    assert load_annotation(skinseg.Study(tmp_path / "study"), "a").models == {"starter"}
+
+
+def test_the_starter_learns_a_habit_and_leads_only_with_its_own_classes(loose):
+    examples = study_examples(loose, snapshot(loose))
+    adaptation = adapt_starter(loose, examples, True, ignore_progress)
+    assert adaptation.leads
+    colours, spot = photograph(9, SHAPE)
+    cube = skinseg.open_cube(picture(loose.folder.parent / "next.png", colours))
+    labels = skinseg.Assistant(cube, adaptation=adaptation).outline()
+    assert dice(labels == 3, distance_to(spot) <= 4) > 0.975
+    loose.add_class("ink")
+    assert not adapt_starter(loose, examples, True, ignore_progress).leads
+
+
+def test_a_retrained_model_leads_where_the_starter_sees_no_lesion(trained, tmp_path):
+    adaptation = skinseg.load_adaptation(trained)
+    assert adaptation.weights
+    assert not adaptation.leads
+    versions.export_model(trained, 1, tmp_path / "model")
+    assert (tmp_path / "model" / "starter.json").exists()
+
+
+def test_the_starter_is_not_scored_on_patients_whose_images_it_saw(loose, tmp_path, monkeypatch):
+    grey = Image.open(tmp_path / "images" / "1.png").convert("L")
+    seen = starter.perceptual_hash(grey.resize((32, 32), Image.Resampling.LANCZOS))
+    monkeypatch.setattr(starter, "training_hashes", lambda: np.array([seen], np.uint64))
+    for case in "12":
+        loose.update_case(case, patient="same")
+    evaluation = skinseg.evaluate(loose, skinseg.EvaluationSpec(model="starter"))
+    assert evaluation.folds == [["0", "3", "4"]]
+    assert "2 approved cases are left out" in evaluation.message()
+    assert "starter" in skinseg.report(loose, tmp_path / "report").read_text()
