@@ -21,6 +21,7 @@ from napari_skinseg.imaging.digest import make_digest
 
 _SMALLEST_WINDOW = 40
 _WINDOW_RATIO = 3
+_MAX_REFRAMINGS = 3
 _SURE_QUALITY = 0.72
 # From close up a crust looks like a lesion, so each closer window must do this much better.
 _CLOSER_WINDOW_PENALTY = 0.08
@@ -77,8 +78,12 @@ class PhotographFinder:
                 best = lesion
                 best_score = quality - penalty
             side /= _WINDOW_RATIO
-        lesion, quality = self._look(best.bounds.window(ZOOM + 0.4, shape), inside, outside)
-        return Found(lesion, quality > _SURE_QUALITY)
+        for _ in range(_MAX_REFRAMINGS):
+            box = best.bounds.window(ZOOM + 0.4, shape)
+            best, quality = self._look(box, inside, outside)
+            if 0.6 < best.bounds.window(ZOOM + 0.4, shape).height / box.height < 1.3:
+                break
+        return Found(best, quality > _SURE_QUALITY)
 
     def encoding(self, box: Box, outline: np.ndarray) -> Encoding:
         return self._picture.encoding(box)

@@ -53,12 +53,14 @@ def synthetic_sources(count: int) -> list[Source]:
 def draw_example(
     random: Generator, dermoscopy: Sequence[Source], synthetic: Sequence[Source]
 ) -> Example:
-    kind = random.choice(["dermoscopy", "cube", "healthy", "painted"], p=[0.62, 0.08, 0.05, 0.25])
+    kind = random.choice(["dermoscopy", "cube", "healthy", "painted"], p=[0.6, 0.07, 0.1, 0.23])
     source = dermoscopy[random.integers(len(dermoscopy))]
     if kind == "dermoscopy":
         example = _disturbed(random, _framed(random, source))
     elif kind == "cube":
         example = replace(_framed(random, synthetic[random.integers(len(synthetic))]), exact=True)
+    elif kind == "healthy" and random.random() < 0.6 and (beside := _beside_lesion(random, source)):
+        example = beside
     else:
         if random.random() < 0.15:
             source = synthetic[random.integers(len(synthetic))]
@@ -66,6 +68,8 @@ def draw_example(
     picture = example.picture
     if random.random() < 0.12:
         picture = painting.with_hair(random, picture)
+    if kind == "dermoscopy" and random.random() < 0.06:
+        picture = picture * np.exp(-random.uniform(0.2, 0.7) * painting.MELANIN)
     shading = 0.05 if kind in ("dermoscopy", "cube") else 0.16
     return replace(example, picture=painting.photographed(random, picture, shading))
 
@@ -138,16 +142,24 @@ def _recoloured(random: Generator, picture: np.ndarray, lesion: np.ndarray) -> n
     return painting.weathered(random, 0.9 * pale + 0.1 * picture)
 
 
-def _skin(random: Generator, source: Source) -> np.ndarray:
-    """A patch of real skin that is well clear of the lesion, or else painted skin."""
-    clear = np.pad(source[1][::4, ::4] == SKIN, 1)
+def _beside_lesion(random: Generator, source: Source, rim: bool = True) -> Example | None:
+    """A window that is well clear of the lesion, if there is room. It may show the `rim`."""
+    labels = source[1][::4, ::4]
+    clear = np.pad(labels != LESION if rim else labels == SKIN, 1)
     room = 4 * cv2.distanceTransform(clear.view(np.uint8), cv2.DIST_C, 3)[1:-1, 1:-1] - 12
-    if room.max() < 28 or random.random() < 0.25:
-        return painting.weathered(random, painting.plain_skin(random))
+    if room.max() < 28:
+        return None
     places = np.argwhere(room >= 0.8 * room.max())
     place = places[random.integers(len(places))]
-    extent = np.full(2, 2.0 * room[tuple(place)])
-    picture = _window(random, source, 4.0 * place[::-1], extent, 0).picture
+    return _window(random, source, 4.0 * place[::-1], np.full(2, 2.0 * room[tuple(place)]), 0)
+
+
+def _skin(random: Generator, source: Source) -> np.ndarray:
+    """A patch of real skin, or else painted skin."""
+    patch = _beside_lesion(random, source, rim=False)
+    if patch is None or random.random() < 0.25:
+        return painting.weathered(random, painting.plain_skin(random))
+    picture = patch.picture
     if random.random() < 0.4:
         mirrored = cv2.copyMakeBorder(picture, 0, SIDE, 0, SIDE, cv2.BORDER_REFLECT)
         picture = cv2.resize(mirrored, (SIDE, SIDE), interpolation=cv2.INTER_AREA)

@@ -183,7 +183,7 @@ def train(folder: Path, held_out_steps: int, steps: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--held-out-steps", type=int, default=5000)
+    parser.add_argument("--held-out-steps", type=int, default=3500)
     parser.add_argument("--steps", type=int, default=9000)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
