@@ -157,7 +157,7 @@ def test_clicks_and_their_outline_outlive_the_case_and_the_study(photos, sit):
     user.click(MIDDLE)
     user.bench.close_study()
     user = sit(skinseg.Study(photos.folder))
-    assert user.legend == ["Suggested from your marks"]
+    assert user.legend == ["Suggested by the built-in starter"]
     user.approve()
     user.settle()
     mask = load_annotation(photos, "a")

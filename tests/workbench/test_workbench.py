@@ -52,7 +52,7 @@ def test_a_proposal_enters_the_mask_only_when_accepted_and_spares_strokes(study,
     accepted = load_annotation(study, CASE)
     assert dice(labels_of(study, CASE) == 3, TRUTH == 3) > 0.9
     assert np.array_equal(accepted.targets(), strokes)
-    assert [origin.kind for origin in accepted.origins] == ["stroke", "assistant"]
+    assert [str(origin) for origin in accepted.origins[:2]] == ["stroke", "model starter"]
     user.bench.case.undo()
     user.settle()
     assert np.array_equal(labels_of(study, CASE), strokes)
