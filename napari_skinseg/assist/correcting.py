@@ -24,17 +24,19 @@ from napari_skinseg.imaging.resizing import within
 _OVERVIEW_PIXELS = 40_000
 _MAX_STROKE_PARTS = 16
 
-# A mark this many radii outside a lesion may start another, and one this far always does.
+# A mark this many radii outside a lesion may start another, and one this far always does. A click
+# may be in the middle of a large missed part, but a stroke there would reach towards the lesion.
 _NEAR = 0.25
-_FAR = 3
+_FAR_CLICK = 3
+_FAR_STROKE = 0.8
 
-# A mark moves the border within this many of the lesion's radii, plus this many times its own
-# distance from the border. Over the last part of that reach the change fades out.
-_REACH_RADII = 1.5
-_REACH_GAPS = 3
+# A mark moves the border within this many times the sum of the lesion's radius and its own distance
+# from the border. Over the last part of that reach the change fades out.
+_REACH = 1.5
 _FADE = 0.4
 # A border that the network moves by less than this many cells stays where it is.
 _LEAST_MOVE = 0.3
+_SMOOTHING = 0.8
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Correction:
         self._labels = labels
         self._marks = marks
         self._whole = Box.whole(labels.shape)
+        # The marks so far, by whether they are inside the lesion.
         self._applied = {True: marks.lesion_strokes, False: marks.other_strokes}
 
     def apply(self) -> None:
@@ -111,7 +114,8 @@ class Correction:
         if nearest is not None and nearest.gap < _NEAR * nearest.radius:
             return False
         found = self._finder.find(points, self._applied[False], self._labels)
-        if nearest is not None and nearest.gap < _FAR * nearest.radius:
+        far = _FAR_CLICK if len(points) == 1 else _FAR_STROKE
+        if nearest is not None and nearest.gap < far * nearest.radius:
             known = nearest.region.on(found.lesion.box, found.lesion.level.shape) > 0
             if not found.sure or (known & found.lesion.mask).any():
                 return False
@@ -132,8 +136,10 @@ class Correction:
         Patch(region.box, wider).paint(self._labels, SKIN, over=LESION)
 
     def _move_border(self, wrong: np.ndarray, inside: bool, nearest: _Nearest) -> None:
-        bounds = Box.holding(np.concatenate([nearest.region.bounds.corners, wrong]))
-        box = bounds.window(ZOOM, self._whole.shape)
+        # The error reaches about as far beyond the marks as they are from the border.
+        beyond = round(nearest.gap) if inside else 0
+        extent = np.concatenate([nearest.region.bounds.corners, wrong - beyond, wrong + beyond])
+        box = Box.holding(extent).window(ZOOM, self._whole.shape)
         before = box.share(self._labels, LESION)
         outline = before > 0.5
         seeds = box.marks(wrong)
@@ -143,11 +149,11 @@ class Correction:
         logits, _ = starter.answer(encoding, outline, marks[True], marks[False])
         # From here on, levels are positive on the side of the border that the marks belong to.
         sign = 1 if inside else -1
-        level = sign * _border_distance(logits)
+        level = sign * _border_distance(cv2.GaussianBlur(logits, (0, 0), _SMOOTHING))
         level = np.where(marks[inside], np.maximum(level, 0.4), level)
         level = np.where(marks[not inside], np.minimum(level, -0.4), level)
         cell = np.sqrt(box.height * box.width / level.size)
-        reach = (_REACH_RADII * nearest.radius + _REACH_GAPS * nearest.gap) / cell + 2
+        reach = _REACH * (nearest.radius + nearest.gap) / cell + 2
         change = Patch(
             box, _local_change(sign * _border_distance(6 * before - 3), level, seeds, reach)
         )
@@ -191,7 +197,8 @@ def _local_change(old: np.ndarray, new: np.ndarray, seeds: np.ndarray, reach: fl
     gained = (new - old > _LEAST_MOVE) & (new > -1) & (old < 1)
     beside_strip = 1 - distance_to(touching(gained | seeds, seeds)) / 4
     weight = np.minimum(beside_strip, (1 - distance_to(seeds) / reach) / _FADE).clip(0, 1)
-    return np.where(weight > 0, weight * new + (1 - weight) * old, -1).astype(np.float32)
+    level = np.where(weight > 0, weight * new + (1 - weight) * old, -1).astype(np.float32)
+    return np.where(touching(level > 0, seeds), level, np.minimum(level, -0.1))
 
 
 def _border_distance(logits: np.ndarray) -> np.ndarray:
