@@ -19,7 +19,7 @@ class ClicksPlot(View):
         super().__init__(bench)
         self.caption = text()
         self.plot = Plot(bench.viewer)
-        self.plot.setFixedHeight(60)
+        self.plot.setFixedHeight(48)
         self.plot.hideAxis("bottom")
         self.plot.setToolTip("The clicks in each case that you approved, from first to last")
         self.counts = self.plot.plot(pen=None, symbol="o", symbolSize=4, symbolBrush="#888888")
