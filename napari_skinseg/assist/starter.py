@@ -13,6 +13,7 @@ from scipy.fft import dctn
 from scipy.special import expit
 
 from napari_skinseg.assist.prompts import SIDE, prompt_planes
+from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.colour import as_planes
 
 NAME = "starter"
@@ -93,7 +94,13 @@ def training_hashes() -> np.ndarray:
 @cache
 def _session(network: str) -> Any:
     # Imported on first use, so that the window opens without waiting for it.
-    import onnxruntime
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise SkinsegError(
+            f"ONNX Runtime, which draws outlines, cannot be loaded: {error} On Windows with PyQt5,"
+            " start with 'skinseg gui', or use PyQt6."
+        ) from error
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()

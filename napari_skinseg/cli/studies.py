@@ -31,6 +31,9 @@ def gui(
         raise SkinsegError(
             "There is no display to open a window on. Run this from a desktop, or under xvfb-run."
         )
+    if sys.platform == "win32":
+        # It cannot load after PyQt5, which brings an older C++ runtime.
+        import onnxruntime  # noqa: F401
     from napari_skinseg.widgets.window import run_window
 
     run_window(path, welcome)

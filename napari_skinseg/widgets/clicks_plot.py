@@ -25,7 +25,7 @@ class ClicksPlot(View):
         self.counts = self.plot.plot(pen=None, symbol="o", symbolSize=4, symbolBrush="#888888")
         self.trend = self.plot.plot(pen=pg.mkPen("#3ad6ff", width=2))
         column(self, self.caption, self.plot)
-        self.follow(self._count, bench.study_changed, bench.queue_changed)
+        self.follow(self._count, bench.study_changed, bench.cases_changed)
         self._show([])
 
     def showEvent(self, event: Any) -> None:

@@ -218,19 +218,17 @@ class CaseSession:
         marked = (
             (strokes or bool(mask.open_clicks)) and self.assisted and not self._assistant_failed
         )
-        if not marked and prediction is None and not (from_starter and self._assistant):
+        assistant = self._assistant if marked or from_starter else None
+        if not marked and prediction is None and assistant is None:
             self._document.suggest(None)
-        elif self.in_stroke or (marked and self._assistant is None):
+        elif self.in_stroke or (marked and assistant is None):
             self._document.await_suggestion()
-        elif from_starter and self._assistant is not None:
-            if self.state.suggestion is None or self.state.suggestion.kind != "starter":
-                look_seconds = LOOK_SECONDS
-            first = partial(suggestions.starter_suggestion, self.state, self._assistant, strokes)
-            self._work_out(first, partial(self._show, look_seconds=look_seconds))
-            return
         else:
-            assistant = self._assistant if marked else None
             work = partial(suggestions.suggestion_for, self.state, assistant, prediction, strokes)
+            if from_starter and assistant is not None:
+                work = partial(suggestions.starter_suggestion, self.state, assistant, strokes)
+                if self.state.suggestion is None or self.state.suggestion.kind != "starter":
+                    look_seconds = LOOK_SECONDS
             self._work_out(work, partial(self._show, look_seconds=look_seconds))
             return
         self.changed.emit()
