@@ -224,6 +224,7 @@ class CaseSession:
         elif self.in_stroke or (marked and assistant is None):
             self._document.await_suggestion()
         else:
+            work: Callable[[], Suggestion | None]
             work = partial(suggestions.suggestion_for, self.state, assistant, prediction, strokes)
             if from_starter and assistant is not None:
                 work = partial(suggestions.starter_suggestion, self.state, assistant, strokes)

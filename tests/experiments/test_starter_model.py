@@ -36,7 +36,7 @@ def test_the_starter_predicts_masks_that_a_study_knows_as_its_work(tmp_path):
 
 
 def test_the_starter_learns_a_habit_and_leads_only_with_its_own_classes(loose):
-    examples = study_examples(loose, snapshot(loose))
+    examples, _ = study_examples(loose, snapshot(loose))
     adaptation = adapt_starter(loose, examples, True, ignore_progress)
     assert adaptation.leads
     colours, spot = photograph(9, SHAPE)
