@@ -8,10 +8,11 @@ python -m benchmarks.starter --peer 30
 
 import argparse
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import ndimage
 
 import napari_skinseg as skinseg
 from benchmarks.data import isic_cases
@@ -112,6 +113,22 @@ def habit(cases: Sequence[Case]) -> None:
         summarise(title, scores)
 
 
+def healthy_patches(cases: Sequence[Case]) -> Iterator[Any]:
+    """The largest square of each image that is clear of its lesion, if it is 120 px wide."""
+    for cube, lesion in cases:
+        clear = np.pad(distance_to(lesion) > 15, 1)
+        room = ndimage.distance_transform_cdt(clear)[1:-1, 1:-1] - 1
+        row, column = np.unravel_index(room.argmax(), room.shape)
+        if (half := room.max()) >= 60:
+            patch = cube.data[:, row - half : row + half, column - half : column + half]
+            yield skinseg.Cube.from_array(patch, scale="photograph")
+
+
+def healthy_skin(cases: Sequence[Case]) -> None:
+    empty = [LESION not in skinseg.Assistant(patch).outline() for patch in healthy_patches(cases)]
+    print(f"Skin beside the lesion: {sum(empty)} of {len(empty)} outlines are empty", flush=True)
+
+
 def speed(title: str, cases: Sequence[Case], prepare: Callable[[Any], Any]) -> None:
     """Medians, from the file to the first outline, and for each of the first three clicks."""
     opening = []
@@ -171,6 +188,7 @@ if __name__ == "__main__":
     speed("Starter", everything[:40], skinseg.Assistant)
     accuracy(everything)
     habit(everything)
+    healthy_skin(everything)
     if arguments.peer:
         spread = np.linspace(0, len(everything) - 1, arguments.peer).round().astype(int)
         subset = [everything[index] for index in spread]

@@ -12,6 +12,8 @@ ZOOM = 1.7
 """How much wider than a lesion its window is."""
 
 _MAX_LESIONS = 3
+# Blemishes of healthy skin seldom reach this logit anywhere, and lesions nearly always do.
+_LESION_LOGIT = 4
 # A lesion beside the most convincing one needs this mean logit, and this share of its area.
 _SECOND_LESION_LOGIT = 3
 _SECOND_LESION_SHARE = 0.15
@@ -27,7 +29,9 @@ def sightings(picture: Picture) -> list[Patch]:
         if level[part].mean() > _SECOND_LESION_LOGIT
         and part.sum() > _SECOND_LESION_SHARE * parts[0].sum()
     ]
-    return [solid(picture.whole, level, part) for part in parts]
+    return [
+        solid(picture.whole, level, part) for part in parts if level[part].max() > _LESION_LOGIT
+    ]
 
 
 def looked_at_closely(picture: Picture, sighting: Patch) -> Patch:
