@@ -1,4 +1,4 @@
-"""Proposals from simulated strokes and clicks, beside napari-convpaint if it is installed.
+"""Proposals from simulated strokes, beside napari-convpaint if it is installed.
 
 pip install napari-convpaint==1.2.0
 python -m benchmarks.assistant
@@ -13,7 +13,7 @@ import numpy as np
 import napari_skinseg as skinseg
 from benchmarks.data import WORK, isic_cases, timed
 from benchmarks.large import forget_digests, full_cube, peak_memory
-from benchmarks.simulated_user import LESION, clicking, jaccard, strokes_for
+from benchmarks.simulated_user import LESION, jaccard, strokes_for
 from napari_skinseg.study.sample import sample_cases
 
 HAS_PEER = importlib.util.find_spec("napari_convpaint") is not None
@@ -35,15 +35,12 @@ def accuracy(title: str, cases: Iterable[tuple[Any, np.ndarray]]) -> None:
         assistant = skinseg.Assistant(cube)
         strokes = strokes_for(truth, random)
         lesion = truth == LESION
-        found = [
-            assistant.from_scribbles(strokes) == LESION,
-            *list(clicking(assistant, lesion, 5))[::2],
-        ]
+        found = [assistant.from_scribbles(strokes) == LESION]
         if HAS_PEER:
             found.append(convpaint(np.asarray(cube.data), strokes) == LESION)
         rows.append([jaccard(mask, lesion) for mask in found])
     for name, scores in zip(
-        ["strokes", "1 click", "3 clicks", "5 clicks", "convpaint"],
+        ["strokes", "convpaint"],
         np.transpose(rows),
         strict=False,
     ):
@@ -65,11 +62,12 @@ def speed() -> None:
     prepare = skinseg.Assistant
     with peak_memory() as peak:
         first = timed(lambda: made.append(prepare(skinseg.open_cube(path))))
+        outlined = timed(made[0].outline)
         stroke = timed(lambda: made[0].from_scribbles(strokes), 7)
         clicked = timed(lambda: made[0].from_clicks([click]), 7)
     print(
         f"Preparing: {first:.2f} s, or {timed(lambda: prepare(skinseg.open_cube(path)), 3):.2f} s"
-        " with its digest cached"
+        f" with its digest cached; then its first outline: {outlined:.2f} s"
     )
     print(
         f"Stroke to proposal: {stroke:.3f} s; click: {clicked:.3f} s; peak {peak[0]:.0f} MB",
