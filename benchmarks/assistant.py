@@ -56,7 +56,7 @@ def speed() -> None:
     truth = np.load(WORK / "large-truth.npy")
     made = []
     strokes = strokes_for(truth, np.random.default_rng(0))
-    click = np.argwhere(truth == LESION).mean(0)
+    beside = np.argwhere(truth == LESION)[0] - [20, 0]
     np.asarray(skinseg.open_cube(path).data[:, ::1, :1])
     forget_digests()
     prepare = skinseg.Assistant
@@ -64,13 +64,13 @@ def speed() -> None:
         first = timed(lambda: made.append(prepare(skinseg.open_cube(path))))
         outlined = timed(made[0].outline)
         stroke = timed(lambda: made[0].from_scribbles(strokes), 7)
-        clicked = timed(lambda: made[0].from_clicks([click]), 7)
+        clicked = timed(lambda: made[0].from_clicks([beside]))
     print(
         f"Preparing: {first:.2f} s, or {timed(lambda: prepare(skinseg.open_cube(path)), 3):.2f} s"
         f" with its digest cached; then its first outline: {outlined:.2f} s"
     )
     print(
-        f"Stroke to proposal: {stroke:.3f} s; click: {clicked:.3f} s; peak {peak[0]:.0f} MB",
+        f"Stroke to proposal: {stroke:.3f} s; a click beside the border: {clicked:.3f} s; peak {peak[0]:.0f} MB",
         flush=True,
     )
     if HAS_PEER:

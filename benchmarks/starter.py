@@ -3,7 +3,7 @@
 python -m benchmarks.starter [--part starter-validation]
 
 pip install transformers
-python -m benchmarks.starter --peer 30
+python -m benchmarks.starter --peer 50
 """
 
 import argparse

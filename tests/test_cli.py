@@ -117,7 +117,7 @@ def test_a_wheel_holds_what_the_sample_needs_outside_the_checkout(tmp_path):
     script = (
         "import napari_skinseg as skinseg; from napari_skinseg.study.sample import"
         " users_sample;skinseg.Assistant(skinseg.open_cube(users_sample().folder /"
-        " 'cubes/sample_001.hdr')); print(skinseg.__file__)"
+        " 'cubes/sample_001.hdr')).outline(); print(skinseg.__file__)"
     )
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path / "site", capture_output=True, text=True

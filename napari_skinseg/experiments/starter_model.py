@@ -21,7 +21,9 @@ from napari_skinseg.scoring.metrics import lesion_dice
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.folder import Study, is_study
 
-_MAX_ADAPTING_CASES = 30
+# A cube takes longer to prepare, and its borders vary less.
+_ADAPTING_PHOTOGRAPHS = 30
+_ADAPTING_CUBES = 10
 # With fewer approved cases, a study's own model outlines dermoscopy less well than the starter.
 CASES_TO_TAKE_OVER = 100
 _FOUND_DICE = 0.75
@@ -56,9 +58,11 @@ def adapt_starter(
     approved = [example for example in examples.values() if example.complete]
     if not approved:
         return None
+    photographs = approved[-1].open().scale == "photograph"
+    last = approved[-(_ADAPTING_PHOTOGRAPHS if photographs else _ADAPTING_CUBES) :]
     samples = []
     found = []
-    for example in counting(approved[-_MAX_ADAPTING_CASES:], "Adapting the starter", on_progress):
+    for example in counting(last, "Adapting the starter", on_progress):
         assistant = Assistant(example.open(), study.digest_folder)
         targets = example.targets()
         samples.append(assistant.border_samples(targets))
