@@ -1,45 +1,92 @@
-"""`Assistant`: a whole mask from a few strokes or clicks."""
+"""`Assistant`: a whole mask from no mark at all, or from a few strokes or clicks."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
-import cv2
 import numpy as np
+from scipy.special import expit
 
-from napari_skinseg.assist import correcting
-from napari_skinseg.assist.classifying import classify, grow_patch
-from napari_skinseg.assist.features import make_features
-from napari_skinseg.assist.outlining import outline
-from napari_skinseg.assist.regions import parts_of, radius_of, signed_distance, touching
+from napari_skinseg.assist.adaptation import Adaptation, Border, BorderSamples
+from napari_skinseg.assist.boxes import Patch
+from napari_skinseg.assist.classifying import label_surroundings, relabel_around_strokes
+from napari_skinseg.assist.correcting import Correction
+from napari_skinseg.assist.features import Features, make_features
+from napari_skinseg.assist.finders import CubeFinder, Finder, PhotographFinder
+from napari_skinseg.assist.first_outline import first_background
+from napari_skinseg.assist.marks import NO_POINTS, Marks, Point, checked_labels, read_marks
+from napari_skinseg.assist.picture import Picture
+from napari_skinseg.assist.regions import distance_to, parts_of, radius_of, touching
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, SKIN, UNLABELLED
+from napari_skinseg.imaging.classes import BACKGROUND, LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.digest_cache import digest_of
-from napari_skinseg.imaging.resizing import resize_labels
+from napari_skinseg.imaging.prediction import Prediction
+from napari_skinseg.imaging.resizing import within
 
-Point = Sequence[float]
-"""Row and column."""
-
-# A mark this many radii from every lesion starts another; a nearer one only if it has this score.
-_NEW_LESION_DISTANCE = 0.6
-_NEW_LESION_SCORE = -1.5
+# A lesion mark within this many radii of a lesion in the first outline is about that lesion.
+_NEAR = 0.6
+_OVERVIEW_PIXELS = 100_000
 
 
 class Assistant:
-    """Prepares a cube once, then answers each set of marks afresh. `cache` is a folder for its
-    digest.
+    """Prepares a cube once, then answers each set of marks afresh.
+
+    `cache` is a folder for the cube's digest, unless the caller has the `digest` already. A digest
+    alone will do in place of the cube, but for lesions that are tiny in a large image. With a
+    study's `adaptation`, outlines follow that study's masks.
 
     Labels are uint8 (row, column). With a `prediction`, marks amend it and leave the rest alone.
     """
 
-    def __init__(self, cube: Cube | Digest, cache: str | os.PathLike[str] | None = None) -> None:
-        digest = (
-            cube if isinstance(cube, Digest) else digest_of(cube, Path(cache) if cache else None)
+    def __init__(
+        self,
+        cube: Cube | Digest,
+        cache: str | os.PathLike[str] | None = None,
+        *,
+        digest: Digest | None = None,
+        adaptation: Adaptation | None = None,
+    ) -> None:
+        if isinstance(cube, Digest):
+            self._picture = Picture(cube, None)
+        else:
+            self._picture = Picture(digest or digest_of(cube, Path(cache) if cache else None), cube)
+        self.shape = self._picture.shape
+        self._adaptation = adaptation
+        self._finder: Finder = (
+            PhotographFinder(self._picture)
+            if self._picture.is_photograph
+            else CubeFinder(self._picture, self.features)
         )
-        self.shape = digest.shape
-        self.features = make_features(digest)
+
+    @cached_property
+    def features(self) -> Features:
+        return make_features(self._picture.digest)
+
+    def outline(
+        self,
+        scribbles: np.ndarray | None = None,
+        inside: Iterable[Point] = (),
+        outside: Iterable[Point] = (),
+    ) -> np.ndarray:
+        """Propose labels with no mark at all. On healthy skin they hold no lesion.
+
+        Any marks correct that outline, and leave its other lesions in place.
+        """
+        marks = read_marks(self.shape, scribbles, inside, outside)
+        return self._corrected(self._start(marks, SKIN, self._first_lesions), marks)
+
+    def prediction(self) -> Prediction:
+        """The first outline with its probabilities, as a trained model gives them."""
+        whole = self._picture.whole
+        grid = within(self.shape, _OVERVIEW_PIXELS)
+        levels = [each.on(whole, grid) for each in self._first_lesions]
+        lesion = expit(np.max([np.full(grid, -8, np.float32), *levels], 0))
+        background = (1 - lesion) * expit(self._background.on(whole, grid))
+        probabilities = np.array([background, 1 - lesion - background, lesion])
+        return Prediction(self.outline(), probabilities, (BACKGROUND, SKIN, LESION))
 
     def from_scribbles(
         self, scribbles: np.ndarray, prediction: np.ndarray | None = None
@@ -53,6 +100,7 @@ class Assistant:
         outside: Iterable[Point] = (),
         prediction: np.ndarray | None = None,
     ) -> np.ndarray:
+        """Propose labels from clicks in and out of the lesion, each kind in the order made."""
         return self.propose(None, inside, outside, prediction)
 
     def propose(
@@ -63,237 +111,81 @@ class Assistant:
         prediction: np.ndarray | None = None,
     ) -> np.ndarray:
         """Propose labels from strokes and clicks together, in agreement with all of them."""
-        painted = (
-            np.empty(0, np.intp)
-            if scribbles is None
-            else np.flatnonzero(self._checked(scribbles) > UNLABELLED)
-        )
-        values = (
-            np.empty(0, np.uint8)
-            if scribbles is None
-            else np.ravel(scribbles)[painted].astype(np.uint8)
-        )
-        strokes = {
-            int(value): self._working_mask(painted[values == value])
-            for value in np.flatnonzero(np.bincount(values)[:IGNORE])
-        }
-        inside_pixels = self._flat_indices(inside)
-        outside_pixels = self._flat_indices(outside)
+        marks = read_marks(self.shape, scribbles, inside, outside)
         if prediction is not None:
-            labels = self._amend(
-                self._checked(prediction).astype(np.uint8), strokes, inside_pixels, outside_pixels
-            )
-        elif strokes or len(inside_pixels) or len(outside_pixels):
-            labels = self._segment(strokes, inside_pixels, outside_pixels)
-        else:
+            labels = checked_labels(prediction, self.shape).astype(np.uint8, order="C")
+            return self._corrected(labels, marks)
+        if marks.is_empty():
             raise SkinsegError(
                 "There is nothing to go on yet. Paint a stroke, or click in the lesion."
             )
-        flat = labels.reshape(-1)
-        flat[outside_pixels[flat[outside_pixels] == LESION]] = SKIN
-        flat[inside_pixels] = LESION
-        flat[painted] = values
+        others = marks.other_classes
+        surrounding = SKIN if SKIN in others or not others or len(marks.inside) else others[0]
+        lesions = [lesion for lesion in self._first_lesions if _is_wanted(lesion, marks)]
+        return self._corrected(self._start(marks, surrounding, lesions), marks)
+
+    def border_samples(self, labels: np.ndarray) -> BorderSamples | None:
+        """How the largest lesion in a person's `labels` differs from the one that is proposed for a
+        click in its middle. None if there is no lesion, or the two have little in common."""
+        drawn = self._picture.whole.sample(labels, within(self.shape, _OVERVIEW_PIXELS)) == LESION
+        if not drawn.any():
+            return None
+        middle = np.unravel_index(distance_to(~parts_of(drawn)[0]).argmax(), drawn.shape)
+        click = ((np.array([middle]) + 0.5) * self.shape / drawn.shape).astype(np.intp)
+        marks = read_marks(self.shape, None, click, ())
+        wanted = (lesion for lesion in self._finder.first_lesions if _is_wanted(lesion, marks))
+        lesion = next(wanted, None) or self._finder.find(click, NO_POINTS, labels).lesion
+        return BorderSamples.of(Border.of(lesion, self._finder, self.shape), labels)
+
+    @cached_property
+    def _first_lesions(self) -> list[Patch]:
+        lesions = self._finder.first_lesions
+        if self._adaptation is None:
+            return lesions
+        return [self._adaptation.apply(lesion, self._finder, self.shape) for lesion in lesions]
+
+    @cached_property
+    def _background(self) -> Patch:
+        return first_background(self._picture)
+
+    def _start(self, marks: Marks, surrounding: int, lesions: list[Patch]) -> np.ndarray:
+        """Label every pixel, before any lesion is corrected."""
+        others = marks.other_classes
+        classified = surrounding in others and len(others) > 1
+        if classified:
+            labels = label_surroundings(self.features, marks, surrounding, self.shape)
+        else:
+            labels = np.full(self.shape, surrounding, np.uint8)
+        # A cube's spectra tell a marked background better than its colours do.
+        if self._picture.is_photograph or not (classified and BACKGROUND in others):
+            _undenied(self._background, marks).paint(labels, BACKGROUND)
+        for lesion in lesions:
+            lesion.paint(labels, LESION)
         return labels
 
-    def _segment(
-        self, strokes: dict[int, np.ndarray], inside_pixels: np.ndarray, outside_pixels: np.ndarray
-    ) -> np.ndarray:
-        shape = self.features.shape
-        others = {value: marks for value, marks in strokes.items() if value != LESION}
-        surrounding = (
-            SKIN if SKIN in others or not others or len(inside_pixels) else next(iter(others))
-        )
-        working_labels = np.full(shape, surrounding, np.uint8)
-        if len(others) > 1:
-            working_labels = classify(self.features, strokes)
-            working_labels[working_labels == LESION] = surrounding
-            for value in others.keys() - {surrounding}:
-                self._enforce_strokes(working_labels, value, surrounding, others)
-        negative_mask = np.any([np.zeros(shape, bool), *others.values()], 0)
-        usable = self.features.usable & (
-            (working_labels != BACKGROUND) | (surrounding == BACKGROUND)
-        )
-        seeds = strokes.get(LESION, np.zeros(shape, bool)) & ~negative_mask
-        working_labels[
-            self._lesion_mask(seeds, negative_mask, usable, inside_pixels, outside_pixels)
-        ] = LESION
-        return self._upsample(working_labels)
-
-    def _lesion_mask(
-        self,
-        seeds: np.ndarray,
-        negative_mask: np.ndarray,
-        usable: np.ndarray,
-        inside_pixels: np.ndarray,
-        outside_pixels: np.ndarray,
-    ) -> np.ndarray:
-        """Outline every marked lesion.
-
-        The first mark starts a lesion, and so does any later one well clear of the others.
-        """
-        mask = np.zeros(seeds.shape, bool)
-        evidence = np.full(seeds.shape, -8, np.float32)
-        for marks in [
-            *parts_of(seeds),
-            *(self._working_mask(pixel[None]) for pixel in inside_pixels),
-        ]:
-            if mask.any() and signed_distance(mask)[marks].max() > -1:
-                continue
-            found = outline(self.features, marks, negative_mask, usable)
-            if not mask.any() or self._is_separate_lesion(found.mask, mask, marks, found.score):
-                mask = mask | found.mask
-                evidence = np.maximum(evidence, found.evidence)
-        if not mask.any():
-            return mask
-        if seeds.any() or negative_mask.any():
-            mask = correcting.correct(mask, evidence, seeds, negative_mask, correcting.STROKE)
-        if len(inside_pixels) or len(outside_pixels):
-            mask = correcting.correct(
-                mask,
-                evidence,
-                self._working_mask(inside_pixels),
-                self._working_mask(outside_pixels) & ~self._working_mask(inside_pixels),
-                correcting.CLICK,
-            )
-        return mask
-
-    @staticmethod
-    def _is_separate_lesion(
-        found: np.ndarray, known: np.ndarray, marks: np.ndarray, score: float
-    ) -> bool:
-        gap = -signed_distance(known)[marks].max() / radius_of(known)
-        return bool(
-            gap > _NEW_LESION_DISTANCE or (not (found & known).any() and score > _NEW_LESION_SCORE)
-        )
-
-    def _amend(
-        self,
-        prediction: np.ndarray,
-        strokes: dict[int, np.ndarray],
-        inside_pixels: np.ndarray,
-        outside_pixels: np.ndarray,
-    ) -> np.ndarray:
-        before = resize_labels(prediction, self.features.shape)
-        working_labels = before.copy()
-        marked = [(value, marks, correcting.STROKE) for value, marks in strokes.items()]
-        marked += [
-            (LESION, self._working_mask(inside_pixels), correcting.LOCAL_CLICK),
-            (SKIN, self._working_mask(outside_pixels) & (before == LESION), correcting.LOCAL_CLICK),
-        ]
-        for value, marks, settings in marked:
-            opposing_marks = (
-                np.any(
-                    [np.zeros_like(marks), *(each for other, each, _ in marked if other != value)],
-                    0,
-                )
-                & ~marks
-            )
-            for misclassified in parts_of(marks & (working_labels != value)):
-                if (working_labels[misclassified] != value).any():
-                    working_labels[
-                        self._correction_patch(
-                            working_labels, misclassified, opposing_marks, value, settings
-                        )
-                        & ~opposing_marks
-                    ] = value
-        changed = resize_labels(
-            cv2.dilate((working_labels != before).view(np.uint8), np.ones((3, 3), np.uint8)),
-            self.shape,
-        )
-        return np.where(changed, self._upsample(working_labels), prediction)
-
-    def _correction_patch(
-        self,
-        working_labels: np.ndarray,
-        misclassified: np.ndarray,
-        opposing_marks: np.ndarray,
-        value: int,
-        settings: correcting.CorrectionSettings,
-    ) -> np.ndarray:
-        """What to relabel around one stroke or click that the prediction contradicts."""
-        class_mask = working_labels == value
-        far = not class_mask.any() or -signed_distance(class_mask)[
-            misclassified
-        ].max() > 0.5 * radius_of(class_mask)
-        if value == LESION and far:
-            return outline(
-                self.features,
-                misclassified,
-                opposing_marks,
-                self.features.usable & (working_labels != BACKGROUND),
-            ).mask
-        if value != LESION and (working_labels[misclassified] == LESION).all():
-            lesion = touching(working_labels == LESION, misclassified)
-            if (
-                not (lesion & opposing_marks).any()
-                and signed_distance(lesion)[misclassified].max()
-                > 0.7 * signed_distance(lesion).max()
-            ):
-                return lesion  # A mark in the middle of a lesion says that there is none.
-        patch = grow_patch(self.features, working_labels, misclassified, value)
-        if patch is not None:
-            return patch
-        neighbourhood = signed_distance(misclassified) > -max(3, min(working_labels.shape) / 40)
-        if far:
-            return neighbourhood
-        radius = min(radius_of(class_mask), radius_of(working_labels == LESION))
-        return correcting.correct(class_mask, 0, misclassified, opposing_marks, settings, radius)
-
-    def _enforce_strokes(
-        self,
-        working_labels: np.ndarray,
-        value: int,
-        surrounding: int,
-        strokes: dict[int, np.ndarray],
-    ) -> None:
-        """Where a stroke of either class lies in the other, give it the patch around it."""
-        for label, other in ((value, surrounding), (surrounding, value)):
-            for misclassified in parts_of(strokes[label] & (working_labels == other)):
-                patch = grow_patch(self.features, working_labels, misclassified, label)
-                working_labels[misclassified if patch is None else patch] = label
-
-    def _upsample(self, working_labels: np.ndarray) -> np.ndarray:
-        """Resize labels to the cube's size, with smooth borders."""
-        if working_labels.shape == self.shape:
-            return working_labels.copy()
-        counts = np.bincount(working_labels.ravel())
-        labels = np.full(self.shape, counts.argmax(), np.uint8)
-        for value in np.flatnonzero(counts):
-            if value != counts.argmax():
-                soft = cv2.GaussianBlur((working_labels == value) * np.uint8(255), (3, 3), 0.7)
-                np.copyto(labels, np.uint8(value), where=cv2.resize(soft, self.shape[::-1]) > 127)
+    def _corrected(self, labels: np.ndarray, marks: Marks) -> np.ndarray:
+        Correction(self._finder, self._adaptation, labels, marks).apply()
+        if any(
+            (labels[tuple(marks.strokes[each].T)] != each).any() for each in marks.other_classes
+        ):
+            relabel_around_strokes(self.features, labels, marks)
+        marks.impose(labels)
         return labels
 
-    def _working_mask(self, pixels: np.ndarray) -> np.ndarray:
-        """Flat positions in the cube, as a mask at working resolution."""
-        marks = np.zeros(self.features.shape, bool)
-        rows, columns = np.divmod(pixels, self.shape[1])
-        marks[
-            (2 * rows + 1) * len(marks) // (2 * self.shape[0]),
-            (2 * columns + 1) * marks.shape[1] // (2 * self.shape[1]),
-        ] = True
-        return marks
 
-    def _flat_indices(self, points: Iterable[Point]) -> np.ndarray:
-        pixels = []
-        for point in points:
-            if len(point) != 2 or not all(
-                -0.5 <= coordinate < side - 0.5
-                for coordinate, side in zip(point, self.shape, strict=True)
-            ):
-                raise SkinsegError(
-                    f"The click {tuple(point)} is outside the image, whose rows and columns number"
-                    f" {self.shape}."
-                )
-            pixels.append(round(point[0]) * self.shape[1] + round(point[1]))
-        return np.array(pixels, np.intp)
+def _undenied(background: Patch, marks: Marks) -> Patch:
+    """The background, without the parts that have a mark of the body well inside them."""
+    body = [points for value, points in marks.strokes.items() if value != BACKGROUND]
+    seeds = background.box.marks(np.concatenate([marks.inside, *body])) & (background.level > 3)
+    return Patch(background.box, np.where(touching(background.mask, seeds), -1, background.level))
 
-    def _checked(self, labels: np.ndarray) -> np.ndarray:
-        labels = np.asarray(labels)
-        if labels.shape != self.shape:
-            raise SkinsegError(
-                f"The labels have the shape {labels.shape}, but the image has {self.shape}."
-            )
-        if labels.dtype != np.uint8 and not (labels.min() >= 0 and labels.max() <= IGNORE):
-            raise SkinsegError("Labels are whole numbers from 0 to 255. See docs/python.md.")
-        return labels
+
+def _is_wanted(lesion: Patch, marks: Marks) -> bool:
+    """Whether the marks are about this lesion of the first outline."""
+    inside = np.concatenate([marks.inside, marks.lesion_strokes])
+    if not len(inside):
+        return len(marks.outside) > 0
+    grid = lesion.level.shape
+    distance = distance_to(lesion.mask)
+    near = distance[lesion.box.cells(inside, grid)] < _NEAR * radius_of(lesion.mask)
+    return bool(near.any() or lesion.mask[lesion.box.cells(marks.outside, grid)].any())

@@ -1,0 +1,63 @@
+"""A photograph, or a cube's true colour, as the starter sees it through windows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from napari_skinseg.assist import starter
+from napari_skinseg.assist.boxes import Box
+from napari_skinseg.assist.prompts import SIDE
+from napari_skinseg.assist.starter import Encoding
+from napari_skinseg.imaging.colour import as_picture
+from napari_skinseg.imaging.cube import ALL, Cube
+from napari_skinseg.imaging.digest import Digest
+from napari_skinseg.imaging.resizing import Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """The digest of a large image is reduced, so small windows are read from the `cube`."""
+
+    digest: Digest
+    cube: Cube | None
+
+    @property
+    def shape(self) -> Shape:
+        return self.digest.shape
+
+    @property
+    def whole(self) -> Box:
+        return Box.whole(self.shape)
+
+    @property
+    def is_photograph(self) -> bool:
+        return self.digest.scale == "photograph"
+
+    def encoding(self, box: Box) -> Encoding:
+        return starter.encode(self.pixels(box))
+
+    def pixels(self, box: Box) -> np.ndarray:
+        """The window as a uint8 (SIDE, SIDE, 3) picture."""
+        reduction = self.shape[0] / len(self.digest.colour)
+        too_coarse = reduction > 1 and max(box.shape) < reduction * SIDE / 2
+        if too_coarse and self.cube is not None and self.is_photograph:
+            return _fitted(as_picture(np.nan_to_num(self.cube.read(ALL, *box.slices))))
+        # The smallest level of the pyramid that still has all the detail that the network takes.
+        detail = min(box.shape) / reduction / (1.5 * SIDE)
+        colour = self._pyramid[int(np.clip(np.log2(detail), 0, len(self._pyramid) - 1))]
+        grid = np.maximum(np.multiply(box.shape, colour.shape[:2]) // self.shape, 2)
+        return _fitted(self.whole.project(colour, box, tuple(grid.tolist())))
+
+    @cached_property
+    def _pyramid(self) -> list[np.ndarray]:
+        levels = [self.digest.colour]
+        while min(levels[-1].shape[:2]) >= 3 * SIDE:
+            levels.append(cv2.resize(levels[-1], None, None, 0.5, 0.5, cv2.INTER_AREA))
+        return levels
+
+
+def _fitted(colour: np.ndarray) -> np.ndarray:
+    method = cv2.INTER_AREA if min(colour.shape[:2]) > SIDE else cv2.INTER_LINEAR
+    return cv2.resize(colour, (SIDE, SIDE), interpolation=method)
