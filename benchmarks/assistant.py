@@ -70,7 +70,8 @@ def speed() -> None:
         f" with its digest cached; then its first outline: {outlined:.2f} s"
     )
     print(
-        f"Stroke to proposal: {stroke:.3f} s; a click beside the border: {clicked:.3f} s; peak {peak[0]:.0f} MB",
+        f"Stroke to proposal: {stroke:.3f} s; a click beside the border: {clicked:.3f} s;"
+        f" peak {peak[0]:.0f} MB",
         flush=True,
     )
     if HAS_PEER:

@@ -1,3 +1,4 @@
+import configparser
 import json
 import os
 import re
@@ -127,3 +128,14 @@ def test_a_wheel_holds_what_the_sample_needs_outside_the_checkout(tmp_path):
         (tmp_path / "site" / "napari_skinseg" / name).exists()
         for name in ("napari.yaml", "py.typed", "experiments/report.html")
     )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="The launcher is a desktop entry on Linux.")
+def test_the_launcher_runs_our_command_from_any_folder(tmp_path):
+    skinseg_command("shortcut", "--out", tmp_path)
+    entry = configparser.ConfigParser(interpolation=None)
+    entry.read(launcher := tmp_path / "napari-skinseg.desktop")
+    command = [*shlex.split(entry["Desktop Entry"]["Exec"]), "--help"]
+    shown = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "--welcome" in shown.stdout
+    assert os.access(launcher, os.X_OK)

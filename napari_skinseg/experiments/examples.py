@@ -15,7 +15,8 @@ from napari_skinseg.scoring.risk import usual_spellings
 from napari_skinseg.study.annotations import keep_version, read_version
 from napari_skinseg.study.cubes import open_case, seal
 from napari_skinseg.study.duplicates import link_copies
-from napari_skinseg.study.folder import MaskVersion, Study
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.mask_files import MaskVersion
 from napari_skinseg.study.records import Case
 from napari_skinseg.study.splits import patient_groups, reserved_for_testing
 

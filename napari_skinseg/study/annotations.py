@@ -17,8 +17,9 @@ from napari_skinseg.formats.masks.files import Mask, read_mask, read_notes, writ
 from napari_skinseg.formats.model_cards import now
 from napari_skinseg.imaging.classes import IGNORE, UNLABELLED
 from napari_skinseg.storage import atomically, writing
-from napari_skinseg.study.folder import MaskVersion, Study
+from napari_skinseg.study.folder import Study
 from napari_skinseg.study.format_1.masks import upgraded_mask
+from napari_skinseg.study.mask_files import MaskVersion
 
 _DRAFTS_KEPT = 20
 

@@ -2,7 +2,8 @@
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.study.annotations import read_save_record, read_version, save_annotation
-from napari_skinseg.study.folder import Study, checked_name, tidy_name
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.names import checked_name, tidy_name
 from napari_skinseg.study.records import CONSENSUS
 
 

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import getpass
 import os
-import re
 import shutil
 import threading
-import unicodedata
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, NamedTuple
-from urllib.parse import quote, unquote
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -23,6 +21,8 @@ from napari_skinseg.imaging.classes import LAST_ADDED
 from napari_skinseg.scoring.risk import plain_diagnosis
 from napari_skinseg.storage import atomically, write_text, writing
 from napari_skinseg.study.manifest_file import ManifestEncoder, read_manifest
+from napari_skinseg.study.mask_files import MaskVersion, annotators_in, folder_name, statuses_in
+from napari_skinseg.study.names import checked_name, id_for, tidy_name
 from napari_skinseg.study.records import (
     CONSENSUS,
     FORMAT,
@@ -36,20 +36,6 @@ from napari_skinseg.study.records import (
 MANIFEST = "study.json"
 _BACKUP = "study.json.bak"
 FORMAT_1_BACKUP = "study.format-1.json"
-_LONGEST_NAME = 60
-_VERSION = re.compile(r"(\d+)-(draft|approved)\.png")
-
-
-class MaskVersion(NamedTuple):
-    number: int
-    approved: bool
-    path: Path
-
-    @classmethod
-    def all_in(cls, folder: Path) -> list[MaskVersion]:
-        """Oldest first."""
-        found = filter(None, map(_VERSION.fullmatch, entries(folder)))
-        return sorted(cls(int(at[1]), at[2] == "approved", folder / at[0]) for at in found)
 
 
 class Study:
@@ -83,8 +69,8 @@ class Study:
             lead = checked_name(annotator or getpass.getuser())
             manifest = Manifest(
                 format=FORMAT,
-                lead_annotator=_id_for(lead),
-                annotators=[Annotator(id=_id_for(lead), name=lead)],
+                lead_annotator=id_for(lead),
+                annotators=[Annotator(id=id_for(lead), name=lead)],
             )
             write_text(Path(folder) / MANIFEST, manifest.model_dump_json(indent=1))
         return cls(folder)
@@ -254,7 +240,7 @@ class Study:
         with self.editing() as manifest:
             if self.annotator_named(name) is None:
                 taken = {each.id.casefold() for each in manifest.annotators}
-                stem = _id_for(name)
+                stem = id_for(name)
                 ids = chain([stem], (f"{stem} {number}" for number in count(2)))
                 free = next(each for each in ids if each.casefold() not in taken)
                 manifest.annotators.append(Annotator(id=free, name=name))
@@ -321,10 +307,7 @@ class Study:
         return self.inside("cache", "digests")
 
     def mask_folder(self, case_id: str, annotator: str) -> Path:
-        spelled = re.sub(
-            r"[^\w @-]", lambda odd: "".join(f"%{byte:02X}" for byte in odd[0].encode()), annotator
-        )
-        return self.inside("annotations", case_id, spelled)
+        return self.inside("annotations", case_id, folder_name(annotator))
 
     def mask_versions(self, case_id: str, annotator: str) -> list[MaskVersion]:
         """Oldest first."""
@@ -332,14 +315,8 @@ class Study:
 
     def statuses(self, case_id: str) -> dict[str, Status]:
         """By id, the status of each annotator who has a mask of that case."""
-        folder, found = f"{self.folder}/annotations/{case_id}", dict[str, Status]()
-        for spelled in sorted(entries(folder)):
-            versions = filter(None, map(_VERSION.fullmatch, entries(f"{folder}/{spelled}")))
-            newest = max(((int(at[1]), at[2] == "approved") for at in versions), default=None)
-            annotator = unquote(spelled)
-            if newest is not None and self.person(annotator) == annotator:
-                found[annotator] = "approved" if newest[1] else "draft"
-        return found
+        found = statuses_in(f"{self.folder}/annotations/{case_id}")
+        return {who: status for who, status in found.items() if self.person(who) == who}
 
     def annotators(self, case_id: str) -> list[str]:
         return list(self.statuses(case_id))
@@ -369,13 +346,7 @@ class Study:
         return self.add_annotator(name)
 
     def _read(self, path: Path) -> None:
-        def with_masks() -> list[str]:
-            folder = self.folder / "annotations"
-            versions = (
-                each for case_id in entries(folder) for each in (folder / case_id).glob("*/")
-            )
-            return sorted({unquote(each.name) for each in versions})
-
+        with_masks = partial(annotators_in, self.folder / "annotations")
         manifest, upgraded = read_manifest(path, with_masks)
         self._format_1_file = path if upgraded else None
         self._adopt(manifest)
@@ -393,25 +364,3 @@ class Study:
 
 def is_study(folder: Path) -> bool:
     return (folder / MANIFEST).is_file() or (folder / _BACKUP).is_file()
-
-
-def tidy_name(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(name.split()))
-
-
-def checked_name(name: str) -> str:
-    if not 0 < len(name := tidy_name(name)) <= _LONGEST_NAME or not name.isprintable():
-        raise SkinsegError(f"Give a name of at most {_LONGEST_NAME} letters.")
-    return name
-
-
-def _id_for(name: str) -> str:
-    """It names a folder, and a letter of some scripts takes nine bytes of that."""
-    return name if len(quote(name)) <= 200 else name[:15]
-
-
-def entries(folder: Path | str) -> list[str]:
-    try:
-        return [name for name in os.listdir(folder) if name[0] != "."]  # noqa: PTH208
-    except (FileNotFoundError, NotADirectoryError):
-        return []

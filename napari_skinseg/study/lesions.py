@@ -15,7 +15,8 @@ from napari_skinseg.scoring.class_spectra import class_spectra
 from napari_skinseg.scoring.lesions import deepest_pixel, lesion_map, measure_regions
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import open_case
-from napari_skinseg.study.folder import Study, tidy_name
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.names import tidy_name
 from napari_skinseg.study.records import Case, Lesion
 from napari_skinseg.study.splits import plain_id
 

@@ -12,7 +12,8 @@ from napari_skinseg.study.annotations import (
     read_version,
     save_annotation,
 )
-from napari_skinseg.study.folder import MaskVersion, Study
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.mask_files import MaskVersion
 from napari_skinseg.study.mask_import import in_study_classes
 from napari_skinseg.study.records import Case
 

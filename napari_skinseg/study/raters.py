@@ -13,7 +13,8 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, NOT_LESION, SKIN
 from napari_skinseg.scoring.metrics import boundary, overlap
 from napari_skinseg.study.annotations import load_annotation, save_annotation
-from napari_skinseg.study.folder import Study, tidy_name
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.names import tidy_name
 from napari_skinseg.study.records import CONSENSUS, Status
 
 

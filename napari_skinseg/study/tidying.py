@@ -8,13 +8,15 @@ from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.tables.dates import read_dates
 from napari_skinseg.imaging.classes import FIRST_ADDED
 from napari_skinseg.scoring.risk import plain_diagnosis
 from napari_skinseg.study.annotations import load_annotation
-from napari_skinseg.study.folder import Study, tidy_name
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.names import tidy_name
 from napari_skinseg.study.records import CONSENSUS, Case, Manifest
 
 FIELDS = ("name", "patient", "diagnosis", "lesion", "date", "split", "pixel_mm", "flag", "assigned")
@@ -203,14 +205,11 @@ def _is_test(split: str) -> bool:
 
 
 def _date(value: object) -> datetime.date | None:
-    try:
-        if isinstance(value, str):
-            return datetime.date.fromisoformat(value)
-        return TypeAdapter(datetime.date | None).validate_python(value)
-    except ValueError:
-        raise SkinsegError(
-            f"Write the date '{value}' as year-month-day, like 2026-03-31."
-        ) from None
+    if value is None:
+        return None
+    if date := read_dates([str(value)], None)[0].get(str(value)):
+        return date
+    raise SkinsegError(f"Write the date '{value}' as year-month-day, like 2026-03-31.")
 
 
 def _readers(study: Study, names: str | Iterable[str]) -> list[str]:

@@ -1,7 +1,6 @@
 """The open study: who is labelling, which case is open, and keeping up with its folder."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -13,18 +12,18 @@ from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.editing.document import Document
 from napari_skinseg.errors import SkinsegError, UnseenError, describe
 from napari_skinseg.experiments.specs import Spec
-from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.study import conflicts, raters, tidying, versions
 from napari_skinseg.study.annotations import recover_annotation
-from napari_skinseg.study.cubes import open_case, seal, verify_values
+from napari_skinseg.study.cubes import seal, verify_values
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.records import CONSENSUS, Case, Recording
+from napari_skinseg.study.records import CONSENSUS, Case
 from napari_skinseg.workbench.autosave import Autosave, Key
 from napari_skinseg.workbench.background import Background, Tasks
 from napari_skinseg.workbench.case_list import CaseList
 from napari_skinseg.workbench.case_session import CaseSession, Clock
-from napari_skinseg.workbench.cube_session import CubeSession, Prefetched
+from napari_skinseg.workbench.cube_session import CubeSession
 from napari_skinseg.workbench.modelling import Modelling
+from napari_skinseg.workbench.prefetch import Prefetch, reads_alike
 from napari_skinseg.workbench.readers import Reader, choose_reader, remembered_reader
 from napari_skinseg.workbench.review import Review
 from napari_skinseg.workbench.settings import Settings
@@ -33,7 +32,6 @@ from napari_skinseg.workbench.thumbnails import Thumbnails
 _CHECK_SECONDS = 0.25
 _MOST_SEARCHED = 2000
 _FEW_CASES = 100
-_READING = {"key", "paths"}
 
 
 class StudySession:
@@ -64,7 +62,7 @@ class StudySession:
         self._settings = settings
         self._background = background
         self._clock = clock
-        self._prefetched: tuple[Recording, Prefetched] | None = None
+        self._prefetch = Prefetch(study, self.tasks)
         self._checked = 0.0
         self._stamp = study.stamp()
         self._changes_under_way = 0
@@ -115,7 +113,7 @@ class StudySession:
         self._close_case()
         self.case = case
         try:
-            opened = self._opened(case)
+            opened = self._prefetch.take(case)
             annotation, notice = self._newest_mask(key)
             cube = CubeSession(opened, self.study.digest_folder, self._background)
             document = Document(annotation, self.study.classes)
@@ -289,9 +287,7 @@ class StudySession:
                 self.leave_case()
         elif self.open is None or self.reader != reader:
             self.open_case(before.id)
-        elif self.case.recording.model_dump(include=_READING) != before.recording.model_dump(
-            include=_READING
-        ):
+        elif not reads_alike(self.case, before):
             self.reopen_case()
         else:
             self.open.set_classes(study.classes)
@@ -311,14 +307,6 @@ class StudySession:
             self.open.close()
             self.open = None
             self.autosave.write_soon()
-
-    def _opened(self, case: Case) -> Prefetched:
-        ahead, self._prefetched = self._prefetched, None
-        if ahead is not None and ahead[0].model_dump(include=_READING) == case.recording.model_dump(
-            include=_READING
-        ):
-            return ahead[1]
-        return Prefetched(open_case(self.study, case, thorough=False))
 
     def _newest_mask(self, key: Key) -> tuple[Annotation, str | None]:
         if (waiting := self.autosave.unsaved(key)) is not None:
@@ -380,18 +368,10 @@ class StudySession:
     def _look_ahead(self) -> None:
         if self.case is None or self.open is None or self.open.cube.digest is None:
             return
-        study, ahead = self.study, self.cases.following(self.case.id, 1)
+        ahead = self.cases.following(self.case.id, 1)
         unfinished = self.status(self.case.id) != "approved"
         found = self._unfinished(islice(ahead, _MOST_SEARCHED)) if unfinished else next(ahead, None)
-        following = study.case(found or self.case.id)
-
-        def load() -> tuple[Recording, Prefetched] | None:
-            with suppress(SkinsegError):
-                cube = open_case(study, following)
-                return following.recording, Prefetched(cube, digest_of(cube, study.digest_folder))
-            return None
-
-        self.tasks.run("next", load, partial(setattr, self, "_prefetched"))
+        self._prefetch.start(self.study.case(found or self.case.id))
 
     def _refresh_row(self, case_id: str) -> None:
         self.thumbnails.forget(case_id)

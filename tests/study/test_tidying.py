@@ -42,7 +42,7 @@ def test_cases_are_edited_renamed_removed_and_restored_from_the_command_line(stu
         "--set",
         "id=arm",
         "--set",
-        "Date=2026-03-31",
+        "Date=31.03.2026",
         "--set",
         "study=left arm",
     )
