@@ -33,7 +33,7 @@ def add(
         str | None, Option(metavar="RULE", help="How masks are named, such as {name}_{annotator}.")
     ] = None,
     doubtful_masks: Annotated[
-        Literal["keep", "invert"] | None, Option(help="For masks that look inverted.")
+        Literal["keep", "invert"] | None, Option(help="For masks that look inverted or misplaced.")
     ] = None,
     column: Annotated[
         list[str] | None,

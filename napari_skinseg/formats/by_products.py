@@ -10,7 +10,8 @@ from napari_skinseg.formats.text import folded, words
 
 _ILLUSTRATION = re.compile(r".*[ _-](superpixels|viz|overlay)", re.IGNORECASE)
 _OTHER_FOLDER = re.compile(
-    r"__macosx|overlays|.*visuali[sz]ation|Segmentation(Object|Instance).*", re.IGNORECASE
+    r"__macosx|overlays|lesion-numbers|.*visuali[sz]ation|Segmentation(Object|Instance).*",
+    re.IGNORECASE,
 )
 _PREVIEW_WORDS = {"image", "img", "rgb", "preview", "thumbnail", "thumb", "quicklook", "synthetic"}
 _PROCESSED = re.compile(r"(.+?)((?:_(?:rd|rf|or))*)")

@@ -103,7 +103,9 @@ def case_ids(paths: Sequence[Path], taken: Collection[str] = ()) -> list[str]:
 
 def _sort(entries: dict[Path, bool], found: Found) -> None:
     """`entries` says of each file or cube's folder whether it lies in a folder named for masks."""
-    recogniser = Recogniser({bare_name(stem_of(path)) for path in entries})
+    recogniser = Recogniser(
+        {bare_name(stem_of(path)) for path, masks in entries.items() if not masks}
+    )
     for path, in_mask_folder in entries.items():
         if ending_of(path) in MASK_FORMATS and path.is_file():
             found.masks += _outlines(path, found)

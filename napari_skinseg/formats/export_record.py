@@ -21,6 +21,10 @@ class ExportRecord:
         with reading(self._path):
             lines = self._path.read_text("utf-8").splitlines() if self._path.is_file() else []
         self._sums = {line[66:]: line[:64] for line in lines if ".." not in Path(line[66:]).parts}
+        self._written = set[str]()
+
+    def checksums(self, names: Iterable[str]) -> list[str | None]:
+        return [self._sums.get(name) for name in names]
 
     def guard(self, targets: Iterable[Path]) -> None:
         """Refuse unless each target is new, or is still as an earlier export wrote it."""
@@ -34,6 +38,7 @@ class ExportRecord:
     def add(self, written: Iterable[Path]) -> None:
         sums = {self._name(path): _checksum(path) for path in written}
         self._sums |= sums
+        self._written |= sums.keys()
         with writing(self._path), self._path.open("a", encoding="utf-8", newline="") as stream:
             stream.write(_lines(sums))
 
@@ -41,7 +46,17 @@ class ExportRecord:
         """Remove what was exported into `folders` under any other name. Returns what stays
         because it is an input or was edited."""
         earlier = [self._folder / name for name in self._sums if Path(name).parent.name in folders]
-        stale = [path for path in earlier if path.stem not in names and path.exists()]
+        return self._remove([path for path in earlier if path.stem not in names])
+
+    def withdraw_earlier(self, places: Collection[str]) -> list[Path]:
+        """The same for all in those files and folders that this export has not written again."""
+        earlier = [
+            name for name in self._sums.keys() - self._written if Path(name).parts[0] in places
+        ]
+        return self._remove([self._folder / name for name in sorted(earlier)])
+
+    def _remove(self, paths: list[Path]) -> list[Path]:
+        stale = [path for path in paths if path.exists()]
         kept = [path for path in stale if not self._is_ours(path)]
         for path in set(stale) - set(kept):
             with writing(path):

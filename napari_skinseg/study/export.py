@@ -85,13 +85,17 @@ def export_study(
             raise
         except SkinsegError as problem:
             problems.append(str(problem))
+    earlier_tables = record.checksums(_TABLES)
     writer.finish()
     # What an earlier export wrote of a case must not pass for today's result.
     kept = record.withdraw(("masks", "overlays"), masked)
-    kept += record.withdraw(("lesions",), writer.with_several_lesions)
+    kept += record.withdraw(("lesion-numbers",), writer.with_several_lesions)
     kept += record.withdraw(("cubes",), {case.name for case in included})
+    if record.checksums(_TABLES) != earlier_tables:
+        kept += record.withdraw_earlier(("masks", "overlays", _COCO))
     return problems + [
-        f"{path} is out of date, but stays because it was edited or is an input." for path in kept
+        f"{path} is out of date, but stays because it was edited or is an input."
+        for path in dict.fromkeys(kept)
     ]
 
 
@@ -141,7 +145,7 @@ class _Writer:
         """Where there are several, each lesion's pixels hold its number in the measurements."""
         numbers, _ = lesions_in(case, mask.labels)
         if numbers.max() > 1:
-            path = self._out / "lesions" / f"{case.name}.png"
+            path = self._out / "lesion-numbers" / f"{case.name}.png"
             self._record.guard([path])
             self._record.add(write_picture(path, numbers.astype(np.uint16)))
             self.with_several_lesions.add(case.name)

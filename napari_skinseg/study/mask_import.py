@@ -42,14 +42,14 @@ def mask_for(case: Case, file: MaskFile, intake: Intake, classes: Mapping[int, s
         )
     if strays := set(values_in(mask.labels)) - {*mask.classes, UNLABELLED, IGNORE}:
         raise SkinsegError(f"{file} holds the value {min(strays):g}, which is none of its classes.")
-    if intake.doubtful_masks == "invert" and is_doubtful(mask):
+    if intake.doubtful_masks == "invert" and looks_inverted(mask):
         swap = np.arange(256, dtype=np.uint8)
         swap[[SKIN, LESION]] = LESION, SKIN
         return replace(mask, labels=swap[mask.labels])
     return mask
 
 
-def is_doubtful(mask: Mask) -> bool:
+def looks_inverted(mask: Mask) -> bool:
     """Whether its lesion was only assumed, and lies where the skin should."""
     return mask.assumed is not None and fills_the_border(mask.labels == LESION)
 
@@ -70,9 +70,9 @@ def import_mask(
     """A complete mask counts as approved. Importing one again never undoes corrections to it."""
     mask = mask_for(case, planned.file, intake, study.classes)
     complete = bool(mask.labels.all())
-    # A draft's strokes are trained on, so a mask that may be inverted must not count as strokes.
+    # A draft's strokes are trained on, so a doubtful mask must not count as strokes.
     origin = Origin("import" if complete else "imported strokes", lesion_only=mask.lesion_only)
-    annotation = Annotation.of(mask.labels, origin, complete and not planned.is_doubtful)
+    annotation = Annotation.of(mask.labels, origin, complete and not planned.doubt)
     annotation = in_study_classes(study, annotation, mask.classes)
     with reading(planned.file.path):
         earlier_origins = _ORIGINS.validate_python(

@@ -25,8 +25,8 @@ def mask_previews(plan: Plan) -> list[tuple[str, np.ndarray]]:
     folder = plan.intake.folder
     classes = Study(folder).classes if is_study(folder) else NAMES
     masked = [entry for entry in plan.entries if entry.masks]
-    doubtful = [entry for entry in masked if entry.masks[0].is_doubtful]
-    others = [entry for entry in masked if not entry.masks[0].is_doubtful]
+    doubtful = [entry for entry in masked if entry.masks[0].doubt]
+    others = [entry for entry in masked if not entry.masks[0].doubt]
     previews = []
     for entry in [*doubtful[:3], *others[:: max(1, len(others) // _MOST)]][:_MOST]:
         with suppress(SkinsegError):  # Adding it will say what is wrong.

@@ -1,6 +1,6 @@
 """The part of a plan that gives cases their masks."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
@@ -15,7 +15,8 @@ from napari_skinseg.imaging.progress import ProgressCallback, counting
 from napari_skinseg.study.annotations import read_save_record, read_version
 from napari_skinseg.study.case_names import CaseNames, name_of
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.mask_import import is_doubtful, mask_for, was_imported
+from napari_skinseg.study.mask_doubts import is_unfilled, pairing_doubts
+from napari_skinseg.study.mask_import import looks_inverted, mask_for, was_imported
 from napari_skinseg.study.naming_rules import Rule
 from napari_skinseg.study.pairing import Pairing, named_path, pair_masks, rule_for_annotators
 from napari_skinseg.study.plans import Change, Entry, Plan, PlannedMask
@@ -25,6 +26,7 @@ _LOSSY = (".jpg", ".jpeg", ".webp", ".heic", ".heif")
 # The Dice that a JPEG or a polygon still has with the mask that it was made from.
 _SAME_OUTLINE = 0.9
 _WHITES = {"255", "65535"}
+_INVERTED = "may be inverted"
 
 _Refusal = tuple[Entry, MaskFile, SkinsegError]
 
@@ -47,6 +49,7 @@ def attach_masks(
     claims = [
         (entries[key], who, found) for (key, who), found in pairing.masks.items() if key in wanted
     ]
+    doubts = {} if plan.intake.doubtful_masks == "keep" else pairing_doubts(pairing, names.paths)
     copies: list[MaskFile] = []
     refusals: list[_Refusal] = []
     for entry, annotator, found in counting(claims, "Checking masks", on_progress):
@@ -55,6 +58,9 @@ def attach_masks(
         except SkinsegError as problem:
             refusals.append((entry, found[0], problem))
             continue
+        planned.doubt = doubts.get(planned.file, planned.doubt)
+        if planned.doubt:
+            entry.flags.append(f"its mask {planned.doubt}, so it is a draft")
         entry.masks.append(planned)
         copies += [file for file in found if file != planned.file]
     _report_refusals(plan, refusals + _lone_values(entries, refusals))
@@ -80,11 +86,12 @@ def _plan_mask(
         return PlannedMask(found[0], annotator)
     file, mask = _best_copy(plan, study, entry, found)
     planned = PlannedMask(file, annotator, assumed=mask.assumed)
-    planned.is_doubtful = is_doubtful(mask) and not plan.intake.doubtful_masks
+    if looks_inverted(mask) and not plan.intake.doubtful_masks:
+        planned.doubt = _INVERTED
+    elif is_unfilled(mask) and plan.intake.doubtful_masks != "keep":
+        planned.doubt = "may be an outline that was not filled"
     entry.flags += mask.remarks
-    if planned.is_doubtful:
-        entry.flags.append("its mask may be inverted, so it is a draft")
-    elif not mask.labels.all():
+    if not mask.labels.all():
         entry.flags.append("its mask has unlabelled pixels, so it is a draft")
     if study and not entry.new:
         _compare(plan, study, entry, planned, mask)
@@ -216,12 +223,15 @@ def _report(plan: Plan, pairing: Pairing, entries: list[Entry]) -> None:
     bare = [entry.case.name for entry in entries if entry.new and not entry.masks]
     if bare and (pairing.masks or pairing.unmatched):
         plan.notes.append(f"Cases with no mask: {some(bare)}.")
-    doubtful = [each.case.name for each in entries if any(m.is_doubtful for m in each.masks)]
-    if doubtful:
-        plan.notes.append(
-            "These masks may be inverted, as their lesion would surround the picture, so they are"
-            f" drafts: {some(doubtful)}. Say --doubtful-masks invert or keep to approve them."
-        )
+    doubted = defaultdict(list)
+    for entry in entries:
+        for doubt in {mask.doubt for mask in entry.masks} - {None}:
+            doubted[doubt].append(entry.case.name)
+    plan.notes += [
+        f"Masks that {doubt} are drafts: {some(names)}. Say --doubtful-masks"
+        f" {'invert or keep' if doubt == _INVERTED else 'keep'} to approve them."
+        for doubt, names in doubted.items()
+    ]
 
 
 def _report_raters(plan: Plan, study: Study | None, entries: Mapping[str, Entry]) -> None:
@@ -236,5 +246,6 @@ def _report_raters(plan: Plan, study: Study | None, entries: Mapping[str, Entry]
     plan.notes.append(
         f"The masks are by {counted(len(raters), 'annotator')}: {some(sorted(raters), 20)}. The"
         f" truth is the masks of the lead annotator, {lead or plan.intake.annotator or 'you'}."
-        " Choose another with 'skinseg configure STUDY --lead NAME'."
+        " The others' masks are not trained on or exported unless you choose another lead with"
+        " 'skinseg configure STUDY --lead NAME'."
     )

@@ -20,7 +20,8 @@ Polarity = Literal["keep", "invert"]
 class Intake:
     """Without `images`, the masks and the table apply to the cases already in the study.
 
-    `pair_by` is a naming rule. `doubtful_masks` says what to do with masks that look inverted.
+    `pair_by` is a naming rule. `doubtful_masks` says what to do with masks that look inverted
+    or otherwise wrong.
     The cases whose files are in `unticked` are left out when the plan is committed.
     """
 
@@ -53,14 +54,15 @@ class Change:
 @dataclass
 class PlannedMask:
     """`annotator` is a name, or None for whoever adds it. `newest` is the number of that person's
-    newest version when the plan was made. `displaces` is set if that is work worth keeping."""
+    newest version when the plan was made. `displaces` is set if that is work worth keeping.
+    A `doubt` says why it is added as a draft."""
 
     file: MaskFile
     annotator: str | None = None
     newest: int = 0
     displaces: Change | None = None
     assumed: str | None = None
-    is_doubtful: bool = False
+    doubt: str | None = None
 
 
 @dataclass

@@ -122,7 +122,7 @@ def _show_plan(view: View, plan: Plan, previews: Previews) -> None:
 def _below_the_table(plan: Plan, previews: Previews, polarity: QComboBox | None) -> list[Any]:
     parts: list[Any] = [_pictures(previews)] if previews else []
     if polarity is not None:
-        parts.append(row(text("Some masks may be inverted:", wrap=False), polarity, stretch=1))
+        parts.append(row(text("Some masks are doubtful:", wrap=False), polarity, stretch=1))
     if remarks := [*(f"Left out: {each}" for each in grouped(plan.problems)), *plan.notes]:
         parts.append(_remarks(remarks))
     if not is_study(folder := plan.intake.folder):
@@ -168,7 +168,7 @@ def _fit(dialog: QDialog, rows: int) -> None:
 
 def _polarity_choice(plan: Plan) -> QComboBox | None:
     chosen = plan.intake.doubtful_masks
-    if not (chosen or any(mask.is_doubtful for entry in plan.entries for mask in entry.masks)):
+    if not (chosen or any(mask.doubt for entry in plan.entries for mask in entry.masks)):
         return None
     box = QComboBox(objectName="polarity")
     for polarity, title in _POLARITIES.items():
@@ -232,8 +232,12 @@ def _commit(view: View, plan: Plan, replace: bool) -> None:
         bench.open_study(study, plan.entries[0].case.id if plan.entries else None)
         problems = grouped(plan.problems)
         left_out = f" Left out: {problems[0]}" if problems else ""
-        if doubtful := sum(mask.is_doubtful for entry in plan.entries for mask in entry.masks):
-            left_out += f" Masks that may be inverted, and so are drafts: {doubtful}."
+        if doubtful := sum(bool(mask.doubt) for entry in plan.entries for mask in entry.masks):
+            left_out += f" Doubtful masks, which are drafts: {doubtful}."
+        raters = {mask.annotator for entry in plan.entries for mask in entry.masks}
+        lead = study.manifest.lead_annotator
+        if raters and not any(not name or study.annotator_named(name) == lead for name in raters):
+            left_out += " These masks do not count until one of their annotators is the lead."
         bench.say(f"Added {plan.tally()}{left_out}", bool(left_out))
         # What a preview had not checked must be told too.
         if unseen := [each for each in map(str, plan.problems) if each not in seen]:

@@ -65,8 +65,11 @@ class Drawing:
     def wash(self, where: np.ndarray, colour: str) -> None:
         self._put(where.view(np.uint8), colour)
 
-    def outline(self, region: np.ndarray, colour: str) -> None:
-        edge = cv2.morphologyEx(region.view(np.uint8), cv2.MORPH_GRADIENT, _CROSS)
+    def outline(self, region: np.ndarray, colour: str, closed: bool = False) -> None:
+        """A `closed` one also runs along the edge of the picture, or a full frame shows none."""
+        inside = region.view(np.uint8)
+        core = cv2.erode(inside, _CROSS, borderValue=0 if closed else 1)
+        edge = cv2.dilate(inside, _CROSS) - core
         self._put(cv2.dilate(edge, _CROSS), _DARK if len(colour) == 7 else "#00000040")
         self._put(edge, colour)
 

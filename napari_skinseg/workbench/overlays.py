@@ -65,7 +65,7 @@ def draw_labels(
         _wash(drawing, sampled, labels, _WASH)
     for value in sorted(labels.values - {UNLABELLED, SKIN, LESION}):
         drawing.outline(sampled == value, class_colour(value))
-    drawing.outline(sampled == LESION, lesion_colour)
+    drawing.outline(sampled == LESION, lesion_colour, closed=True)
 
 
 def _draw_comparison(drawing: Drawing, state: State, beside: Comparisons, overlay: str) -> Legend:
@@ -90,7 +90,7 @@ def _draw_comparison(drawing: Drawing, state: State, beside: Comparisons, overla
 
 
 def _outline_lesion(drawing: Drawing, labels: Tiles, colour: str) -> None:
-    drawing.outline(drawing.viewport.sample(labels) == LESION, colour)
+    drawing.outline(drawing.viewport.sample(labels) == LESION, colour, closed=True)
 
 
 def _wash(drawing: Drawing, sampled: np.ndarray, labels: Tiles, opacity: str) -> None:

@@ -14,7 +14,7 @@ from napari_skinseg.assist.adaptation import fit_adaptation
 from napari_skinseg.assist.regions import distance_to
 from napari_skinseg.imaging.colour import as_planes
 from napari_skinseg.study.sample import sample_cases
-from tests.making import SHARED, blob, dice, needs_shared
+from tests.making import SHARED, blob, dice, envi, needs_shared
 
 SHAPE = (240, 320)
 SKIN, BROWN, FAINT = (215, 170, 150), (115, 75, 60), (195, 145, 125)
@@ -149,3 +149,12 @@ def test_it_knows_its_training_images_at_any_size_and_no_others():
         copy = image.resize((image.width * 3 // 2, image.height * 3 // 2)).rotate(90, expand=True)
         assert starter.has_seen(np.asarray(copy))
     assert not any(starter.has_seen(np.asarray(Image.open(path))) for path in unseen[::15])
+
+
+def test_pixels_with_no_data_are_ignored_in_the_first_outline(tmp_path):
+    values = np.random.default_rng(0).normal(0.5, 0.01, (12, 48, 64)).astype(np.float32)
+    values[:, :, 40:] = np.nan
+    cube = skinseg.open_cube(
+        envi(tmp_path / "half.hdr", values, wavelengths=[*range(450, 810, 30)])
+    )
+    assert np.array_equal(skinseg.Assistant(cube).outline() == 255, np.isnan(values[0]))

@@ -184,5 +184,17 @@ def test_exported_outlines_are_exact_with_holes_and_several_lesions(study, tmp_p
     kind = read.__name__.removeprefix("from_")
     assert skinseg.export(study, tmp_path / "out", kind, annotator="eva") == []
     assert np.array_equal(read(tmp_path / "out"), LESIONS)
-    skinseg.add(study, masks=tmp_path / "out", annotator="back")
+    assert not skinseg.add(study, masks=tmp_path / "out", annotator="back").problems
     assert np.array_equal(labels_of(study, CASE, "back"), 2 + LESIONS)
+
+
+def test_other_formats_in_an_exports_folder_stay_only_while_they_are_current(study, tmp_path):
+    out = tmp_path / "out"
+    for kind in ("coco", "binary", "geojson"):
+        skinseg.export(study, out, kind)
+    earlier = [out / "coco.json", out / "masks" / f"{CASE}.png"]
+    assert all(path.exists() for path in earlier)
+    save_annotation(study, CASE, "sample", drawn(2 + LESIONS))
+    skinseg.export(study, out, "geojson")
+    assert np.array_equal(from_geojson(out), LESIONS)
+    assert not any(path.exists() for path in earlier)

@@ -346,3 +346,48 @@ def test_shared_values_and_names(tmp_path):
         shutil.copy(FOLDERS / f"decomposed-names/images/a_{number}.png", tmp_path / "in" / name)
     _, study = added(tmp_path, table=FOLDERS / "decomposed-names/cases.csv")
     assert [case.patient for case in study.cases] == ["P1", "P1"]
+
+
+def _in_another_folder(folder):
+    lay_out(folder / "melanoma", "images/{}.jpg", "masks/{}.png", count=2)
+    (folder / "nevus").mkdir()
+    (folder / "melanoma" / "images" / "2.jpg").rename(folder / "nevus" / "2.jpg")
+    return ["approved", "draft"], "another folder"
+
+
+def _of_hair(folder):
+    lay_out(folder, "images/a{}.jpg", "hair_masks/a{}.png", count=2)
+    return ["draft"] * 2, "hair"
+
+
+def _counted_from_zero(folder):
+    lay_out(folder, "img_{}.jpg", "mask_{}.png", count=4)
+    for number in range(1, 5):
+        (folder / f"mask_{number}.png").rename(folder / f"mask_{number - 1}.png")
+    return ["draft"] * 3 + ["unlabelled"], "one off"
+
+
+def _not_filled(folder):
+    lay_out(folder, "a{}.jpg", "a{}_mask.png", count=2)
+    frame = np.zeros(SIZE, np.uint8)
+    frame[3:20, 5:25], frame[4:19, 6:24] = 255, 0
+    picture(folder / "a2_mask.png", frame)
+    return ["approved", "draft"], "not filled"
+
+
+@pytest.mark.parametrize("make", [_in_another_folder, _of_hair, _counted_from_zero, _not_filled])
+def test_a_mask_that_may_not_be_the_pictures_lesion_is_a_draft_until_it_is_kept(tmp_path, make):
+    statuses, reason = make(tmp_path / "in")
+    plan, study = added(tmp_path)
+    assert [study.status(case.id) for case in study.cases] == statuses
+    assert any(reason in note for note in plan.notes)
+    _, study = added(tmp_path, doubtful_masks="keep")
+    assert "draft" not in [study.status(case.id) for case in study.cases]
+
+
+def test_a_coloured_mask_named_like_a_picture_is_not_added_as_one(tmp_path):
+    lay_out(tmp_path / "in", "images/a{}.jpg", count=1)
+    red_on_white = np.where(spot(1)[..., None], (255, 0, 0), 255).astype(np.uint8)
+    picture(tmp_path / "in" / "masks" / "a1.png", red_on_white)
+    plan, study = added(tmp_path)
+    assert len(study.cases) == 1 and "--mask-values" in str(plan.problems[0])

@@ -36,7 +36,7 @@ def test_each_lesion_is_exported_with_its_own_number_id_and_diagnosis(study, tmp
     skinseg.edit_lesion(study, "sample_001", 2, name="R", diagnosis="melanoma")
     skinseg.export(study, tmp_path / "out")
     assert np.array_equal(
-        Image.open(tmp_path / "out" / "lesions" / "sample_001.png"), LEFT + 2 * RIGHT
+        Image.open(tmp_path / "out" / "lesion-numbers" / "sample_001.png"), LEFT + 2 * RIGHT
     )
     with (tmp_path / "out" / "measurements.csv").open(encoding="utf-8-sig") as table:
         row = list(csv.DictReader(table))[1]

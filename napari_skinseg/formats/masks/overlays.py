@@ -20,9 +20,12 @@ def outlined(
     for value in (value for value in classes if value >= LESION):
         region, colour = labels == value, np.array(ImageColor.getrgb(class_colour(value)))
         core = cv2.erode(region.astype(np.uint8), np.ones((reach, reach), np.uint8), borderValue=0)
+        line = region & (core == 0)
         if tint:
             drawn[region] = (1 - tint) * drawn[region] + tint * colour
-        drawn[region & (core == 0)] = colour
+        # A dark edge makes the line read on any skin.
+        drawn[cv2.dilate(line.view(np.uint8), np.ones((3, 3), np.uint8)) > 0] //= 4
+        drawn[line] = colour
     return drawn
 
 

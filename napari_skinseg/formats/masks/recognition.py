@@ -33,7 +33,7 @@ def is_mask_folder(name: str) -> bool:
 
 
 class Recogniser:
-    """`names` are the bare names of all the files that were found."""
+    """`names` are the bare names of the files that were found outside folders of masks."""
 
     def __init__(self, names: Collection[str]) -> None:
         self._names = names
@@ -57,12 +57,14 @@ class Recogniser:
         return True, []
 
     def _is_mask(self, path: Path, in_mask_folder: bool) -> bool:
-        """`arm_mask` always is, and `arm_lesion` is if there is an `arm`."""
+        """`arm_mask` always is, and `arm_lesion` or `masks/arm` is if there is an `arm`."""
         name = bare_name(stem_of(path))
         hints = MASK_WORDS.intersection(words(stem_of(path)))
         if hints and _is_surely_named(path):
             return True
         if any(name.endswith(hint) and name[: -len(hint) - 1] in self._names for hint in hints):
+            return True
+        if in_mask_folder and name in self._names:
             return True
         if not (hints or in_mask_folder):
             return self._is_unnamed_mask(path)
