@@ -95,6 +95,7 @@ class Labelling(RuleBasedStateMachine):
         self.folder = Path(tempfile.mkdtemp(dir=self.template.parent))
         os.environ["SKINSEG_HOME"] = str(self.folder)
         shutil.copytree(self.template, self.folder / "study")
+        self.began = Labelling.steps
         self.user, self.model = User(self.study(), "lead"), Model()
         self.user.bench.settings.filled = True
         self.user.bench.tools.sizes["Brush"] = 2
@@ -104,6 +105,10 @@ class Labelling(RuleBasedStateMachine):
         self.user.bench.close_study()
         self.check_stored(self.model.masks)
         shutil.rmtree(self.folder)
+
+    def has_worked_a_while(self):
+        """Starting afresh makes new layers, which takes as long as twenty other steps."""
+        return Labelling.steps - self.began > 15
 
     def study(self):
         return skinseg.Study(self.folder / "study")
@@ -221,14 +226,18 @@ class Labelling(RuleBasedStateMachine):
         self.model.become(Mask(labels, np.zeros(SHAPE, bool), approved=True))
         self.model.open(self.model.case)
 
+    @precondition(has_worked_a_while)
     @rule(person=st.sampled_from(["lead", "second"]), blind=st.booleans())
     def change_person(self, person, blind):
+        self.began = Labelling.steps
         self.user.session.work_as(person.upper(), blind)
         self.model.person, self.model.blind = person, blind
         self.model.open(self.model.case)
 
+    @precondition(has_worked_a_while)
     @rule()
     def restart(self):
+        self.began = Labelling.steps
         self.user.bench.close_study()
         self.check_stored(self.model.masks)
         self.user.bench.open_study(self.study(), self.model.case)
@@ -281,6 +290,6 @@ def test_what_is_stored_and_shown_is_what_the_user_did(tmp_path, monkeypatch):
         number += 1
         run_state_machine_as_test(
             seed(number)(lambda: Labelling()),
-            settings=settings(max_examples=12, stateful_step_count=80, phases=[Phase.generate]),
+            settings=settings(max_examples=6, stateful_step_count=200, phases=[Phase.generate]),
         )
     print(f"{Labelling.steps} steps")
