@@ -48,7 +48,7 @@ def test_the_whole_loop(driver, study):
     approved = labels_of(study, CASE)
     assert dice(approved == 3, TRUTH == 3) > 0.9
 
-    driver.panel.tabs.setCurrentIndex(2)
+    driver.panel.tabs.setCurrentIndex(3)
     driver.until(lambda: "0.0 on average" in driver.panel.train_tab.clicks.caption.text())
 
     driver.panel.train_tab.limits.steps.value = 40
