@@ -50,6 +50,7 @@ class CaseSession:
 
     edited = Signal(object, bool)
     changed = Signal()
+    replaced = Signal()
 
     def __init__(
         self,
@@ -172,9 +173,10 @@ class CaseSession:
             self.changed.emit()
 
     def load(self, annotation: Annotation) -> None:
-        """Show a version that another program stored."""
+        """Show a version that another program stored. `replaced` ends any drag on the old one."""
         self._document.load(annotation)
         self.in_stroke = False
+        self.replaced.emit()
         self.wait_to_be_seen()
         self._suggest()
 

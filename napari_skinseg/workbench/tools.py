@@ -78,6 +78,8 @@ class Tools:
         """Whatever was under way ends with the case that it began in."""
         self.cancel()
         self._cube, self._case = cube, case
+        if case is not None:
+            case.replaced.connect(self.cancel, unique=True)
         if self._chosen == ERASE:
             self._chosen = None
         self.changed.emit()
