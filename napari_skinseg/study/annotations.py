@@ -21,7 +21,7 @@ from napari_skinseg.study.folder import Study
 from napari_skinseg.study.format_1.masks import upgraded_mask
 from napari_skinseg.study.mask_files import MaskVersion
 
-_DRAFTS_KEPT = 20
+_DRAFTS_KEPT = 8
 
 
 class SaveRecord(BaseModel):

@@ -228,8 +228,10 @@ def _commit(view: View, plan: Plan, replace: bool) -> None:
     if bench.session is not None:
         bench.session.save_now()
 
+    is_new = not is_study(plan.intake.folder)
+
     def done(study: Study) -> None:
-        bench.open_study(study, plan.entries[0].case.id if plan.entries else None)
+        bench.open_study(study, plan.entries[0].case.id if plan.entries else None, is_new)
         problems = grouped(plan.problems)
         left_out = f" Left out: {problems[0]}" if problems else ""
         if doubtful := sum(bool(mask.doubt) for entry in plan.entries for mask in entry.masks):

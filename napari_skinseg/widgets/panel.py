@@ -62,8 +62,6 @@ class Panel(View):
         self.follow(self._show, bench.study_changed, bench.case_changed, bench.cases_changed)
         self.follow(self._show, bench.tools.changed)
         self.follow(self._begin, bench.study_opened)
-        self._timer = QTimer(self, interval=_POLL_MILLISECONDS, timeout=self._poll)
-        self._timer.start()
         self._show()
 
     def sizeHint(self) -> QSize:
@@ -84,9 +82,6 @@ class Panel(View):
         for part in (*docks, window.statusBar()):
             part.setVisible(hidden)
 
-    def _poll(self) -> None:
-        self.bench.poll()
-
     def _furnish_window(self) -> None:
         """The parts outside the dock. Reopening the panel finds the spectrum that is there."""
         bench, window = self.bench, self.bench.viewer.window
@@ -97,6 +92,8 @@ class Panel(View):
         canvas = canvas_of(self.spectrum.parentWidget().parentWidget())
         if canvas.findChild(RemovalGuard) is None:
             RemovalGuard(bench.viewer, canvas)
+            # The mouse goes on editing once the panel is closed, so saving must go on too.
+            QTimer(canvas, interval=_POLL_MILLISECONDS, timeout=bench.poll).start()
         self.notes = CanvasNotes(bench, canvas, self)
         self.welcome = Welcome(bench, canvas)
         self.welcome.chosen.connect(self.study_menu.choose)

@@ -18,7 +18,7 @@ def ask_who(view: View) -> None:
     name.setCurrentText(readers.likely_name(study, session.reader))
     name.lineEdit().selectAll()
     lead = QCheckBox("I lead this study: my outlines are the ones that count")
-    lead.setChecked(readers.lead_is_free(study))
+    lead.setChecked(session.just_made or readers.lead_is_free(study))
     blind = QCheckBox("Blind: no suggestions, diagnoses or other people's outlines")
     role = FittedText(2)
 

@@ -135,12 +135,15 @@ class Workbench:
     def complain(self, error: BaseException) -> None:
         self.say(describe(error), True)
 
-    def open_study(self, study: Study, case_id: str | None = None) -> StudySession:
+    def open_study(
+        self, study: Study, case_id: str | None = None, just_made: bool = False
+    ) -> StudySession:
         """On that case, else on the first that is not approved."""
         if self.session is None or self.session.study.folder != study.folder:
             self.close_study()
             self.session = self._start_session(study)
         session, self.unassigned_files = self.session, []
+        session.just_made |= just_made
         remember_study(study)
         session.reload()
         self.job_changed.emit()

@@ -38,7 +38,8 @@ class StudySession:
     """No case opens until there is a `reader`.
 
     `case` is the chosen case, and `open` its session, which is None if it could not be opened.
-    `said` carries a message and whether it is a problem.
+    `just_made` says that this user has made the study. `said` carries a message and whether it
+    is a problem.
     """
 
     said = Signal(str, bool)
@@ -51,6 +52,7 @@ class StudySession:
     ) -> None:
         self.study = study
         self.reader = remembered_reader(study)
+        self.just_made = False
         self.case: Case | None = None
         self.open: CaseSession | None = None
         self.tasks = Tasks(background)

@@ -57,9 +57,9 @@ def test_history_is_thinned_but_keeps_approved_recent_and_trained_on_versions(st
         if number == 33:
             frozen = snapshot(study)
     kept = [version.number for version in study.mask_versions(CASE, "sample")]
-    assert {1, 33, 77, 154, 231, *range(281, 301)} <= set(kept)
-    assert len(kept) < 70
-    assert max(np.diff(kept)) <= 16
+    assert {1, 33, 77, 154, 231, *range(293, 301)} <= set(kept)
+    assert len(kept) < 40
+    assert max(np.diff(kept)) <= 64
     trained_on = study_examples(study, frozen)[0][CASE].targets()
     assert np.array_equal(trained_on, 2 + blob((48, 64), radius=33 / 700))
 
