@@ -70,7 +70,7 @@ class MaskDisplay:
         """Bring back whatever the user has hidden or deleted."""
         if self._cube is None:
             self._layers.remove("outlines")
-        elif self._layers.get("outlines") is None:
+        elif self._case is not None and self._layers.get("outlines") is None:
             blank = np.zeros((2, 2, 4), np.uint8)
             self._layers.image("outlines", "outlines", blank, rgb=True)
         self._layers.show("outlines", True)
@@ -113,13 +113,18 @@ class MaskDisplay:
         self._show_heat()
         self._show_other_model()
         self.legend = []
-        if self._cube is not None and self._layers.get("outlines") is not None:
+        if self._cube is not None and (self._layers.get("outlines") or self._is_wanted()):
             drawing = Drawing(self._viewport())
             if not self._settings.hidden:
                 self._draw_marks(drawing)
             self._put("outlines", "outlines", drawing, in_place=drawing.viewport == self._drawn)
             self._drawn = drawing.viewport
         self.changed.emit()
+
+    def _is_wanted(self) -> bool:
+        """A new layer takes a tenth of a second, so a cube in no study waits until it is marked."""
+        predicted = self._cube is not None and self._cube.prediction is not None
+        return self._case is None and (predicted or bool(self._picks) or self._sketch is not None)
 
     def _draw_marks(self, drawing: Drawing) -> None:
         if (case := self._case) is not None:

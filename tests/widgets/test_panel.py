@@ -104,7 +104,7 @@ def test_a_dropped_cube_shows_wavelengths_and_spectra(driver, tmp_path):
         str(envi(tmp_path / "scan.hdr", counts(), "bil")), plugin="napari-skinseg"
     )
     driver.settle()
-    assert [layer.name for layer in driver.viewer.layers] == ["bands", "true colour", "outlines"]
+    assert [layer.name for layer in driver.viewer.layers] == ["bands", "true colour"]
     driver.drag((3, 4))
     driver.panel.spectrum.mark.setValue(758)
     driver.panel.spectrum.mark.sigDragged.emit(driver.panel.spectrum.mark)
