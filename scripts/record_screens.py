@@ -94,7 +94,7 @@ point_at(np.argwhere(truths[11] == 3).mean(0))
 act("click", 1)
 frame(1000)
 act("key", "b")
-border = borders_of(truths[11])[0].points
+border = borders_of(bench.case.state.on_screen.labels)[0].points
 drag(*np.linspace(border[0], border[0] + (border[0] - border.mean(0)) / 3, 5))
 for key in ("ctrl+z", "F1", "y", "r"):
     act("key", key)
@@ -127,3 +127,4 @@ pictures, lengths = zip(*frames, strict=True)
 pictures[0].save(
     IMAGES / "loop.webp", save_all=True, append_images=pictures[1:], duration=lengths, quality=70
 )
+viewer.close()

@@ -81,6 +81,7 @@ class Panel(View):
         hidden = all(dock.isHidden() for dock in docks)
         for part in (*docks, window.statusBar()):
             part.setVisible(hidden)
+        window.resizeDocks(docks, [window.height() // 2] * len(docks), Qt.Orientation.Vertical)
 
     def _furnish_window(self) -> None:
         """The parts outside the dock. Reopening the panel finds the spectrum that is there."""

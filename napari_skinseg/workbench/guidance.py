@@ -40,7 +40,9 @@ def next_step(bench: Workbench) -> str:
         return "Every case is approved. Press Retrain, or cross-validate under Review."
     if LESION not in shown.labels.values:
         return "No lesion is outlined. Click it, or press Y if there is none."
-    return "If the outline is right, press Y. If not, drag it (B) or redraw a part (L)."
+    if shown.labels.values == {LESION}:
+        return "The whole picture is outlined as lesion. If that is wrong, right-click the skin."
+    return "If the outline is right, press Y. If not, click the error (C) or drag the border (B)."
 
 
 def progress(session: StudySession | None) -> str:
