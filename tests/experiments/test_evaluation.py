@@ -103,7 +103,7 @@ def test_the_report_is_self_contained_and_names_nobody(study, tmp_path):
     for _ in range(2):
         page = skinseg.report(study, tmp_path / "out").read_text()
     expected = [
-        "Annotator against annotator",
+        "Annotators, one assisted",
         "svm (RGB only)",
         "began as a prediction",
         "1 of 10 cases lack",

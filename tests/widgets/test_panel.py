@@ -309,7 +309,8 @@ def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path
     driver.panel.tabs.setCurrentIndex(3)
     driver.panel.train_tab.method.setCurrentText("Spectral SVM")
     driver.panel.train_tab.method.activated.emit(0)
-    driver.panel.train_tab.findChild(QCollapsible).expand(animate=False)
+    driver.panel.train_tab.findChild(QCollapsible).expand()
+    driver.settle()
     driver.press("Tune…")
     for name in ("trials", "steps"):
         driver.field(name).setValue(2)
