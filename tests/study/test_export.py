@@ -192,7 +192,8 @@ def test_an_overlay_is_the_picture_with_a_line_along_the_lesion(tmp_path):
     skinseg.add(tmp_path / "study", [tmp_path / "in"])
     skinseg.export(skinseg.Study(tmp_path / "study"), tmp_path / "out", "overlay")
     changed = (np.asarray(Image.open(tmp_path / "out" / "overlays" / "a.png")) != colours).any(2)
-    assert np.array_equal(changed, spot & ~ndimage.binary_erosion(spot, np.ones((3, 3))))
+    line = spot & ~ndimage.binary_erosion(spot, np.ones((3, 3)))
+    assert np.array_equal(changed, ndimage.binary_dilation(line, np.ones((3, 3))))
 
 
 def test_a_models_predictions_are_exported_for_every_case(tmp_path):

@@ -31,7 +31,8 @@ def test_the_outline_lies_on_the_border_at_any_zoom_and_leaves_the_skin_clear(ph
     user.settle()
     layer = user.viewer.layers["outlines"]
     row = layer.data[len(layer.data) // 2]
-    drawn_at = np.flatnonzero(row[:, 3])
+    drawn_at = np.flatnonzero(row[:-2, 3])
+    assert row[-1, 0] == 255, "A lesion that reaches the edge is outlined there too."
     assert abs(layer.translate[1] + drawn_at.mean() * layer.scale[1] - 40.5) * zoom <= 1
     assert row[drawn_at, 0].tolist() == [0, 255, 255, 0]
     user.bench.settings.hidden = True

@@ -198,7 +198,7 @@ def test_a_consensus_is_edited_only_on_its_own_case(study, sit):
     user.paint(255, (2, 2))
     user.look()
     user.approve()
-    assert ("Tied: for you to settle" in user.legend, "unlabelled" in user.messages[-1]) == (
+    assert ("Tied: for you to settle" in user.legend, "still tied" in user.messages[-1]) == (
         True,
         True,
     )
