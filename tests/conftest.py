@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 import napari_skinseg as skinseg
 
@@ -24,7 +25,8 @@ def pytest_configure(config):
     if hasattr(config, "workerinput") and hasattr(os, "sched_setaffinity"):
         number, count = int(config.workerinput["workerid"][2:]), config.workerinput["workercount"]
         cores = sorted(os.sched_getaffinity(0))
-        os.sched_setaffinity(0, cores[number::count] or cores)
+        os.sched_setaffinity(0, own := cores[number::count] or cores)
+        threadpool_limits(len(own))  # numpy has counted the cores already.
 
 
 @pytest.hookimpl(tryfirst=True)

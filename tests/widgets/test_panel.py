@@ -199,6 +199,7 @@ def test_clicks_measuring_history_and_export(driver, study, tmp_path):
     assert driver.panel.job_bar.open_result.isVisible()
 
 
+@pytest.mark.slow
 def test_reviewing_with_keys_and_outlining_another_picture(driver, trained, tmp_path):
     skinseg.train(
         trained, skinseg.TrainingSpec(method="sgn1", steps=1, options={"lesion_types": False})
@@ -288,6 +289,7 @@ def test_a_job_outlives_the_panel_and_can_be_cancelled(driver, study):
     assert versions.model_versions(study) == []
 
 
+@pytest.mark.slow
 def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path):
     driver.menu("Open study…", study.folder)
     driver.panel.tabs.setCurrentIndex(2)
@@ -342,6 +344,7 @@ def test_an_unfinished_polygon_stays_with_its_case(driver, study):
     assert np.argwhere(labels_of(study, "sample_012")).min(0).tolist() == [40, 40]
 
 
+@pytest.mark.slow
 def test_a_random_walk_with_retraining_and_reopening_keeps_each_case_its_own(driver, study):
     chance, expected = random.Random(0), {}
     driver.menu("Open study…", study.folder)
@@ -379,6 +382,7 @@ def test_a_random_walk_with_retraining_and_reopening_keeps_each_case_its_own(dri
         assert np.array_equal(stored.labels if stored else 0 * labels, labels)
 
 
+@pytest.mark.slow
 def test_a_killed_viewer_leaves_masks_that_were_painted(study):
     chance = random.Random(0)
     for _ in range(5):
