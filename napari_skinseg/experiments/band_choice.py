@@ -10,9 +10,9 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.band_results import BandChoice
 from napari_skinseg.experiments.evaluation_specs import BandChoiceSpec
 from napari_skinseg.experiments.examples import frozen_versions, snapshot, study_examples
-from napari_skinseg.experiments.fold_results import counted
 from napari_skinseg.experiments.held_out import held_out
 from napari_skinseg.experiments.specs import Snapshot
+from napari_skinseg.formats.text import counted
 from napari_skinseg.imaging.bands import band_axis, interpolation
 from napari_skinseg.imaging.classes import FIRST_ADDED, LESION, SKIN
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress

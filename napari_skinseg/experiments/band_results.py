@@ -12,8 +12,9 @@ from napari_skinseg.experiments.comparisons import (
     compare,
     finds_lesions,
 )
-from napari_skinseg.experiments.fold_results import MethodResult, Record, counted
+from napari_skinseg.experiments.fold_results import MethodResult, Record
 from napari_skinseg.experiments.results import FORMAT, Evaluation
+from napari_skinseg.formats.text import counted
 from napari_skinseg.scoring.intervals import Estimate, mean_interval
 from napari_skinseg.storage import read_record, write_text
 from napari_skinseg.study.folder import Study

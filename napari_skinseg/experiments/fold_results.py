@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from napari_skinseg.formats.text import counted
 from napari_skinseg.imaging.preparation import Preparation
 
 
@@ -92,7 +93,3 @@ class MethodResult(Record):
     @property
     def cases(self) -> dict[str, CaseResult]:
         return {result.case: result for fold in self.folds for result in fold.cases}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

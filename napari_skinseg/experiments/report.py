@@ -11,7 +11,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from napari_skinseg.experiments.comparisons import against_colour, compare
-from napari_skinseg.experiments.fold_results import counted
 from napari_skinseg.experiments.paper import cohort, figures, illustrations, scores
 from napari_skinseg.experiments.paper.annotators import annotators_table
 from napari_skinseg.experiments.paper.checklist import checklist_table
@@ -21,6 +20,7 @@ from napari_skinseg.experiments.paper.plot import Plot, paper_style
 from napari_skinseg.experiments.paper.sources import ASSISTED, PREDICTED, Sources
 from napari_skinseg.experiments.paper.table import Table
 from napari_skinseg.experiments.paper.types import type_tables
+from napari_skinseg.formats.text import counted
 from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
 from napari_skinseg.study.cubes import input_files
 from napari_skinseg.study.folder import Study

@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.experiments.fold_results import LesionResult, MethodResult, Record, counted
+from napari_skinseg.experiments.fold_results import LesionResult, MethodResult, Record
+from napari_skinseg.formats.text import counted
 from napari_skinseg.imaging.prediction import NO_LESION
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.scoring.intervals import Estimate, mean_interval

@@ -8,11 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from napari_skinseg.experiments.band_results import BandCurve, Reliance
-from napari_skinseg.experiments.fold_results import CaseResult, counted
+from napari_skinseg.experiments.fold_results import CaseResult
 from napari_skinseg.experiments.paper.cohort import Count, Flow
 from napari_skinseg.experiments.paper.plot import Plot, panels
 from napari_skinseg.experiments.paper.sources import Sources
 from napari_skinseg.experiments.results import Evaluation
+from napari_skinseg.formats.text import counted
 from napari_skinseg.scoring import metrics
 
 _STEPS = np.unique([*np.geomspace(1e-4, 0.01, 13), *np.linspace(0, 1, 101)])

@@ -11,9 +11,10 @@ from matplotlib.axes import Axes
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.experiments.fold_results import CaseResult, counted
+from napari_skinseg.experiments.fold_results import CaseResult
 from napari_skinseg.experiments.paper.plot import Plot, panels
 from napari_skinseg.experiments.paper.sources import Sources
+from napari_skinseg.formats.text import counted
 from napari_skinseg.imaging.bands import band_axis
 from napari_skinseg.imaging.classes import LESION, class_colour
 from napari_skinseg.imaging.digest_cache import digest_of

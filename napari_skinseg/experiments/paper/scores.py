@@ -7,10 +7,11 @@ import numpy as np
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.band_results import BandCurve, listed
 from napari_skinseg.experiments.comparisons import MARGIN, against_colour, compare
-from napari_skinseg.experiments.fold_results import MethodResult, counted
+from napari_skinseg.experiments.fold_results import MethodResult
 from napari_skinseg.experiments.paper.sources import Sources, grouped
 from napari_skinseg.experiments.paper.table import Cell, Number, PValue, Table, slug
 from napari_skinseg.experiments.results import Evaluation
+from napari_skinseg.formats.text import counted
 from napari_skinseg.scoring.intervals import share_interval
 
 METRICS = {
