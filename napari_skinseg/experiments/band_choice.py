@@ -12,12 +12,11 @@ from napari_skinseg.experiments.evaluation_specs import BandChoiceSpec
 from napari_skinseg.experiments.examples import frozen_versions, snapshot, study_examples
 from napari_skinseg.experiments.held_out import held_out
 from napari_skinseg.experiments.specs import Snapshot
-from napari_skinseg.formats.text import counted
-from napari_skinseg.imaging.bands import band_axis, interpolation
+from napari_skinseg.formats.text import counted, some
+from napari_skinseg.imaging.bands import band_axis, interpolation, shared_bands
 from napari_skinseg.imaging.classes import FIRST_ADDED, LESION, SKIN
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.methods.contract import Example
-from napari_skinseg.methods.refusals import FEWEST_SHARED
 from napari_skinseg.scoring.band_selection import Contrasts, best_bands
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.spectrum_samples import CaseSamples, case_samples
@@ -101,7 +100,9 @@ class BandChooser:
             for key in counting(list(self._examples), "Reading spectra", on_progress)
         }
         self.unit = "" if next(iter(samples.values())).wavelengths is None else " nm"
-        self._grid = _shared_grid({examples[key].name: each for key, each in samples.items()})
+        self._grid = _candidates(
+            {examples[key].name: each for key, each in samples.items()}, self.unit
+        )
         self._width = width or 0.0
         kept = study.manifest.preparation.kept(self._grid)
         self._gaps = np.abs(self._grid[:, None] - self._grid)
@@ -153,7 +154,8 @@ class BandChooser:
         logs = [np.log(np.maximum(each @ matrix.T, 0) + floor) for each in classes if len(each)]
         contrasts = _without_lighting(Contrasts.between(logs), self._allowed)
         even = np.full(contrasts.weights.shape, 1 / len(contrasts.weights))
-        return replace(contrasts, weights=even), np.interp(self._grid, axis, live) > 0.5
+        has_data = np.interp(self._grid, axis, live, left=0, right=0) > 0.5
+        return replace(contrasts, weights=even), has_data
 
     def _pooled(self, keys: list[str]) -> Contrasts:
         """Each case's own contrasts, so that no kind of lesion is lost in an average, and each
@@ -184,23 +186,25 @@ def _without_lighting(contrasts: Contrasts, bands: np.ndarray) -> Contrasts:
     return replace(contrasts, differences=contrasts.differences - shared.clip(-shading, shading))
 
 
-def _shared_grid(named: Mapping[str, CaseSamples]) -> np.ndarray:
-    """The commonest wavelengths, within the range that every case covers."""
-    samples = named.values()
-    axes = {name: band_axis(each, each.values.shape[1]) for name, each in named.items()}
-    grids = Counter(tuple(axis.tolist()) for axis in axes.values())
-    common = np.array(grids.most_common(1)[0][0])
-    first, last = max(grid[0] for grid in grids), min(grid[-1] for grid in grids)
-    shared = common[(common >= first) & (common <= last)]
-    if not len(shared) or (len(grids) > 1 and any(each.wavelengths is None for each in samples)):
+def _candidates(samples: Mapping[str, CaseSamples], unit: str) -> np.ndarray:
+    """The wavelengths to choose from, given each case's samples by its name."""
+    names = list(samples)
+    axes = [band_axis(each, each.values.shape[1]) for each in samples.values()]
+    shared = shared_bands(axes)
+    unstated = [name for name, each in samples.items() if each.wavelengths is None]
+    if unstated and not all(np.array_equal(axis, shared.common) for axis in axes):
         raise SkinsegError(
-            "The cases do not share their wavelengths, so no bands can be chosen for all of them."
+            f"The cases do not share their wavelengths, and none are stated for {some(unstated)}."
             " State the missing wavelengths, or keep each camera's cases in a study of their own."
         )
-    if len(shared) < FEWEST_SHARED * len(common):
-        name = min(axes, key=lambda name: np.ptp(axes[name]))
-        raise SkinsegError(
-            f"{name} covers only {axes[name][0]:g} to {axes[name][-1]:g}, which would leave"
-            f" {len(shared)} of {len(common)} bands to choose from. Exclude it, and choose again."
+    if shared.too_few:
+        them = "it" if len(shared.narrow) == 1 else "them"
+        narrow = some(
+            f"{names[at]} covers only {axes[at][0]:g} to {axes[at][-1]:g}{unit}"
+            for at in shared.narrow
         )
-    return shared
+        raise SkinsegError(
+            f"{narrow}, which would leave {len(shared.wavelengths)} of {len(shared.common)} bands"
+            f" to choose from. Exclude {them}, and choose again."
+        )
+    return shared.wavelengths

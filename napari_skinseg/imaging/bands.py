@@ -1,8 +1,14 @@
 """Linear maps between band grids, and repair of missing bands."""
 
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+
+# Cameras differ a little at their ends. Under this share of the bands, the user must decide.
+_FEWEST_SHARED = 0.8
 
 
 class _Spectral(Protocol):
@@ -15,12 +21,58 @@ def band_axis(cube: _Spectral, bands: int) -> np.ndarray:
     return np.arange(1.0, bands + 1) if cube.wavelengths is None else cube.wavelengths
 
 
+def half_step(wavelengths: np.ndarray) -> float:
+    """Half the usual distance between neighbouring bands."""
+    return float(np.median(np.diff(wavelengths))) / 2 if len(wavelengths) > 1 else 0.5
+
+
+def within_range(recorded: np.ndarray, wanted: np.ndarray | float) -> np.ndarray:
+    """Whether each wanted wavelength lies in the recorded range, or within half a step of it."""
+    slack = half_step(recorded)
+    return (wanted >= recorded[0] - slack) & (wanted <= recorded[-1] + slack)
+
+
 def nearest_band(wavelengths: np.ndarray, wanted: float) -> int | None:
-    """None if `wanted` lies past either end by more than half the usual step between bands."""
-    slack = np.median(np.diff(wavelengths)) / 2 if len(wavelengths) > 1 else 0.5
-    if not wavelengths[0] - slack <= wanted <= wavelengths[-1] + slack:
+    """The index of the nearest band, or None if `wanted` is not `within_range`."""
+    if not within_range(wavelengths, wanted):
         return None
     return int(np.abs(wavelengths - wanted).argmin())
+
+
+@dataclass(frozen=True, eq=False)
+class SharedBands:
+    """Some cubes' commonest wavelengths, and a (cube, band) mask of those that each covers."""
+
+    common: np.ndarray
+    coverage: np.ndarray
+
+    @property
+    def wavelengths(self) -> np.ndarray:
+        """Those that every cube covers."""
+        return self.common[self.coverage.all(0)]
+
+    @property
+    def too_few(self) -> bool:
+        return len(self.wavelengths) < _FEWEST_SHARED * len(self.common)
+
+    @property
+    def narrow(self) -> list[int]:
+        """The cubes that would each leave too few bands, or else those that lack any."""
+        shares = self.coverage.mean(1)
+        far_too_narrow = np.flatnonzero(shares < _FEWEST_SHARED).tolist()
+        return far_too_narrow or np.flatnonzero(shares < 1).tolist()
+
+
+def shared_bands(
+    axes: Sequence[np.ndarray],
+    covers: Callable[[np.ndarray, np.ndarray], np.ndarray] = within_range,
+) -> SharedBands:
+    """Match each cube's wavelengths with the commonest. Of equally common ones, the widest wins."""
+    grids = [tuple(axis.tolist()) for axis in axes]
+    counts = Counter(grids)
+    common = np.array(max(counts, key=lambda grid: (counts[grid], grid[-1] - grid[0])))
+    coverage = {grid: covers(np.array(grid), common) for grid in counts}
+    return SharedBands(common, np.array([coverage[grid] for grid in grids]))
 
 
 def runs(indices: np.ndarray) -> list[slice]:

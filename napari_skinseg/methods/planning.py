@@ -4,17 +4,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.model_cards import ModelSpec
+from napari_skinseg.imaging.bands import shared_bands
 from napari_skinseg.imaging.classes import BACKGROUND, LESION, NOT_LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.preparation import select_bands
 from napari_skinseg.imaging.progress import counting
 from napari_skinseg.methods.contract import Example, Fit
 from napari_skinseg.methods.mask_summary import MaskSummary, summarise
-from napari_skinseg.methods.refusals import FEWEST_SHARED, UnusableCasesError
+from napari_skinseg.methods.refusals import UnusableCasesError
 from napari_skinseg.methods.registry import find_method
 from napari_skinseg.methods.scans import band_map, covered
 
@@ -83,36 +82,32 @@ def _shared_wavelengths(
     examples: Sequence[Example], cubes: Sequence[Cube], are_chosen: bool
 ) -> list[float] | None:
     """The commonest grid, or the widest of those, cut to the range that every cube covers."""
-    grids = {
-        at: tuple(cube.wavelengths.tolist())
-        for at, cube in enumerate(cubes)
+    stated = [
+        example
+        for example, cube in zip(examples, cubes, strict=True)
         if cube.wavelengths is not None
-    }
-    if not grids:
+    ]
+    axes = [cube.wavelengths for cube in cubes if cube.wavelengths is not None]
+    if not axes:
         return None
-    counts = Counter(grids.values())
-    common = np.array(max(counts, key=lambda grid: (counts[grid], grid[-1] - grid[0])))
+    shared = shared_bands(axes, covered)
+    common = shared.common
     if are_chosen:
         return common.tolist()
-    if coarse := [
-        at for at, grid in grids.items() if len(grid) < min(_FEWEST_BANDS, len(common) / 4)
-    ]:
+    fewest = min(_FEWEST_BANDS, len(common) / 4)
+    if coarse := [at for at, axis in enumerate(axes) if len(axis) < fewest]:
         raise _unusable(
-            [examples[at] for at in coarse],
-            f"would have most of the spectrum made up, with {len(grids[coarse[0]])} bands where"
+            [stated[at] for at in coarse],
+            f"would have most of the spectrum made up, with {len(axes[coarse[0]])} bands where"
             f" the others have {len(common)}. Keep each camera's cubes in their own study.",
         )
-    coverage = {grid: covered(np.array(grid), common) for grid in counts}
-    kept = common[np.all(list(coverage.values()), 0)]
-    if len(kept) >= FEWEST_SHARED * len(common):
-        return kept.tolist()
-    shares = {at: coverage[grid].mean() for at, grid in grids.items()}
-    narrow = [at for at, share in shares.items() if share < FEWEST_SHARED]
-    narrow = narrow or [at for at, share in shares.items() if share < 1]
+    if not shared.too_few:
+        return shared.wavelengths.tolist()
+    narrow_axis = axes[shared.narrow[0]]
     raise _unusable(
-        [examples[at] for at in narrow],
-        f"would cut the model to {len(kept)} of {len(common)} bands, by covering"
-        f" {grids[narrow[0]][0]:.0f} to {grids[narrow[0]][-1]:.0f} nm where the others cover"
+        [stated[at] for at in shared.narrow],
+        f"would cut the model to {len(shared.wavelengths)} of {len(common)} bands, by covering"
+        f" {narrow_axis[0]:.0f} to {narrow_axis[-1]:.0f} nm where the others cover"
         f" {common[0]:.0f} to {common[-1]:.0f} nm. To use only the shared range, drop the other"
         " wavelengths in the Bands tab.",
     )

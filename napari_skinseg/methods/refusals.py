@@ -4,9 +4,6 @@ from collections.abc import Sequence
 
 from napari_skinseg.errors import SkinsegError
 
-FEWEST_SHARED = 0.8
-"""Cameras differ a little at their ends. Under this share of the bands, the user must decide."""
-
 
 class UnusableCasesError(SkinsegError):
     """Some cases keep the others from training a model. `names` are theirs."""

@@ -82,6 +82,26 @@ def test_a_small_lesions_noise_is_not_variety_and_a_blank_one_is_named(tmp_path)
     assert (table[["p", "p_spread"]] > 0.01).all(axis=None)
 
 
+def test_a_narrow_cube_is_named_when_it_limits_a_comparison_or_a_choice(planted, tmp_path):
+    cube = (0.5 - DIP[:, None, None] * LESION)[:12].astype("f4")
+    files = [tmp_path / "short.hdr", tmp_path / "short_mask.png"]
+    envi(files[0], cube, "bip", NM[:12])
+    picture(files[1], LESION * np.uint8(255))
+    skinseg.add(planted.folder, files)
+    study = skinseg.Study(planted.folder)
+    found = compare_bands(study_spectra(study), "lesion", "skin")
+    assert "no data in 8 bands" in found.message
+    assert "short covers only 500 to 720 nm" in found.message
+    assert (
+        "short"
+        not in compare_bands(study_spectra(study, "diagnosis"), "nevus", "$melanoma$").message
+    )
+    with study.editing() as manifest:
+        manifest.held_out = [study.find_case(name).id for name in ("c3", "c4", "c12")]
+    with pytest.raises(skinseg.SkinsegError, match=r"short covers only 500 to 720 nm.*12 of 20"):
+        skinseg.choose_bands(study, 2)
+
+
 def test_plots_follow_the_stored_recipe(planted):
     set_preparation(planted, Preparation(dropped=[(500, 540)], own_skin=True))
     table = study_spectra(skinseg.Study(planted.folder), by="case").table()

@@ -102,7 +102,8 @@ def compare_bands(
     subject = _subject(names, groups, "patient" if tested else "distinct row")
     differing = _ranges(axis, columns["differs"], recipe)
     chart = _chart(spectra, columns, subject, alpha if tested else None)
-    return BandComparison(columns, differing, f"{subject} {verdict}", chart)
+    message = curves.sentences(subject, verdict, _narrow_cases(spectra, groups))
+    return BandComparison(columns, differing, message, chart)
 
 
 def _two_groups(spectra: GroupSpectra, *wanted: str) -> list[str]:
@@ -177,6 +178,21 @@ def _verdict(
         effects.any() and f"The largest effect is {effects[at]:.2f}, at {axis[at]:.0f}{unit}.",
         lacking and f"Some patients have no data in {counted(lacking, 'band')}, left untested.",
     )
+
+
+def _narrow_cases(spectra: GroupSpectra, groups: list[Patients]) -> str:
+    """A sentence on the cases whose narrow range keeps some bands from being tested."""
+    narrow = dict.fromkeys(
+        description
+        for group in groups
+        for patient, spectrum in group.items()
+        if np.isnan(spectrum).any()
+        for description in spectra.narrow_cases.get(patient, ())
+    )
+    if not narrow:
+        return ""
+    them = "it" if len(narrow) == 1 else "them"
+    return f"The comparison is limited because {some(narrow)}. Exclude {them} to test more bands."
 
 
 def _ranges(axis: np.ndarray, chosen: np.ndarray, recipe: Preparation) -> list[tuple[float, float]]:

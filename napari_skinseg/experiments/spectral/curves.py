@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_skinseg.formats.figures import Curve
 from napari_skinseg.formats.spectral_libraries import ReferenceSpectrum
-from napari_skinseg.imaging.bands import runs
+from napari_skinseg.imaging.bands import half_step, runs
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.scoring.plot_settings import PlotSettings
 from napari_skinseg.scoring.summaries import Summary
@@ -70,7 +70,7 @@ def shaded(
     axis: np.ndarray, chosen: np.ndarray, preparation: Preparation
 ) -> list[tuple[float, float]]:
     """The runs of chosen bands, widened by half a step at each end."""
-    half = float(np.median(np.diff(axis))) / 2 if len(axis) > 1 else 0.5
+    half = half_step(axis)
     found = stretches(axis, chosen, preparation)
     return [(axis[run][0] - half, axis[run][-1] + half) for run in found]
 

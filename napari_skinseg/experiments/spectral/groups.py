@@ -3,7 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +20,7 @@ from napari_skinseg.experiments.spectral.observations import (
 )
 from napari_skinseg.formats.figures import SYNTHETIC, Chart, Curve
 from napari_skinseg.formats.text import counted, grouped, natural_order, some
+from napari_skinseg.imaging.bands import SharedBands, shared_bands
 from napari_skinseg.imaging.classes import class_colour
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.scoring.plot_settings import Form, PlotSettings
@@ -33,6 +34,7 @@ from napari_skinseg.study.splits import patient_groups, plain_id
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+_Spectra = dict[str, dict[str, np.ndarray]]
 _APPROXIMATE = "The spectra of a pack are approximate."
 
 
@@ -43,6 +45,7 @@ class GroupSpectra:
     A patient goes by the id of their first case. `left_out` says which cases add nothing, and why.
     `evened` is as `patients`, from the same few pixels everywhere. A spread between patients is
     tested on those, or a small lesion's noisier mean would pass for variety.
+    `narrow_cases` describes each patient's cases that do not cover all the `wavelengths`.
     """
 
     wavelengths: np.ndarray
@@ -52,6 +55,7 @@ class GroupSpectra:
     settings: PlotSettings
     chart: Chart
     provenance: str = ""
+    narrow_cases: dict[str, list[str]] = field(default_factory=dict)
 
     def table(self) -> "DataFrame":
         """A row for each group and band: its number of patients, the curve and its shading."""
@@ -113,23 +117,39 @@ def study_spectra(
     grouping = Grouping.checked(study, by, of, minus_skin)
     settings = PlotSettings(study.manifest.preparation, form, statistic)
     seen, left_out = _observe_all(study, grouping, settings, watch)
-    commonest = Counter(each.wavelengths.tobytes() for each in seen).most_common(1)[0][0]
-    model = next(each for each in seen if each.wavelengths.tobytes() == commonest)
-    axis = settings.axis(model.wavelengths)
-    patients, evened = (_by_patient(study, seen, grouping, settings, axis, at) for at in (0, 1))
-    recording = model.case.recording
+    axes = [settings.axis(each.wavelengths) for each in seen]
+    shared = shared_bands(axes)
+    axis = shared.common
+    typical = seen[[np.array_equal(own, axis) for own in axes].index(True)]
+    patients, evened = _by_patient(study, seen, grouping, settings, shared)
+    recording = typical.case.recording
     lines = _curves(study, patients, grouping, settings, axis)
     if recording.wavelength_range and not (minus_skin or settings.preparation.own_skin):
         library = reference_spectra(study)
-        lines += curves.reference_curves(library, model.wavelengths, recording.scale, settings)
+        lines += curves.reference_curves(library, typical.wavelengths, recording.scale, settings)
     provenance = _provenance(seen, settings)
+    quantity = settings.quantity(recording.scale)
     chart = Chart(
         lines,
         curves.axis_label(recording.wavelength_range is not None),
-        settings.quantity(recording.scale) + " minus skin" * minus_skin,
+        f"{quantity} minus skin" if minus_skin else quantity,
         curves.sentences(_caption(study, len(seen), grouping, statistic), provenance),
     )
-    return GroupSpectra(axis, patients, evened, left_out, settings, chart, provenance)
+    narrow = _narrow_cases(study, seen, shared)
+    return GroupSpectra(axis, patients, evened, left_out, settings, chart, provenance, narrow)
+
+
+def _narrow_cases(
+    study: Study, seen: Sequence[Observed], shared: SharedBands
+) -> dict[str, list[str]]:
+    patient_of = patient_groups(study.known_cases)
+    narrow = defaultdict(list)
+    for each, covered in zip(seen, shared.coverage, strict=True):
+        if not covered.all():
+            unit = " nm" if each.case.recording.wavelength_range else ""
+            span = f"{each.wavelengths[0]:g} to {each.wavelengths[-1]:g}{unit}"
+            narrow[patient_of[each.case.id]].append(f"{each.case.name} covers only {span}")
+    return dict(narrow)
 
 
 def _provenance(seen: Iterable[Observed], settings: PlotSettings) -> str:
@@ -187,33 +207,35 @@ def _by_patient(
     seen: Sequence[Observed],
     grouping: Grouping,
     settings: PlotSettings,
-    axis: np.ndarray,
-    which: int,
-) -> dict[str, dict[str, np.ndarray]]:
-    """The mean of each patient's spectra in each group, on the commonest bands."""
-    patient_of, spelled = patient_groups(study.known_cases), dict[str, str]()
+    shared: SharedBands,
+) -> tuple[_Spectra, _Spectra]:
+    """Each patient's mean spectrum in each group, as `patients` and `evened` of `GroupSpectra`."""
+    patient_of = patient_groups(study.known_cases)
+    spellings: dict[str, str] = {}
     found: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
-    for each in seen:
-        own = settings.axis(each.wavelengths)
-        slack = float(np.median(np.diff(own))) / 2 if len(own) > 1 else 0
-        covered = (axis >= own[0] - slack) & (axis <= own[-1] + slack)
-        for name, spectrum in each.spectra:
+    for each, covered in zip(seen, shared.coverage, strict=True):
+        own_axis = settings.axis(each.wavelengths)
+        for name, pair in each.spectra:
             if name:
-                group = spelled.setdefault(group_key(grouping.by, name), name)
-                placed = np.where(covered, np.interp(axis, own, spectrum[which]), np.nan)
-                found[group][patient_of[each.case.id]].append(placed)
-    return {
-        group: {
-            patient: summarise(np.array(spectra).T, "mean").centre
-            for patient, spectra in found[group].items()
+                group = spellings.setdefault(group_key(grouping.by, name), name)
+                resampled = [np.interp(shared.common, own_axis, spectrum) for spectrum in pair]
+                found[group][patient_of[each.case.id]].append(np.where(covered, resampled, np.nan))
+
+    def means(row: int) -> _Spectra:
+        return {
+            group: {
+                patient: summarise(np.array(pairs)[:, row].T, "mean").centre
+                for patient, pairs in found[group].items()
+            }
+            for group in sorted(found, key=natural_order)
         }
-        for group in sorted(found, key=natural_order)
-    }
+
+    return means(0), means(1)
 
 
 def _curves(
     study: Study,
-    patients: dict[str, dict[str, np.ndarray]],
+    patients: _Spectra,
     grouping: Grouping,
     settings: PlotSettings,
     axis: np.ndarray,
