@@ -36,6 +36,8 @@ from .methods.model import Model as Model
 from .study.annotators import rename_annotator as rename_annotator
 from .study.folder import Study as Study
 from .study.intake import add as add
+from .study.label_classes import remove_class as remove_class
+from .study.label_classes import rename_class as rename_class
 from .study.lesions import edit_lesion as edit_lesion
 from .study.library import add_reference_spectra as add_reference_spectra
 from .study.maps import add_map as add_map
@@ -54,8 +56,6 @@ from .study.tables import measure_lesions as measure_lesions
 from .study.tables import visits as visits
 from .study.tidying import edit_cases as edit_cases
 from .study.tidying import remove_cases as remove_cases
-from .study.tidying import remove_class as remove_class
-from .study.tidying import rename_class as rename_class
 from .study.tidying import rename_diagnosis as rename_diagnosis
 from .study.tidying import restore_cases as restore_cases
 

@@ -90,17 +90,17 @@ def configure(
     ] = None,
 ) -> None:
     """Show or change a study's settings."""
-    from napari_skinseg.study import annotators, tidying
+    from napari_skinseg.study import annotators, label_classes, tidying
 
     opened, lines = Study(study), list[str]()
     for old, new in _pairs(rename_annotator, "eva=Eva Berg"):
         lines += annotators.rename_annotator(opened, old, new)
     for old, new in _pairs(rename_class, "inc=ink"):
-        tidying.rename_class(opened, old, new)
+        label_classes.rename_class(opened, old, new)
     for old, new in _pairs(rename_diagnosis, "naevus=nevus"):
         lines.append(f"{tidying.rename_diagnosis(opened, old, new)} cases now have '{new}'.")
     for name in remove_class or []:
-        tidying.remove_class(opened, name)
+        label_classes.remove_class(opened, name)
     for name in add_class or []:
         opened.add_class(name)
     if lead:

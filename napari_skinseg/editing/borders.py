@@ -16,7 +16,7 @@ from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import LESION
 
-Change = tuple[Tiles, Tiles]
+BorderChange = tuple[Tiles, Tiles]
 """The footprints that the lesion gains and loses."""
 
 # A loop that covers this share of a lesion is meant as its new outline, not as a piece of it.
@@ -64,7 +64,7 @@ def dragged(border: Border, held: int, to: np.ndarray, reach: float) -> np.ndarr
     return border.points + weight[:, None] * (to - border.points[held])
 
 
-def moved(shape: tuple[int, int], border: Border, points: np.ndarray) -> Change:
+def moved(shape: tuple[int, int], border: Border, points: np.ndarray) -> BorderChange:
     """What changes if a border's points move to `points`, one for one."""
     moving = np.any(np.rint(points) != border.points, axis=1)
     moving |= np.roll(moving, 1) | np.roll(moving, -1)
@@ -73,7 +73,9 @@ def moved(shape: tuple[int, int], border: Border, points: np.ndarray) -> Change:
     return _replaced(shape, border, points, np.vstack([points[moving], border.points[moving]]))
 
 
-def lassoed(labels: Tiles, borders: Sequence[Border], path: np.ndarray, slack: float) -> Change:
+def lassoed(
+    labels: Tiles, borders: Sequence[Border], path: np.ndarray, slack: float
+) -> BorderChange:
     """What a lasso changes. Its ends count as meeting, or as on the border, within `slack`."""
     length, gap = _lengths(path)[-1], np.hypot(*(path[-1] - path[0]))
     if length > 3 * slack and gap < max(slack, 0.12 * length):
@@ -88,7 +90,7 @@ def lassoed(labels: Tiles, borders: Sequence[Border], path: np.ndarray, slack: f
     )
 
 
-def offset(labels: Tiles, distance: int) -> Change:
+def offset(labels: Tiles, distance: int) -> BorderChange:
     """Grow every lesion by `distance`, or shrink it if that is negative."""
     nothing, bounds, radius = Tiles.full(labels.shape), labels.bounds(LESION), abs(distance)
     if bounds is None or not distance:
@@ -127,7 +129,7 @@ def steadied(path: np.ndarray, tremor: float) -> np.ndarray:
     return gaussian_filter1d(evenly(path, tremor / 2), 3, axis=0, mode="nearest")
 
 
-def _looped(labels: Tiles, borders: Sequence[Border], loop: np.ndarray) -> Change:
+def _looped(labels: Tiles, borders: Sequence[Border], loop: np.ndarray) -> BorderChange:
     """A new lesion, which replaces any that it mostly covers or lies wholly inside."""
     added, removed = footprints.polygon(labels.shape, loop), Tiles.full(labels.shape)
     ring = loop.astype(np.float32)
@@ -174,7 +176,7 @@ def _rejoined(
 
 def _replaced(
     shape: tuple[int, int], border: Border, points: np.ndarray, affected: np.ndarray
-) -> Change:
+) -> BorderChange:
     window = footprints.window_around(affected, 1, shape)
     before, after = (footprints.inside(each, window) for each in (border.points, points))
     gained, lost = (before > after, after) if border.is_hole else (after > before, before > after)

@@ -16,7 +16,7 @@ from napari_skinseg.methods.contract import Budget, Example
 from napari_skinseg.methods.options import Options
 from napari_skinseg.scoring.risk import usual_spellings
 from napari_skinseg.study.annotations import keep_version, read_origins, read_version
-from napari_skinseg.study.cubes import open_case, seal
+from napari_skinseg.study.cubes import open_case, record_checksums
 from napari_skinseg.study.duplicates import link_copies
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.mask_files import MaskVersion
@@ -64,7 +64,7 @@ def study_examples(
     Unless `sealed` is off, large cubes get their checksums, which reads them whole.
     """
     if sealed:
-        seal(study, masks, on_progress)
+        record_checksums(study, masks, on_progress)
     link_copies(study, on_progress)
     groups, reserved = patient_groups(study.known_cases), reserved_for_testing(study.known_cases)
     spelling = usual_spellings(each.diagnosis for case in study.cases for each in case.lesions)

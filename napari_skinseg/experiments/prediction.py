@@ -126,7 +126,7 @@ def loaded_model(folder: Path) -> Model:
 
 
 def predict_case(study: Study, version: int, case_id: str) -> None:
-    """Bring the stored prediction of a case, and the verdict on it, up to date."""
+    """Bring the stored prediction of a case, and the score on it, up to date."""
     folder, case = versions.model_folder(study, version), study.case(case_id)
     token, truth = read_card(folder).token, predictions.truth_name(study, case_id)
     prediction = predictions.load_prediction(study, token, case)
@@ -138,8 +138,8 @@ def predict_case(study: Study, version: int, case_id: str) -> None:
     annotation, dice = load_annotation(study, case_id) if truth else None, None
     if annotation is not None:
         dice = lesion_dice(annotation.targets(), prediction.labels)
-    verdict = predictions.Verdict(doubt(prediction.lesion_probability), dice, truth)
-    predictions.store_verdict(study, token, case, verdict)
+    score = predictions.Score(doubt(prediction.lesion_probability), dice, truth)
+    predictions.store_score(study, token, case, score)
 
 
 @lru_cache(maxsize=2)

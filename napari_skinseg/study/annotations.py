@@ -20,6 +20,7 @@ from napari_skinseg.storage import atomically, writing
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.format_1.masks import upgraded_mask
 from napari_skinseg.study.mask_files import MaskVersion
+from napari_skinseg.study.records import Case
 
 _DRAFTS_KEPT = 8
 
@@ -105,6 +106,12 @@ def read_origins(version: MaskVersion) -> tuple[Origin, ...]:
         if notes["format"] > 1:
             return _Provenance.model_validate(notes).origins
     return read_version(version).origins
+
+
+def approved_version(study: Study, case: Case) -> MaskVersion | None:
+    """The case's truth, if it is approved."""
+    newest = study.mask_versions(case.id, study.truth_annotator(case.id))[-1:]
+    return newest[0] if newest and newest[0].approved else None
 
 
 def load_annotation(study: Study, case_id: str, annotator: str | None = None) -> Annotation | None:

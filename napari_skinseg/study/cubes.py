@@ -64,7 +64,7 @@ def verify_values(study: Study, case: Case, cube: Cube) -> None:
             write_text(marker, "")
 
 
-def seal(
+def record_checksums(
     study: Study, case_ids: Iterable[str], on_progress: ProgressCallback = ignore_progress
 ) -> None:
     """Record the checksums of large cubes, which is put off until they have a mask."""
@@ -92,7 +92,7 @@ def record_cube(study_folder: Path, path: Path, cube: Cube, options: Reading) ->
     beside = {kind: _relative(Path(file), path.parent) for kind, file in chosen.items() if file}
     wavelengths = cube.wavelengths
     return Recording(
-        paths=places(study_folder, path),
+        paths=paths_to_record(study_folder, path),
         options=options.model_copy(update=beside),
         key=cube.key,
         fingerprint=cube.fingerprint(),
@@ -108,7 +108,7 @@ def record_cube(study_folder: Path, path: Path, cube: Cube, options: Reading) ->
     )
 
 
-def places(study_folder: Path, path: Path) -> list[str]:
+def paths_to_record(study_folder: Path, path: Path) -> list[str]:
     """Ways to find a file again, whether the study moves with it or without it."""
     path = Path(os.path.normpath(path.absolute()))
     relative = _relative(path, study_folder)

@@ -17,7 +17,7 @@ from napari_skinseg.formats.text import folded, some
 from napari_skinseg.imaging.classes import NAMES
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.study.case_names import CaseNames
-from napari_skinseg.study.cubes import places, seal
+from napari_skinseg.study.cubes import paths_to_record, record_checksums
 from napari_skinseg.study.folder import Study, is_study
 from napari_skinseg.study.mask_import import import_mask
 from napari_skinseg.study.planning_cases import inspect_files, known_entries
@@ -227,7 +227,7 @@ def _store_cases(plan: Plan, manifest: Manifest, replacing: set[Change]) -> None
     manifest.cases = list(cases.values())
     manifest.reading = Reading(**plan.options.model_dump(include=_FOR_THE_STUDY))
     read = [plan.intake.table, *(mask.file.path for entry in plan.entries for mask in entry.masks)]
-    inputs = [places(plan.intake.folder, path)[0] for path in dict.fromkeys(read) if path]
+    inputs = [paths_to_record(plan.intake.folder, path)[0] for path in dict.fromkeys(read) if path]
     manifest.inputs = list(dict.fromkeys([*manifest.inputs, *inputs]))
 
 
@@ -251,5 +251,5 @@ def _store_masks(
             plan.problems.append(problem)
             entry.masks.remove(mask)
     if planned:
-        seal(study, [entry.case.id for entry, _ in planned], on_progress)
+        record_checksums(study, [entry.case.id for entry, _ in planned], on_progress)
         study.announce_change()

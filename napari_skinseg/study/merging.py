@@ -8,6 +8,7 @@ from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_p
 from napari_skinseg.study import versions
 from napari_skinseg.study.annotations import (
     SaveRecord,
+    approved_version,
     read_save_record,
     read_version,
     save_annotation,
@@ -17,7 +18,6 @@ from napari_skinseg.study.mask_files import MaskVersion
 from napari_skinseg.study.mask_import import in_study_classes
 from napari_skinseg.study.records import Case
 from napari_skinseg.study.regions import put_region
-from napari_skinseg.study.spectrum_samples import approved_version
 
 
 def merge(study: Study, other: Study, watch: ProgressCallback = ignore_progress) -> list[str]:

@@ -20,7 +20,7 @@ _MODELS_KEPT = 3
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Score:
     """`dice` is against the approved truth that `truth` names, if there is one."""
 
     doubt: float
@@ -80,15 +80,15 @@ def load_prediction(study: Study, model: str, case: Case) -> Prediction | None:
     return None
 
 
-def store_verdict(study: Study, model: str, case: Case, verdict: Verdict) -> None:
+def store_score(study: Study, model: str, case: Case, score: Score) -> None:
     with atomically(_path(study, model, case, ".json"), durable=False) as scratch:
-        scratch.write_text(json.dumps(asdict(verdict)))
+        scratch.write_text(json.dumps(asdict(score)))
 
 
-def load_verdict(study: Study, model: str, case: Case) -> Verdict | None:
+def load_score(study: Study, model: str, case: Case) -> Score | None:
     path = _path(study, model, case, ".json")
     with suppress(SkinsegError), reading(path):
-        return Verdict(**json.loads(path.read_bytes()))
+        return Score(**json.loads(path.read_bytes()))
     return None
 
 

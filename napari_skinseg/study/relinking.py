@@ -13,7 +13,7 @@ from napari_skinseg.formats.cubes.readers import is_cube_file
 from napari_skinseg.formats.discovery import discover
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
-from napari_skinseg.study.cubes import locate, open_case, places, record_cube
+from napari_skinseg.study.cubes import locate, open_case, paths_to_record, record_cube
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case, Recording
 
@@ -101,7 +101,7 @@ def _moved(study: Study, case: Case, path: Path, others: list[Path]) -> Recordin
             elif Path(case.recording.paths[0]).is_absolute():
                 references[kind] = os.path.normpath(Path(case.recording.paths[0]).parent / before)
     changes = {
-        "paths": places(study.folder, path),
+        "paths": paths_to_record(study.folder, path),
         "options": case.recording.options.model_copy(update=references),
     }
     recording = case.recording.model_copy(update=changes)

@@ -22,7 +22,7 @@ from napari_skinseg.imaging.synthetic import (
 )
 from napari_skinseg.storage import atomically, user_folder
 from napari_skinseg.study.annotations import save_annotation
-from napari_skinseg.study.cubes import record_cube, seal
+from napari_skinseg.study.cubes import record_checksums, record_cube
 from napari_skinseg.study.folder import Study, is_study
 from napari_skinseg.study.records import Case, Lesion
 
@@ -115,7 +115,7 @@ def make_sample(
     for case, labels in made[: max(0, cases - unlabelled)]:
         truth = Annotation.of(labels, Origin("generator"), approved=True)
         save_annotation(study, case.id, "sample", truth)
-    seal(study, [case.id for case in study.cases], watch)
+    record_checksums(study, [case.id for case in study.cases], watch)
     return study
 
 

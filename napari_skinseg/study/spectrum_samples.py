@@ -67,12 +67,6 @@ def case_samples(study: Study, case: Case, version: MaskVersion) -> CaseSamples:
     return samples
 
 
-def approved_version(study: Study, case: Case) -> MaskVersion | None:
-    """The case's truth, if it is approved."""
-    newest = study.mask_versions(case.id, study.truth_annotator(case.id))[-1:]
-    return newest[0] if newest and newest[0].approved else None
-
-
 def _sample(study: Study, case: Case, labels: np.ndarray) -> CaseSamples:
     cube = open_case(study, case)
     present = set(np.flatnonzero(np.bincount(labels.ravel())).tolist()) - {UNLABELLED, IGNORE}

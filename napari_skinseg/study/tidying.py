@@ -1,7 +1,4 @@
-"""Correcting a study: its cases' details, and the names of its classes and annotators.
-
-Nothing here touches a cube or changes what a stored pixel means.
-"""
+"""Editing, removing and restoring cases. No cube or mask is touched."""
 
 import datetime
 from collections.abc import Callable, Iterable, Mapping
@@ -12,9 +9,7 @@ from pydantic import ValidationError
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.tables.dates import read_dates
-from napari_skinseg.imaging.classes import FIRST_ADDED
 from napari_skinseg.scoring.risk import plain_diagnosis
-from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.names import tidy_name
 from napari_skinseg.study.records import CONSENSUS, Case, Manifest
@@ -163,84 +158,6 @@ def rename_diagnosis(study: Study, old: str, new: str) -> int:
         _change(manifest, ids, edited)
         manifest.risk_order = list(dict.fromkeys(filter(None, map(respelled, manifest.risk_order))))
     return len(ids)
-
-
-def rename_class(study: Study, old: str, new: str) -> None:
-    """Rename an added class.
-
-    Parameters
-    ----------
-    study
-        The study to change.
-    old, new
-        The class's name now, and its new one.
-
-    Examples
-    --------
-    >>> study = skinseg.Study("study")
-    >>> value = study.add_class("ink")
-    >>> skinseg.rename_class(study, "ink", "marker")
-    >>> study.classes[value]
-    'marker'
-    """
-    with study.editing() as manifest:
-        value, new = _added_class(study, old), tidy_name(new)
-        if new.casefold() in ("", "ignore", "unlabelled") or study.class_named(new) not in (
-            None,
-            value,
-        ):
-            raise SkinsegError(f"'{new}' cannot name a class. Choose a name that is not taken.")
-        manifest.classes = [
-            each.renamed(new) if each.value == value else each for each in manifest.classes
-        ]
-
-
-def remove_class(study: Study, name: str) -> None:
-    """Remove an added class that no mask uses. Its value is never given to another.
-
-    Parameters
-    ----------
-    study
-        The study to change.
-    name
-        The class's name.
-
-    Examples
-    --------
-    >>> study = skinseg.Study("study")
-    >>> value = study.add_class("ink")
-    >>> skinseg.remove_class(study, "ink")
-    >>> value in study.classes
-    False
-    """
-    with study.editing() as manifest:
-        value = _added_class(study, name)
-        users = [
-            case.name
-            for case in study.known_cases
-            for annotator in study.annotators(case.id)
-            if (mask := load_annotation(study, case.id, annotator)) and value in mask.labels.values
-        ]
-        if users:
-            raise SkinsegError(
-                f"The class '{name}' is painted in {', '.join(dict.fromkeys(users[:8]))}. Paint it"
-                " over there first, or rename it instead."
-            )
-        manifest.classes = [
-            each.model_copy(update={"removed": True}) if each.value == value else each
-            for each in manifest.classes
-        ]
-
-
-def _added_class(study: Study, name: str) -> int:
-    value = study.class_named(name)
-    if value is None or value < FIRST_ADDED:
-        added = [known for at, known in study.classes.items() if at >= FIRST_ADDED]
-        raise SkinsegError(
-            f"'{name}' is not a class that was added to this study. Background, skin and lesion"
-            f" are fixed. Added: {', '.join(added) or 'none'}."
-        )
-    return value
 
 
 def _change(manifest: Manifest, ids: Iterable[str], edited: Callable[[Case], Case]) -> None:

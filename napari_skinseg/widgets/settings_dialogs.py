@@ -4,7 +4,7 @@ from qtpy.QtWidgets import QComboBox, QLineEdit
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import FIRST_ADDED
-from napari_skinseg.study import annotators, tidying
+from napari_skinseg.study import annotators, label_classes, tidying
 from napari_skinseg.study.folder import Study
 from napari_skinseg.widgets.controls import Action, View, text, titled
 
@@ -61,7 +61,7 @@ def rename(view: View) -> None:
         kind, name = names[old.currentIndex()]
         if kind != "Class":
             raise SkinsegError("Only an added class can be removed. Choose one in the list.")
-        session.change(lambda study: tidying.remove_class(study, name))
+        session.change(lambda study: label_classes.remove_class(study, name))
 
     about = text("Giving an annotator or a diagnosis a name that is in use merges the two.")
     actions: dict[str, Action] = {"Rename": apply, "Remove this class": remove}
@@ -73,7 +73,7 @@ def _renamed(study: Study, kind: str, old: str, new: str) -> str:
     if kind == "Annotator":
         lines = annotators.rename_annotator(study, old, new)
     elif kind == "Class":
-        tidying.rename_class(study, old, new)
+        label_classes.rename_class(study, old, new)
     else:
         tidying.rename_diagnosis(study, old, new)
     return " ".join([f"{old} is now {new.strip()}.", *lines])

@@ -17,10 +17,11 @@ from napari_skinseg.imaging.sampling import polygon_spectra, sample_spectra
 from napari_skinseg.scoring.plot_settings import PlotSettings, skin_spectrum
 from napari_skinseg.scoring.separation import separation
 from napari_skinseg.scoring.summaries import SPREADS, summarise
+from napari_skinseg.study.annotations import approved_version
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case
-from napari_skinseg.study.spectrum_samples import approved_version, case_samples
+from napari_skinseg.study.spectrum_samples import case_samples
 from napari_skinseg.workbench.regions import Listed
 
 _NO_SKIN = "Label some skin first: the study's preparation divides each spectrum by the case's own."

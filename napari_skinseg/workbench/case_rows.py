@@ -50,8 +50,8 @@ def case_row(study: Study, case: Case, annotator: str, model: str | None, remove
     """`model` is the current model's token."""
     statuses = study.statuses(case.id)
     assigned = [study.person(each) for each in case.assigned]
-    verdict = predictions.load_verdict(study, model, case) if model else None
-    fresh = verdict is not None and verdict.truth == predictions.truth_name(study, case.id)
+    score = predictions.load_score(study, model, case) if model else None
+    fresh = score is not None and score.truth == predictions.truth_name(study, case.id)
     return CaseRow(
         case,
         statuses.get(annotator, "unlabelled"),
@@ -60,8 +60,8 @@ def case_row(study: Study, case: Case, annotator: str, model: str | None, remove
         tuple(map(study.annotator_name, assigned)),
         annotator in assigned,
         removed,
-        verdict.dice if verdict and fresh else None,
-        verdict.doubt if verdict else None,
+        score.dice if score and fresh else None,
+        score.doubt if score else None,
         stale=bool(model) and not (fresh or removed or case.excluded),
     )
 

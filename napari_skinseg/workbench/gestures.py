@@ -112,7 +112,7 @@ class Lasso:
 
 def lasso_change(
     labels: Tiles, drawn: np.ndarray, zoom: float, pictures: Sequence[np.ndarray] = ()
-) -> borders.Change:
+) -> borders.BorderChange:
     """What a line drawn at that zoom changes. It clings to the edges in any `pictures`."""
     path = borders.steadied(drawn, _TREMOR / zoom)
     if pictures:

@@ -14,7 +14,7 @@ from napari_skinseg.errors import SkinsegError, UnseenError, describe
 from napari_skinseg.jobs.specs import Spec
 from napari_skinseg.study import conflicts, raters, tidying, versions
 from napari_skinseg.study.annotations import recover_annotation
-from napari_skinseg.study.cubes import seal, verify_values
+from napari_skinseg.study.cubes import record_checksums, verify_values
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import CONSENSUS, Case
 from napari_skinseg.workbench.autosave import Autosave, Key
@@ -397,8 +397,12 @@ class StudySession:
     def _take_saved(self, case_id: str, clashed: bool) -> None:
         self._refresh_row(case_id)
         recording = self.study.case(case_id).recording
-        if not (recording.checksum or recording.digest_only or self.tasks.is_running("seal")):
-            self.tasks.run("seal", partial(seal, self.study, [case_id]), otherwise=lambda _: None)
+        if not (recording.checksum or recording.digest_only or self.tasks.is_running("checksum")):
+            self.tasks.run(
+                "checksum",
+                partial(record_checksums, self.study, [case_id]),
+                otherwise=lambda _: None,
+            )
         if clashed:
             name = self.study.case(case_id).name
             self.said.emit(

@@ -11,10 +11,11 @@ from napari_skinseg.imaging.bands import band_axis
 from napari_skinseg.imaging.classes import LESION, SKIN
 from napari_skinseg.imaging.sampling import polygon_spectra
 from napari_skinseg.scoring.plot_settings import PlotSettings, skin_spectrum
+from napari_skinseg.study.annotations import approved_version
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case
-from napari_skinseg.study.spectrum_samples import CaseSamples, approved_version, case_samples
+from napari_skinseg.study.spectrum_samples import CaseSamples, case_samples
 
 GROUPINGS = ("class", "diagnosis", "patient", "case", "region")
 
