@@ -70,6 +70,7 @@ def choose_bands(
         cases=len(used),
         patients=len({each.patient for each in used}),
         synthetic=any(each.synthetic for each in used),
+        preparation=study.manifest.preparation,
         ever_chosen=sorted({*ranked, *(earlier.ever_chosen if earlier else ())}),
     )
     choice.store(study)

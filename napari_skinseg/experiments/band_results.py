@@ -13,8 +13,9 @@ from napari_skinseg.experiments.comparisons import (
     finds_lesions,
 )
 from napari_skinseg.experiments.fold_results import MethodResult, Record
-from napari_skinseg.experiments.results import FORMAT, Evaluation
+from napari_skinseg.experiments.results import FORMAT, Evaluation, skipped_filter
 from napari_skinseg.formats.text import counted
+from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.scoring.intervals import Estimate, mean_interval
 from napari_skinseg.storage import read_record, write_text
 from napari_skinseg.study.folder import Study
@@ -44,6 +45,7 @@ class BandChoice(_Stored):
 
     `wavelengths` is in ascending order, and `ranked` has the most useful first. They are in nm,
     unless the cubes state none and `unit` is empty. `ever_chosen` has those of earlier choices too.
+    `preparation` is the study's at the time, if it was stored.
     """
 
     file = "band-choice.json"
@@ -56,6 +58,7 @@ class BandChoice(_Stored):
     patients: int
     synthetic: bool
     ever_chosen: list[float]
+    preparation: Preparation | None = None
 
     def message(self) -> str:
         wide = f", each {self.width:g}{self.unit} wide" if self.width else ""
@@ -68,7 +71,7 @@ class BandChoice(_Stored):
         )
 
     def summary(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"format", "unit", "ever_chosen"})
+        return self.model_dump(exclude={"format", "unit", "ever_chosen", "preparation"})
 
 
 class BandCurve(_Stored):
@@ -107,7 +110,14 @@ class BandCurve(_Stored):
             f" {counted(len(cases), 'case')}{', synthetic data' * self.evaluation.synthetic}:",
             *(f"{self.name_of(row)}: {self.evaluation.estimate(row)}" for row in self.rows()),
         ]
-        return "\n".join([*lines, self.verdict()])
+        lines.append(self.verdict())
+        if skipped := self.skipped_filter():
+            lines.append(skipped)
+        return "\n".join(lines)
+
+    def skipped_filter(self) -> str:
+        """A sentence if only the row of all bands could be smoothed or differentiated."""
+        return skipped_filter(self.evaluation.rows[0].preparation, bands_are_chosen=True)
 
     def rows(self) -> list[MethodResult]:
         """By number of bands, then RGB, then all bands."""

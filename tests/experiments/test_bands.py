@@ -110,12 +110,15 @@ def test_stated_bands_alone_are_seen_and_bands_chosen_on_the_study_are_flagged(p
         spec = {"methods": ("svm",), "folds": 2, "steps": 1, "options": {"spectra": 300}}
         return skinseg.evaluate(planted, skinseg.EvaluationSpec(bands=bands, rgb=False, **spec))
 
+    with planted.editing() as manifest:
+        manifest.preparation = Preparation(window=5, derivative=1)
     chosen = evaluated(skinseg.choose_bands(planted, 3).wavelengths)
     blind = evaluated((470, 550, 630))
     dice = [each.summary()["methods"]["svm"]["lesion"]["dice"] for each in (blind, chosen)]
     assert dice[0] < 0.5 < 0.9 < dice[1]
     assert chosen.summary()["tuned_on_these_patients"] == {"svm": ["bands"]}
     assert blind.summary()["tuned_on_these_patients"] == {}
+    assert "derivative was not applied to the chosen bands" in blind.message()
 
 
 def test_a_model_relies_on_the_planted_band_and_only_held_out_patients_show_it(planted):
