@@ -18,6 +18,7 @@ from napari_skinseg.editing.annotation import Annotation, Origin
 from napari_skinseg.formats.cubes.envi import write_cube
 from napari_skinseg.formats.tables.spectra_tables import read_spectra
 from napari_skinseg.imaging.expressions import EXAMPLE
+from napari_skinseg.imaging.fingerprints import checksum_of
 from napari_skinseg.imaging.named_maps import USUAL_MAPS
 from napari_skinseg.imaging.optics import skin_reflectance
 from napari_skinseg.imaging.sampling import polygon_spectra
@@ -40,7 +41,7 @@ def speed(scratch: Path) -> None:
         copy = scratch / f"{interleave}.hdr"
         copy.write_text(header.read_text().replace("= bil", f"= {interleave}"))
         copy.with_suffix(".img").symlink_to(header.with_suffix(".img"))
-        skinseg.open_cube(copy).checksum()
+        checksum_of(skinseg.open_cube(copy))
         _time_cube(copy, disc)
     folder = _uncached_copy(source, scratch)
     for when, repeats in (("first", 1), ("cached", 5)):

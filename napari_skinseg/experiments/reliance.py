@@ -13,8 +13,9 @@ from napari_skinseg.experiments.evaluation_specs import RelianceSpec
 from napari_skinseg.experiments.examples import snapshot, study_examples
 from napari_skinseg.imaging.bands import band_axis
 from napari_skinseg.imaging.classes import LESION
-from napari_skinseg.imaging.cube import ALL, ArraySource, Cube
+from napari_skinseg.imaging.cube import ALL, Cube
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
+from napari_skinseg.imaging.sources import ArraySource
 from napari_skinseg.methods.contract import Example
 from napari_skinseg.methods.model import Model
 from napari_skinseg.scoring.metrics import lesion_dice

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +13,7 @@ import numpy as np
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.data_arrays import from_data_array, to_data_array
 from napari_skinseg.imaging.lazy_bands import ALL, LazyBands
+from napari_skinseg.imaging.sources import ArraySource, Source
 
 if TYPE_CHECKING:
     import xarray
@@ -25,18 +24,6 @@ Scale = Literal["reflectance", "counts", "photograph"]
 _HIGHEST_REFLECTANCE = 2.0
 _STRIP_VALUES = 1_000_000
 _SAMPLED_ROWS = 12
-
-
-class Source(Protocol):
-    """Stored values as (band, row, column). Slices come resolved, with a step of one."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    def read(self, bands: slice, rows: slice, columns: slice) -> np.ndarray: ...
-
-    def release(self) -> None:
-        """Let go of files and decoded pixels. Reading again still works."""
 
 
 class Calibrator(Protocol):
@@ -51,21 +38,6 @@ class Calibrator(Protocol):
     def apply(self, values: np.ndarray, bands: slice, rows: slice, columns: slice) -> None: ...
 
     def release(self) -> None: ...
-
-
-@dataclass(frozen=True)
-class ArraySource:
-    array: np.ndarray
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.array.shape
-
-    def read(self, bands: slice, rows: slice, columns: slice) -> np.ndarray:
-        return self.array[bands, rows, columns].copy()
-
-    def release(self) -> None:
-        """An array in memory holds no file."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -222,31 +194,7 @@ class Cube:
     def sample(self) -> np.ndarray:
         """A thin, even sample of pixels, as (band, pixel)."""
         step = max(1, self.shape[2] // 64)
-        return np.hstack([self.read(ALL, row)[:, 0, ::step].copy() for row in self._some_rows()])
-
-    def fingerprint(self) -> str:
-        """Names the scene by a sample of stored values, whatever the file's name or layout."""
-        digest = hashlib.sha256(str(self.shape).encode())
-        for row in self._some_rows():
-            digest.update(np.ascontiguousarray(self.stored(ALL, row), np.float32).data)
-        return digest.hexdigest()[:32]
-
-    def checksum(self) -> str:
-        """Of every stored value, whatever the file's layout. It reads the whole cube."""
-        total = 0
-        for strip in self.strips():
-            by_row = self.stored(ALL, strip).transpose(1, 0, 2)
-            total = zlib.crc32(np.ascontiguousarray(by_row, np.float32).data, total)
-        return f"{total:08x}"
-
-    def header_hash(self) -> str:
-        """Of what turns stored values into spectra: wavelengths, scaling and the no-data value."""
-        numbers = [self._per_band(self.gain).ravel(), self._per_band(self.offset).ravel()]
-        numbers.append(
-            np.array([] if self.wavelengths is None else self.wavelengths, np.float32).round(2)
-        )
-        described = np.concatenate(numbers).tobytes() + repr(self.no_data).encode()
-        return hashlib.sha256(described).hexdigest()[:16]
+        return np.hstack([self.read(ALL, row)[:, 0, ::step].copy() for row in self.sampled_rows()])
 
     def spectrum(self, row: int, column: int) -> np.ndarray:
         """Read one pixel's spectrum.
@@ -275,9 +223,9 @@ class Cube:
         with np.errstate(all="ignore"):
             values = stored.astype(np.float32, copy=False)
             if np.any(self.gain != 1):
-                values *= self._per_band(self.gain)[bands]
+                values *= self.per_band(self.gain)[bands]
             if np.any(self.offset != 0):
-                values += self._per_band(self.offset)[bands]
+                values += self.per_band(self.offset)[bands]
             if missing is not None:
                 values[missing] = np.nan
             if self.calibration is not None:
@@ -301,6 +249,15 @@ class Cube:
         height = multiple * max(1, _STRIP_VALUES // (bands * columns * multiple))
         return (slice(top, min(top + height, rows)) for top in range(0, rows, height))
 
+    def sampled_rows(self) -> list[slice]:
+        """Up to a dozen evenly spaced rows."""
+        middles = (np.arange(_SAMPLED_ROWS) + 0.5) * self.shape[1] / _SAMPLED_ROWS
+        return [slice(row, row + 1) for row in np.unique(middles.astype(int)).tolist()]
+
+    def per_band(self, values: np.ndarray | float) -> np.ndarray:
+        """A number, or one for each band in the file's order, as (band, 1, 1) by wavelength."""
+        return np.broadcast_to(values, self.shape[0])[self._order, None, None].astype(np.float32)
+
     def release(self) -> None:
         self.source.release()
         if self.calibration is not None:
@@ -312,16 +269,9 @@ class Cube:
             return np.arange(self.shape[0])
         return np.argsort(self.stored_wavelengths, kind="stable")
 
-    def _per_band(self, values: np.ndarray | float) -> np.ndarray:
-        return np.broadcast_to(values, self.shape[0])[self._order, None, None].astype(np.float32)
-
     def _no_data_as(self, dtype: np.dtype) -> Any:
         # Headers round the lowest float32 to a decimal that lies just outside its range.
         if dtype.kind == "f" and self.no_data is not None:
             limit = float(np.finfo(dtype).max)
             return dtype.type(min(max(self.no_data, -limit), limit))
         return self.no_data
-
-    def _some_rows(self) -> list[slice]:
-        middles = (np.arange(_SAMPLED_ROWS) + 0.5) * self.shape[1] / _SAMPLED_ROWS
-        return [slice(row, row + 1) for row in np.unique(middles.astype(int)).tolist()]

@@ -4,7 +4,6 @@ import numpy as np
 
 from napari_skinseg.imaging.cube import ALL, Cube
 
-_ROWS = 12
 _NOISIER = 3
 _CLEAN_SIGNAL, _LOST_SIGNAL = 30, 3
 
@@ -14,8 +13,7 @@ def noisy_bands(cube: Cube) -> np.ndarray:
 
     Noise is what neighbouring pixels differ by, less what the neighbouring bands share of it.
     """
-    rows = np.unique(((np.arange(_ROWS) + 0.5) * cube.shape[1] / _ROWS).astype(int)).tolist()
-    lines = np.concatenate([cube.read(ALL, slice(row, row + 1)) for row in rows], axis=1)
+    lines = np.concatenate([cube.read(ALL, row) for row in cube.sampled_rows()], axis=1)
     dead = np.isfinite(lines).mean((1, 2)) < 0.5 * np.isfinite(lines).any(0).mean()
     lines = np.nan_to_num(lines, posinf=0, neginf=0)
     dead |= np.ptp(lines, axis=(1, 2)) == 0

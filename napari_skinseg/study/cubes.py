@@ -13,6 +13,7 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
 from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.fingerprints import checksum_of, fingerprint_of, header_hash_of
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.storage import write_text
 from napari_skinseg.study.folder import Study
@@ -58,7 +59,7 @@ def verify_values(study: Study, case: Case, cube: Cube) -> None:
         return
     marker = study.inside("cache", "verified", f"{cube.key}.{recording.checksum}")
     if not marker.exists():
-        if cube.checksum() != recording.checksum:
+        if checksum_of(cube) != recording.checksum:
             raise _changed(case, cube, "its values have changed")
         with suppress(SkinsegError):
             write_text(marker, "")
@@ -76,7 +77,10 @@ def record_checksums(
     for case in counting(unsealed, "Taking checksums", on_progress) if unsealed else ():
         with suppress(SkinsegError):  # Whoever needs the cube will say why it does not open.
             cube = open_case(study, case)
-            found[case.recording.key] = {"checksum": cube.checksum(), "header": cube.header_hash()}
+            found[case.recording.key] = {
+                "checksum": checksum_of(cube),
+                "header": header_hash_of(cube),
+            }
     if found:
         with study.editing() as manifest:
             manifest.cases = [
@@ -95,10 +99,10 @@ def record_cube(study_folder: Path, path: Path, cube: Cube, options: Reading) ->
         paths=paths_to_record(study_folder, path),
         options=options.model_copy(update=beside),
         key=cube.key,
-        fingerprint=cube.fingerprint(),
+        fingerprint=fingerprint_of(cube),
         references=_reference_prints(cube),
-        header=cube.header_hash(),
-        checksum=cube.checksum()
+        header=header_hash_of(cube),
+        checksum=checksum_of(cube)
         if cube.data.size <= _QUICK_VALUES or cube.scale == "photograph"
         else None,
         shape=cube.shape,
@@ -123,7 +127,7 @@ def recalibrate(study: Study, case_ids: list[str], options: Reading) -> None:
         path = locate(study, case) or Path(case.recording.paths[0])
         chosen = case.recording.options.model_copy(update=replaced)
         cube = open_with(path, chosen)
-        if cube.fingerprint() != case.recording.fingerprint:
+        if fingerprint_of(cube) != case.recording.fingerprint:
             raise _changed(case, cube, "it shows another scene")
         # A stated scale goes into the header's hash, and gives way to references.
         if not chosen.reflectance_scale:
@@ -154,7 +158,7 @@ def _check_unchanged(case: Case, cube: Cube) -> None:
         raise _changed(case, cube, "its size has changed")
     if recording.digest_only:
         return
-    if cube.fingerprint() != recording.fingerprint:
+    if fingerprint_of(cube) != recording.fingerprint:
         raise _changed(case, cube, "its values have changed")
     if _reference_prints(cube) != recording.references:
         raise SkinsegError(
@@ -170,7 +174,7 @@ def _check_header(case: Case, cube: Cube) -> None:
     ends = None if cube.wavelengths is None else cube.wavelengths[[0, -1]]
     known = recording.wavelength_range
     moved = known is not None and (ends is None or not np.allclose(ends, known, atol=0.01))
-    if moved or recording.header not in (None, cube.header_hash()):
+    if moved or recording.header not in (None, header_hash_of(cube)):
         raise _changed(case, cube, "its header gives other wavelengths or scaling")
 
 
@@ -182,7 +186,7 @@ def _changed(case: Case, cube: Cube, how: str) -> SkinsegError:
 
 
 def _reference_prints(cube: Cube) -> list[str]:
-    return [reference.fingerprint() for reference in cube.references]
+    return [fingerprint_of(reference) for reference in cube.references]
 
 
 def _relative(path: Path, start: Path) -> str:

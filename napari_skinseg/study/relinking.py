@@ -12,6 +12,7 @@ from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.cubes.readers import is_cube_file
 from napari_skinseg.formats.discovery import discover
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
+from napari_skinseg.imaging.fingerprints import fingerprint_of
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.study.cubes import locate, open_case, paths_to_record, record_cube
 from napari_skinseg.study.folder import Study
@@ -65,7 +66,7 @@ def relink(
                 options = study.manifest.reading.model_validate_json(way)
                 cube = open_with(path, options.model_copy(update={"find_references": False}))
                 if cube.shape in shapes:
-                    by_scene[cube.fingerprint()].append(path)
+                    by_scene[fingerprint_of(cube)].append(path)
     moved, others = {}, [*found.references, *found.cubes]
     # Each file stands for one case, even if two cases have the same fingerprint.
     lost_ids = {case.id for case in lost}
@@ -131,7 +132,7 @@ def _unpacked(study: Study, case: Case, path: Path, others: list[Path]) -> Recor
 
 def _fingerprint(path: Path) -> str | None:
     with suppress(SkinsegError):
-        return open_with(path, Reading(find_references=False)).fingerprint()
+        return fingerprint_of(open_with(path, Reading(find_references=False)))
     return None
 
 
