@@ -19,6 +19,7 @@ nav:
       - cases.md
   - Analyse:
       - bands.md
+      - choosing-bands.md
       - training.md
       - methods.md
       - evaluation.md
