@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import cv2
 import numpy as np
 
-from napari_skinseg.experiments.descriptions import describe
+from napari_skinseg.experiments.descriptions import describe_model
 from napari_skinseg.experiments.fold_results import CaseResult, FoldResult, LesionResult
 from napari_skinseg.experiments.held_out import predict_cases
 from napari_skinseg.experiments.starter_model import StarterModel
@@ -20,6 +20,9 @@ from napari_skinseg.scoring.doubt import doubt
 from napari_skinseg.scoring.lesions import lesion_map, nearest_lesion
 from napari_skinseg.study.folder import Study
 
+_OUTLINE_PIXELS = 100_000
+_MOST_CONTOURS = 40
+
 
 def score_model(
     model: Model | StarterModel,
@@ -29,42 +32,43 @@ def score_model(
     on_progress: ProgressCallback,
 ) -> FoldResult:
     """Every metric of every case. `patients` is how many the model trained on."""
-    results, total = [], 0.0
+    results = []
+    total_seconds = 0.0
     for key, found, seconds in predict_cases(model, study, tests, on_progress, with_type=True):
         targets = tests[key].targets()
         result = score_prediction(key, targets, found, study.classes)
         result.lesions = score_lesions(targets, found, [pixel for pixel, _ in tests[key].lesions])
         results.append(result)
-        total += seconds
+        total_seconds += seconds
     return FoldResult(
         cases=results,
         training_patients=patients,
         parameters=model.card.parameters,
         steps=model.card.steps,
         training_seconds=model.card.seconds,
-        prediction_seconds=total / len(tests),
-        description=describe(model),
+        prediction_seconds=total_seconds / len(tests),
+        description=describe_model(model),
     )
 
 
 def score_prediction(
     case_id: str, targets: np.ndarray, prediction: Prediction, classes: Mapping[int, str]
 ) -> CaseResult:
-    lumped = bool((targets == NOT_LESION).any())
+    # A mask that only outlines the lesion does not tell skin from background.
+    outline_only = bool((targets == NOT_LESION).any())
     truth, predicted = metrics.scorable(targets, prediction.labels)
-    scored, scores, counts = truth > 0, {}, {}
+    scored = truth > 0
+    scores = {}
+    counts = {}
     for value, name in classes.items():
-        if lumped and value == BACKGROUND:
+        if outline_only and value == BACKGROUND:
             continue
-        own = [
-            each == value or (lumped and (each, value) == (BACKGROUND, SKIN))
-            for each in prediction.values
-        ]
-        probability = resize(prediction.probabilities[own].sum(0), truth.shape).clip(0, 1)
+        values = [SKIN, BACKGROUND] if outline_only and value == SKIN else [value]
+        planes = prediction.probabilities[np.isin(prediction.values, values)]
+        probability = resize(planes.sum(0), truth.shape).clip(0, 1)
         counts[value] = metrics.histograms(truth[scored] == value, probability[scored])
-        scores[name] = metrics.class_scores(truth, predicted, value) | {
-            "auc": metrics.auc(counts[value])
-        }
+        scores[name] = metrics.class_scores(truth, predicted, value)
+        scores[name]["auc"] = metrics.auc(counts[value])
     return CaseResult(
         case=case_id,
         scores=scores,
@@ -87,7 +91,8 @@ def score_lesions(
     numbers = lesion_map(targets, anchors)
     if numbers.max() < 2:
         return []
-    zones, results = nearest_lesion(numbers), []
+    zones = nearest_lesion(numbers)
+    results = []
     for number in np.unique(numbers[numbers > 0]).tolist():
         own = zones == number
         dice = metrics.lesion_dice(targets * own, prediction.labels * own)
@@ -99,11 +104,11 @@ def score_lesions(
 
 
 def _outline(lesion: np.ndarray) -> list[list[tuple[float, float]]]:
-    small = resize_labels(lesion, within(lesion.shape, 100_000)).astype(np.uint8)
-    contours = sorted(cv2.findContours(small, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], key=len)[
-        -40:
-    ]
+    """The longest contours, simplified, as (x, y) shares of the picture."""
+    small = resize_labels(lesion, within(lesion.shape, _OUTLINE_PIXELS)).astype(np.uint8)
+    contours, _ = cv2.findContours(small, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    longest = sorted(contours, key=len)[-_MOST_CONTOURS:]
     return [
         ((cv2.approxPolyDP(each, 0.8, True)[:, 0] + 0.5) / small.shape[::-1]).round(3).tolist()
-        for each in contours
+        for each in longest
     ]

@@ -14,7 +14,10 @@ MARGIN = 0.02
 
 
 class Comparison(NamedTuple):
-    """`sign` is 1 if `row` is clearly better than `other`, -1 if clearly worse, and else 0."""
+    """The gain in lesion Dice of `row` over `other`.
+
+    `sign` is 1 if `row` is clearly better, -1 if it is clearly worse, and else 0.
+    """
 
     row: MethodResult
     other: MethodResult
@@ -42,19 +45,20 @@ def compare(
     for (row, other), gap, p in zip(pairs, gaps, corrected, strict=True):
         gain = mean_interval(gap, patients)
         clear = p < 0.05 and abs(gain.value) >= MARGIN and gain.low * gain.high > 0
-        better, sign = (row, 1) if gain.value > 0 else (other, -1)
-        comparisons.append(
-            Comparison(row, other, gain, p, sign * (clear and finds_lesions(evaluation, better)))
-        )
+        sign = 0
+        if clear and finds_lesions(evaluation, row if gain.value > 0 else other):
+            sign = 1 if gain.value > 0 else -1
+        comparisons.append(Comparison(row, other, gain, p, sign))
     return comparisons
 
 
 def finds_lesions(evaluation: Evaluation, row: MethodResult) -> bool:
-    """Whether it clearly beats calling all skin lesion.
+    """Whether a method clearly beats calling all skin lesion.
 
     Of two methods that are both blind to a lesion, the one that paints more has the higher Dice.
     """
-    cases, results = evaluation.having(), row.cases
+    cases = evaluation.having()
+    results = row.cases
     lesion, skin = map(evaluation.classes.index, ("lesion", "skin"))
     sizes = [np.sum(results[case].confusion, 1) for case in cases]
     blind = [2 * size[lesion] / (2 * size[lesion] + size[skin]) for size in sizes]

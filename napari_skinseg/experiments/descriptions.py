@@ -13,7 +13,7 @@ _STARTER = {
 }
 
 
-def describe(model: Model | StarterModel) -> dict[str, str]:
+def describe_model(model: Model | StarterModel) -> dict[str, str]:
     """Its architecture, input, pretraining and citation, and under "types" how it tells those."""
     if isinstance(model, StarterModel):
         return dict(_STARTER)

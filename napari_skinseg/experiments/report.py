@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from napari_skinseg.experiments.comparisons import against_colour, compare
 from napari_skinseg.experiments.paper import cohort, figures, illustrations, scores
 from napari_skinseg.experiments.paper.annotators import annotators_table
 from napari_skinseg.experiments.paper.checklist import checklist_table
 from napari_skinseg.experiments.paper.files import MARK, write_report
-from napari_skinseg.experiments.paper.models import described, models_table
+from napari_skinseg.experiments.paper.models import models_table, type_descriptions
 from napari_skinseg.experiments.paper.plot import Plot, paper_style
 from napari_skinseg.experiments.paper.sources import ASSISTED, PREDICTED, Sources
 from napari_skinseg.experiments.paper.table import Table
@@ -73,7 +73,7 @@ def report(
         sections = _sections(sources, [by] if isinstance(by, str) else by, watch)
         items = [item for section in sections.values() for item in section]
         labels = _labels(items)
-        checklist = checklist_table(sources, {(type(i), i.name): labels[id(i)] for i in items})
+        checklist = checklist_table(sources, labels)
         watch(Progress("Drawing", 0))
         html = _template().render(
             _statements(sources), sections=sections, labels=labels, checklist=checklist
@@ -90,8 +90,10 @@ def _sections(
     sources: Sources, by: Sequence[str], on_progress: ProgressCallback
 ) -> dict[str, list[Item]]:
     """The tables and figures in the page's order, without those that would be empty."""
-    evaluation, flow = sources.evaluation, cohort.flow_of_cases(sources)
-    curve, lesions = sources.curve, bool(evaluation.having())
+    evaluation = sources.evaluation
+    curve = sources.curve
+    flow = cohort.flow_of_cases(sources)
+    lesions = bool(evaluation.having())
     breakdowns = list(scores.breakdown_tables(sources, by))
     sections: dict[str, list[Any]] = {
         "data": [figures.flow_plot(flow), cohort.flow_table(flow), cohort.cohort_table(sources)],
@@ -127,27 +129,30 @@ def _sections(
     }
 
 
-def _labels(items: Sequence[Item]) -> dict[int, str]:
-    """By its `id`, each item's label, such as "Table 2"."""
-    counts, labels = Counter[str](), {}
+def _labels(items: Sequence[Item]) -> dict[str, str]:
+    """Each item's label, such as "Table 2", by its path."""
+    counts = Counter[str]()
+    labels = {}
     for item in items:
         kind = "Table" if isinstance(item, Table) else "Figure"
         counts[kind] += 1
-        labels[id(item)] = f"{kind} {counts[kind]}"
+        labels[item.path] = f"{kind} {counts[kind]}"
     return labels
 
 
 def _statements(sources: Sources) -> dict[str, Any]:
-    """What the page's sentences rest on."""
-    evaluation, first = sources.evaluation, sources.evaluation.rows[0]
+    """The values that the page's sentences use."""
+    evaluation = sources.evaluation
+    first = evaluation.rows[0]
     cases = [sources.study.case(key) for key in sources.facts]
     excluded = [case.excluded for case in sources.study.cases if case.excluded]
     halves = [(first, row) for row in evaluation.rows if row.share == 0.5]
-    made = Counter(making.how for making in sources.making.values())
+    made = Counter(origin.how for origin in sources.origins.values())
     return {
         "sources": sources,
         "evaluation": evaluation,
         "first": first,
+        "type_descriptions": type_descriptions(evaluation.methods),
         "skipped_filter": skipped_filter(first.preparation),
         "cubes": any(case.recording.scale != "photograph" for case in cases),
         "nameless": sum(not case.patient for case in cases),
@@ -162,14 +167,13 @@ def _statements(sources: Sources) -> dict[str, Any]:
     }
 
 
-def _template() -> Any:
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader("napari_skinseg.experiments", "."),
         autoescape=True,
         undefined=StrictUndefined,
     )
-    environment.globals |= {"mark": MARK, "id": id, "counted": counted, "embedded": _embedded}
-    environment.filters["described"] = described
+    environment.globals |= {"mark": MARK, "counted": counted, "embedded": _embedded}
     environment.tests["table"] = lambda item: isinstance(item, Table)
     return environment.get_template("report.html")
 

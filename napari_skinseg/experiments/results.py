@@ -24,7 +24,10 @@ FORMAT = 1
 
 
 class CaseFacts(Record):
-    """`diagnoses` has one for each lesion of a case whose lesions were told apart."""
+    """What was known of a case when it was scored.
+
+    `diagnoses` has one for each lesion, if the case's lesions were told apart.
+    """
 
     name: str | None = None
     diagnoses: list[str | None] = Field(default_factory=list)
@@ -72,7 +75,7 @@ class Evaluation(Record):
 
     @property
     def full_rows(self) -> list[MethodResult]:
-        """Without the learning curve's and the band curve's."""
+        """The rows that are no part of a learning curve or a band curve."""
         return [row for row in self.rows if row.share == 1 and not row.band_count]
 
     @property
@@ -93,7 +96,7 @@ class Evaluation(Record):
         return sorted(self.facts.keys() - self.having())
 
     def began_as_prediction(self, began: bool = True) -> list[str]:
-        """The cases whose masks did, or did not."""
+        """The cases whose masks began as a prediction, or with False the others."""
         return [case for case, facts in self.facts.items() if facts.began_as_prediction == began]
 
     def patients_of(self, cases: Iterable[str]) -> list[str]:
@@ -121,7 +124,8 @@ class Evaluation(Record):
 
     def predicted_lesion(self, row: MethodResult, cases: Iterable[str]) -> np.ndarray:
         """The share of each case's scored pixels that was called lesion."""
-        results, lesion = row.cases, self.classes.index("lesion")
+        results = row.cases
+        lesion = self.classes.index("lesion")
         called = [np.sum(results[case].confusion, 0) for case in cases]
         return np.array([each[lesion] / max(1, each.sum()) for each in called])
 
@@ -131,7 +135,7 @@ class Evaluation(Record):
         return [free[at] for at in np.flatnonzero(self.predicted_lesion(row, free))]
 
     def without(self, cases: Collection[str]) -> "Evaluation":
-        """As if those had not been scored."""
+        """A copy in which those cases were not scored."""
         kept = self.model_copy(deep=True)
         kept.facts = {key: each for key, each in kept.facts.items() if key not in cases}
         kept.folds = [[key for key in fold if key not in cases] for fold in self.folds]
@@ -144,10 +148,15 @@ class Evaluation(Record):
     def lesions(self, row: MethodResult) -> Iterator[ScoredLesion]:
         results = row.cases
         for case in self.having():
-            result, facts = results[case], self.facts[case]
+            result = results[case]
+            facts = self.facts[case]
             diagnoses = dict(enumerate(facts.diagnoses or [facts.diagnosis], 1))
-            dice, called = result.scores["lesion"]["dice"], result.lesion_type
-            whole = LesionResult(number=1, dice=dice, lesion_type=called, types=result.types)
+            whole = LesionResult(
+                number=1,
+                dice=result.scores["lesion"]["dice"],
+                lesion_type=result.lesion_type,
+                types=result.types,
+            )
             for each in result.lesions or [whole]:
                 found = ScoredLesion(case, diagnosis=diagnoses.get(each.number), **dict(each))
                 # A type that was given to some other spot is no answer about this lesion.
@@ -167,7 +176,9 @@ class Evaluation(Record):
     def message(self) -> str:
         cases = self.having()
         scope = f"{counted(len(cases), 'case')} of {counted(self.patients(cases), 'patient')}"
-        lines = [f"Lesion Dice (95 % interval) on {scope}{', synthetic data' * self.synthetic}:"]
+        if self.synthetic:
+            scope += ", synthetic data"
+        lines = [f"Lesion Dice (95 % interval) on {scope}:"]
         lines += [f"{row.title}: {self.estimate(row)}" for row in self.rows]
         if test := self.test:
             scope = f"test set of {counted(len(test.having()), 'case')}"
@@ -176,11 +187,11 @@ class Evaluation(Record):
 
     def summary(self) -> dict[str, Any]:
         """Means over the cases that have each class, as `evaluate --json` prints them."""
-        apart, rest = self.began_as_prediction(), self.began_as_prediction(False)
+        predicted = self.began_as_prediction()
         summary: dict[str, Any] = {
             "folds": [self._names(fold) for fold in self.folds],
             "synthetic": self.synthetic,
-            "began_as_prediction": self._names(apart),
+            "began_as_prediction": self._names(predicted),
             "cases_with_class": {name: len(self.having(name)) for name in self.classes},
             "lesion_free": self._names(self.lesion_free),
             "methods": {row.method: self._means(row, self.facts) for row in self.methods},
@@ -189,7 +200,8 @@ class Evaluation(Record):
             "missed_melanomas": {r.method: self._names(self.melanomas(r)[1]) for r in self.methods},
             "tuned_on_these_patients": {row.method: row.tuned for row in self.methods if row.tuned},
         }
-        if apart:
+        if predicted:
+            rest = self.began_as_prediction(False)
             summary["without_those"] = {row.method: self._means(row, rest) for row in self.methods}
         if self.test:
             scored = self.test.summary()
@@ -222,7 +234,7 @@ class Evaluation(Record):
             if row.tuned:
                 yield (
                     f"Settings of {row.method} ({', '.join(row.tuned)}) were chosen on these same"
-                    " patients, which flatters it. A test set gives a fair score."
+                    " patients, so its score is optimistic. A test set gives a fair score."
                 )
         if self.without_starter:
             yield (
@@ -230,14 +242,15 @@ class Evaluation(Record):
                 " weights instead."
             )
         if self.left_out:
+            cases = "approved case is" if self.left_out == 1 else "approved cases are"
             yield (
-                f"{self.left_out} approved cases are left out, as the model trained on images of"
-                " their patients."
+                f"{self.left_out} {cases} left out, as the model trained on images of the same"
+                " patients."
             )
-        if apart := len(self.began_as_prediction()):
+        if predicted := len(self.began_as_prediction()):
             yield (
-                f"{apart} masks began as a prediction, which flatters these. The report counts them"
-                " apart."
+                f"{predicted} masks began as a prediction, which flatters these. The report counts"
+                " them apart."
             )
 
     def _with_mm(self, case: str, scores: dict[str, float], metric: str) -> float:

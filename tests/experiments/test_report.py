@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import ndimage
 
 import napari_skinseg as skinseg
 from napari_skinseg.experiments.case_scores import LesionResult
+from napari_skinseg.experiments.paper.table import Table
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from tests.making import dice, drawn, labels_of
 
@@ -180,6 +182,44 @@ def test_a_new_report_replaces_the_last_ones_files_and_nobody_elses(evaluated, t
     (out / "figures" / "flow.svg").write_text("<svg/>")
     with pytest.raises(skinseg.SkinsegError, match="somebody else's"):
         skinseg.report(study, out)
+
+
+def test_a_removed_case_leaves_the_report_and_unsure_is_no_false_positive(evaluated, tmp_path):
+    study = skinseg.Study(shutil.copytree(evaluated[0].folder, tmp_path / "s"))
+    path = study.folder / "evaluations" / "latest.json"
+    stored = evaluated[1].model_copy(deep=True)
+    stored.rows = stored.rows[:1]
+    # The odd ones are melanomas. Sample 8, the fourth nevus, is then removed.
+    nevus = "<b>$nevus$</b> 5%"
+    calls = ["melanoma", nevus, "melanoma", "unsure", "melanoma", "melanoma", "unsure", nevus]
+    for number, call in enumerate(calls, 1):
+        result = stored.rows[0].cases[f"sample_00{number}"]
+        result.lesion_type = call
+        result.scores["lesion"]["dice"] = 0.9
+        result.lesions = []
+    path.write_text(stored.model_dump_json(), "utf-8")
+    skinseg.remove_cases(study, ["sample_008"])
+    assert "excluded or removed: 1" in skinseg.report(study, tmp_path / "o").read_text("utf-8")
+    scores = table(tmp_path / "o", "tables/types").set_index(["Method", "Diagnosis"])
+    columns = ["Lesions", "Unsure", "Sensitivity", "Specificity"]
+    expected = {"svm": [4, 1, 3 / 4, 2 / 3], "svm, answered": [3, 0, 1, 1 / 2]}
+    for method, values in expected.items():
+        assert scores.loc[(method, "melanoma"), columns].tolist() == pytest.approx(values, abs=1e-5)
+
+
+@pytest.mark.parametrize("repeats", [1, 9])
+def test_latex_tables_take_any_text_and_fit_the_page(tmp_path, repeats):
+    cells = [["*5% & #1_a", "≤ 2 β"], ["[{x}] ~^\\ $", "-0.5 in T1-2 " * repeats]]
+    latex = Table("t", "By\n100%", ["a_b", "<c>"], cells).latex()
+    assert r"{*}5\% \& \#1\_a" in latex
+    assert r"$\leq$ 2 $\beta$" in latex
+    assert "$-$0.5 in T1-2" in latex
+    if not shutil.which("pdflatex"):
+        pytest.skip("needs pdflatex to compile the table")
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}\noindent"
+    (tmp_path / "t.tex").write_text(f"{start}\n{latex}\\end{{document}}", "utf-8")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "t"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, b"Overfull" in done.stdout) == (0, False), done.stdout
 
 
 def test_a_study_that_was_not_evaluated_has_no_report(study, tmp_path):

@@ -12,7 +12,8 @@ from napari_skinseg.scoring.intervals import mean_interval
 from napari_skinseg.study import raters
 from napari_skinseg.study.records import CONSENSUS
 
-_READERS = ("Annotator against annotator", "Annotators, one assisted", "Annotators, both assisted")
+# By how many of the two annotators were assisted.
+_PAIRS = ("Annotator against annotator", "Annotators, one assisted", "Annotators, both assisted")
 
 
 def annotators_table(sources: Sources) -> Table:
@@ -28,15 +29,17 @@ def annotators_table(sources: Sources) -> Table:
     rows = [
         row
         for assisted, cases in sorted(by_assistance.items())
-        for row in _rows(sources, _READERS[assisted], cases)
+        for row in _rows(sources, _PAIRS[assisted], cases)
     ]
     note = (
         "Each model’s row has exactly the cases of the annotators’ row above it, and scores it"
-        " against the reference mask. Readers who accept the same suggestion agree by design."
+        " against the reference mask."
     )
+    if any(assisted > 0 for assisted in by_assistance):
+        note += " Annotators who accept the same suggestion are bound to agree."
     cases = {case for found in by_assistance.values() for case in found}
     if any(sources.facts[case].annotator == CONSENSUS for case in cases):
-        note += " A consensus is smoother than one reader’s mask, which favours the models."
+        note += " A consensus is smoother than one annotator’s mask, which favours the models."
     columns = ["Pair", "Cases", *(METRICS[name] for name in metrics), "Dice minus the annotators’"]
     return Table("annotators", "Models and annotators on the same cases", columns, rows, note)
 
@@ -44,7 +47,9 @@ def annotators_table(sources: Sources) -> Table:
 def _rows(
     sources: Sources, title: str, pairs: dict[str, list[list[float]]]
 ) -> Iterator[list[Cell]]:
-    evaluation, metrics, cases = sources.evaluation, main_metrics(sources), list(pairs)
+    evaluation = sources.evaluation
+    metrics = main_metrics(sources)
+    cases = list(pairs)
     patients = evaluation.patients_of(cases)
 
     def cells(by_metric: list[list[float]]) -> list[Cell]:

@@ -1,13 +1,11 @@
-"""The 42 items of CLAIM (Mongan, Moy and Kahn, Radiology: Artificial Intelligence, 2020), each with
-where the report answers it and what only the author can add."""
+"""The 42 items of CLAIM (Mongan, Moy and Kahn, Radiology: Artificial Intelligence, 2020)."""
 
 from collections.abc import Mapping
 
-from napari_skinseg.experiments.paper.plot import Plot
 from napari_skinseg.experiments.paper.sources import ASSISTED, IMPORTED, PREDICTED, Sources
 from napari_skinseg.experiments.paper.table import Cell, Table
 
-# The topic, the report's sections, tables (t:) and figures (f:) on it, and the author's part.
+# The topic, the report's sections, tables and figures on it, and the author's part.
 _ITEMS: list[tuple[str, str, str]] = [
     ("Title", "", "Name the kind of AI in the title or abstract."),
     ("Abstract", "Summary", "Write a structured abstract."),
@@ -15,37 +13,61 @@ _ITEMS: list[tuple[str, str, str]] = [
     ("Objectives", "", "State the objectives and hypotheses."),
     ("Study design", "", "Say whether it was prospective or retrospective."),
     ("Study goal", "", "State the goal, such as feasibility."),
-    ("Data sources", "t:camera", "Name the sites, camera, light source and ethics approval."),
-    ("Eligibility", "t:flow", "Say who was eligible, and how, where and when they were found."),
-    ("Preprocessing", "Recordings|t:camera|t:models", ""),
-    ("Data subsets", "t:flow", "Say if pictures were chosen or cropped before they were added."),
-    ("Data elements", "Reference standard|t:cohort", "Define the diagnoses and other columns."),
+    ("Data sources", "tables/camera", "Name the sites, camera, light source and ethics approval."),
+    (
+        "Eligibility",
+        "tables/flow",
+        "Say who was eligible, and how, where and when they were found.",
+    ),
+    ("Preprocessing", "Recordings|tables/camera|tables/models", ""),
+    (
+        "Data subsets",
+        "tables/flow",
+        "Say if pictures were chosen or cropped before they were added.",
+    ),
+    (
+        "Data elements",
+        "Reference standard|tables/cohort",
+        "Define the diagnoses and other columns.",
+    ),
     ("De-identification", "", "Say how the recordings were de-identified."),
-    ("Missing data", "Scores and statistics|t:cohort", ""),
+    ("Missing data", "Scores and statistics|tables/cohort", ""),
     ("Reference standard", "Reference standard", "Define a border, and how diagnoses were made."),
     ("Why that standard", "", "Give the reason for choosing it."),
-    ("Annotators", "t:truth", "Give their qualifications, their instructions and any blinding."),
-    ("Annotation tools", "Reference standard|t:truth", ""),
-    ("Rater variability", "t:annotators", "Add intra-rater variability, which is not measured."),
+    (
+        "Annotators",
+        "tables/truth",
+        "Give their qualifications, their instructions and any blinding.",
+    ),
+    ("Annotation tools", "Reference standard|tables/truth", ""),
+    (
+        "Rater variability",
+        "tables/annotators",
+        "Add intra-rater variability, which is not measured.",
+    ),
     ("Sample size", "", "Say how the number of patients was decided."),
-    ("Partitions", "Partitions and training|t:flow", ""),
+    ("Partitions", "Partitions and training|tables/flow", ""),
     ("Level of disjointness", "Partitions and training", ""),
-    ("Model", "t:models|t:costs", ""),
+    ("Model", "tables/models|tables/costs", ""),
     ("Software", "Software", ""),
-    ("Initialisation", "t:models", ""),
+    ("Initialisation", "tables/models", ""),
     ("Training", "Partitions and training|Software", ""),
     ("Choice of the final model", "Partitions and training", "Name any other runs that you tried."),
-    ("Ensembling", "Partitions and training|t:models", ""),
+    ("Ensembling", "Partitions and training|tables/models", ""),
     ("Metrics", "Scores and statistics", ""),
     ("Uncertainty", "Scores and statistics", ""),
-    ("Robustness", "t:by-truth|t:by-1-diagnosis|f:learning|t:bands", ""),
-    ("Explainability", "f:reliance", ""),
+    ("Robustness", "tables/by-truth|tables/by-1-diagnosis|figures/learning|tables/bands", ""),
+    ("Explainability", "figures/reliance", ""),
     ("External testing", "", "Say whether any scored case came from another site."),
-    ("Flow of cases", "f:flow", "Add the patients who were never added to the study."),
-    ("Characteristics", "t:cohort", "Add age, sex and skin type, where the table lacks them."),
-    ("Performance", "t:methods|t:comparisons|t:classes", ""),
-    ("Diagnostic accuracy", "t:methods|t:types|f:curves", ""),
-    ("Failure analysis", "f:examples|f:confusion|t:false-lesions", "Say why the failures occur."),
+    ("Flow of cases", "figures/flow", "Add the patients who were never added to the study."),
+    ("Characteristics", "tables/cohort", "Add age, sex and skin type, where the table lacks them."),
+    ("Performance", "tables/methods|tables/comparisons|tables/classes", ""),
+    ("Diagnostic accuracy", "tables/methods|tables/types|figures/curves", ""),
+    (
+        "Failure analysis",
+        "figures/examples|figures/confusion|tables/false-lesions",
+        "Say why the failures occur.",
+    ),
     ("Limitations", "Limitations", "Discuss bias and generalisability."),
     ("Implications", "", "Discuss what follows for practice."),
     ("Registration", "", "Give the registry and the number."),
@@ -54,30 +76,31 @@ _ITEMS: list[tuple[str, str, str]] = [
 ]
 
 
-def checklist_table(sources: Sources, labels: Mapping[tuple[type, str], str]) -> Table:
-    """`labels` gives the label of each table and figure on the page, by its kind and name."""
-    kinds, extra = {"t": Table, "f": Plot}, _particular(sources, labels)
+def checklist_table(sources: Sources, labels: Mapping[str, str]) -> Table:
+    """Where the report answers each item, and what only the author can add.
+
+    `labels` maps each table and figure on the page, such as "tables/flow", to its "Table 1".
+    """
+    own_tasks = _study_tasks(sources, labels)
     rows: list[list[Cell]] = []
     for number, (topic, places, task) in enumerate(_ITEMS, 1):
-        found = []
-        for place in filter(None, places.split("|")):
-            kind, _, name = place.partition(":")
-            found.append(labels.get((kinds[kind], name)) if name else place)
+        found = [labels.get(place) if "/" in place else place for place in places.split("|")]
         where = ", ".join(filter(None, found))
-        task = extra.get(topic, task) or ("" if where else "Not done: add it, or say so.")
+        task = own_tasks.get(topic, task) or ("" if where else "Not done: add it, or say so.")
         rows.append([number, topic, where, task])
     columns = ["Item", "Topic", "In this report", "For the author"]
     return Table("claim", "The CLAIM checklist", columns, rows)
 
 
-def _particular(sources: Sources, labels: Mapping[tuple[type, str], str]) -> dict[str, str]:
+def _study_tasks(sources: Sources, labels: Mapping[str, str]) -> dict[str, str]:
     """By topic, the author's part where it depends on the study."""
-    made, tasks = {making.how for making in sources.making.values()}, {}
+    made = {origin.how for origin in sources.origins.values()}
+    tasks = {}
     if IMPORTED in made:
         tasks["Annotation tools"] = "Say who drew the imported masks, and with which tools."
     if made & {ASSISTED, PREDICTED}:
         tasks["Why that standard"] = "Give the reason for choosing it, and for assisting readers."
-    if (Table, "annotators") not in labels:
+    if "tables/annotators" not in labels:
         tasks["Rater variability"] = "Not measured: have a second reader outline some cases."
     if not all(sources.study.case(key).patient for key in sources.facts):
         tasks["Level of disjointness"] = "Confirm that cases with no patient id share no patient."

@@ -1,13 +1,13 @@
 """Who was studied, with what camera, and how the truth was made."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from napari_skinseg.experiments.paper.sources import NOT_GIVEN, Sources, grouped
+from napari_skinseg.experiments.paper.sources import NOT_GIVEN, Sources, cases_by_value
 from napari_skinseg.experiments.paper.table import Cell, Table
 from napari_skinseg.experiments.results import Evaluation
 from napari_skinseg.study.records import CONSENSUS, Case, Recording
@@ -32,7 +32,8 @@ class Flow(NamedTuple):
 
 
 def flow_of_cases(sources: Sources) -> Flow:
-    study, groups = sources.study, patient_groups(sources.study.known_cases)
+    study = sources.study
+    groups = patient_groups(study.known_cases)
 
     def count(what: str, cases: Iterable[str]) -> Count:
         patients = [groups[case] for case in cases]
@@ -47,7 +48,8 @@ def flow_of_cases(sources: Sources) -> Flow:
         for reason, cases in by_reason.items()
         if sources.identified or count("", cases).patients > 1
     }
-    present, reserved = {case.id for case in study.cases}, reserved_for_testing(study.known_cases)
+    present = {case.id for case in study.cases}
+    reserved = reserved_for_testing(study.known_cases)
     left_out = defaultdict(list)
     for case in study.known_cases:
         if case.id in sources.facts:
@@ -69,8 +71,8 @@ def flow_of_cases(sources: Sources) -> Flow:
 def _why_unscored(sources: Sources, case: Case, reserved: bool) -> str:
     if sources.study.status(case.id) != "approved":
         return "No approved mask"
-    if reserved:
-        return "Of a test patient, and not scored"
+    if reserved and not case.test:
+        return "Its patient is in the test set"
     if sources.evaluation.left_out:
         return "The model had trained on the patient"
     return "Approved or included after the evaluation"
@@ -92,24 +94,24 @@ def cohort_table(sources: Sources) -> Table:
         ["Cases with no lesion", *(len(part.lesion_free) for part in parts)],
         ["Lesions", *(len(list(part.lesions(part.rows[0]))) for part in parts)],
     ]
-    in_mm = all(each.pixel_mm for each in sources.facts.values())
+    in_mm = sources.sizes_in_mm
     title = f"Lesion area in a case ({'mm²' if in_mm else '% of the picture'}), median (IQR)"
     rows.append([title, *(_median(_areas(part, in_mm), 1) for part in parts)])
     rows += _column_rows(sources)
-    note = "Below the area, the rows count cases. IQR is the interquartile range."
+    note = "Percentages of a group are of the cases. IQR is the interquartile range."
     return Table("cohort", "The scored cases", ["Characteristic", *sources.parts], rows, note)
 
 
 def _column_rows(sources: Sources) -> Iterator[list[Cell]]:
     parts = [part.facts for part in sources.parts.values()]
     for name, values in sources.columns().items():
-        groups = grouped(values, list(sources.facts))
+        groups = cases_by_value(values, list(sources.facts))
         ages = {case: float(age) for case, age in values.items() if re.fullmatch(_AGE, age)}
         if re.match(r"age(\b|_)", name, re.IGNORECASE) and len(ages) >= _FEWEST_FOR_MEDIAN:
             known = [[age for case, age in ages.items() if case in part] for part in parts]
             yield [f"{name}, median (IQR)", *(_median(each, 0) for each in known)]
             groups = {NOT_GIVEN: [case for case in sources.facts if case not in ages]}
-        elif name == "patient" or not (name == "diagnosis" or sources.names_nobody(groups)):
+        elif name == "patient" or not (name == "diagnosis" or sources.is_anonymous(groups)):
             continue
         for value, cases in groups.items():
             counts = [(sum(case in part for case in cases), len(part)) for part in parts]
@@ -118,9 +120,12 @@ def _column_rows(sources: Sources) -> Iterator[list[Cell]]:
 
 
 def _areas(evaluation: Evaluation, in_mm: bool) -> list[float]:
-    results, lesion, areas = evaluation.rows[0].cases, evaluation.classes.index("lesion"), []
+    results = evaluation.rows[0].cases
+    lesion = evaluation.classes.index("lesion")
+    areas = []
     for case in evaluation.having():
-        pixels, side = np.sum(results[case].confusion, 1), evaluation.facts[case].pixel_mm or 0
+        pixels = np.sum(results[case].confusion, 1)
+        side = evaluation.facts[case].pixel_mm or 0
         areas.append(pixels[lesion] * (side**2 if in_mm else 100 / pixels.sum()))
     return areas
 
@@ -161,7 +166,7 @@ def _bands(recording: Recording) -> str:
 
 
 def _calibration(recording: Recording) -> str:
-    """In words that hold no file's name, which might be a patient's."""
+    """How the values were calibrated. No file is named, as its name might be a patient's."""
     if not recording.calibration:
         return {
             "photograph": "As stored, not calibrated",
@@ -175,13 +180,13 @@ def _calibration(recording: Recording) -> str:
 
 def truth_table(sources: Sources) -> Table:
     groups = defaultdict(list)
-    for case, making in sources.making.items():
-        groups[making.how, _author(sources, sources.facts[case].annotator)].append(making)
+    for case, origin in sources.origins.items():
+        groups[origin.how, _author(sources, sources.facts[case].annotator)].append(origin)
     rows: list[list[Cell]] = []
-    for (how, author), found in sorted(groups.items()):
-        shaped = Counter((each.strokes, each.clicks) for each in found)
-        strokes, clicks = shaped[True, True] + shaped[True, False], shaped[False, True]
-        rows.append([how, author, len(found), strokes, clicks, shaped[False, False]])
+    for (how, author), origins in sorted(groups.items()):
+        strokes = sum(each.strokes for each in origins)
+        clicks = sum(each.clicks and not each.strokes for each in origins)
+        rows.append([how, author, len(origins), strokes, clicks, len(origins) - strokes - clicks])
     columns = ["Mask", "Approved by", "Cases", "With strokes", "With clicks only", "With neither"]
     note = (
         "Strokes and clicks are those that a person made in napari-skinseg. An imported mask counts"

@@ -33,9 +33,16 @@ def flow_plot(flow: Flow) -> Plot:
     for at, count in enumerate(flow.scored):
         place = (0.25 + 0.4 * at, 0.02)
         arrow = {"arrowstyle": "<-", "connectionstyle": "arc3", "relpos": (0.5, 1)}
-        start, system = ((0.5, -0.25), top) if at == 0 else ((0.25, 0.3), "data")
         panel.annotate(
-            words(count), start, place, system, "data", arrow, ha="center", va="bottom", bbox=box
+            words(count),
+            xy=(0.5, -0.25) if at == 0 else (0.25, 0.3),
+            xycoords=top if at == 0 else "data",
+            xytext=place,
+            textcoords="data",
+            arrowprops=arrow,
+            ha="center",
+            va="bottom",
+            bbox=box,
         )
     if reasons:
         arrow = {"arrowstyle": "<-", "relpos": (0, 0.5)}
@@ -47,7 +54,8 @@ def flow_plot(flow: Flow) -> Plot:
 
 
 def spread_plot(sources: Sources) -> Plot:
-    evaluation, cases = sources.evaluation, sources.evaluation.having()
+    evaluation = sources.evaluation
+    cases = evaluation.having()
     rows = evaluation.full_rows
     figure, (panel,) = panels(1, 7, 0.8 + 0.45 * len(rows))
     scores = [evaluation.values(row, cases) for row in rows]
@@ -99,10 +107,12 @@ def _curves(result: CaseResult) -> tuple[np.ndarray, np.ndarray]:
 
 def confusion_plot(evaluation: Evaluation) -> Plot:
     figure, axes = panels(len(evaluation.methods))
-    parts, names = [], evaluation.classes
+    parts = []
+    names = evaluation.classes
     true = [name for name in names if evaluation.having(name)]
     for panel, row in zip(axes, evaluation.methods, strict=True):
-        results, shares = row.cases, pd.DataFrame(0.0, true, names)
+        results = row.cases
+        shares = pd.DataFrame(0.0, true, names)
         for name in true:
             counts = np.array([results[case].confusion for case in evaluation.having(name)])
             counts = counts[:, names.index(name)]
@@ -123,7 +133,7 @@ def _draw_shares(panel: Axes, shares: pd.DataFrame) -> None:
     for (true, predicted), share in np.ndenumerate(shares):
         colour = "white" if share > 0.5 else "black"
         panel.text(predicted + 0.5, true + 0.5, f"{share:.3f}", ha="center", va="center", c=colour)
-    panel.set_xticks(np.arange(shares.shape[1]) + 0.5, shares.columns)
+    panel.set_xticks(np.arange(shares.shape[1]) + 0.5, shares.columns, rotation=30, ha="right")
     panel.set_yticks(np.arange(shares.shape[0]) + 0.5, shares.index)
     panel.invert_yaxis()
 
@@ -160,14 +170,15 @@ def band_plot(curve: BandCurve) -> Plot:
 def reliance_plot(reliance: Reliance) -> Plot:
     data = reliance.table()
     figure, (panel,) = panels(1, 5.5)
-    middles, reach = (data["from_nm"] + data["to_nm"]) / 2, (data["to_nm"] - data["from_nm"]) / 2
+    middles = (data["from_nm"] + data["to_nm"]) / 2
+    reach = (data["to_nm"] - data["from_nm"]) / 2
     spread = np.abs([data["drop"] - data["low"], data["high"] - data["drop"]])
     panel.errorbar(middles, data["drop"], spread, reach, "o")
     panel.axhline(0, color="black", linewidth=0.8)
     panel.set(xlabel="Wavelength (nm)" if reliance.unit else "Band", ylabel="Fall in lesion Dice")
     note = (
-        f"Model v{reliance.version} ({reliance.method}), which is none of the folds’ models, on"
-        f" {counted(len(reliance.patients), 'case')} that it did not train on. Horizontal bars span"
-        f" the hidden range, and vertical bars show {_SHADING}."
+        f"The study’s model v{reliance.version} ({reliance.method}), trained apart from the folds,"
+        f" on {counted(len(reliance.patients), 'case')} that it did not train on. Horizontal"
+        f" bars span the hidden range, and vertical bars show {_SHADING}."
     )
     return Plot("reliance", "Reliance on each range of wavelengths", note, figure, data)

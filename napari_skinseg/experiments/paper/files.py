@@ -27,24 +27,21 @@ def write_report(
     mark: str,
     inputs: Collection[Path],
 ) -> Path:
-    """An earlier report's other files go, since they would be taken for this one's."""
+    """Write the page, tables and figures, and delete what is left of an earlier report."""
     page = out / "report.html"
-    stems = [out / "tables" / each.name for each in tables]
-    stems += [out / "figures" / each.name for each in plots]
-    targets = {path for stem in stems for path in _files_of(stem)}
+    items: list[Table | Plot] = [*tables, *plots]
+    targets = {path for item in items for path in _files_of(out / item.path)}
     protected = {path.resolve() for path in inputs}
     earlier = {path for path in _earlier_files(out) if path.resolve() not in protected}
     guard_outputs([page, *sorted(targets - earlier)], inputs, [f"<!doctype html><!-- {MARK}"])
     for table in tables:
-        write_text(
-            out / "tables" / f"{table.name}.tex", f"% {mark}: {table.name}.\n{table.latex()}"
-        )
-        _write_frame(out / "tables" / f"{table.name}.csv", table.frame())
+        write_text(out / f"{table.path}.tex", f"% {mark}: {table.name}.\n{table.latex()}")
+        _write_frame(out / f"{table.path}.csv", table.frame())
     for plot in plots:
         for kind in ("svg", "pdf"):
-            with atomically(out / "figures" / f"{plot.name}.{kind}") as scratch:
+            with atomically(out / f"{plot.path}.{kind}") as scratch:
                 scratch.write_bytes(plot.rendered(kind, f"{mark}: {plot.name}."))
-        _write_frame(out / "figures" / f"{plot.name}.csv", plot.data)
+        _write_frame(out / f"{plot.path}.csv", plot.data)
     write_text(page, html)
     for path in earlier - targets:
         with writing(path):
@@ -57,7 +54,7 @@ def _files_of(stem: Path) -> list[Path]:
 
 
 def _earlier_files(out: Path) -> list[Path]:
-    """Each file's mark holds its own name, so a copy under another name counts as the user's."""
+    """An earlier report's files. A mark holds its file's name, so a renamed copy is the user's."""
     found = []
     for folder, (marked, *_) in _KINDS.items():
         for path in (out / folder).glob(f"*{marked}"):

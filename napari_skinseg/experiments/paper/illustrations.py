@@ -1,5 +1,4 @@
-"""The report's figures that need the study's cubes. One that is out of reach costs its picture,
-and not the report."""
+"""The report's figures that read the cubes. A cube that cannot be read is left out of them."""
 
 import random
 from collections import defaultdict
@@ -29,7 +28,8 @@ _PICTURE_PIXELS = 400_000
 
 
 def examples_plot(sources: Sources) -> Plot:
-    evaluation, row = sources.evaluation, sources.evaluation.rows[0]
+    evaluation = sources.evaluation
+    row = evaluation.rows[0]
     dice = dict(zip(evaluation.having(), evaluation.values(row, evaluation.having()), strict=True))
     ranked = sorted(dice, key=lambda key: -dice[key])
     chosen = {"Best": ranked[0], "Median": ranked[len(ranked) // 2], "Worst": ranked[-1]}
@@ -51,10 +51,12 @@ def examples_plot(sources: Sources) -> Plot:
 
 
 def _draw_case(panel: Axes, sources: Sources, key: str, result: CaseResult) -> None:
-    study, case = sources.study, sources.study.case(key)
+    study = sources.study
+    case = study.case(key)
     truth = np.asarray(read_version(sources.masks[key]).labels)
     picture = digest_of(open_case(study, case), study.digest_folder).colour
-    shape, (height, width) = within(picture.shape, _PICTURE_PIXELS), case.size
+    shape = within(picture.shape, _PICTURE_PIXELS)
+    height, width = case.size
     panel.imshow(resize_picture(picture, shape), extent=(0, width, height, 0))
     lesion = resize_labels(truth == LESION, shape)
     if lesion.any() and not lesion.all():
@@ -76,34 +78,53 @@ def spectra_plot(sources: Sources, on_progress: ProgressCallback) -> Plot | None
     study = sources.study
     keys = [key for key in sources.masks if study.case(key).recording.scale != "photograph"]
     keys = random.Random(0).sample(keys, min(len(keys), _MOST_SPECTRA))
-    means, unit = defaultdict(list), "Band"
-    for key in counting(keys, "Reading spectra", on_progress):
-        with suppress(SkinsegError):
-            samples = case_samples(study, study.case(key), sources.masks[key])
-            axis = tuple(band_axis(samples, samples.values.shape[1]).tolist())
-            unit = "Band" if samples.wavelengths is None else "Wavelength (nm)"
-            for value in study.classes:
-                if len(found := samples.of_class(value)):
-                    means[value, sources.names[key][1] or key, axis].append(_mean(found))
+    means, read = _patient_spectra(sources, keys, on_progress)
     if not means:
         return None
+    recording = study.case(read[0]).recording
+    unit = "Wavelength (nm)" if recording.wavelength_range else "Band"
+    scale = recording.scale.capitalize()
     values = sorted({value for value, _, _ in means})
     figure, axes = panels(len(values), 3, 2.6)
-    parts, scale = [], study.case(keys[0]).recording.scale.capitalize()
-    for (value, patient, axis), spectra in sorted(means.items()):
-        panel, spectrum, name = axes[values.index(value)], _mean(spectra), study.classes[value]
-        faint = np.clip(8 / len(keys), 0.1, 0.8)
-        panel.plot(axis, spectrum, color=class_colour(value), alpha=faint, linewidth=1)
-        parts.append(pd.DataFrame({"class": name, "patient": patient, unit: axis, scale: spectrum}))
+    opacity = np.clip(8 / len(read), 0.1, 0.8)
+    parts = []
+    for (value, patient, axis), spectrum in means.items():
+        panel = axes[values.index(value)]
+        panel.plot(axis, spectrum, color=class_colour(value), alpha=opacity, linewidth=1)
+        columns = {"class": study.classes[value], "patient": patient, unit: axis, scale: spectrum}
+        parts.append(pd.DataFrame(columns))
     for panel, value in zip(axes, values, strict=True):
         panel.sharey(axes[0])
         panel.set(title=study.classes[value], xlabel=unit, ylabel=scale)
     axes[0].autoscale()
     note = (
-        f"One line a patient, from {counted(len(keys), 'case')}: the mean of up to 1,000 pixels of"
+        f"One line a patient, from {counted(len(read), 'case')}: the mean of up to 1,000 pixels of"
         " each case, as recorded."
     )
+    if len(read) < len(keys):
+        note += f" The cubes of {counted(len(keys) - len(read), 'other case')} could not be read."
     return Plot("spectra", "The spectra of each class", note, figure, pd.concat(parts))
+
+
+def _patient_spectra(
+    sources: Sources, keys: list[str], on_progress: ProgressCallback
+) -> tuple[dict[tuple[int, str, tuple[float, ...]], np.ndarray], list[str]]:
+    """The mean spectrum by class, patient and wavelengths, and the cases that could be read."""
+    study = sources.study
+    spectra = defaultdict(list)
+    read = []
+    for key in counting(keys, "Reading spectra", on_progress):
+        try:
+            samples = case_samples(study, study.case(key), sources.masks[key])
+        except SkinsegError:
+            continue
+        read.append(key)
+        axis = tuple(band_axis(samples, samples.values.shape[1]).tolist())
+        patient = sources.names[key][1] or key
+        for value in study.classes:
+            if len(pixels := samples.of_class(value)):
+                spectra[value, patient, axis].append(_mean(pixels))
+    return {line: _mean(spectra[line]) for line in sorted(spectra)}, read
 
 
 def _mean(spectra: np.ndarray | list[np.ndarray]) -> np.ndarray:

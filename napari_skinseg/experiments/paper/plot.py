@@ -1,6 +1,7 @@
 """A figure of the report, with the numbers that it shows."""
 
 import io
+import math
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
@@ -23,13 +24,16 @@ _STYLE = {
 
 @dataclass(frozen=True, eq=False)
 class Plot:
-    """`name` is the stem of its files."""
-
     name: str
     title: str
     note: str
     figure: Figure
     data: pd.DataFrame
+
+    @property
+    def path(self) -> str:
+        """Of its files within the report's folder, without their endings."""
+        return f"figures/{self.name}"
 
     def rendered(self, kind: str, creator: str) -> bytes:
         stream = io.BytesIO()
@@ -42,13 +46,13 @@ class Plot:
 
 
 def paper_style() -> AbstractContextManager[None]:
-    """For both drawing and rendering, whatever the user's own matplotlib settings are."""
+    """The report's style, in place of the user's own. Both drawing and rendering need it."""
     return style.context(_STYLE, after_reset=True)
 
 
 def panels(count: int, width: float = 3.6, height: float = 2.9) -> tuple[Figure, list[Axes]]:
-    """Up to three across. The sizes are of each, in inches."""
+    """A figure with up to three panels across. The sizes are of each panel, in inches."""
     across = min(count, 3)
-    down = -(-count // across)
+    down = math.ceil(count / across)
     figure = Figure((width * across, height * down), layout="constrained")
     return figure, [figure.add_subplot(down, across, index + 1) for index in range(count)]

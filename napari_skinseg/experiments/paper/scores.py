@@ -8,7 +8,7 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.band_results import BandCurve, listed
 from napari_skinseg.experiments.comparisons import MARGIN, against_colour, compare
 from napari_skinseg.experiments.fold_results import MethodResult
-from napari_skinseg.experiments.paper.sources import Sources, grouped
+from napari_skinseg.experiments.paper.sources import ASSISTED, PREDICTED, Sources, cases_by_value
 from napari_skinseg.experiments.paper.table import Cell, Number, PValue, Table, slug
 from napari_skinseg.experiments.results import Evaluation
 from napari_skinseg.formats.text import counted
@@ -36,25 +36,25 @@ def decimals(metric: str) -> int:
 
 
 def main_metrics(sources: Sources) -> list[str]:
-    """Distances are in mm if the size of a pixel is known for every case."""
-    in_mm = all(each.pixel_mm for each in sources.facts.values())
-    return ["dice", "jaccard", "boundary_f1", "hausdorff95_mm" if in_mm else "hausdorff95"]
+    distance = "hausdorff95_mm" if sources.sizes_in_mm else "hausdorff95"
+    return ["dice", "jaccard", "boundary_f1", distance]
 
 
 def methods_table(sources: Sources) -> Table:
-    evaluation, metrics = sources.evaluation, main_metrics(sources)
-    parts = [("", evaluation), *([(", test set", evaluation.test)] if evaluation.test else [])]
-    rows: list[list[Cell]] = [
-        [
-            row.title + " †" * bool(row.tuned) + suffix,
-            len(part.having()),
-            part.patients(part.having()),
-            *(Number(part.estimate(row, "lesion", each), decimals(each)) for each in metrics),
-            part.values(row, part.having()).count(0),
-        ]
-        for suffix, part in parts
-        for row in part.full_rows
-    ]
+    evaluation = sources.evaluation
+    metrics = main_metrics(sources)
+    rows: list[list[Cell]] = []
+    for part in sources.parts.values():
+        cases = part.having()
+        for row in part.full_rows:
+            title = f"{row.title} †" if row.tuned else row.title
+            if part is not evaluation:
+                title += ", test set"
+            scores = [
+                Number(part.estimate(row, "lesion", each), decimals(each)) for each in metrics
+            ]
+            missed = part.values(row, cases).count(0)
+            rows.append([title, len(cases), part.patients(cases), *scores, missed])
     note = (
         "Means over the cases that have a lesion. A lesion is missed if the prediction does not"
         " touch it. Where nothing was predicted, the distance is the picture’s diagonal."
@@ -68,7 +68,10 @@ def methods_table(sources: Sources) -> Table:
 def false_lesions_table(sources: Sources) -> Table:
     rows: list[list[Cell]] = []
     for name, part in sources.parts.items():
-        for row in part.full_rows if (free := part.lesion_free) else ():
+        free = part.lesion_free
+        if not free:
+            continue
+        for row in part.full_rows:
             shares = part.predicted_lesion(row, free)
             found = shares[shares > 0]
             rate = share_interval((shares > 0).tolist(), part.patients_of(free))
@@ -120,8 +123,8 @@ def band_table(curve: BandCurve) -> Table:
     note = (
         f"{evaluation.rows[0].method} on {counted(len(evaluation.having()), 'case')}. Each fold"
         " chose its bands from its own training patients. P is corrected for the numbers of bands"
-        " that were tried, and the intervals are not. These are fits of their own, so RGB and all"
-        " bands can differ from the same method in other tables."
+        " that were tried, and the intervals are not. These models were trained separately, so RGB"
+        " and all bands can differ from the same method in other tables."
     )
     return Table("bands", "Dice against the number of bands", columns, rows, note)
 
@@ -150,7 +153,7 @@ def _with_count(evaluation: Evaluation, row: MethodResult, name: str, metric: st
 
 
 def costs_table(evaluation: Evaluation) -> Table:
-    fields = {"parameters": 0, "steps": 0, "training_seconds": 0, "prediction_seconds": 2}
+    fields = {"parameters": 0, "steps": 0, "training_seconds": 1, "prediction_seconds": 2}
     rows: list[list[Cell]] = [
         [
             row.title,
@@ -170,19 +173,25 @@ def breakdown_tables(sources: Sources, asked: Sequence[str]) -> Iterator[Table]:
 
     A column that is not in `asked` shows only if no value singles out a patient.
     """
-    evaluation, columns = sources.evaluation, sources.columns()
+    evaluation = sources.evaluation
+    cases = evaluation.having()
+    columns = sources.columns()
     if missing := [name for name in asked if name.casefold() not in map(str.casefold, columns)]:
         raise SkinsegError(
             f"The case table has no column '{missing[0]}'. It has: {', '.join(columns)}."
         )
-    making = grouped({key: each.how for key, each in sources.making.items()}, evaluation.having())
-    if len(making) > 1:
-        note = "A mask that began as a prediction or as the assistant’s outline flatters models."
-        yield _breakdown(evaluation, "by-truth", "how the mask was made", making, note)
+    by_origin = cases_by_value({key: each.how for key, each in sources.origins.items()}, cases)
+    if len(by_origin) > 1:
+        note = ""
+        if by_origin.keys() & {PREDICTED, ASSISTED}:
+            note = (
+                "A mask that began as a prediction or as the assistant’s outline flatters models."
+            )
+        yield _breakdown(evaluation, "by-truth", "how the mask was made", by_origin, note)
     number = 0
     for name, values in columns.items():
-        groups = grouped(values, evaluation.having())
-        usual = name == "diagnosis" or (name != "patient" and sources.names_nobody(groups))
+        groups = cases_by_value(values, cases)
+        usual = name == "diagnosis" or (name != "patient" and sources.is_anonymous(groups))
         if (usual and len(groups) > 1) or name.casefold() in map(str.casefold, asked):
             number += 1
             yield _breakdown(evaluation, f"by-{number}-{slug(name)}", name, groups)

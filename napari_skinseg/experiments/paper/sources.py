@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from napari_skinseg.errors import SkinsegError
@@ -28,8 +27,8 @@ NOT_GIVEN = "not given"
 _MOST_GROUPS = 12
 
 
-class Making(NamedTuple):
-    """How a mask came to be, and whether a person's strokes and clicks shaped it."""
+class MaskOrigin(NamedTuple):
+    """How a mask was made, and whether a person's strokes and clicks shaped it."""
 
     how: str
     strokes: bool = False
@@ -37,38 +36,46 @@ class Making(NamedTuple):
 
 
 class Sources:
-    """`evaluation` lacks the cases that have since been excluded, and `facts` has the test set too.
+    """The latest evaluation, curve and reliance, with what the study now knows of their cases.
 
-    `names` gives each case's name and its patient's, as the report shows them.
+    `evaluation` lacks the cases that have since been excluded or removed. `facts` has the test set
+    too. `names` gives each case's name and its patient's, as the report shows them.
     """
 
     def __init__(self, study: Study, identified: bool, on_progress: ProgressCallback) -> None:
         study.reload()
-        self.study, self.identified = study, identified
+        self.study = study
+        self.identified = identified
         curve = BandCurve.latest(study)
         only_curve = curve and not study.inside("evaluations", "latest.json").exists()
         whole = curve.evaluation if curve and only_curve else latest_evaluation(study)
         self.evaluation = _brought_up_to_date(study, whole)
         if not self.evaluation.facts:
             raise SkinsegError(
-                "Every case that was scored has since been excluded. Evaluate again."
+                "Every case that was scored has since been excluded or removed. Evaluate again."
             )
-        self.excluded_since = len(whole.facts) - len(self.evaluation.facts)
         self.curve = curve and BandCurve(evaluation=_brought_up_to_date(study, curve.evaluation))
         self.reliance = Reliance.latest(study)
         self.parts = {"Cross-validation" if whole.cross_validated else "Scored": self.evaluation}
         if self.evaluation.test:
             self.parts["Test set"] = self.evaluation.test
         self.facts = {key: each for part in self.parts.values() for key, each in part.facts.items()}
+        tested = whole.test.facts if whole.test else {}
+        self.excluded_since = len(whole.facts) + len(tested) - len(self.facts)
         scored = {key: (each.annotator, each.version) for key, each in self.facts.items()}
         now = newest_truths(study)
         self.changed = {key for key, truth in scored.items() if now.get(key) != truth}
         self.masks = frozen_versions(study, scored)
-        self.making = {
-            key: _making(self.masks.get(key))
+        self.origins = {
+            key: _origin(self.masks.get(key))
             for key in counting(list(scored), "Reading masks", on_progress)
         }
         self.names = self._names()
+
+    @property
+    def sizes_in_mm(self) -> bool:
+        """Whether the size of a pixel is known for every case."""
+        return all(each.pixel_mm for each in self.facts.values())
 
     def columns(self) -> dict[str, dict[str, str]]:
         """By column of the case table, each scored case's value in it."""
@@ -81,7 +88,7 @@ class Sources:
                     found[titles.setdefault(name.casefold(), name)].setdefault(key, value)
         return dict(found)
 
-    def names_nobody(self, groups: Mapping[str, Sequence[str]]) -> bool:
+    def is_anonymous(self, groups: Mapping[str, Sequence[str]]) -> bool:
         """Whether each value is shared by several patients, and none is a file's path."""
         return len(groups) <= _MOST_GROUPS and all(
             len({self.facts[case].patient for case in cases}) > 1
@@ -102,7 +109,7 @@ class Sources:
         }
 
 
-def grouped(values: Mapping[str, str], cases: Sequence[str]) -> dict[str, list[str]]:
+def cases_by_value(values: Mapping[str, str], cases: Sequence[str]) -> dict[str, list[str]]:
     """The cases by their value, in the order of the values."""
     groups = defaultdict(list)
     for case in cases:
@@ -111,8 +118,9 @@ def grouped(values: Mapping[str, str], cases: Sequence[str]) -> dict[str, list[s
 
 
 def _brought_up_to_date(study: Study, stored: Evaluation) -> Evaluation:
-    """Without excluded cases, and with the pixel sizes that are known by now."""
-    evaluation = stored.without({case.id for case in study.cases if case.excluded})
+    """Without excluded and removed cases, and with the pixel sizes that are known by now."""
+    withdrawn = [*(case for case in study.cases if case.excluded), *study.manifest.removed]
+    evaluation = stored.without({case.id for case in withdrawn})
     _refuse_shared_patients(study, evaluation)
     for part in filter(None, [evaluation, evaluation.test]):
         for key, facts in part.facts.items():
@@ -126,11 +134,14 @@ def _brought_up_to_date(study: Study, stored: Evaluation) -> Evaluation:
 
 
 def _refuse_shared_patients(study: Study, evaluation: Evaluation) -> None:
-    """Patient ids that were given since may show that one person was on two sides."""
-    groups, sides = patient_groups(study.known_cases), dict[str, tuple[int, str]]()
+    """Refuse folds that share a patient, as patient ids that were given since may show."""
+    if not evaluation.cross_validated:
+        return
+    groups = patient_groups(study.known_cases)
+    sides: dict[str, tuple[int, str]] = {}
     folds = [*evaluation.folds, *(evaluation.test.folds if evaluation.test else ())]
-    for number, fold in enumerate(folds if evaluation.cross_validated else ()):
-        for key in filter(groups.__contains__, fold):
+    for number, fold in enumerate(folds):
+        for key in (key for key in fold if key in groups):
             side, first = sides.setdefault(groups[key], (number, key))
             if side != number:
                 raise SkinsegError(
@@ -140,17 +151,19 @@ def _refuse_shared_patients(study: Study, evaluation: Evaluation) -> None:
                 )
 
 
-def _making(version: MaskVersion | None) -> Making:
-    with suppress(SkinsegError):
-        if version is not None:
-            mask = read_version(version)
-            kinds = {origin.kind for origin in mask.origins}
-            signs = {
-                PREDICTED: mask.models,
-                ASSISTED: "assistant" in kinds,
-                IMPORTED: kinds & {"import", "imported strokes"},
-                SIMULATED: "generator" in kinds,
-            }
-            how = next((how for how, sign in signs.items() if sign), BY_HAND)
-            return Making(how, "stroke" in kinds, bool(mask.clicks))
-    return Making(UNREADABLE)
+def _origin(version: MaskVersion | None) -> MaskOrigin:
+    if version is None:
+        return MaskOrigin(UNREADABLE)
+    try:
+        mask = read_version(version)
+    except SkinsegError:
+        return MaskOrigin(UNREADABLE)
+    kinds = {origin.kind for origin in mask.origins}
+    signs = {
+        PREDICTED: mask.models,
+        ASSISTED: "assistant" in kinds,
+        IMPORTED: kinds & {"import", "imported strokes"},
+        SIMULATED: "generator" in kinds,
+    }
+    how = next((how for how, sign in signs.items() if sign), BY_HAND)
+    return MaskOrigin(how, "stroke" in kinds, bool(mask.clicks))

@@ -7,16 +7,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from napari_skinseg.experiments.paper.latex import tabular
 from napari_skinseg.scoring.intervals import Estimate
-
-# What pandas leaves as it is, but plain LaTeX prints wrongly or refuses.
-_LATEX = str.maketrans(
-    {"≥": r"$\geq$", "<": "$<$", ">": "$>$", "–": "--", "−": "$-$", "|": r"\textbar{}", "[": "{[}"}
-)
 
 
 class Number(NamedTuple):
-    """A value or an estimate, the decimals that are worth printing, and perhaps its own n."""
+    """A value or an estimate, and how many decimals to print. `cases` is printed as its n."""
 
     value: float | Estimate
     decimals: int
@@ -32,7 +28,9 @@ class PValue(NamedTuple):
     value: float
 
     def __str__(self) -> str:
-        return "< 0.001" if self.value < 0.001 else str(Number(self.value, 2 + (self.value < 0.1)))
+        if self.value < 0.001:
+            return "< 0.001"
+        return str(Number(self.value, 3 if self.value < 0.1 else 2))
 
 
 Cell = str | int | float | Estimate | Number | PValue
@@ -40,26 +38,29 @@ Cell = str | int | float | Estimate | Number | PValue
 
 @dataclass(frozen=True)
 class Table:
-    """`name` is the stem of its files."""
-
     name: str
     title: str
     columns: list[str]
     rows: list[list[Cell]]
     note: str = ""
 
+    @property
+    def path(self) -> str:
+        """Of its files within the report's folder, without their endings."""
+        return f"tables/{self.name}"
+
     def frame(self) -> pd.DataFrame:
         """With unrounded numbers, and with three columns for each estimate."""
-        records: list[dict[str, Cell]] = []
+        records = []
         for cells in self.rows:
-            records.append({})
+            record: dict[str, Cell] = {}
             for title, cell in zip(self.columns, cells, strict=True):
                 value = cell.value if isinstance(cell, Number | PValue) else cell
                 if isinstance(value, Estimate):
-                    titles = (title, f"{title} low", f"{title} high")
-                    records[-1] |= zip(titles, value, strict=True)
+                    record |= zip((title, f"{title} low", f"{title} high"), value, strict=True)
                 else:
-                    records[-1][title] = value
+                    record[title] = value
+            records.append(record)
         return pd.DataFrame(records, dtype=object)
 
     def shown(self) -> list[list[str]]:
@@ -67,14 +68,13 @@ class Table:
         return [list(map(_shown, cells)) for cells in self.rows]
 
     def latex(self) -> str:
-        """A tabular for the booktabs package."""
-        printed = pd.DataFrame(self.shown(), columns=list(map(_shown, self.columns)))
-        with pd.option_context("styler.render.max_elements", 2 * printed.size + 1):
-            return printed.to_latex(index=False, escape=True).translate(_LATEX)
+        """The table alone, after its title and its note as comments to make a caption from."""
+        comments = "".join(f"% {_shown(text)}\n" for text in (self.title, self.note) if text)
+        return comments + tabular(list(map(_shown, self.columns)), self.shown())
 
 
 def slug(words: str) -> str:
-    """For a file's name."""
+    """The words as part of a file's name."""
     return re.sub("[^a-z0-9]+", "-", words.casefold())[:30]
 
 

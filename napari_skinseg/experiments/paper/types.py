@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import compress
 
 from napari_skinseg.experiments.fold_results import MethodResult
@@ -14,31 +15,48 @@ from napari_skinseg.scoring.classification import Calls
 _CALLED = {NO_LESION: "not found", UNSURE: "unsure"}
 
 
+_COLUMNS = [
+    "Method",
+    "Diagnosis",
+    "Lesions",
+    "Sensitivity",
+    "Specificity",
+    "Balanced accuracy",
+    "AUC",
+]
+_NOTE = (
+    "Each diagnosis is scored against all others, on the lesions to which every method gave a type."
+    " Sensitivity is the share of its lesions that were called by that diagnosis, and specificity"
+    " the share of the other lesions that were not. So a lesion that was not found{unsure} lowers"
+    " sensitivity, but not specificity. In the row “All”, the balanced accuracy is the mean of the"
+    " sensitivities, and the AUC is the mean of the AUCs."
+)
+_UNSURE_NOTE = " The rows marked “answered” leave out the lesions that were called “unsure”."
+
+
 def type_tables(sources: Sources) -> Iterator[Table]:
+    """The scores and the confusion tables of the folds, and then those of the test set."""
     for part in sources.parts.values():
-        suffix, words = ("", "") if part is sources.evaluation else ("-test", ", test set")
+        is_test = part is not sources.evaluation
         typed = _typed_by_all(part)
-        rows = [cells for row, lesions in typed for cells in _score_rows(part, row, lesions)]
-        columns = ["Method", "Diagnosis", "Lesions", "Sensitivity", "Specificity"]
-        note = (
-            "Each diagnosis against all others, on the lesions that every method typed. A lesion"
-            " that was not found counts against sensitivity. The balanced accuracy of all diagnoses"
-            " is the mean of their sensitivities, and their AUC is the mean of their AUCs."
-        )
-        if any(each.lesion_type == UNSURE for _, lesions in typed for each in lesions):
-            note += (
-                " “Unsure” counts as an error in both sensitivity and specificity, except in the"
-                " rows of answered lesions, which leave those out."
-            )
-        title = f"Lesion types{words}"
-        yield Table(f"types{suffix}", title, [*columns, "Balanced accuracy", "AUC"], rows, note)
-        for row, lesions in typed:
-            if not row.colour_only:
-                yield _confusion(part, row, lesions, suffix, words)
+        tables = [_scores(part, typed)]
+        tables += [_confusion(part, row, lesions) for row, lesions in typed if not row.colour_only]
+        for table in tables:
+            if is_test:
+                table = replace(table, name=f"{table.name}-test", title=f"{table.title}, test set")
+            yield table
+
+
+def _scores(evaluation: Evaluation, typed: list[tuple[MethodResult, list[ScoredLesion]]]) -> Table:
+    rows = [cells for row, lesions in typed for cells in _score_rows(evaluation, row, lesions)]
+    note = _NOTE.format(unsure="")
+    if any(each.lesion_type == UNSURE for _, lesions in typed for each in lesions):
+        note = _NOTE.format(unsure=", or was called “unsure”,") + _UNSURE_NOTE
+    return Table("types", "Lesion types", [*_COLUMNS, "Unsure"], rows, note)
 
 
 def _typed_by_all(evaluation: Evaluation) -> list[tuple[MethodResult, list[ScoredLesion]]]:
-    """Each method that gives types, with the diagnosed lesions that all of those gave one."""
+    """Each method that gives types, with the diagnosed lesions that all such methods typed."""
     found = [(row, list(evaluation.lesions(row))) for row in evaluation.full_rows]
     found = [(row, lesions) for row, lesions in found if any(e.lesion_type for e in lesions)]
     shared = [
@@ -58,22 +76,19 @@ def _score_rows(
     for title, part in parts.items():
         calls = Calls(
             [each.diagnosis or "" for each in part],
-            [None if each.lesion_type == UNSURE else each.lesion_type for each in part],
+            ["" if each.lesion_type in _CALLED else each.lesion_type or "" for each in part],
             [each.types for each in part],
             evaluation.patients_of(each.case for each in part),
         )
+        unsure = Counter(each.diagnosis for each in part if each.lesion_type == UNSURE)
         for name, count in sorted(Counter(each.diagnosis or "" for each in part).items()):
-            yield [title, name, count, *(Number(score, 2) for score in calls.scores(name))]
-        yield [title, "All", len(part), "", "", *(Number(score, 2) for score in calls.overall())]
+            scores = [Number(score, 2) for score in calls.scores(name)]
+            yield [title, name, count, *scores, unsure[name]]
+        overall = [Number(score, 2) for score in calls.overall()]
+        yield [title, "All", len(part), "", "", *overall, unsure.total()]
 
 
-def _confusion(
-    evaluation: Evaluation,
-    row: MethodResult,
-    lesions: Sequence[ScoredLesion],
-    suffix: str,
-    words: str,
-) -> Table:
+def _confusion(evaluation: Evaluation, row: MethodResult, lesions: Sequence[ScoredLesion]) -> Table:
     pairs = Counter((each.diagnosis or "", each.lesion_type or "") for each in lesions)
     true = sorted({diagnosis for diagnosis, _ in pairs})
     called = [*true, *sorted({name for _, name in pairs} - set(true))]
@@ -86,5 +101,5 @@ def _confusion(
             f"Missed melanomas: {len(missed)} of {len(melanomas)}, counting every one that was not"
             " called melanoma."
         )
-    title = f"What {row.title} called each lesion{words}"
-    return Table(f"types-{row.method}{suffix}", title, columns, rows, note)
+    title = f"What {row.title} called each lesion"
+    return Table(f"types-{row.method}", title, columns, rows, note)

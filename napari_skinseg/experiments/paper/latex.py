@@ -1,0 +1,100 @@
+"""Tables as LaTeX that needs only the booktabs package."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+# About how many characters fit across a page, at the normal size and at the size of a footnote.
+_NORMAL_LINE = 80
+_SMALL_LINE = 105
+# In characters: the space between two columns, and the most that one word can claim.
+_COLUMN_GAP = 2
+_WIDEST_WORD = 20
+_BEFORE_INTERVAL = re.compile(r"(?<=\d) (?=\(-?[\d.]+ to )")
+
+_SYMBOLS = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+    '"': "''",
+    "\n": r"\newline ",
+    # At the start of a row, these would be read as arguments of the line break before them.
+    "[": "{[}",
+    "*": "{*}",
+    "<": "$<$",
+    ">": "$>$",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+    "≠": r"$\neq$",
+    "≈": r"$\approx$",
+    "−": "$-$",
+    "–": "--",
+}
+_GREEK_NAMES = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau"
+    " upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+)
+
+
+def _greek_letter(name: str) -> str:
+    size = "SMALL" if name.islower() else "CAPITAL"
+    return unicodedata.lookup(f"GREEK {size} LETTER {name.upper().replace('LAMBDA', 'LAMDA')}")
+
+
+_GREEK = {_greek_letter(name): f"$\\{name}$" for name in _GREEK_NAMES.split()}
+_ESCAPES = str.maketrans(_SYMBOLS | _GREEK)
+
+
+def tabular(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """A tabular environment. One that is too wide for a page is set smaller, and its cells wrap."""
+    if _widths([header, *rows], "\n").sum() > _NORMAL_LINE:
+        stacked = [[_BEFORE_INTERVAL.sub("\n", cell) for cell in row] for row in rows]
+        least = np.minimum(_widths([header, *rows], " "), _WIDEST_WORD)
+        # With more columns than can fit, wrapped cells would print over each other.
+        if least.sum() <= _SMALL_LINE:
+            return _wrapped(header, stacked, least)
+    return _environment("l" * len(header), header, rows, cell_start="")
+
+
+def _widths(rows: Sequence[Sequence[str]], separator: str) -> np.ndarray:
+    """Each column's width in characters, if its cells are broken at every `separator`."""
+    columns = (separator.join(column).split(separator) for column in zip(*rows, strict=True))
+    return np.array([max(map(len, pieces)) for pieces in columns]) + _COLUMN_GAP
+
+
+def _wrapped(header: Sequence[str], rows: Sequence[Sequence[str]], least: np.ndarray) -> str:
+    """Each column gets its `least` width, and the rest of the line goes to those that lack room."""
+    lacking = np.maximum(_widths(rows or [header], "\n") - least, 0)
+    spare = _SMALL_LINE - least.sum()
+    extra = max(each for each in range(_SMALL_LINE) if np.minimum(lacking, each).sum() <= spare)
+    widths = least + np.minimum(lacking, extra)
+    shares = 0.99 * widths / widths.sum()
+    layout = "".join(f"p{{\\dimexpr{share:.3f}\\linewidth-2\\tabcolsep}}" for share in shares)
+    table = _environment(layout, header, rows, cell_start=r"\raggedright ")
+    return f"{{\\footnotesize\\setlength{{\\tabcolsep}}{{3pt}}%\n{table}}}\n"
+
+
+def _environment(
+    layout: str, header: Sequence[str], rows: Sequence[Sequence[str]], cell_start: str
+) -> str:
+    # \raggedright takes over the usual line break.
+    row_end = r" \tabularnewline" if cell_start else r" \\"
+
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(cell_start + _escaped(cell) for cell in cells) + row_end
+
+    lines = [f"\\begin{{tabular}}{{{layout}}}", r"\toprule", line(header), r"\midrule"]
+    lines += map(line, rows)
+    lines += [r"\bottomrule", r"\end{tabular}%"]
+    return "\n".join(lines) + "\n"
+
+
+def _escaped(text: str) -> str:
+    # A Mac stores accents as separate characters, which pdfLaTeX refuses.
+    text = unicodedata.normalize("NFC", text)
+    with_minus_signs = re.sub(r"(?<![^\s(])-(?=\d)", "−", text)
+    return with_minus_signs.translate(_ESCAPES)
