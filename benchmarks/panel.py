@@ -16,7 +16,7 @@ import napari_skinseg as skinseg
 from benchmarks.data import FULL_SIZE, SCRATCH, synthetic_study, timed
 from benchmarks.large import forget_digests
 from benchmarks.real_window import new_window, until
-from napari_skinseg.workbench.bench import Message
+from napari_skinseg.workbench.messages import Message
 
 
 class User:

@@ -51,7 +51,7 @@ def _apply(view: View, case: Case, to_all: bool, **options: Any) -> None:
         if each.recording.scale == "counts" or each.recording.calibration
     ]
     ids = list(dict.fromkeys([case.id, *raw])) if to_all else [case.id]
-    view.bench.run_task(
+    view.bench.long_task.run(
         lambda _: recalibrate(study, ids, Reading(**options)),
         lambda _: view.bench.catch_up(f"Calibration changed for {len(ids)} cases."),
     )

@@ -30,6 +30,7 @@ from superqt import QCollapsible
 
 from napari_skinseg.errors import SkinsegError, describe
 from napari_skinseg.workbench.bench import Workbench
+from napari_skinseg.workbench.messages import for_the_window
 
 Action = Callable[[], object]
 
@@ -142,7 +143,8 @@ class View(QWidget):
             try:
                 action()
             except (SkinsegError, OSError) as problem:
-                tell(refusal, describe(problem))
+                refusal.setText(for_the_window(describe(problem)))
+                refusal.show()
             else:
                 dialog.accept()
 
@@ -196,12 +198,6 @@ def text(words: str = "", wrap: bool = True) -> QLabel:
         policy.setHeightForWidth(True)
         label.setSizePolicy(policy)
     return label
-
-
-def tell(label: QLabel, words: str) -> None:
-    """Set a label's text, and give it no room when it has none."""
-    label.setText(words)
-    label.setVisible(bool(words))
 
 
 def plain_tip(words: str) -> str:

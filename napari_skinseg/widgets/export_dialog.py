@@ -39,7 +39,7 @@ def export_results(view: View) -> None:
     def start() -> None:
         wanted = whose.currentData(), kind.currentData(), cubes.isChecked(), nnunet.isChecked()
         if out := choose_folder(view, "Choose a folder to export to"):
-            bench.run_task(
+            bench.long_task.run(
                 partial(export_masks, study, out, *wanted),
                 lambda left: bench.say(
                     " ".join([f"Exported to {out}", *grouped(left)]), bool(left), out

@@ -29,6 +29,7 @@ from napari_skinseg.widgets import intake_questions as questions
 from napari_skinseg.widgets.controls import Action, View, column, plain_tip, row, text
 from napari_skinseg.widgets.file_dialogs import choose_folder, choose_table, name_new
 from napari_skinseg.widgets.plan_table import Rows, WrappingTable
+from napari_skinseg.workbench.messages import for_the_window
 
 Previews = list[tuple[str, np.ndarray]]
 
@@ -45,7 +46,6 @@ _WAYS_OUT = {
     "--date-order": "Press Columns… to say which.",
     "--variable": "Press About the cubes… to say which.",
     "--band-axis": "Press About the cubes… to say which.",
-    "--lead": "Study → Settings… chooses another.",
 }
 
 
@@ -68,7 +68,7 @@ def start_intake(view: View, intake: Intake, before: Intake | None = None) -> No
             plan.problems.insert(0, refusal)
         return plan, mask_previews(plan)
 
-    view.bench.run_task(work, lambda outcome: _show_plan(view, *outcome))
+    view.bench.long_task.run(work, lambda outcome: _show_plan(view, *outcome))
 
 
 def _by_percent(on_progress: ProgressCallback) -> ProgressCallback:
@@ -195,15 +195,11 @@ def _pictures(previews: Previews) -> QHBoxLayout:
 
 
 def _remarks(lines: list[str]) -> QPlainTextEdit:
-    box = QPlainTextEdit("\n".join(map(_for_the_window, lines)), readOnly=True)
+    box = QPlainTextEdit(
+        "\n".join(for_the_window(line, _WAYS_OUT) for line in lines), readOnly=True
+    )
     box.setFixedHeight(min(150, 24 + 18 * sum(1 + len(line) // 110 for line in lines)))
     return box
-
-
-def _for_the_window(message: str) -> str:
-    facts, _, way_out = message.rpartition(". ")
-    control = next((words for option, words in _WAYS_OUT.items() if option in way_out), None)
-    return f"{facts}. {control}" if facts and control else message
 
 
 def _confirm(view: View, plan: Plan) -> None:
@@ -248,4 +244,4 @@ def _commit(view: View, plan: Plan, replace: bool) -> None:
             view.ask("Left out", [_remarks(grouped(unseen))], {}, close="Close")
 
     seen = set(map(str, plan.problems))
-    bench.run_task(lambda on_progress: commit(plan, replace, _by_percent(on_progress)), done)
+    bench.long_task.run(lambda on_progress: commit(plan, replace, _by_percent(on_progress)), done)

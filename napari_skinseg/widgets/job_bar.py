@@ -15,10 +15,10 @@ _WARM_UP_MS = 6000
 
 class JobBar(View):
     retrain_pressed = Signal()
+    leave_out_pressed = Signal()
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        self._task: Progress | None = None
         self.retrain = self.button(
             "Retrain",
             "Train a new model in the background, on the labels as they are now",
@@ -33,7 +33,7 @@ class JobBar(View):
         self.leave_out = self.button(
             "Leave out and retrain",
             "Exclude the cases that are named, and retrain",
-            self._leave_out,
+            self.leave_out_pressed.emit,
         )
         self._warm_up = QTimer(self)
         self._warm_up.setSingleShot(True)
@@ -55,8 +55,7 @@ class JobBar(View):
             row(self.warning, self.message, self.open_result, self.read_all, stretch=1),
             self.leave_out,
         )
-        self.follow(self._show, bench.job_changed, bench.study_changed)
-        self.follow(self._show_task, bench.task_changed)
+        self.follow(self._show, bench.job_changed, bench.study_changed, bench.long_task.changed)
         self.follow(self._say, bench.said)
         self._say()
         self._show()
@@ -70,10 +69,6 @@ class JobBar(View):
         self.read_all.hide()
         self.layout().activate()
         self.read_all.setVisible(self.isVisible() and not self.message.fit())
-
-    def _leave_out(self) -> None:
-        self.bench.require_study().leave_out_unusable()
-        self.retrain_pressed.emit()
 
     def _keep_warm(self) -> None:
         session = self.bench.session
@@ -91,18 +86,16 @@ class JobBar(View):
         whole.setMinimumSize(560, 300)
         self.ask("Message", [whole], {}, "Close")
 
-    def _show_task(self, progress: Progress | None) -> None:
-        self._task = progress
-        self._show()
-
     def _show(self) -> None:
         modelling = self.bench.session.modelling if self.bench.session else None
         job = modelling.job if modelling and modelling.is_busy else None
-        progress = self._task or (job and (job.progress or [Progress("Starting", 0)])[-1])
+        progress = self.bench.long_task.progress
+        if progress is None and job is not None:
+            progress = job.progress[-1] if job.progress else Progress("Starting", 0)
         self.retrain.setEnabled(modelling is not None and job is None)
         self.automatic.setVisible(modelling is not None)
         self.automatic.setChecked(bool(modelling and modelling.is_automatic))
-        self.automatic.setText("auto" if progress else "after each approval")
+        self.automatic.setText("repeat" if progress else "after each approval")
         self.leave_out.setVisible(bool(modelling and modelling.unusable_cases))
         if not self._warm_up.isActive():
             self._warm_up.start(_WARM_UP_MS)

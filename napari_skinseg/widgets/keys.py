@@ -64,7 +64,7 @@ def bind_keys(view: View, own: Mapping[str, Action]) -> None:
         "A": partial(accept, bench),
         "O": lambda: setattr(bench.settings, "filled", not bench.settings.filled),
         "Ctrl+Z": bench.undo,
-        "Ctrl+Shift+Z": lambda: bench.require_case().redo(),
+        "Ctrl+Shift+Z": bench.redo,
         ",": lambda: bench.require_study().step(-1),
         ".": lambda: bench.require_study().step(1),
         "N": lambda: bench.require_study().step(1),

@@ -59,7 +59,12 @@ class LabelTab(View):
     def _tool_options(self) -> QWidget:
         own = self.bench.tools
         self.size_title = text(wrap=False)
-        self.size_slider = self.slider(2, 240, "In pixels of the screen ([ and ])", own.set_size)
+        self.size_slider = self.slider(
+            tools.SMALLEST_SIZE,
+            tools.LARGEST_SIZE,
+            "In pixels of the screen ([ and ])",
+            own.set_size,
+        )
         self.cling = self.tick(
             "Cling to edges",
             "Move the drawn line on to a nearby edge in the picture",

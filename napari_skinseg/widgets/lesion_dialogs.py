@@ -84,7 +84,7 @@ def compare_visits(view: View) -> None:
             if session.blind
             else "No other visit has this lesion's id. Give ids under More → Lesions."
         )
-    view.bench.run_task(
+    view.bench.long_task.run(
         lambda _: [lesions.visits_of(study, views) for views in followed],
         partial(_show_visits, view),
     )

@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QDoubleSpinBox, QTableWidget
 
 from napari_skinseg.errors import NotReadyError
 from napari_skinseg.scoring import lesions
+from napari_skinseg.study.folder import Study
 from napari_skinseg.study.lesions import measure_case
 from napari_skinseg.study.maps import map_means, maps_of
 from napari_skinseg.study.records import Case
@@ -95,12 +96,12 @@ def _ruler(view: View) -> None:
 
 
 def _set_pixel_size(view: View, case: Case, size: float | None, everywhere: bool = False) -> None:
-    session = view.bench.require_study()
-    if everywhere:
-        session.study.configure(pixel_mm=size)
-    session.study.update_case(case.id, pixel_mm=size)
-    session.reload()
-    measure(view)
+    def store(study: Study) -> None:
+        if everywhere:
+            study.configure(pixel_mm=size)
+        study.update_case(case.id, pixel_mm=size)
+
+    view.bench.require_study().change(store, then=partial(measure, view))
 
 
 def _millimetres(value: float) -> QDoubleSpinBox:

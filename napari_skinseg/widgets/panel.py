@@ -21,7 +21,7 @@ from napari_skinseg.widgets.spectrum_dock import SpectrumDock
 from napari_skinseg.widgets.study_menu import StudyMenu
 from napari_skinseg.widgets.train_tab import TrainTab
 from napari_skinseg.widgets.welcome import Welcome
-from napari_skinseg.workbench import guidance
+from napari_skinseg.workbench import guidance, job_requests
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.tools import BORDER
 
@@ -41,6 +41,7 @@ class Panel(View):
         self._set_up_main_buttons()
         self.job_bar = JobBar(bench)
         self.job_bar.retrain_pressed.connect(self.guarded(self.retrain))
+        self.job_bar.leave_out_pressed.connect(self.guarded(self._leave_out_and_retrain))
         parts = (
             self._study_row(),
             self._case_row(),
@@ -51,7 +52,7 @@ class Panel(View):
             self.job_bar,
         )
         column(self, *parts, margin=4).setStretchFactor(self.tabs, 1)
-        self._furnish_window()
+        self._set_up_window()
         own_keys: dict[str, Action] = {
             "Y": partial(case_dialogs.approve, self),
             "W": self._correct,
@@ -72,7 +73,7 @@ class Panel(View):
         return QSize(340, 380)
 
     def retrain(self) -> None:
-        self.bench.retrain(self.train_tab.spec())
+        job_requests.retrain(self.bench, self.train_tab.spec())
 
     def toggle_layer_docks(self) -> None:
         window = self.window()
@@ -84,8 +85,11 @@ class Panel(View):
             part.setVisible(hidden)
         window.resizeDocks(docks, [window.height() // 2] * len(docks), Qt.Orientation.Vertical)
 
-    def _furnish_window(self) -> None:
-        """The parts outside the dock. Reopening the panel finds the spectrum that is there."""
+    def _leave_out_and_retrain(self) -> None:
+        job_requests.leave_out_and_retrain(self.bench, self.train_tab.spec())
+
+    def _set_up_window(self) -> None:
+        """Add the parts outside the dock, except those that an earlier panel has left there."""
         bench, window = self.bench, self.bench.viewer.window
         if SPECTRUM_DOCK not in window.dock_widgets:
             window.add_dock_widget(SpectrumDock(bench), name=SPECTRUM_DOCK, area="bottom")
@@ -136,7 +140,7 @@ class Panel(View):
         self.outline_it = self.button(
             "Outline it",
             "Show the model's outline, without adding the picture",
-            self.bench.predict_shown,
+            partial(job_requests.predict_shown, self.bench),
         )
         self.add_folder = self.button(
             "Add a folder…",

@@ -113,4 +113,4 @@ class ReviewTab(View):
 
     def _compare(self, choice: str) -> None:
         version = None if choice == _ALONE else int(choice.rpartition("v")[2])
-        self.bench.require_study().compare_with(version)
+        self.bench.require_study().review.compare_with(version)

@@ -22,7 +22,7 @@ def relink_cubes(view: View) -> None:
         view.bench.catch_up(f"Relinked {len(found)} cases.{missing}", bool(lost))
 
     if folder := choose_folder(view, "Where are the cubes now?"):
-        view.bench.run_task(partial(relink, study, folder), done)
+        view.bench.long_task.run(partial(relink, study, folder), done)
 
 
 def pack_study(view: View) -> None:
@@ -35,7 +35,7 @@ def pack_study(view: View) -> None:
         wanted = identified.isChecked(), annotator.text().strip() or None
         if out := name_new(view, "Name the pack's folder", "pack"):
             work = partial(packs.pack, study, out, *wanted)
-            bench.run_task(work, lambda _: bench.say(f"The pack is in {out}", result=out))
+            bench.long_task.run(work, lambda _: bench.say(f"The pack is in {out}", result=out))
 
     length = estimates.in_words(estimates.pack_seconds(study))
     about = text(
@@ -49,7 +49,7 @@ def merge_pack(view: View) -> None:
     bench = view.bench
     study = bench.require_study().saved_study()
     if folder := choose_folder(view, "Choose the pack"):
-        bench.run_task(
+        bench.long_task.run(
             partial(merge, study, Study(folder)),
             lambda lines: bench.catch_up("\n".join(lines) or "There was nothing new to merge."),
         )

@@ -25,6 +25,7 @@ from napari_skinseg.widgets.controls import Action, View
 from napari_skinseg.widgets.figure_saving import save_view
 from napari_skinseg.widgets.file_dialogs import choose_files, choose_folder, choose_table, name_new
 from napari_skinseg.widgets.intake_dialog import Intake, start_intake
+from napari_skinseg.workbench import job_requests
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.preferences import new_study_folder
 
@@ -128,7 +129,7 @@ class StudyMenu(View):
                     " For your own pictures, choose Study → Close study."
                 )
 
-        self.bench.run_task(lambda _: users_sample(), opened)
+        self.bench.long_task.run(lambda _: users_sample(), opened)
 
     def add_files(self) -> None:
         self.add(choose_files(self, "Choose cubes or photographs"))
@@ -141,7 +142,7 @@ class StudyMenu(View):
         current_version(self.bench.require_study().study)
         images = choose_folder(self, "Choose the pictures for the model to outline")
         if images and (out := choose_folder(self, "Choose a folder for the masks")):
-            self.bench.predict([images], out)
+            job_requests.predict(self.bench, [images], out)
 
     def _add_masks(self) -> None:
         folder = self.bench.require_study().saved_study().folder

@@ -11,6 +11,7 @@ from napari_skinseg.experiments.specs import TrainingSpec
 from napari_skinseg.jobs.files import Job
 from napari_skinseg.methods.registry import DEFAULT_METHOD, METHODS
 from napari_skinseg.study import versions
+from napari_skinseg.study.folder import Study
 from napari_skinseg.widgets import experiment_dialogs
 from napari_skinseg.widgets.clicks_plot import ClicksPlot
 from napari_skinseg.widgets.controls import View, advanced, column, refill, row, text
@@ -109,7 +110,7 @@ class TrainTab(View):
             self.button(
                 "Use this one",
                 "Restore this version as the current model",
-                lambda: self.bench.require_study().restore_model(self._chosen()),
+                self._restore,
             ),
             self.button("Export…", "Copy this version to a folder, for a colleague", self._export),
             self.button("Import…", "Add a colleague's model as a new version", self._import),
@@ -183,10 +184,19 @@ class TrainTab(View):
             raise SkinsegError("There is no model yet. Press Retrain.")
         return int(self.versions.currentText().split()[0][1:])
 
+    def _restore(self) -> None:
+        version = self._chosen()
+
+        def restore(study: Study) -> str:
+            versions.make_current(study, version)
+            return f"Model v{version} is now the current model."
+
+        self.bench.require_study().change(restore)
+
     def _export(self) -> None:
         study, version = self.bench.require_study().study, self._chosen()
         if folder := name_new(self, "Name the model's new folder", f"model-v{version}"):
-            self.bench.run_task(
+            self.bench.long_task.run(
                 lambda _: versions.export_model(study, version, folder),
                 lambda _: self.bench.say(f"Model v{version} is in {folder}", result=folder),
             )
@@ -194,9 +204,9 @@ class TrainTab(View):
     def _import(self) -> None:
         session = self.bench.require_study()
         if folder := choose_folder(self, "Choose a model's folder"):
-            version = versions.import_model(session.study, folder)
-            session.reload()
-            self.bench.say(f"The model is v{version} in this study.")
+            session.change(
+                lambda study: f"The model is v{versions.import_model(study, folder)} in this study."
+            )
 
 
 def _title(method: str) -> str:

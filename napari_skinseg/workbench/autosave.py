@@ -1,10 +1,11 @@
-"""Getting every edit to the disk, and holding on to those that will not go."""
+"""Saving every edit in the background, and keeping those that cannot be saved yet."""
 
 import atexit
 import sys
 import threading
 import time
 import weakref
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,11 @@ from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.masks.files import Mask, write_mask
 from napari_skinseg.storage import user_folder
-from napari_skinseg.study.annotations import save_annotation
+from napari_skinseg.study.annotations import recover_annotation, save_annotation
+from napari_skinseg.study.cubes import record_checksums
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.mask_import import origin_notes
+from napari_skinseg.study.records import Status
 from napari_skinseg.workbench.background import Tasks
 
 Key = tuple[str, str]
@@ -24,12 +27,14 @@ Key = tuple[str, str]
 
 
 class Autosave:
-    """`saved` carries a case's id, and whether someone else had changed that mask too.
+    """Holds each edited mask until it is on disk.
 
-    `problem` says why the last save failed.
+    `saved` carries a case's id. `problem` says why the last save failed.
     """
 
-    saved = Signal(str, bool)
+    saved = Signal(str)
+    said = Signal(str, bool)
+    problem_changed = Signal()
 
     def __init__(self, study: Study, tasks: Tasks) -> None:
         self._study = study
@@ -39,17 +44,25 @@ class Autosave:
         self._lock = threading.Lock()
         self._writing = threading.Lock()
         self.problem: str | None = None
-        _LIVING.add(self)
+        self._announced_problem: str | None = None
+        _INSTANCES.add(self)
 
     @property
     def is_clean(self) -> bool:
         return not self._waiting
 
-    def unsaved(self, key: Key) -> Annotation | None:
-        return self._waiting.get(key)
+    def status(self, key: Key) -> Status:
+        if (waiting := self._waiting.get(key)) is not None:
+            return "approved" if waiting.approved else "draft"
+        return self._study.status(*key)
 
-    def note_version(self, key: Key, version: int) -> None:
+    def load(self, key: Key) -> tuple[Annotation, str | None]:
+        """The newest mask, saved or not, and a notice if it had to be recovered."""
+        if (waiting := self._waiting.get(key)) is not None:
+            return waiting, None
+        annotation, version, notice = recover_annotation(self._study, *key)
         self._versions[key] = version
+        return annotation, notice
 
     def is_outdated(self, key: Key) -> bool:
         """Whether another program has stored a version since this one last read or wrote."""
@@ -62,6 +75,12 @@ class Autosave:
         """Keep a mask for the next write."""
         with self._lock:
             self._waiting[key] = annotation
+
+    def poll(self) -> None:
+        self.write_soon()
+        if self.problem != self._announced_problem:
+            self._announced_problem = self.problem
+            self.problem_changed.emit()
 
     def write_soon(self) -> None:
         if self._waiting:
@@ -96,14 +115,30 @@ class Autosave:
             self._versions[key] = version
             if self._waiting.get(key) is annotation:
                 del self._waiting[key]
-        self._tasks.post(self.saved.emit, key[0], clashed)
+        self._tasks.post(self._after_write, key[0], clashed)
+
+    def _after_write(self, case_id: str, clashed: bool) -> None:
+        self.saved.emit(case_id)
+        case = self._study.case(case_id)
+        needs_checksum = not (case.recording.checksum or case.recording.digest_only)
+        if needs_checksum and not self._tasks.is_running("checksum"):
+            self._tasks.run(
+                "checksum",
+                partial(record_checksums, self._study, [case_id]),
+                otherwise=lambda _: None,
+            )
+        if clashed:
+            self.said.emit(
+                f"Another program changed the mask of {case.name} too. Its version is in History.",
+                True,
+            )
 
 
-_LIVING: weakref.WeakSet[Autosave] = weakref.WeakSet()
+_INSTANCES: weakref.WeakSet[Autosave] = weakref.WeakSet()
 
 
 @atexit.register
-def _last_chance() -> None:
-    for autosave in list(_LIVING):
+def _rescue_at_exit() -> None:
+    for autosave in list(_INSTANCES):
         for path in autosave.rescue():
             print(f"A mask that could not be saved in its study is in {path}", file=sys.stderr)

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -32,7 +33,7 @@ class Background:
         return future
 
     def post(self, call: Callable[[], object]) -> None:
-        """From any thread, for the next `deliver`."""
+        """Keep a call for the next `deliver`. Safe on any thread."""
         self._posted.append(call)
 
     def is_busy(self) -> bool:
@@ -48,14 +49,25 @@ class Background:
                 self.failed.emit(refusal)
 
 
+@dataclass(frozen=True)
+class _Task:
+    future: Future[Any]
+    then: Callable[[Any], object]
+    otherwise: Callable[[BaseException], object]
+
+    def conclude(self) -> None:
+        if (error := self.future.exception()) is not None:
+            self.otherwise(error)
+        else:
+            self.then(self.future.result())
+
+
 class Tasks:
     """One owner's background work. Only the newest task of a key counts, and none after `close`."""
 
     def __init__(self, background: Background) -> None:
         self._background = background
-        self._newest: dict[
-            str, tuple[Future[Any], Callable[..., object], Callable[..., object]]
-        ] = {}
+        self._newest: dict[str, _Task] = {}
         self.closed = False
 
     def run(
@@ -65,22 +77,33 @@ class Tasks:
         then: Callable[[Result], object] = lambda _: None,
         otherwise: Callable[[BaseException], object] | None = None,
     ) -> None:
+        """Run `work` in place of the last task of that key. `then` gets its result."""
         self.cancel(key)
         if not self.closed:
             future = self._background.submit(key, work)
-            self._newest[key] = future, then, otherwise or self._background.failed.emit
+            self._newest[key] = _Task(future, then, otherwise or self._background.failed.emit)
             future.add_done_callback(partial(self.post, self._finish, key))
 
     def enqueue(
-        self, key: str, work: Callable[[], Result], then: Callable[[Result], object]
+        self,
+        key: str,
+        work: Callable[[], Result],
+        then: Callable[[Result], object],
+        otherwise: Callable[[BaseException], object] | None = None,
     ) -> None:
-        """For work that must all be done, in order, whatever comes after it."""
+        """Run `work` after the earlier tasks of that key. No later one cancels it."""
         future = self._background.submit(key, work)
-        future.add_done_callback(partial(self.post, _conclude, then, self._background.failed.emit))
+        otherwise = otherwise or self._background.failed.emit
+        future.add_done_callback(lambda done: self.post(_Task(done, then, otherwise).conclude))
 
     def post(self, call: Callable[..., object], *arguments: Any) -> None:
-        """From any thread."""
-        self._background.post(lambda: self.closed or call(*arguments))
+        """Have the window's thread make a call. Safe on any thread."""
+
+        def call_if_open() -> None:
+            if not self.closed:
+                call(*arguments)
+
+        self._background.post(call_if_open)
 
     def is_running(self, *keys: str) -> bool:
         return any(key in self._newest for key in keys)
@@ -88,22 +111,12 @@ class Tasks:
     def cancel(self, *keys: str) -> None:
         for key in keys:
             if key in self._newest:
-                self._newest.pop(key)[0].cancel()
+                self._newest.pop(key).future.cancel()
 
     def close(self) -> None:
         self.closed = True
         self.cancel(*self._newest)
 
     def _finish(self, key: str, future: Future[Any]) -> None:
-        if key in self._newest and self._newest[key][0] is future:
-            _, then, otherwise = self._newest.pop(key)
-            _conclude(then, otherwise, future)
-
-
-def _conclude(
-    then: Callable[..., object], otherwise: Callable[..., object], future: Future[Any]
-) -> None:
-    if (error := future.exception()) is not None:
-        otherwise(error)
-    else:
-        then(future.result())
+        if key in self._newest and self._newest[key].future is future:
+            self._newest.pop(key).conclude()

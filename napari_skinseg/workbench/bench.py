@@ -1,11 +1,9 @@
 """The workbench of one viewer. It outlives the panel, so closing the panel loses nothing."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
@@ -19,47 +17,37 @@ from napari_skinseg.errors import (
     UnseenError,
     describe,
 )
-from napari_skinseg.experiments.specs import PredictionSpec, TrainingSpec
+from napari_skinseg.experiments.specs import PredictionSpec
 from napari_skinseg.imaging.cube import Cube
-from napari_skinseg.imaging.progress import Progress, ProgressCallback
 from napari_skinseg.imaging.views import TRUE_COLOUR
 from napari_skinseg.jobs.files import Job
-from napari_skinseg.study import conflicts, versions
+from napari_skinseg.study import conflicts
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.maps import maps_of
-from napari_skinseg.workbench import estimates
 from napari_skinseg.workbench.background import Background, Tasks
 from napari_skinseg.workbench.case_session import CaseSession, Clock
 from napari_skinseg.workbench.cube_display import CubeDisplay
 from napari_skinseg.workbench.cube_session import CubeSession, Prefetched
-from napari_skinseg.workbench.layer_data import CUBE_KEY
+from napari_skinseg.workbench.dropped_cubes import is_dropped_cube, take_dropped_cubes
 from napari_skinseg.workbench.layers import Layers
+from napari_skinseg.workbench.long_task import LongTask
 from napari_skinseg.workbench.mask_display import MaskDisplay
+from napari_skinseg.workbench.messages import Message, for_the_window
+from napari_skinseg.workbench.modelling import is_automatic_retrain
 from napari_skinseg.workbench.preferences import remember_study
 from napari_skinseg.workbench.regions import Regions
 from napari_skinseg.workbench.settings import Settings
 from napari_skinseg.workbench.spectra import Spectra
 from napari_skinseg.workbench.study_plots import StudyPlots
 from napari_skinseg.workbench.study_session import StudySession
-from napari_skinseg.workbench.tools import POLYGON, Tools
-
-Result = TypeVar("Result")
-
-
-@dataclass(frozen=True)
-class Message:
-    """`result` is a file or folder that the user may want to open."""
-
-    text: str = ""
-    is_problem: bool = False
-    result: Path | None = None
+from napari_skinseg.workbench.tools import Tools
 
 
 class Workbench:
     """Holds the sessions, and connects the displays to them. Call `poll` often.
 
     `unassigned_files` lists the files that were opened outside any study. `case_changed` is for
-    any change to the open case, and `task_changed` carries the progress of a long task.
+    any change to the open case.
     """
 
     said = Signal(object)
@@ -68,7 +56,6 @@ class Workbench:
     cases_changed = Signal(object)
     job_changed = Signal()
     job_finished = Signal(object)
-    task_changed = Signal(object)
     layers_changed = Signal()
     study_opened = Signal()
 
@@ -81,6 +68,7 @@ class Workbench:
         self.viewer = viewer
         self.background = background or Background()
         self.tasks = Tasks(self.background)
+        self.long_task = LongTask(self.background)
         self.settings = Settings()
         self.layers = Layers(viewer)
         self.cube_display = CubeDisplay(viewer, self.layers)
@@ -92,9 +80,9 @@ class Workbench:
         self.session: StudySession | None = None
         self.unassigned_files: list[Path] = []
         self.message = Message()
+        self._is_unread_result = False
         self._unassigned: CubeSession | None = None
         self._clock = clock
-        self._double_click_callbacks = list(viewer.mouse_double_click_callbacks)
         self._connect()
         self.tasks.post(self._adopt_dropped)
         # napari's first layer loads its table of units, which is better done before a cube waits.
@@ -136,7 +124,8 @@ class Workbench:
                 self.complain(problem)
 
     def say(self, text: str, is_problem: bool = False, result: Path | None = None) -> None:
-        self.message = Message(text, is_problem, result)
+        self.message = Message(for_the_window(text), is_problem, result)
+        self._is_unread_result = result is not None
         self.said.emit(self.message)
 
     def dismiss(self) -> None:
@@ -150,7 +139,7 @@ class Workbench:
     def open_study(
         self, study: Study, case_id: str | None = None, just_made: bool = False
     ) -> StudySession:
-        """On that case, else on the first that is not approved."""
+        """Open a study at that case, else at the first that is not approved."""
         if self.session is None or self.session.study.folder != study.folder:
             self.close_study()
             self.session = self._start_session(study)
@@ -194,6 +183,7 @@ class Workbench:
             case.wait_to_be_seen()
             raise UnseenError("Part of the suggested outline was out of view.")
         self.require_study().approve_and_next()
+        self._is_unread_result = False
 
     def adjust(self, growth: int = 0, smoothing: int = 0) -> None:
         """Preview the outline grown or smoothed by that many steps of the chosen distance."""
@@ -201,7 +191,7 @@ class Workbench:
         self.require_case().adjust(growth * step, smoothing * step)
 
     def undo(self) -> None:
-        """While regions are being drawn, it is those that go back, and never the mask."""
+        """Undo in the mask, or only in the regions while those are being drawn."""
         if not self.tools.draws_regions:
             self.require_case().undo()
         elif not self.regions.undo():
@@ -209,53 +199,19 @@ class Workbench:
                 "There is no region to undo. To undo in the mask, take another tool."
             )
 
+    def redo(self) -> None:
+        if self.tools.draws_regions:
+            raise SkinsegError("A region cannot be redone. To redo in the mask, take another tool.")
+        self.require_case().redo()
+
     def escape(self) -> None:
         """Drop whatever has been begun and not finished."""
         self.tools.cancel()
         if self.case is not None:
             self.case.drop_preview()
 
-    def retrain(self, spec: TrainingSpec) -> None:
-        session = self.require_study()
-        session.start(spec)
-        length = estimates.in_words(estimates.fit_seconds(spec, session.cases.tally["labelled"]))
-        self.say(f"Training has started, and takes {length}. Keep labelling meanwhile.")
-
-    def predict(self, images: Sequence[Path], out: Path) -> None:
-        """Outline pictures with the current model, without adding them to the study."""
-        session = self.require_study()
-        if session.blind:
-            raise SkinsegError("Blind hides the model.")
-        versions.current_version(session.study)
-        session.start(PredictionSpec(images=tuple(map(str, images)), out=str(out)))
-        self.say("Outlining has started. It takes about ten seconds, and a second a cube.")
-
-    def predict_shown(self) -> None:
-        if self._unassigned is None:
-            raise SkinsegError("Open a picture that is not in the study first, or drop one here.")
-        self.predict(
-            [self._unassigned.cube.path], self.require_study().study.inside("cache", "outlined")
-        )
-
-    def run_task(
-        self, work: Callable[[ProgressCallback], Result], then: Callable[[Result], object]
-    ) -> None:
-        """Run something long, such as an export, with its progress on `task_changed`."""
-        if self.tasks.is_running("long task"):
-            raise SkinsegError("The last task is still running. Wait for it to finish.")
-
-        def end(call: Callable[[Any], object], outcome: Any) -> None:
-            self.task_changed.emit(None)
-            call(outcome)
-
-        self.task_changed.emit(Progress("Starting", 0))
-        on_progress = partial(self.tasks.post, self.task_changed.emit)
-        self.tasks.run(
-            "long task", partial(work, on_progress), partial(end, then), partial(end, self.complain)
-        )
-
     def catch_up(self, text: str, is_problem: bool = False) -> None:
-        """After a task that may have changed the study."""
+        """Reload the study after a task that may have changed it, and give a message."""
         if self.session is not None:
             self.session.reload()
         self.say(text, is_problem)
@@ -263,8 +219,6 @@ class Workbench:
     def _connect(self) -> None:
         viewer, tools = self.viewer, self.tools
         viewer.mouse_drag_callbacks.append(self._press)
-        viewer.mouse_move_callbacks.append(self._hover)
-        viewer.mouse_double_click_callbacks[:] = [self._double_click]
         viewer.layers.events.inserted.connect(self._notice_layer)
         viewer.layers.events.removed.connect(self._notice_layer)
         viewer.canvas.events.size.connect(self._refit)
@@ -285,19 +239,25 @@ class Workbench:
         session.said.connect(self.say)
         session.changed.connect(self._follow_study)
         session.case_opened.connect(self._follow_case)
-        session.saving_changed.connect(self.case_changed)
+        session.autosave.problem_changed.connect(self.case_changed)
         session.cases.changed.connect(self.cases_changed)
         session.thumbnails.ready.connect(self.cases_changed)
         session.modelling.job_changed.connect(self.job_changed)
-        session.modelling.finished.connect(self._report_job)
+        session.job_finished.connect(self._report_job)
         return session
 
     def _report_job(self, job: Job) -> None:
         path = job.result.get("path")
-        self.say(job.message, job.state == "failed", Path(path) if path else None)
-        cube, spec = self._unassigned, job.spec if job.kind == "predict" and path else None
-        if cube and isinstance(spec, PredictionSpec) and spec.images == (str(cube.cube.path),):
-            cube.show_prediction(Path(job.result["masks"][0]))
+        made_way = self.require_study().modelling.queued is not None
+        is_routine = job.state == "done" and is_automatic_retrain(job)
+        if not made_way and not (is_routine and self._is_unread_result):
+            self.say(job.message, job.state == "failed", Path(path) if path else None)
+            self._is_unread_result = job.kind != "train"
+        if self._unassigned is not None and job.kind == "predict" and path:
+            spec = job.spec
+            shown = str(self._unassigned.cube.path)
+            if isinstance(spec, PredictionSpec) and spec.images == (shown,):
+                self._unassigned.show_prediction(Path(job.result["masks"][0]))
         self.job_finished.emit(job)
 
     def _follow_study(self) -> None:
@@ -313,7 +273,7 @@ class Workbench:
     def _follow_suggestion(self) -> None:
         stale = self.message.text == str(StaleSuggestionError())
         if stale and self.case is not None and not self.case.state.awaiting:
-            self.say("That came before the outline was ready. It is ready now.", True)
+            self.say("The outline is ready now. Look at it, then try again.", True)
 
     def _follow_case(self) -> None:
         if self.case is not None:
@@ -337,7 +297,7 @@ class Workbench:
         self.case_changed.emit()
 
     def _restore_layers(self) -> bool:
-        """Say whether anything had to be brought back."""
+        """Bring back the picture and its outlines, and say whether that was needed."""
         if self.cube is None or not self.cube.pictures or self.layers.show_mask_clearly():
             return False
         self.layers.put_in_order()
@@ -361,20 +321,9 @@ class Workbench:
         else:
             yield from self.tools.press(event)
 
-    def _hover(self, viewer: ViewerModel, event: Any) -> None:
-        self.tools.hover(event)
-
-    def _double_click(self, viewer: ViewerModel, event: Any) -> None:
-        """napari zooms on a double click, which two quick clicks of a tool must not do."""
-        if self.case is None:
-            for callback in self._double_click_callbacks:
-                callback(viewer, event)
-        elif self.tools.tool == POLYGON:
-            self.tools.close_polygon()
-
     def _notice_layer(self, event: Any) -> None:
         self.layers_changed.emit()
-        if CUBE_KEY in event.value.metadata and not self.layers.owns(event.value):
+        if is_dropped_cube(event.value, self.layers):
             self.tasks.post(self._adopt_dropped)
 
     def _refit(self, event: Any) -> None:
@@ -382,17 +331,7 @@ class Workbench:
 
     def _adopt_dropped(self) -> None:
         """Show the cubes that napari's reader opened, in place of its layers."""
-        shown = self.cube and self.cube.cube
-        dropped = [
-            layer
-            for layer in self.viewer.layers
-            if CUBE_KEY in layer.metadata
-            and not self.layers.owns(layer)
-            and layer.metadata[CUBE_KEY]() is not shown
-        ]
-        cubes = list(dict.fromkeys(layer.metadata[CUBE_KEY]() for layer in dropped))
-        for layer in dropped:
-            self.viewer.layers.remove(layer)
+        cubes = take_dropped_cubes(self.viewer, self.layers, self.cube.cube if self.cube else None)
         self.unassigned_files += [cube.path for cube in cubes[:-1] if cube.files]
         if cubes:
             self.show_cube(cubes[-1])

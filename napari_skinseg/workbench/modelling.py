@@ -41,14 +41,14 @@ class ModelPrediction:
 
 
 class Modelling:
-    """`predicted` carries a version, a case id and any refusal. `finished` carries a job.
+    """Knows the study's model versions, starts its jobs and follows them.
 
-    `device` says in words what trains, once that is known. With `is_automatic`, each approval is
-    followed by a Retrain with the method and options of the last one.
+    `predicted` carries a version, a case id and any refusal. `device` says in words what trains,
+    once that is known. With `is_automatic`, each approval is followed by a Retrain with the method
+    and options of the last one. `queued` is a job that waits for such a Retrain to stop.
     """
 
     job_changed = Signal()
-    finished = Signal(object)
     _device_found = Signal(str)
     predicted = Signal(int, str, object)
 
@@ -67,6 +67,7 @@ class Modelling:
         self._device_found.connect(self._take_device)
         self.device = ""
         self.is_automatic = load_preferences().retrains_after_approval
+        self.queued: Spec | None = None
         self._is_due = False
         self._last_retrain: TrainingSpec | None = None
         self.cards = versions.model_cards(study)
@@ -84,7 +85,7 @@ class Modelling:
         return self.cards[self.current].token if self.current else None
 
     def adaptation_for(self, case_id: str) -> Adaptation | None:
-        """What the assistant has learned. If that cannot be read, it goes on as it came."""
+        """What the starter has learned from the study, or None if it is not to be used here."""
         if self.is_held_out_and_unfinished(case_id):
             return None
         with suppress(SkinsegError):
@@ -117,6 +118,11 @@ class Modelling:
             self._predictor.start()
 
     def start(self, spec: Spec) -> None:
+        """Start a job. An automatic Retrain makes way for it, and is done again afterwards."""
+        if self.job and self.is_busy and is_automatic_retrain(self.job) and self.queued is None:
+            self.job.cancel()
+            self.queued = spec
+            return
         self.job = launch(self._study, spec, self._standby)
         self._standby = None
         if isinstance(spec, TrainingSpec):
@@ -132,9 +138,15 @@ class Modelling:
     def note_approval(self) -> None:
         self._is_due = self.is_automatic
 
-    def take_due_retrain(self) -> TrainingSpec | None:
-        """Approvals that come during a job share one Retrain after it."""
-        if not self._is_due or self.is_busy:
+    def take_next_job(self) -> Spec | None:
+        """The job to start now, if any. Approvals during a job share one Retrain after it."""
+        if self.job is not None and self.job is not self._reported:
+            return None
+        if (queued := self.queued) is not None:
+            self.queued = None
+            self._is_due = self.is_automatic
+            return queued
+        if not self._is_due:
             return None
         self._is_due = False
         last = self._last_retrain or TrainingSpec()
@@ -151,6 +163,7 @@ class Modelling:
         )
 
     def cancel(self) -> None:
+        self.queued = None
         if self.job is not None and self.is_busy:
             self.job.cancel()
 
@@ -171,29 +184,39 @@ class Modelling:
         origin = Origin.of_model(card.token, version, BACKGROUND not in card.classes)
         return ModelPrediction(found, Tiles.of(found.labels).mapped(table), origin, version, seen)
 
-    def follow_job(self) -> None:
-        """Also picks up a job that the command line or another viewer started."""
+    def follow_job(self) -> Job | None:
+        """Read the newest job's progress, whoever started it. Returns the job once, as it ends."""
         if not self.is_busy:
             newest = next(reversed(Job.all_of(self._study)), None)
             if newest is not None and (self.job is None or newest.folder != self.job.folder):
                 self.job = newest
         job = self.job
         if job is None or job is self._reported:
-            return
-        seen = len(job.progress)
+            return None
+        events_before = len(job.progress)
         if job.refresh() != "running":
             self._reported = job
-            self.finished.emit(job)
-        elif (
-            job.kind == "train"
-            and job.progress
-            and job.progress[-1].loss
-            and job.progress[-1].fraction > 0.8
-        ):
-            self._predictor.start()
-        if job is self._reported or len(job.progress) != seen:
             self.job_changed.emit()
+            return job
+        if _is_nearly_trained(job):
+            self._predictor.start()
+        if len(job.progress) != events_before:
+            self.job_changed.emit()
+        return None
 
     def _take_device(self, device: str) -> None:
         self.device = device
         self.job_changed.emit()
+
+
+def is_automatic_retrain(job: Job) -> bool:
+    with suppress(SkinsegError):
+        spec = job.spec
+        return isinstance(spec, TrainingSpec) and spec.automatic
+    return False
+
+
+def _is_nearly_trained(job: Job) -> bool:
+    if job.kind != "train" or not job.progress:
+        return False
+    return bool(job.progress[-1].loss) and job.progress[-1].fraction > 0.8

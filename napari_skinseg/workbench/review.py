@@ -1,7 +1,9 @@
-"""Getting the models' predictions made, and laying them and others' masks beside the open one."""
+"""Getting the models' predictions, and the other annotators' masks, for the open case."""
 
 from functools import partial
 from typing import Any
+
+from psygnal import Signal
 
 from napari_skinseg.study import raters
 from napari_skinseg.study.folder import Study
@@ -11,26 +13,42 @@ from napari_skinseg.workbench.modelling import Modelling, ModelPrediction
 
 
 class Review:
-    """Shows the predictions that are stored, and asks for the rest.
+    """Shows the predictions that are stored, and asks for the rest."""
 
-    `beside` is a second model's version.
-    """
+    said = Signal(str, bool)
 
     def __init__(self, study: Study, modelling: Modelling, cases: CaseList) -> None:
         self._study = study
         self._modelling = modelling
         self._cases = cases
         self._refused: set[tuple[int, str]] = set()
-        self.beside: int | None = None
+        self._session: CaseSession | None = None
+        self._beside: int | None = None
         modelling.predicted.connect(self._take_predicted)
         cases.loaded.connect(self._request_stale)
         cases.changed.connect(self._follow_row)
 
-    def fetch_comparisons(self, session: CaseSession, retry: bool) -> None:
-        """Bring in the predictions and other annotators' masks. `retry` forgets refusals."""
+    @property
+    def beside(self) -> int | None:
+        """The version that is shown beside the current model, while it is another that exists."""
+        is_other = self._beside in self._modelling.cards and self._beside != self._modelling.current
+        return self._beside if is_other else None
+
+    def compare_with(self, version: int | None) -> None:
+        self._beside = version
+        self.refresh()
+
+    def show(self, session: CaseSession | None) -> None:
+        """Fill this case's comparisons from now on. A prediction that failed is tried again."""
+        self._session = session
+        if session is not None:
+            self._refused = {each for each in self._refused if each[1] != session.case_id}
+        self.refresh()
+
+    def refresh(self) -> None:
+        if (session := self._session) is None:
+            return
         case = self._study.case(session.case_id)
-        if retry:
-            self._refused = {each for each in self._refused if each[1] != case.id}
         wanted = {"prediction": self._modelling.current, "other_prediction": self.beside}
         if self._modelling.is_held_out_and_unfinished(case.id):
             wanted = dict.fromkeys(wanted)
@@ -66,6 +84,12 @@ class Review:
             self._refused.add((version, case_id))
         else:
             self._cases.update([case_id])
+        if self._session is None or self._session.case_id != case_id:
+            return
+        if problem:
+            self.said.emit(f"Model v{version} cannot outline this case. {problem}", True)
+        else:
+            self.refresh()
 
     def _follow_row(self, case_id: str | None) -> None:
         row, current = self._cases.rows.get(case_id or ""), self._modelling.current

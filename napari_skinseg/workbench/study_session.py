@@ -1,9 +1,8 @@
-"""The open study: who is labelling, which case is open, and keeping up with its folder."""
+"""The open study: who is labelling, and which case is open."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
 from typing import Any
 
 from psygnal import Signal
@@ -12,40 +11,39 @@ from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.editing.document import Document
 from napari_skinseg.errors import SkinsegError, UnseenError, describe
 from napari_skinseg.jobs.specs import Spec
-from napari_skinseg.study import conflicts, raters, tidying, versions
-from napari_skinseg.study.annotations import recover_annotation
-from napari_skinseg.study.cubes import record_checksums, verify_values
+from napari_skinseg.study import conflicts, raters, tidying
+from napari_skinseg.study.cubes import verify_values
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import CONSENSUS, Case
 from napari_skinseg.workbench.autosave import Autosave, Key
 from napari_skinseg.workbench.background import Background, Tasks
 from napari_skinseg.workbench.case_list import CaseList
 from napari_skinseg.workbench.case_session import CaseSession, Clock
-from napari_skinseg.workbench.cube_session import CubeSession
+from napari_skinseg.workbench.cube_session import CubeSession, Prefetched
 from napari_skinseg.workbench.modelling import Modelling
 from napari_skinseg.workbench.prefetch import Prefetch, reads_alike
 from napari_skinseg.workbench.readers import Reader, choose_reader, remembered_reader
 from napari_skinseg.workbench.review import Review
 from napari_skinseg.workbench.settings import Settings
+from napari_skinseg.workbench.study_changes import Change, StudyChanges
 from napari_skinseg.workbench.thumbnails import Thumbnails
+from napari_skinseg.workbench.work_order import WorkOrder
 
 _CHECK_SECONDS = 0.25
-_MOST_SEARCHED = 2000
-_FEW_CASES = 100
 
 
 class StudySession:
-    """No case opens until there is a `reader`.
+    """Owns the open case, and the parts that save, list, review and change the study.
 
     `case` is the chosen case, and `open` its session, which is None if it could not be opened.
-    `just_made` says that this user has made the study. `said` carries a message and whether it
-    is a problem.
+    No case opens until there is a `reader`. `just_made` says that this user has made the study.
+    `said` carries a message and whether it is a problem.
     """
 
     said = Signal(str, bool)
     changed = Signal()
     case_opened = Signal()
-    saving_changed = Signal()
+    job_finished = Signal(object)
 
     def __init__(
         self, study: Study, settings: Settings, background: Background, clock: Clock
@@ -65,13 +63,13 @@ class StudySession:
         self._background = background
         self._clock = clock
         self._prefetch = Prefetch(study, self.tasks)
+        self._order = WorkOrder(study, self.cases, self.autosave)
+        self._changes = StudyChanges(study, self.tasks)
         self._checked = 0.0
-        self._stamp = study.stamp()
-        self._changes_under_way = 0
-        self._save_problem: str | None = None
-        self.autosave.saved.connect(self._take_saved)
-        self.modelling.finished.connect(self.reload, max_args=0)
-        self.modelling.predicted.connect(self._take_predicted)
+        for part in (self.autosave, self.review, self._changes):
+            part.said.connect(self.said)
+        self.autosave.saved.connect(self._refresh_row)
+        self._changes.changed.connect(self._follow_study)
 
     @property
     def blind(self) -> bool:
@@ -102,52 +100,28 @@ class StudySession:
         self.open_first(case.id if case else None)
 
     def open_first(self, case_id: str | None = None) -> None:
-        """That case, else the first that is not approved."""
-        if self.study.cases and (reader := self.reader) is not None:
-            mine = [case for case in self.study.cases if reader.annotator in case.assigned]
-            ids = (case.id for case in islice(mine or self.study.cases, _MOST_SEARCHED))
-            self.open_case(case_id or self._unfinished(ids) or (mine or self.study.cases)[0].id)
+        """Open that case, else the first that is not approved."""
+        if self.study.cases and self.reader is not None:
+            self.open_case(case_id or self._order.first(self.reader.annotator))
 
     def open_case(self, case_id: str, annotator: str | None = None) -> None:
-        """The reader's own mask, unless another `annotator` is named."""
+        """Open the reader's own mask, unless another `annotator` is named."""
         case = self.study.case(case_id)
         key = case_id, annotator or self.require_reader().annotator
         self._close_case()
         self.case = case
         try:
-            opened = self._prefetch.take(case)
-            annotation, notice = self._newest_mask(key)
-            cube = CubeSession(opened, self.study.digest_folder, self._background)
-            document = Document(annotation, self.study.classes)
-            # A suggestion would make two readers agree, and would undo a consensus's vote.
-            assisted = not self.blind and key[1] != CONSENSUS
-            self.open = CaseSession(
-                key,
-                document,
-                cube,
-                assisted,
-                self._settings,
-                self._background,
-                self._clock,
-                self.modelling.adaptation_for(case_id),
-            )
-            self.open.edited.connect(self._save)
-            cube.changed.connect(self._look_ahead)
+            prefetched = self._prefetch.take(case)
+            annotation, notice = self.autosave.load(key)
+            self.open = self._start_case(key, annotation, prefetched)
         finally:
             self.case_opened.emit()
         if notices := list(filter(None, [notice, *conflicts.mask_conflicts(self.study, case_id)])):
             self.said.emit(" ".join(notices), True)
-        self.open.tasks.run(
-            "verify",
-            partial(verify_values, self.study, case, cube.cube),
-            otherwise=self._reject_cube,
-        )
+        verify = partial(verify_values, self.study, case, prefetched.cube)
+        self.open.tasks.run("verify", verify, otherwise=self._reject_cube)
         self._look_ahead()
-        self._compare(retry=True)
-
-    def reopen_case(self) -> None:
-        if self.case is not None:
-            self.open_case(self.case.id, self.open.annotator if self.open else None)
+        self.review.show(None if self.blind else self.open)
 
     def leave_case(self) -> None:
         self._close_case()
@@ -155,7 +129,7 @@ class StudySession:
         self.case_opened.emit()
 
     def step(self, by: int) -> None:
-        """Through the cases that are listed."""
+        """Open the next or the previous of the cases that are listed."""
         self.require_reader()
         if found := next(self.cases.following(self.case.id if self.case else None, by), None):
             self.open_case(found)
@@ -172,14 +146,12 @@ class StudySession:
             raise UnseenError("Another program has just changed this mask.")
         was_approved = self.open.state.annotation.approved
         self.open.approve()
-        if not was_approved and self.open.annotator in (
-            CONSENSUS,
-            self.study.manifest.lead_annotator,
-        ):
+        is_truth = self.open.annotator in (CONSENSUS, self.study.manifest.lead_annotator)
+        if is_truth and not was_approved:
             self.modelling.note_approval()
         if self.open.annotator == CONSENSUS:
             self.said.emit("The consensus is now the truth of that case.", False)
-        if found := self._unfinished(self.cases.following(self.open.case_id, 1)):
+        if found := self._order.next_unfinished(self.open.case_id, self.require_reader().annotator):
             self.open_case(found)
         elif self.cases.query.sort == "Doubt":
             self.step(1)
@@ -187,68 +159,39 @@ class StudySession:
             self.said.emit("No case in the list is left to approve.", False)
 
     def status(self, case_id: str) -> str:
-        """Of the mask on screen for the open case, else of the reader's."""
+        """The status of the mask on screen for the open case, else of the reader's mask."""
         if self.open is not None and self.open.case_id == case_id:
-            key = self.open.key
-        else:
-            key = case_id, self.require_reader().annotator
-        if (waiting := self.autosave.unsaved(key)) is not None:
-            return "approved" if waiting.approved else "draft"
-        return self.study.status(*key)
+            return self.autosave.status(self.open.key)
+        return self.autosave.status((case_id, self.require_reader().annotator))
 
     def open_consensus(self) -> None:
-        """Draft it first if there is none. It stays open only until another case does."""
-        if self.case is None or self.blind:
+        """Open this case's consensus, and draft it first if there is none."""
+        if self.case is None:
+            raise SkinsegError("No case is open.")
+        if self.blind:
             raise SkinsegError("The consensus shows the others' work, so Blind hides it.")
         self.save_now()
         if CONSENSUS not in self.study.annotators(self.case.id):
             raters.make_consensus(self.study, self.case.id)
         self.open_case(self.case.id, CONSENSUS)
 
-    def compare_with(self, version: int | None) -> None:
-        self.review.beside = version
-        self._compare()
-
     def edit_cases(self, ids: list[str], /, **fields: Any) -> None:
         tidying.check_edit(self.study, ids, fields)
         self.change(lambda study: tidying.edit_cases(study, ids, **fields), ids)
 
-    def change(self, work: Callable[[Study], str | None], only: list[str] | None = None) -> None:
-        """Change the study in the background. `work` may return a message for the user.
+    def change(
+        self, work: Change, only: list[str] | None = None, then: Callable[[], object] | None = None
+    ) -> None:
+        """Change the study in the background, and call `then` once that has succeeded.
 
         `only` lists the cases that it changes, if it changes nothing else.
         """
         self.save_now()
-
-        def attempt() -> tuple[str | None, bool]:
-            try:
-                return work(self.study), False
-            except Exception as problem:
-                return describe(problem), True
-
-        def done(outcome: tuple[str | None, bool]) -> None:
-            self._changes_under_way -= 1
-            self._follow_study(only if only and len(only) <= _FEW_CASES else None)
-            if outcome[0]:
-                self.said.emit(*outcome)
-
-        self._changes_under_way += 1
-        self.tasks.enqueue("change", attempt, done)
+        self._changes.run(work, only, then)
 
     def start(self, spec: Spec) -> None:
         self.save_now()
         self.modelling.start(spec)
-
-    def leave_out_unusable(self) -> None:
-        """Exclude the cases that the last Retrain refused."""
-        if ids := self.modelling.unusable_cases:
-            self.save_now()
-            tidying.edit_cases(self.study, ids, excluded="It cannot be trained on")
-            self._follow_study()
-
-    def restore_model(self, version: int) -> None:
-        versions.make_current(self.study, version)
-        self.reload()
 
     def save_now(self) -> None:
         self.autosave.write_now()
@@ -256,61 +199,80 @@ class StudySession:
             raise SkinsegError(f"Some edits are not saved. {self.autosave.problem}")
 
     def saved_study(self) -> Study:
-        """With every edit on disk."""
+        """The study, once every edit is on disk."""
         self.save_now()
         return self.study
 
     def reload(self) -> None:
         """Catch up with whatever has changed in the study's folder."""
-        self.study.reload()
-        self._follow_study()
+        self._changes.reload()
 
     def poll(self) -> None:
         if self._clock() - self._checked < _CHECK_SECONDS:
             return
         self._checked = self._clock()
-        self.autosave.write_soon()
-        if self.autosave.problem != self._save_problem:
-            self._save_problem = self.autosave.problem
-            self.saving_changed.emit()
-        self.modelling.follow_job()
-        if retrain := self.modelling.take_due_retrain():
-            self.start(retrain)
+        self.autosave.poll()
+        if job := self.modelling.follow_job():
+            self.reload()
+            self.job_finished.emit(job)
+        if spec := self.modelling.take_next_job():
+            self.start(spec)
         self.cases.poll()
-        if not self._changes_under_way and (stamp := self.study.stamp()) != self._stamp:
-            self._stamp = stamp
-            self.tasks.run("reload", self.study.reload, lambda _: self._follow_study())
+        self._changes.poll()
         self._follow_stored_mask()
 
-    def _follow_study(self, only: list[str] | None = None) -> None:
-        study, before, reader = self.study, self.case, self.reader
-        self._stamp = study.stamp()
-        self.reader = reader and replace(reader, annotator=study.person(reader.annotator))
-        if only is None:
-            self.modelling.reload()
-            self.thumbnails.forget(None)
-            self.cases.reload(self.reader, self.modelling.token)
-        else:
-            self.cases.update(only)
-        self.case = study.case(before.id) if before else None
-        self.changed.emit()
-        if before is None or self.case is None:
-            return
-        if before.id in (removed := {case.id for case in study.manifest.removed}):
-            others = chain(self.cases.following(before.id, 1), (case.id for case in study.cases))
-            if following := next((each for each in others if each not in removed), None):
+    def _start_case(self, key: Key, annotation: Annotation, prefetched: Prefetched) -> CaseSession:
+        case_id, annotator = key
+        cube = CubeSession(prefetched, self.study.digest_folder, self._background)
+        # A suggestion would make two readers agree, and would undo a consensus's vote.
+        assisted = not self.blind and annotator != CONSENSUS
+        session = CaseSession(
+            key,
+            Document(annotation, self.study.classes),
+            cube,
+            assisted,
+            self._settings,
+            self._background,
+            self._clock,
+            self.modelling.adaptation_for(case_id),
+        )
+        session.edited.connect(self._save)
+        cube.changed.connect(self._look_ahead)
+        return session
+
+    def _follow_study(self, only: list[str] | None) -> None:
+        before = self.case
+        reader = self.reader
+        self.reader = reader and replace(reader, annotator=self.study.person(reader.annotator))
+        try:
+            if only is None:
+                self.modelling.reload()
+                self.thumbnails.forget(None)
+                self.cases.reload(self.reader, self.modelling.token)
+            else:
+                self.cases.update(only)
+            self.case = self.study.case(before.id) if before else None
+            self.changed.emit()
+            if before is not None:
+                self._follow_case(before, is_new_reader=self.reader != reader)
+        except (SkinsegError, OSError) as problem:
+            self.said.emit(describe(problem), True)
+
+    def _follow_case(self, before: Case, is_new_reader: bool) -> None:
+        if any(case.id == before.id for case in self.study.manifest.removed):
+            if following := self._order.after_removed(before.id):
                 self.open_case(following)
             else:
                 self.leave_case()
-        elif self.open is None or self.reader != reader:
+        elif self.open is None or is_new_reader:
             self.open_case(before.id)
-        elif not reads_alike(self.case, before):
-            self.reopen_case()
+        elif not reads_alike(self.study.case(before.id), before):
+            self.open_case(*self.open.key)
         else:
-            self.open.set_classes(study.classes)
+            self.open.set_classes(self.study.classes)
             self.open.set_adaptation(self.modelling.adaptation_for(before.id))
             self._follow_stored_mask()
-            self._compare()
+            self.review.refresh()
 
     def _reject_cube(self, problem: BaseException) -> None:
         self._close_case()
@@ -323,21 +285,15 @@ class StudySession:
                 self.said.emit("The preview was dropped. A keeps one, and Y approves it.", False)
             self.open.close()
             self.open = None
+            self.review.show(None)
             self.autosave.write_soon()
-
-    def _newest_mask(self, key: Key) -> tuple[Annotation, str | None]:
-        if (waiting := self.autosave.unsaved(key)) is not None:
-            return waiting, None
-        annotation, version, notice = recover_annotation(self.study, *key)
-        self.autosave.note_version(key, version)
-        return annotation, notice
 
     def _follow_stored_mask(self) -> bool:
         """Show the stored mask if another program has changed it, and say whether one had."""
         if self.open is None or not self.autosave.is_outdated(self.open.key):
             return False
         try:
-            annotation, notice = self._newest_mask(self.open.key)
+            annotation, notice = self.autosave.load(self.open.key)
         except SkinsegError:
             self.leave_case()
             raise
@@ -363,56 +319,12 @@ class StudySession:
         if not in_stroke:  # `poll` writes a long stroke as it goes.
             self.tasks.post(self.autosave.write_soon)  # Once the window has drawn the edit.
 
-    def _compare(self, retry: bool = False) -> None:
-        if self.open is not None and not self.blind:
-            self.review.fetch_comparisons(self.open, retry)
-
-    def _unfinished(self, ids: Iterable[str]) -> str | None:
-        """The first that is not excluded or approved, among the reader's own if they have any."""
-        rows, only_mine = self.cases.rows, self.cases.tally["mine"] > 0
-        for case_id in ids:
-            row = rows.get(case_id)
-            passed = row is not None and (
-                row.status == "approved" or (only_mine and not row.is_mine)
-            )
-            if (
-                not (passed or self.study.case(case_id).excluded)
-                and self.status(case_id) != "approved"
-            ):
-                return case_id
-        return None
-
     def _look_ahead(self) -> None:
-        if self.case is None or self.open is None or self.open.cube.digest is None:
+        if self.open is None or self.reader is None or self.open.cube.digest is None:
             return
-        ahead = self.cases.following(self.case.id, 1)
-        unfinished = self.status(self.case.id) != "approved"
-        found = self._unfinished(islice(ahead, _MOST_SEARCHED)) if unfinished else next(ahead, None)
-        self._prefetch.start(self.study.case(found or self.case.id))
+        likely = self._order.likely_next(self.open.case_id, self.reader.annotator)
+        self._prefetch.start(self.study.case(likely or self.open.case_id))
 
     def _refresh_row(self, case_id: str) -> None:
         self.thumbnails.forget(case_id)
         self.cases.update([case_id])
-
-    def _take_saved(self, case_id: str, clashed: bool) -> None:
-        self._refresh_row(case_id)
-        recording = self.study.case(case_id).recording
-        if not (recording.checksum or recording.digest_only or self.tasks.is_running("checksum")):
-            self.tasks.run(
-                "checksum",
-                partial(record_checksums, self.study, [case_id]),
-                otherwise=lambda _: None,
-            )
-        if clashed:
-            name = self.study.case(case_id).name
-            self.said.emit(
-                f"Another program changed the mask of {name} too. Its version is in History.", True
-            )
-
-    def _take_predicted(self, version: int, case_id: str, problem: str | None) -> None:
-        if self.open is None or self.open.case_id != case_id or self.blind:
-            return
-        if problem:
-            self.said.emit(f"Model v{version} cannot outline this case. {problem}", True)
-        else:
-            self._compare()

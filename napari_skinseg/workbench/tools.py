@@ -1,4 +1,4 @@
-"""The tool in hand, and passing the mouse on to it."""
+"""The chosen tool, and passing the mouse on to it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,19 +18,18 @@ from napari_skinseg.workbench.case_session import CaseSession
 from napari_skinseg.workbench.cube_session import CubeSession
 from napari_skinseg.workbench.layers import Layers
 
-CLICK, BORDER, LASSO, BRUSH, ERASE, FILL, POLYGON, SPECTRUM = (
-    "Click",
-    "Border",
-    "Lasso",
-    "Brush",
-    "Erase",
-    "Fill",
-    "Polygon",
-    "Spectrum",
-)
+CLICK = "Click"
+BORDER = "Border"
+LASSO = "Lasso"
+BRUSH = "Brush"
+ERASE = "Erase"
+FILL = "Fill"
+POLYGON = "Polygon"
+SPECTRUM = "Spectrum"
 PAINTING = (BRUSH, FILL, POLYGON)
 
-_SMALLEST, _LARGEST = 2, 240
+SMALLEST_SIZE = 2
+LARGEST_SIZE = 240
 
 
 class Tools:
@@ -52,7 +51,7 @@ class Tools:
         self._cube: CubeSession | None = None
         self._case: CaseSession | None = None
         self._chosen: str | None = None
-        self._lender: list[str | None] = []
+        self._is_spectrum_borrowed = False
         self._gesture: gestures.Gesture | None = None
         self._corners: list[np.ndarray] = []
         self._measuring: tuple[str, Callable[[np.ndarray], object]] | None = None
@@ -60,6 +59,9 @@ class Tools:
         self.sizes = {BRUSH: 14, ERASE: 24, BORDER: 140}
         self.cling = False
         self.panning = False
+        self._napari_double_clicks = list(viewer.mouse_double_click_callbacks)
+        viewer.mouse_double_click_callbacks[:] = [self._double_click]
+        viewer.mouse_move_callbacks.append(self._hover)
 
     @property
     def tool(self) -> str:
@@ -70,29 +72,33 @@ class Tools:
         shown = state.suggestion.annotation if state.suggestion else state.annotation
         photograph = self._cube.cube.scale == "photograph"
         outlined = LESION in shown.labels.values
-        first = CLICK if self._case.assisted else BORDER if outlined else LASSO
-        if self._chosen is None:
-            return first if not shown.approved else BORDER if photograph else SPECTRUM
         usable = {BORDER: outlined, SPECTRUM: not photograph, CLICK: self._case.assisted}
-        return self._chosen if usable.get(self._chosen, True) else first
+        if self._wanted is not None and usable.get(self._wanted, True):
+            return self._wanted
+        if self._wanted is None and shown.approved:
+            return BORDER if photograph else SPECTRUM
+        if self._case.assisted:
+            return CLICK
+        return BORDER if outlined else LASSO
 
     @property
     def draws_regions(self) -> bool:
-        """Where Spectrum is only the tool that suits the case, a drag still pans the picture."""
+        """Whether a drag takes a region. It pans if the user has not asked for Spectrum."""
         cube = self._cube
-        return self._chosen == SPECTRUM and cube is not None and cube.cube.scale != "photograph"
+        return self._wanted == SPECTRUM and cube is not None and cube.cube.scale != "photograph"
+
+    @property
+    def _wanted(self) -> str | None:
+        return SPECTRUM if self._is_spectrum_borrowed else self._chosen
 
     def borrow_spectrum(self, borrowed: bool) -> None:
         """Take the Spectrum tool for a while, or go back to the one before it."""
-        if borrowed and self._chosen != SPECTRUM:
-            self._lender, self._chosen = [self._chosen], SPECTRUM
-        elif not borrowed and self._lender:
-            self._chosen = self._lender.pop()
+        self._is_spectrum_borrowed = borrowed
         self.cancel()
         self.changed.emit()
 
     def attach(self, cube: CubeSession | None, case: CaseSession | None) -> None:
-        """Whatever was under way ends with the case that it began in."""
+        """Turn to another case. Any gesture that is under way ends first."""
         self.cancel()
         self._cube, self._case = cube, case
         if case is not None:
@@ -109,7 +115,8 @@ class Tools:
         if tool == SPECTRUM and self._cube and self._cube.cube.scale == "photograph":
             raise SkinsegError("A photograph has no spectrum.")
         self.cancel()
-        self._chosen, self._lender = tool, []
+        self._chosen = tool
+        self._is_spectrum_borrowed = False
         self.changed.emit()
 
     def choose_class(self, value: int) -> None:
@@ -122,7 +129,7 @@ class Tools:
 
     def set_size(self, size: float) -> None:
         if self.tool in self.sizes:
-            self.sizes[self.tool] = round(min(max(size, _SMALLEST), _LARGEST))
+            self.sizes[self.tool] = round(min(max(size, SMALLEST_SIZE), LARGEST_SIZE))
             self.changed.emit()
 
     def resize(self, steps: int) -> None:
@@ -134,7 +141,8 @@ class Tools:
         self._measuring = shape, then
 
     def cancel(self) -> None:
-        gesture, self._gesture = self._gesture, None
+        gesture = self._gesture
+        self._gesture = None
         if gesture is not None:
             gesture.cancel()
         if gesture is not None or self._corners:
@@ -170,7 +178,15 @@ class Tools:
             if cube is self._cube and (pixel := self._pixel(point)) is not None:
                 self._click(pixel, plain)
 
-    def hover(self, event: Any) -> None:
+    def _double_click(self, viewer: ViewerModel, event: Any) -> None:
+        """napari zooms on a double click, which two quick clicks of a tool must not do."""
+        if self._case is None:
+            for callback in self._napari_double_clicks:
+                callback(viewer, event)
+        elif self.tool == POLYGON:
+            self.close_polygon()
+
+    def _hover(self, viewer: ViewerModel, event: Any) -> None:
         point = self._point(event)
         self.hovered.emit(None if point is None else self._pixel(point))
         if self._corners and point is not None:
@@ -179,8 +195,9 @@ class Tools:
     def _begin(self, point: np.ndarray) -> gestures.Gesture | None:
         case, tool, zoom = self._case, self.tool, self._viewer.scene.camera.zoom
         if self._measuring is not None:
-            measuring, self._measuring = self._measuring, None
-            return gestures.Measuring(point, *measuring)
+            shape, then = self._measuring
+            self._measuring = None
+            return gestures.Measuring(point, shape, then)
         if case is None or tool == SPECTRUM:
             return gestures.RegionDrag(point, zoom, self._pick) if self.draws_regions else None
         if tool in (BRUSH, ERASE):
@@ -231,7 +248,7 @@ class Tools:
             self.picked.emit([corner for corner, _ in groupby(inside)])
 
     def _has_the_mouse(self) -> bool:
-        """Not while the user pans, or draws in a layer of their own."""
+        """False while the user pans, or draws in a layer of their own."""
         active = self._viewer.layers.selection.active
         return not self.panning and (active is None or active.mode == "pan_zoom")
 

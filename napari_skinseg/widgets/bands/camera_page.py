@@ -11,6 +11,7 @@ from napari_skinseg.jobs.files import Job
 from napari_skinseg.widgets import experiment_dialogs
 from napari_skinseg.widgets.controls import View, column, row
 from napari_skinseg.widgets.fitted_text import FittedText
+from napari_skinseg.workbench import job_requests
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.camera_plots import BY_JOB
 
@@ -74,4 +75,5 @@ class CameraPage(View):
     def _train(self) -> None:
         if (choice := latest_choice(self.bench.require_study().study)) is None:
             raise SkinsegError("Choose bands first.")
-        self.bench.retrain(TrainingSpec(bands=tuple(choice.wavelengths), band_width=choice.width))
+        spec = TrainingSpec(bands=tuple(choice.wavelengths), band_width=choice.width)
+        job_requests.retrain(self.bench, spec)
