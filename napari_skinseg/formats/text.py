@@ -1,5 +1,6 @@
 """Text and file names as people write them."""
 
+import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -19,7 +20,10 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     with reading(path):
         if path.stat().st_size > limit:
             raise SkinsegError(f"{path} is too large: the limit for this text is {limit >> 20} MB.")
-        decoded = from_bytes(path.read_bytes(), threshold=1.0, cp_isolation=_ENCODINGS).best()
+        # Judged by its looks, a UTF-8 table full of ticks would be taken for Windows-1252.
+        decoded = from_bytes(
+            path.read_bytes(), steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS
+        ).best()
     if decoded is None:
         raise SkinsegError(f"{path} is not text that can be read. Save it as UTF-8.")
     return str(decoded)

@@ -1,4 +1,5 @@
 import numpy as np
+import openpyxl
 import pytest
 from spectral.io.envi import SpectralLibrary
 
@@ -78,3 +79,97 @@ def test_a_table_that_would_be_misread_is_refused(tmp_path, text, cause):
     (tmp_path / "table.csv").write_text(text)
     with pytest.raises(SkinsegError, match=cause):
         read_library(tmp_path / "table.csv")
+
+
+BODY = "500,0.1,0.5\n600,0.2,0.25\n700,0.3,0.75\n"
+BY_ROW = "tile,0.1,0.2,0.3\nink,0.5,0.25,0.75\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "unread"),
+    [
+        (f"nm,tile,ink\n{BODY}Total,0.6,1.5\n", ["5"]),
+        (f"nm,tile,ink\n{BODY}\nMean,0.2,0.5\nExported on 3 May 2024\n", ["6, 7"]),
+        (f"nm,tile,ink\n{BODY}Wavelengths in nm, by Eva, bench 2, room 5\n", ["5"]),
+        (f"nm,tile,ink\n{BODY},0.6,1.5\n", ["5"]),
+        (f"Wavelength range,500-700,\nExposure,10,20\nnm,tile,ink\n{BODY}", []),
+        (f"nm,tile,ink\nExposure,10,20\n{BODY}", ["2"]),
+        (
+            "nm,tile,ink\n500,0.1,0.5\nnm,tile,ink\n# new lamp\n600,0.2,0.25\n700,0.3,0.75\n",
+            ["3, 4"],
+        ),
+        ("nm,tile,ink,note\n500,0.1,0.5,ok\n600,0.2,0.25,\n700,0.3,0.75,lamp 2\n", ["note"]),
+        ("nm,tile,note,ink\n500,0.1,,0.5\n600,0.2,,0.25\n700,0.3,,0.75\n", ["note"]),
+        ("hue,x,tile,ink\nblue,500,0.1,0.5\nred,600,0.2,0.25\nred,700,0.3,0.75\n", ["hue"]),
+        ("band,nm,tile,ink\n1,500,0.1,0.5\n2,600,0.2,0.25\n3,700,0.3,0.75\n", ["band"]),
+        (
+            "by,nm,tile,ink\nA,500,.1,.5\nA,600,.2,.25\nA,700,.3,.75\nTotal,1800,.6,1.5\n",
+            ["by", "5"],
+        ),
+        ("nm,tile,ink\n500 nm,10%,50%\n600 nm,20%,25%\n700 nm,30%,75%\n", []),
+        ("nm;tile;ink\n500,000;0,100;0,500\n600,000;0,200;0,250\n700,000;0,300;0,750\n", []),
+        ("From bench two, 3 May\n# Wavelength (nm) tile ink\n" + BODY.replace(",", " "), []),
+        (f"name,500,600,700\n{BY_ROW}Total,0.6,0.45,1.05\nEnd of data\n", ["4, 5"]),
+        ("name,site,500,600,700,note\ntile,a,.1,.2,.3,\nink,b,.5,.25,.75,wet\n", ["site, note"]),
+        (",name,700,600,500\n0,tile,.3,.2,.1\n1,ink,.75,.25,.5\n", ["column 1"]),
+    ],
+)
+def test_footers_and_columns_of_text_are_left_out_and_named(tmp_path, text, unread):
+    (tmp_path / "a.csv").write_text(text)
+    notes = []
+    spectra = read_library(tmp_path / "a.csv", notes.append)
+    assert [(each.name, each.wavelengths, each.values) for each in spectra] == EXPECTED
+    assert [note.partition(": ")[2] for note in notes] == [f"{each}." for each in unread]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("nm,P201,P202,P203\nunit,1,1,1\n500,1,2,3\n600,4,5,6\n", ["P201", "P202", "P203"]),
+        ("x,s1,s2,s3\n500,1,2,3\n600,4,5,6\nTotal,5,7,9\n", ["s1", "s2", "s3"]),
+        ("500,1,2,3,ok\n600,4,5,6,ok\n", ["a 1", "a 2", "a 3"]),
+        (",x,a,b\nok,500,1000,2000\nok,600,1100,2100\n", ["a", "b"]),
+        ("Units,nm\nWavelength,a\n500,7\n600,8\n", ["a"]),
+        ("ok,500,3,2,1\nok,600,6,5,4\n", ["a 1", "a 2", "a 3"]),
+    ],
+)
+def test_numbered_spectra_are_not_taken_for_wavelengths(tmp_path, text, names):
+    (tmp_path / "a.csv").write_text(text)
+    assert [each[:2] for each in read(tmp_path / "a.csv")] == [(name, (500, 600)) for name in names]
+
+
+def test_numbered_samples_in_rows_are_not_taken_for_wavelengths(tmp_path):
+    (tmp_path / "a.csv").write_text("Sample ID,500,600,700\n401,.1,.2,.3\n402,.5,.25,.75\n")
+    assert read(tmp_path / "a.csv") == [("401", *EXPECTED[0][1:]), ("402", *EXPECTED[1][1:])]
+
+
+def test_a_workbook_with_other_sheets(tmp_path):
+    book = openpyxl.Workbook()
+    for row in range(9):
+        book.active.append([row, 2 * row, 3 * row])
+    sheet = book.create_sheet()
+    for row in (
+        ["nm", "tile", "ink"],
+        [500, 0.1, 0.5],
+        [600, 0.2, 0.25],
+        [700, 0.3, 0.75],
+        ["End"],
+    ):
+        sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert read(tmp_path / "a.xlsx") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("nm,a\n500,0.1\n600,0.2\n7OO,0.3\n", "line 4: '7OO'"),
+        ("nm,a\n500,0.1\nsix hundred,0.2\n700,0.3\n", "line 3: 'six hundred'"),
+        ('nm,a\n990,5\n"1,000",6\n"1,010",7\n', "line 3: '1,000' may hold decimals or thousands"),
+        ("nm;a\n990,5;0,5\n1.000;0,6\n", "line 3: '1.000' may hold decimals or thousands"),
+    ],
+)
+def test_an_unclear_wavelength_is_refused_by_its_line(tmp_path, text, cause):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(SkinsegError, match=cause):
+        read_library(tmp_path / "a.csv")

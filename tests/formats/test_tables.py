@@ -159,3 +159,25 @@ def test_any_table_of_spectra_reads_back(tmp_path, hundredths, dialect, label_at
     spectra = read_spectra(path)
     assert spectra.labels == ["bcc", "skin"] * 2
     assert np.allclose(spectra.values, values)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_diagnoses_that_are_marked_with_ticks(tmp_path, encoding):
+    rows = "".join(f"{2 * at},✓,\n{2 * at + 1},,✓\n" for at in range(15))
+    (tmp_path / "a.csv").write_text(f"case,melanoma,nevus\n{rows}", encoding)
+    assert [row[2] for row in read(tmp_path / "a.csv")] == ["melanoma", "nevus"] * 15
+
+
+@pytest.mark.parametrize("titles", ["500,600", "0,1", "band1,band2"])
+def test_titles_are_never_read_as_a_spectrum(tmp_path, titles):
+    (tmp_path / "a.csv").write_text(f"{titles},tissue\n" + "0.5,0.25,a\n0.1,0.2,b\n" * 4)
+    with pytest.raises(SkinsegError, match="no 'label' column"):
+        read_spectra(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("title", ["Patient ID", "pat_id", "Subject initials"])
+def test_spectra_take_the_patient_and_label_and_not_facts_about_them(tmp_path, title):
+    header = f"Patient age,Diagnosis date,{title},Diagnosis,500,600"
+    (tmp_path / "a.csv").write_text(f"{header}\n40,May,p1,a,1,2\n41,June,p1,b,3,4\n")
+    spectra = read_spectra(tmp_path / "a.csv")
+    assert (spectra.patients, spectra.labels) == (["p1", "p1"], ["a", "b"])

@@ -1,1 +1,1 @@
-"""CSV and Excel tables, of cases and of spectra."""
+"""CSV and Excel tables, of cases, labelled spectra and reference spectra."""

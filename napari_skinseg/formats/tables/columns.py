@@ -1,10 +1,10 @@
 """Guessing what the columns of a case table hold, from their titles and their cells."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
+from napari_skinseg.formats.tables.cells import is_total, number_in
 from napari_skinseg.formats.text import words
 
 FIELDS = ("case", "patient", "diagnosis", "lesion", "date", "split")
@@ -78,12 +78,10 @@ def names_diagnosis(text: str) -> bool:
 @lru_cache(maxsize=64)
 def mark_in(cell: str) -> bool | None:
     """Whether a cell is a tick or an empty box. None if it is neither."""
-    try:
-        return {0.0: False, 1.0: True}.get(
-            float(unicodedata.normalize("NFKC", cell).replace(",", "."))
-        )
-    except ValueError:
+    number = number_in(cell)
+    if number is None:
         return _MARKS.get(cell.casefold())
+    return bool(number) if number in (0, 1) else None
 
 
 def diagnosis_columns(header: Cells, columns: Sequence[Cells]) -> list[int]:
@@ -117,7 +115,7 @@ def holds_diagnoses(cells: Cells) -> bool:
 
 def marked_columns(header: Cells, columns: Sequence[Cells]) -> list[int]:
     """Neighbouring columns titled by diagnoses, of which each row marks at most one."""
-    totals = {row for row, cell in enumerate(columns[0]) if cell.casefold() in ("total", "sum")}
+    totals = {row for row, cell in enumerate(columns[0]) if is_total(cell)}
     marks = {}
     for at, cells in enumerate(columns):
         ticks = {row: mark_in(cell) for row, cell in enumerate(cells) if row not in totals}

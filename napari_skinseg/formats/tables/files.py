@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -17,10 +18,11 @@ MAX_ROWS = 1_000_000
 Row = tuple[int, list[str]]
 """A line number and its cells."""
 
-_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
 
 _TITLE_ROWS = 50
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+_UNCLOSED_QUOTE = re.compile(r'(^|[,;\t|])"[^"]*[\r\n][^"]*\S[^"]*\Z', re.MULTILINE)
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
@@ -29,33 +31,50 @@ def read_table(path: Path, header_score: Callable[[list[str]], int]) -> list[Row
 
     Among sheets, separators and leading rows, the best-scoring header wins.
     """
-    with reading(path):
-        excel = path.suffix.lower() in (".xlsx", ".xlsm")
-        if path.suffix.lower() in (".xls", ".ods", ".numbers"):
-            raise SkinsegError(
-                f"{path} is not a kind of table that can be read. Save it as .xlsx or .csv."
-            )
-        best, table = 0, []
-        for rows in _sheets(path) if excel else _separated(path, header_score):
-            for at, (_, cells) in enumerate(rows[:_TITLE_ROWS]):
-                if (score := header_score(cells)) > best:
-                    best, table = score, rows[at:]
+
+    def best_score(rows: Sequence[list[str]]) -> int:
+        return max(map(header_score, rows), default=0)
+
+    best = 0
+    table = []
+    for rows in read_sheets(path, best_score):
+        for at, (_, cells) in enumerate(rows[:_TITLE_ROWS]):
+            if (score := header_score(cells)) > best:
+                best = score
+                table = rows[at:]
     return table
+
+
+def read_sheets(path: Path, score: Callable[[Sequence[list[str]]], int]) -> list[list[Row]]:
+    """The non-empty rows of each sheet.
+
+    A text file is one sheet, split at the separator under which its first rows `score` best.
+    """
+    if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+        raise SkinsegError(
+            f"{path} is not a kind of table that can be read. Save it as .xlsx or .csv."
+        )
+    with reading(path):
+        return _workbook_sheets(path) if is_workbook(path) else [_text_rows(path, score)]
+
+
+def is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in (".xlsx", ".xlsm")
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(_inert, columns))
-    writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+    writer.writerow(map(_escaped, columns))
+    writer.writerows([_escaped(row.get(column)) for column in columns] for row in rows)
     content = text.getvalue()
     # Excel needs a byte order mark to read anything beyond ASCII.
     write_text(path, content, "utf-8" if content.isascii() else "utf-8-sig")
 
 
-def _inert(value: Any) -> Any:
+def _escaped(value: Any) -> Any:
     if isinstance(value, float):
-        return "" if value != value else f"{value:.6g}"
+        return "" if math.isnan(value) else f"{value:.6g}"
     if isinstance(value, str) and (
         value.startswith(_FORMULA) or value.lstrip().startswith(_FORMULA)
     ):
@@ -78,26 +97,23 @@ def _tidy(rows: Iterable[tuple[int, Sequence[str]]], path: Path) -> list[Row]:
     return kept
 
 
-def _separated(path: Path, header_score: Callable[[list[str]], int]) -> list[list[Row]]:
+def _text_rows(path: Path, score: Callable[[Sequence[list[str]]], int]) -> list[Row]:
     text = read_text(path)
+    # The csv module would silently take the rest of the file for one cell.
+    if text.count('"') % 2 and _UNCLOSED_QUOTE.search(text):
+        raise SkinsegError(f"{path} has a quotation mark that is never closed. Remove it.")
     head = text.splitlines()[: _TITLE_ROWS * 4]
 
     def fit(separator: str) -> int:
         rows = csv.reader(head, delimiter=separator, skipinitialspace=True)
-        return max((header_score([cell.strip() for cell in cells]) for cells in rows), default=0)
+        return score([[cell.strip() for cell in cells] for cells in rows])
 
-    if text.count('"') % 2 and re.search(
-        r'(^|[,;\t|])"[^"]*[\r\n][^"]*\S[^"]*\Z', text, re.MULTILINE
-    ):
-        raise SkinsegError(f"{path} has a quotation mark that is never closed. Remove it.")
-    separator = max(",;\t|", key=fit)
     lines = io.StringIO(text, newline=None)
-    return [
-        _tidy(enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), 1), path)
-    ]
+    rows = csv.reader(lines, delimiter=max(",;\t|", key=fit), skipinitialspace=True)
+    return _tidy(enumerate(rows, 1), path)
 
 
-def _sheets(path: Path) -> list[list[Row]]:
+def _workbook_sheets(path: Path) -> list[list[Row]]:
     import openpyxl  # Slow to import, and most tables are CSV.
 
     workbook = openpyxl.load_workbook(path, data_only=True)
@@ -106,7 +122,9 @@ def _sheets(path: Path) -> list[list[Row]]:
 
 def _filled_rows(path: Path, sheet: Any) -> list[tuple[int, list[str]]]:
     # Every public way through a sheet makes each cell up to the last one that has a format.
-    texts = {place: _shown(cell) for place, cell in sheet._cells.items() if cell.value is not None}
+    texts = {
+        place: _cell_text(cell) for place, cell in sheet._cells.items() if cell.value is not None
+    }
     lines = sorted({line for line, _ in texts})
     width = max((column for _, column in texts), default=0)
     if len(lines) * width > 20 * MAX_ROWS:
@@ -120,7 +138,7 @@ def _filled_rows(path: Path, sheet: Any) -> list[tuple[int, list[str]]]:
     return [(line, [texts.get((line, at + 1), "") for at in range(width)]) for line in lines]
 
 
-def _shown(cell: Any) -> str:
+def _cell_text(cell: Any) -> str:
     value = cell.value
     if isinstance(value, int | float) and not isinstance(value, bool) and value == int(value):
         padded = re.fullmatch("0+", cell.number_format)
