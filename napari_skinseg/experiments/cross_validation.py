@@ -116,18 +116,20 @@ def band_curve(
         raise SkinsegError("Each fold chooses its own bands. To score stated ones, use evaluate.")
     with study.exclusively("evaluate"):
         runner = FoldRunner(study, spec, executor, watch)
-        folds, width = runner.folds(spec.folds), spec.band_width
+        folds = runner.folds(spec.folds)
+        width = spec.band_width
         chooser = BandChooser(study, runner.masks, runner.examples, width, watch)
         whole_cube = spec.model_copy(
             update={"options": spec.options | {"lesion_types": False}, "band_width": None}
         )
-        (every,) = _method_rows(study, whole_cube, (spec.method,))
-        recipe = every.preparation = every.preparation.updated(bands=(), width=None)
-        every.tuned = tuned_settings(study, every)
-        rows = [every, colour_row(every)]
+        (all_bands,) = _method_rows(study, whole_cube, (spec.method,))
+        recipe = all_bands.preparation.updated(bands=(), width=None)
+        all_bands.preparation = recipe
+        all_bands.tuned = tuned_settings(study, all_bands)
+        rows = [all_bands, colour_row(all_bands)]
         for count in sorted(set(spec.counts)):
             few = recipe.updated(width=width, snv=recipe.snv and count >= _FEWEST_FOR_SNV)
-            rows.append(every.model_copy(update={"band_count": count, "preparation": few}))
+            rows.append(all_bands.model_copy(update={"band_count": count, "preparation": few}))
         curve = BandCurve(evaluation=runner.run(folds, rows, chooser))
         curve.store(study)
     return curve
@@ -145,7 +147,7 @@ def _rows(study: Study, spec: EvaluationSpec) -> list[MethodResult]:
 
 
 def _method_rows(study: Study, spec: FitSpec, names: tuple[str, ...]) -> list[MethodResult]:
-    """A setting applies to the methods that have it; one that none has is refused."""
+    """A row for each method, with the settings that it has. One that none has is refused."""
     methods = list({method.name: method for method in map(find_method, names)}.values())
     known = {name for method in methods for name in method.options_type.model_fields}
     rows = []
@@ -155,7 +157,8 @@ def _method_rows(study: Study, spec: FitSpec, names: tuple[str, ...]) -> list[Me
             for name, value in spec.options.items()
             if name in method.options_type.model_fields or name not in known
         }
-        options, preparation = method.options(own).model_dump(), preparation_for(study, spec)
+        options = method.options(own).model_dump()
+        preparation = preparation_for(study, spec)
         row = MethodResult(method=method.name, options=options, preparation=preparation)
         row.changed = [name for name in changed_settings(row) if name in own]
         row.tuned = tuned_settings(study, row)
@@ -172,7 +175,9 @@ def _score_stored(
         if is_starter(source)
         else Model.load(locate_model(source)[0])
     )
-    card, parts, left_out = model.card, [], 0
+    card = model.card
+    parts = []
+    left_out = 0
     seen = cases_seen(study.known_cases, card.trained_on)
     if card.from_starter:
         seen |= seen_by_starter(study, on_progress)

@@ -2,12 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from napari_skinseg.assist import starter
+from napari_skinseg.editing.annotation import Origin
 from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.experiments.specs import FitSpec, Snapshot
 from napari_skinseg.imaging.preparation import Preparation
@@ -66,10 +68,12 @@ def study_examples(
     if sealed:
         record_checksums(study, masks, on_progress)
     link_copies(study, on_progress)
-    groups, reserved = patient_groups(study.known_cases), reserved_for_testing(study.known_cases)
+    groups = patient_groups(study.known_cases)
+    reserved = reserved_for_testing(study.known_cases)
     spelling = usual_spellings(each.diagnosis for case in study.cases for each in case.lesions)
     present = {case.id for case in study.cases if not case.excluded}
-    examples, tests = {}, {}
+    examples = {}
+    tests = {}
     for case_id, version in frozen_versions(study, masks).items():
         case = study.case(case_id)
         if case_id in present and (version.approved or _targets(version).any()):
@@ -78,22 +82,25 @@ def study_examples(
                 examples[case_id] = example
             elif case.test and version.approved:
                 tests[case_id] = example
-    if not (examples or tests) and masks and (reserved or len(present) < len(study.cases)):
+    if examples or tests:
+        return examples, tests
+    if masks and (reserved or len(present) < len(study.cases)):
         raise SkinsegError(
             f"Every labelled case of {study.folder} is excluded, or is of a test patient. Label"
             " others."
         )
-    if not (examples or tests):
-        others = {name for case in study.cases for name in study.annotators(case.id)} - {
-            study.manifest.lead_annotator
-        }
-        lead = study.annotator_name(study.manifest.lead_annotator)
-        whose = f" by the lead annotator, {lead}," if others else ""
-        raise SkinsegError(
-            f"Nothing is labelled{whose} in {study.folder} yet. Paint some lesion and some skin, or"
-            " add masks."
-        )
-    return examples, tests
+    raise _nothing_labelled(study)
+
+
+def _nothing_labelled(study: Study) -> SkinsegError:
+    lead = study.manifest.lead_annotator
+    whose = ""
+    if any(name != lead for case in study.cases for name in study.annotators(case.id)):
+        whose = f" by the lead annotator, {study.annotator_name(lead)},"
+    return SkinsegError(
+        f"Nothing is labelled{whose} in {study.folder} yet. Paint some lesion and some skin, or"
+        " add masks."
+    )
 
 
 def _example(
@@ -102,27 +109,34 @@ def _example(
     lesions = tuple((each.pixel, spelling.get(each.diagnosis or "")) for each in case.lesions)
     diagnoses = {diagnosis for _, diagnosis in lesions}
     origins = read_origins(version)
-    models = {origin.model for origin in origins if origin.model}
-    is_assisted = bool(models) or any(origin.kind == "assistant" for origin in origins)
     with reading(version.path):
         mask_key = hashlib.sha256(case.recording.key.encode() + version.path.read_bytes())
     return Example(
-        partial(open_case, study, case),
-        partial(_targets, version),
-        group,
-        case.recording.fingerprint,
-        diagnoses.pop() if len(diagnoses) == 1 else None,
-        version.approved,
-        case.synthetic,
-        lesions if len(lesions) > 1 or lesions[0][0] else (),
+        open=partial(open_case, study, case),
+        targets=partial(_targets, version),
+        patient=group,
+        fingerprint=case.recording.fingerprint,
+        diagnosis=diagnoses.pop() if len(diagnoses) == 1 else None,
+        complete=version.approved,
+        synthetic=case.synthetic,
+        lesions=lesions if len(lesions) > 1 or lesions[0][0] else (),
         name=case.name,
         cube_key=case.recording.key,
         mask_key=mask_key.hexdigest()[:16],
-        drawn_by="model" if models - {starter.NAME} else "assistant" if is_assisted else "person",
+        drawn_by=_drawn_by(origins),
         is_corrected=any(
             origin.kind != "model" or origin.model == starter.NAME for origin in origins
         ),
     )
+
+
+def _drawn_by(origins: Sequence[Origin]) -> Literal["person", "assistant", "model"]:
+    models = {origin.model for origin in origins if origin.model}
+    if models - {starter.NAME}:
+        return "model"
+    if models or any(origin.kind == "assistant" for origin in origins):
+        return "assistant"
+    return "person"
 
 
 def stated_budget(spec: FitSpec) -> Budget | None:
@@ -150,7 +164,7 @@ def _targets(version: MaskVersion) -> np.ndarray:
 
 
 def data_hash(study: Study, masks: Snapshot, examples: Mapping[str, Example]) -> str:
-    """Changes with any cube, calibration, mask, patient, diagnosis or class."""
+    """A hash that changes with any cube, calibration, mask, patient, diagnosis or class."""
     files = frozen_versions(study, masks)
     described = [
         [

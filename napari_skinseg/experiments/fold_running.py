@@ -31,7 +31,7 @@ from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.imaging.progress import ProgressCallback
 from napari_skinseg.methods.contract import Budget, Example, Fit
 from napari_skinseg.methods.fitting import fit_model
-from napari_skinseg.methods.lesion_types import typed
+from napari_skinseg.methods.lesion_types import examples_with_types
 from napari_skinseg.methods.method import Method
 from napari_skinseg.methods.options import Options
 from napari_skinseg.methods.planning import model_spec
@@ -47,14 +47,19 @@ _PACKAGES = ("napari-skinseg", "torch", "timm", "scikit-learn", "numpy")
 
 
 class FoldRunner:
-    """A study's labels, frozen. `examples` may be trained on, and `tests` is the test set."""
+    """Runs folds on a study's frozen labels.
+
+    `examples` may be trained on, and `tests` is the test set.
+    """
 
     def __init__(
         self, study: Study, spec: FitSpec, executor: Executor | None, on_progress: ProgressCallback
     ) -> None:
         study.reload()
-        self._study, self._spec = study, spec
-        self._executor, self._on_progress = executor, on_progress
+        self._study = study
+        self._spec = spec
+        self._executor = executor
+        self._on_progress = on_progress
         self.masks = spec.masks or snapshot(study)
         self.examples, self.tests = study_examples(study, self.masks, on_progress)
         self._everything = self.examples | self.tests
@@ -69,10 +74,14 @@ class FoldRunner:
         self, folds: list[list[str]], rows: list[MethodResult], chooser: BandChooser | None = None
     ) -> Evaluation:
         """Score each row on each fold, taking the folds that are stored and running the rest."""
-        paths, tasks, results = {}, {}, {}
-        asked, rows = rows, list(map(self._fair, rows))
+        asked = rows
+        rows = [self._fair(row) for row in asked]
+        paths = {}
+        tasks = {}
+        results = {}
         for row, (number, fold) in product(rows, enumerate(folds)):
-            name, training = _title(row, number), self._training_for(fold, row.share)
+            name = _title(row, number)
+            training = self._training_for(fold, row.share)
             if chooser and row.band_count:
                 bands = chooser.choose(training, row.band_count)
                 row = row.model_copy(update={"preparation": row.preparation.updated(bands=bands)})
@@ -138,10 +147,9 @@ class FoldRunner:
         """The folder in which workers, who may have no network, find the pretrained weights."""
         folder = self._study.inside("cache", "weights")
         for row in rows if self._executor else ():
-            options, examples = _options(row), list(self.examples.values())
-            textures = bool(typed(examples)) and options.uses_texture(
-                holds_photographs(self._study)
-            )
+            options = _options(row)
+            has_types = bool(examples_with_types(list(self.examples.values())))
+            textures = has_types and options.uses_texture(holds_photographs(self._study))
             stage_weights(find_method(row.method).weights_for(options), textures, folder)
         return folder
 

@@ -44,21 +44,22 @@ def held_out(study: Study, examples: Mapping[str, Example]) -> set[str]:
 
 
 def _candidates(study: Study, examples: Mapping[str, Example]) -> set[str]:
-    """The approved cases that no model drew, except the study's only lesions.
+    """The cases that may be held out: approved ones that no model drew.
 
-    If enough remain, it also spares rare diagnoses and the images that the starter trained on.
+    A study's only lesions stay in training. If enough other cases remain, so do rare diagnoses and
+    the images that the starter trained on.
     """
     counts = Counter(name for example in examples.values() for name in example.diagnoses)
     fair = {key for key, each in examples.items() if each.complete and each.drawn_by != "model"}
     with_lesion = (key for key, each in examples.items() if (each.targets() == LESION).any())
     if len(first := set(islice(with_lesion, RARE + 1))) <= RARE:
         fair -= first
-    spare = {
+    common = {
         key
         for key in fair
         if all(name is None or counts[name] > RARE for name in examples[key].diagnoses)
     }
-    for choice in (spare - seen_by_starter(study), spare):
+    for choice in (common - seen_by_starter(study), common):
         if len({examples[key].patient for key in choice}) >= FEWEST_TO_HOLD_OUT:
             return choice
     return fair

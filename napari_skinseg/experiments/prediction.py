@@ -1,9 +1,9 @@
 """Predicting files, and a study's own cases."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.tables.files import write_table
 from napari_skinseg.imaging.classes import BACKGROUND, NAMES
 from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
 from napari_skinseg.methods.model import Model
 from napari_skinseg.scoring.doubt import doubt
@@ -33,13 +34,25 @@ from napari_skinseg.study.cubes import input_files, locate, open_case
 from napari_skinseg.study.folder import Study, is_study
 from napari_skinseg.study.mask_import import origin_notes
 
-_TABLES = ("lesions.csv", "each-lesion.csv")
+_IMAGE_TABLE = "lesions.csv"
+_LESION_TABLE = "each-lesion.csv"
+
+Row = dict[str, Any]
 
 
 @dataclass
 class Predicted:
     masks: list[Path] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _ImageResult:
+    """An image's rows in the two tables of lesion types, or the reason that it was refused."""
+
+    image_rows: Sequence[Row] = ()
+    lesion_rows: Sequence[Row] = ()
+    problem: str = ""
 
 
 def predict(
@@ -80,30 +93,27 @@ def predict(
     """
     folder, study = (None, None) if is_starter(model) else locate_model(model)
     reading = (study.manifest.reading if study else Reading()).updated(Reading(**options))
-    found, out = discover(map(Path, images)), Path(out).absolute()
+    found = discover(map(Path, images))
     if not found.cubes and not found.problems:
         raise SkinsegError("There is no cube or photograph to predict among those paths.")
     paths = dict(zip(case_ids(found.cubes), found.cubes, strict=True))
-    inputs = {*found.cubes, *(input_files(study) if study else ())}
+    out = Path(out).absolute()
+    targets = {name: out / f"{name}.png" for name in paths}
     guard_outputs(
-        [out / name for name in (*_TABLES, *(f"{name}.png" for name in paths))],
-        inputs,
+        [out / _IMAGE_TABLE, out / _LESION_TABLE, *targets.values()],
+        {*found.cubes, *(input_files(study) if study else ())},
         ["image,type", "image,lesion"],
     )
     tasks = {
-        name: partial(_predict_file, folder, study, path, reading, out / f"{name}.png")
+        name: partial(_predict_file, folder, study, path, reading, targets[name])
         for name, path in paths.items()
     }
-    rows = dict(run_tasks(tasks, executor, watch))
-    result = Predicted(problems=found.problems)
-    result.problems += [row for row in rows.values() if isinstance(row, str)]
-    done = {name: row for name in paths if isinstance(row := rows[name], list)}
-    result.masks = [out / f"{name}.png" for name in done]
-    for table, part in zip(_TABLES, (slice(1), slice(1, None)), strict=True):
-        found_rows = [{"image": name} | row for name, each in done.items() for row in each[part]]
-        if found_rows:
-            write_table(out / table, list(found_rows[0]), found_rows)
-    return result
+    results = dict(run_tasks(tasks, executor, watch))
+    done = {name: results[name] for name in paths if not results[name].problem}
+    _write_rows(out / _IMAGE_TABLE, {name: each.image_rows for name, each in done.items()})
+    _write_rows(out / _LESION_TABLE, {name: each.lesion_rows for name, each in done.items()})
+    problems = [each.problem for each in results.values() if each.problem]
+    return Predicted([targets[name] for name in done], [*found.problems, *problems])
 
 
 def locate_model(source: Study | str | os.PathLike[str]) -> tuple[Path, Study | None]:
@@ -121,22 +131,25 @@ def locate_model(source: Study | str | os.PathLike[str]) -> tuple[Path, Study | 
     return folder, None
 
 
-def loaded_model(folder: Path) -> Model:
-    return _load(folder, read_card(folder).token)
+def _loaded_model(folder: Path, study: Study | None) -> Model:
+    """The model, with the study's risk order in place of the one that it was trained with."""
+    model = _load(folder, read_card(folder).token)
+    return replace(model, risk_order=study.manifest.risk_order) if study else model
 
 
 def predict_case(study: Study, version: int, case_id: str) -> None:
     """Bring the stored prediction of a case, and the score on it, up to date."""
-    folder, case = versions.model_folder(study, version), study.case(case_id)
-    token, truth = read_card(folder).token, predictions.truth_name(study, case_id)
+    folder = versions.model_folder(study, version)
+    case = study.case(case_id)
+    token = read_card(folder).token
+    truth = predictions.truth_name(study, case_id)
     prediction = predictions.load_prediction(study, token, case)
     if prediction is None:
-        model, cube = loaded_model(folder), open_case(study, case)
-        model.risk_order = study.manifest.risk_order
-        prediction = model.predict(cube, study.digest_folder)
+        model = _loaded_model(folder, study)
+        prediction = model.predict(open_case(study, case), study.digest_folder)
         predictions.store_prediction(study, token, case, prediction)
-    annotation, dice = load_annotation(study, case_id) if truth else None, None
-    if annotation is not None:
+    dice = None
+    if truth and (annotation := load_annotation(study, case_id)) is not None:
         dice = lesion_dice(annotation.targets(), prediction.labels)
     score = predictions.Score(doubt(prediction.lesion_probability), dice, truth)
     predictions.store_score(study, token, case, score)
@@ -154,20 +167,15 @@ def _predict_file(
     reading: Reading,
     target: Path,
     on_progress: ProgressCallback,
-) -> list[dict[str, Any]] | str:
-    """The image's row of `lesions.csv` and any of `each-lesion.csv`, or why it was refused.
-
-    With no `folder`, the starter predicts.
-    """
+) -> _ImageResult:
+    """Write one image's mask to `target`. With no `folder`, the starter predicts."""
     on_progress(Progress("Predicting", 0))
-    model = loaded_model(folder) if folder else None
+    model = _loaded_model(folder, study) if folder else None
     try:
         cube = _open_as_in(study, path, reading)
         if model is None:
             write_mask(target, _starter_mask(cube))
-            return []
-        if study:
-            model.risk_order = study.manifest.risk_order
+            return _ImageResult()
         known = study and any(case.recording.key == cube.key for case in study.cases)
         prediction = model.predict(cube, study.digest_folder if study and known else None)
         notes = origin_notes((Origin.of_model(model.card.token, None),))
@@ -178,21 +186,23 @@ def _predict_file(
     except WriteError:
         raise
     except SkinsegError as problem:
-        return str(problem)
-    if not prediction.types:
-        return []
+        return _ImageResult(problem=str(problem))
+    return _type_rows(prediction) if prediction.types else _ImageResult()
+
+
+def _type_rows(prediction: Prediction) -> _ImageResult:
     largest = {"type": prediction.lesion_type} | _probabilities(prediction.types)
-    each = [
-        {
-            "lesion": number,
-            "row": lesion.pixel[0],
-            "column": lesion.pixel[1],
-            "type": lesion.lesion_type,
-        }
-        | _probabilities(lesion.types)
-        for number, lesion in enumerate(prediction.lesions, 1)
-    ]
-    return [largest, *each]
+    lesions = []
+    for number, lesion in enumerate(prediction.lesions, 1):
+        row, column = lesion.pixel
+        cells = {"lesion": number, "row": row, "column": column, "type": lesion.lesion_type}
+        lesions.append(cells | _probabilities(lesion.types))
+    return _ImageResult([largest], lesions)
+
+
+def _write_rows(path: Path, by_image: Mapping[str, Sequence[Row]]) -> None:
+    if rows := [{"image": name} | row for name, own in by_image.items() for row in own]:
+        write_table(path, list(rows[0]), rows)
 
 
 def _probabilities(types: dict[str, float]) -> dict[str, float]:
@@ -206,11 +216,10 @@ def _starter_mask(cube: Cube) -> Mask:
 
 
 def _open_as_in(study: Study | None, path: Path, reading: Reading) -> Cube:
-    """A case of the study keeps the calibration that was chosen for it there."""
+    """Open an image. A case of the study keeps the calibration that was chosen for it there."""
     if study is not None and not reading.white:
         for case in study.cases:
-            if (case.recording.options.white or case.recording.options.white_region) and locate(
-                study, case
-            ) == path:
+            chosen = case.recording.options
+            if (chosen.white or chosen.white_region) and locate(study, case) == path:
                 return open_case(study, case)
     return open_with(path, reading)

@@ -12,8 +12,7 @@ Snapshot = dict[str, tuple[str, int]]
 
 
 class FitSpec(Checked):
-    """`options` changes a method's settings. `masks` freezes the labels; empty means as they
-    are."""
+    """What all specs that train have in common. `TrainingSpec` describes the fields."""
 
     minutes: float | None = Field(
         None, gt=0, le=100_000, description="The time for one fit; 0 lets training choose"

@@ -75,11 +75,11 @@ def _border_samples(study: Study, example: Example) -> Arrays:
 
 def seen_by_starter(study: Study, on_progress: ProgressCallback = ignore_progress) -> set[str]:
     """The ids of every case of a patient who has an image that the starter trained on."""
-    return cases_seen(study.known_cases, _familiar_images(study, on_progress))
+    return cases_seen(study.known_cases, _starter_images(study, on_progress))
 
 
-def _familiar_images(study: Study, on_progress: ProgressCallback) -> list[str]:
-    """Their fingerprints. Each photograph is looked at once."""
+def _starter_images(study: Study, on_progress: ProgressCallback) -> list[str]:
+    """The fingerprints of the photographs that the starter trained on. The answers are cached."""
     path = study.inside("cache", f"starter-{starter.checksum()}.json")
     known: dict[str, bool] = {}
     with suppress(SkinsegError), reading(path):
@@ -109,7 +109,7 @@ def starter_for(study: Study, on_progress: ProgressCallback) -> StarterModel:
         bands=3,
         scale="photograph",
         parameters=starter.PARAMETERS,
-        trained_on=_familiar_images(study, on_progress),
+        trained_on=_starter_images(study, on_progress),
         from_starter=True,
     )
     return StarterModel(card)

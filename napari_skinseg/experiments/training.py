@@ -19,7 +19,7 @@ from napari_skinseg.experiments.examples import (
 from napari_skinseg.experiments.held_out import held_out
 from napari_skinseg.experiments.specs import TrainingSpec
 from napari_skinseg.experiments.starter_model import adapt_starter, seen_by_starter
-from napari_skinseg.experiments.verdict import Trial, judge
+from napari_skinseg.experiments.verdict import TrainingRun, judge
 from napari_skinseg.formats.model_cards import CARD, ModelCard
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.methods.contract import Example, Fit
@@ -84,12 +84,13 @@ def train(
         study.reload()
         examples, _ = study_examples(study, spec.masks or snapshot(study), watch)
         earlier = _current_model(study)
-        familiar = seen_by_starter(study, watch)
+        starter_cases = seen_by_starter(study, watch)
         held = set() if spec.all else held_out(study, examples)
         tests = {key: each for key, each in examples.items() if key in held and each.complete}
         training = {key: each for key, each in examples.items() if key not in held}
         model, fit = _fit(study, spec, options, training, tests, earlier, watch)
-        verdict = judge(Trial(study, spec, fit, training, tests, familiar), model, earlier)
+        run = TrainingRun(study, spec, fit, training, tests, starter_cases)
+        verdict = judge(run, model, earlier)
         model.card = model.card.model_copy(
             update={
                 "scores": {tests[key].fingerprint: each for key, each in verdict.scores.items()},
@@ -121,8 +122,8 @@ def _fit(
 ) -> tuple[Model, Fit]:
     if not training:
         raise SkinsegError(
-            "Every labelled case belongs to a held-out or test patient. Label another, or train"
-            " with --all, which frees the held-out ones."
+            "Every labelled case belongs to a held-out or test patient. Label another, or hold no"
+            " patient out (--all)."
         )
     fit = Fit(
         _weighted(list(training.values()), None),
@@ -134,30 +135,32 @@ def _fit(
     )
     planned = model_spec(spec.method, spec.options, fit, study.classes)
     # A stated length asks for a fit that can be repeated and compared, so it starts cold.
-    if spec.fresh or spec.minutes or spec.steps or not (earlier and can_continue(earlier, planned)):
-        earlier = None
-    elif _is_worth_continuing(earlier.card, fit) and not _has_seen(study, earlier.card, tests):
+    starts_cold = spec.fresh or spec.minutes or spec.steps
+    if (
+        not starts_cold
+        and earlier is not None
+        and can_continue(earlier, planned)
+        and _is_worth_continuing(earlier.card, fit)
+        and not _has_seen(study, earlier.card, tests)
+    ):
         budget = budget_for(spec, options, len(training), warm=True)
         fit = replace(fit, examples=_weighted(fit.examples, earlier.card), budget=budget)
-    else:
-        earlier = None
-    return fit_model(planned, fit, study.manifest.risk_order, earlier), fit
+        return fit_model(planned, fit, study.manifest.risk_order, earlier), fit
+    return fit_model(planned, fit, study.manifest.risk_order), fit
 
 
 def _weighted(examples: Sequence[Example], earlier: ModelCard | None) -> list[Example]:
     """Give more weight to rare diagnoses, and to what a person has taught since `earlier`."""
     counts = Counter(name for example in examples for name in example.diagnoses)
     is_new = [
-        earlier is not None
-        and earlier.masks.get(each.fingerprint) != each.mask_key
-        and each.is_corrected
+        earlier is not None and each.is_corrected and not each.is_known_to(earlier)
         for each in examples
     ]
     new_weight = _NEW_SHARE / (1 - _NEW_SHARE) * is_new.count(False) / max(1, sum(is_new))
     weighted = []
     for example, new in zip(examples, is_new, strict=True):
         rarest = min((counts[name] for name in example.diagnoses if name), default=len(examples))
-        weight = max(1, _RARE_SHARE * len(examples) / rarest, new * new_weight)
+        weight = max(1, _RARE_SHARE * len(examples) / rarest, new_weight if new else 1)
         weighted.append(replace(example, weight=min(_HEAVIEST, round(weight))))
     return weighted
 
@@ -171,11 +174,12 @@ def _is_worth_continuing(earlier: ModelCard, fit: Fit) -> bool:
 
 def _has_seen(study: Study, card: ModelCard, tests: Mapping[str, Example]) -> bool:
     """Whether it trained on a case that has since been held out, reserved, excluded or removed."""
-    cases, trained_on = study.known_cases, set(card.trained_on)
+    cases = study.known_cases
+    trained_on = set(card.trained_on)
     withdrawn = [*(case for case in study.cases if case.excluded), *study.manifest.removed]
-    return bool(cases_seen(cases, trained_on) & {*tests, *reserved_for_testing(cases)}) or any(
-        case.recording.fingerprint in trained_on for case in withdrawn
-    )
+    if any(case.recording.fingerprint in trained_on for case in withdrawn):
+        return True
+    return bool(cases_seen(cases, trained_on) & {*tests, *reserved_for_testing(cases)})
 
 
 def _save(model: Model, adaptation: Adaptation | None, folder: Path) -> None:
@@ -185,7 +189,7 @@ def _save(model: Model, adaptation: Adaptation | None, folder: Path) -> None:
 
 
 def _drop_old_automatic_versions(study: Study) -> None:
-    """A version for every approval would fill the disk. Those that someone asked for all stay."""
+    """Keep only the last few automatic versions, as one for every approval would fill the disk."""
     automatic = [number for number, card in versions.model_cards(study).items() if card.automatic]
     for number in set(automatic[:-_AUTOMATIC_KEPT]) - {study.manifest.current_model}:
         folder = versions.model_folder(study, number)

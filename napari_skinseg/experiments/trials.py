@@ -23,11 +23,12 @@ _ROUNDS = 8
 
 
 class Trials:
-    """The first trial has the `defaults`, and the settings named in `fixed` keep theirs.
+    """Draws the trials of one search, and stores their scores.
 
-    Trials are drawn in batches, each from the finished batches before it. So a search gives the
-    same trials whether it runs on a cluster, runs here, or is stopped and resumed. A new
-    search goes on from `released`, if version 0.1 stored that file.
+    The first trial has the `defaults`, and the settings named in `fixed` keep theirs. Trials are
+    drawn in batches, each from the finished batches before it. So a search gives the same trials
+    whether it runs on a cluster, runs here, or is stopped and resumed. A new search goes on from
+    `released`, if version 0.1 stored that file.
     """
 
     def __init__(
@@ -39,7 +40,9 @@ class Trials:
         seed: int,
         released: Path | None = None,
     ) -> None:
-        self._path, self._search, self._seed = path, search, seed
+        self._path = path
+        self._search = search
+        self._seed = seed
         self._defaults = {name: getattr(defaults, name) for name in defaults.searched}
         self._space: Space = {
             name: IntDistribution(round(low), round(high), log=True)

@@ -20,8 +20,11 @@ def changed_settings(row: MethodResult) -> list[str]:
 
 
 def tuned_settings(study: Study, row: MethodResult) -> list[str]:
-    """Changed settings count if the study holds a search of that method, since people round what
-    a search gives them. Bands count if the study's band choice ever gave most of them."""
+    """The names of the settings that were chosen on this study's patients.
+
+    Changed settings count if the study holds a search of that method, since people round what a
+    search gives them. Bands count if the study's band choice ever gave most of them.
+    """
     own = re.compile(f"{re.escape(row.method)}-[0-9a-f]{{16}}")
     searched = any(own.fullmatch(path.stem) for path in study.inside("tuning").glob("*"))
     names = list(row.changed) if searched else []

@@ -136,8 +136,10 @@ class _Tuner:
         executor: Executor | None,
         on_progress: ProgressCallback,
     ) -> None:
-        self.study, self.spec = study, spec
-        self.executor, self.on_progress = executor, on_progress
+        self.study = study
+        self.spec = spec
+        self.executor = executor
+        self.on_progress = on_progress
         self.start_time = time.perf_counter()
         minutes = spec.minutes or (math.inf if spec.trials else _MINUTES)
         self.limit = Budget(60 * minutes, spec.trials)
@@ -171,15 +173,14 @@ class _Tuner:
                 self.done += 1
         history = self.trials.finished()
         best = max(history, key=lambda trial: trial["dice"])
-        settings, default_dice = self.forced | best["settings"], history[0]["dice"]
         return Tuned(
-            self.method.name,
-            settings,
-            best["dice"],
-            default_dice,
-            self.done,
-            history,
-            bool(self.forced),
+            method=self.method.name,
+            settings=self.forced | best["settings"],
+            dice=best["dice"],
+            default_dice=history[0]["dice"],
+            trials=self.done,
+            history=history,
+            without_starter=bool(self.forced),
         )
 
     def _trials_file(self, data: list[Any]) -> Path:

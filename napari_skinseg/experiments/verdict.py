@@ -1,5 +1,6 @@
 """Whether a new model has learnt, how it compares with the current one, and saying so."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,10 +9,11 @@ import numpy as np
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.held_out import score_cases
 from napari_skinseg.experiments.specs import TrainingSpec
+from napari_skinseg.formats.text import counted, some
 from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.methods.contract import Example, Fit
 from napari_skinseg.methods.devices import device_notice
-from napari_skinseg.methods.lesion_types import typed
+from napari_skinseg.methods.lesion_types import examples_with_types
 from napari_skinseg.methods.mask_summary import summarise
 from napari_skinseg.methods.model import Model
 from napari_skinseg.methods.weights import TEXTURE_ENCODER
@@ -25,25 +27,27 @@ _LEARNT = 0.5
 _LEARNT_IF_CUT_SHORT = 0.85
 _CUT_SHORT_SHARE = 0.25
 _CASES_CHECKED = 6
-# The drop in Dice that counts as worse: with five patients, with two, and with any number.
-_NOTICEABLE, _PLAIN, _OBVIOUS = 0.02, 0.1, 0.2
+# The drop in Dice that counts as worse, by the number of held-out patients.
+_MARGIN_WITH_FIVE = 0.02
+_MARGIN_WITH_TWO = 0.1
+_MARGIN_WITH_ANY = 0.2
 # Masks or images that the starter had a part in favour whichever model has moved less from it.
-_NOTICEABLE_IF_ASSISTED = 0.05
+_MARGIN_IF_ASSISTED = 0.05
 # A mask that is newer than a model and matches it this well is that model's own output.
 _COPIED = 0.999
 _MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
-class Trial:
-    """What a model was trained on and is tested on. The starter trained on the `familiar` cases."""
+class TrainingRun:
+    """What a model was trained on, and the held-out cases that it is scored on, by case id."""
 
     study: Study
     spec: TrainingSpec
     fit: Fit
     training: Mapping[str, Example]
-    tests: Mapping[str, Example]
-    familiar: Collection[str]
+    held_out: Mapping[str, Example]
+    seen_by_starter: Collection[str]
 
     def score(self, model: Model, cases: Mapping[str, Example]) -> dict[str, float]:
         return score_cases(model, self.study, cases, self.fit.on_progress)
@@ -51,8 +55,10 @@ class Trial:
 
 @dataclass(frozen=True)
 class Verdict:
-    """`scores` are by case id. The `explanation` is stored with the model, so it names no case.
-    `about_cases` does."""
+    """Whether a new model becomes the current one, and why. `scores` are by case id.
+
+    The `explanation` is stored with the model, so it names no case. `about_cases` does.
+    """
 
     takes_over: bool
     outcome: str
@@ -72,47 +78,48 @@ class _Comparison:
     copied: frozenset[str] = frozenset()
 
 
-def judge(trial: Trial, model: Model, earlier: Model | None) -> Verdict:
-    fair = {key: each for key, each in trial.tests.items() if each.drawn_by != "model"}
-    scores = trial.score(model, fair)
-    healthy = [scores.pop(key) for key in fair if not summarise(trial.fit, fair[key]).lesions]
-    failure = _failure_to_learn(trial, model, scores)
-    comparison = _compare(trial, model, earlier, scores) if earlier else _Comparison()
+def judge(run: TrainingRun, model: Model, earlier: Model | None) -> Verdict:
+    fair = {key: each for key, each in run.held_out.items() if each.drawn_by != "model"}
+    scores = run.score(model, fair)
+    healthy = [scores.pop(key) for key in fair if not summarise(run.fit, fair[key]).lesions]
+    failure = _failure_to_learn(run, model, scores)
+    comparison = _compare(run, model, earlier, scores) if earlier else _Comparison()
     unseen = {
         key: score
         for key, score in scores.items()
-        if key not in comparison.copied and not (model.card.from_starter and key in trial.familiar)
+        if key not in comparison.copied
+        and not (model.card.from_starter and key in run.seen_by_starter)
     }
-    current = trial.study.manifest.current_model
+    current = run.study.manifest.current_model
     stays = f"v{current} stays current" if earlier else "it is not used"
     outcome = "is now current"
     if failure or comparison.is_worse:
         outcome = f"{'has not learnt' if failure else 'is clearly worse'}, so {stays}"
     explanation = _joined(
         failure,
-        _score_sentence(trial, unseen),
+        _score_sentence(run, unseen),
         _healthy_sentence(healthy),
         comparison.sentence,
-        _types_sentence(trial, model),
+        _types_sentence(run, model),
         _preparation_sentence(model),
     )
-    about_cases = _joined(comparison.worse_on, _range_sentence(trial, model), device_notice())
+    about_cases = _joined(comparison.worse_on, _range_sentence(run, model), device_notice())
     return Verdict(not (failure or comparison.is_worse), outcome, unseen, explanation, about_cases)
 
 
-def _failure_to_learn(trial: Trial, model: Model, scores: Mapping[str, float]) -> str:
+def _failure_to_learn(run: TrainingRun, model: Model, scores: Mapping[str, float]) -> str:
     """Why the model cannot be used and what to do, or nothing."""
-    fit, steps = trial.fit, model.card.steps
-    is_stated = trial.spec.steps or trial.spec.minutes
-    budget = fit.budget
+    steps = model.card.steps
+    is_stated = run.spec.steps or run.spec.minutes
+    budget = run.fit.budget
     ran_out = budget.seconds is not None and model.card.seconds > 0.8 * budget.seconds
     is_cut_short = not is_stated and ran_out and steps < _CUT_SHORT_SHARE * (budget.steps or 0)
-    shares = [summarise(fit, trial.tests[key]).area_shares.sum() for key in scores]
+    shares = [summarise(run.fit, run.held_out[key]).area_shares.sum() for key in scores]
     # Calling everything lesion scores well where lesions fill the picture.
     trivial = np.mean([2 * share / (1 + share) for share in shares] or [1])
     if scores and np.mean(list(scores.values())) > max(_LEARNT_IF_CUT_SHORT, (1 + trivial) / 2):
         return ""
-    dice, beats_trivial = _on_training_cases(trial, model)
+    dice, beats_trivial = _on_training_cases(run, model)
     if beats_trivial and dice >= (_LEARNT_IF_CUT_SHORT if is_cut_short else _LEARNT):
         return ""
     if is_cut_short:
@@ -121,20 +128,18 @@ def _failure_to_learn(trial: Trial, model: Model, scores: Mapping[str, float]) -
             f" steps. Close other programs and retrain, or state {budget.steps} steps."
         )
     elif is_stated:
-        remedy = f"It took {steps} step{'s' * (steps != 1)}. Train for longer."
+        remedy = f"It took {counted(steps, 'step')}. Train for longer."
     else:
         remedy = "Check that the masks fit their pictures, or train for more minutes."
     useless = "" if beats_trivial else ", which is no better than calling everything lesion"
     return f"On its own training cases its lesion Dice is {dice:.3f}{useless}. {remedy}"
 
 
-def _on_training_cases(trial: Trial, model: Model) -> tuple[float, bool]:
+def _on_training_cases(run: TrainingRun, model: Model) -> tuple[float, bool]:
     """Its Dice on a few that show a lesion, and whether that beats calling everything lesion."""
-    keys = [
-        key for key, each in trial.training.items() if LESION in summarise(trial.fit, each).values
-    ]
-    checked = {key: trial.training[key] for key in keys[:: -(-len(keys) // _CASES_CHECKED)]}
-    dice = float(np.mean(list(trial.score(model, checked).values())))
+    keys = [key for key, each in run.training.items() if LESION in summarise(run.fit, each).values]
+    checked = {key: run.training[key] for key in keys[:: math.ceil(len(keys) / _CASES_CHECKED)]}
+    dice = float(np.mean(list(run.score(model, checked).values())))
     masks = [each.targets() for each in checked.values()]
     trivial = float(np.mean([lesion_dice(mask, np.full_like(mask, LESION)) for mask in masks]))
     # Strokes of lesion alone cannot be beaten.
@@ -142,86 +147,89 @@ def _on_training_cases(trial: Trial, model: Model) -> tuple[float, bool]:
 
 
 def _compare(
-    trial: Trial, model: Model, earlier: Model, scores: Mapping[str, float]
+    run: TrainingRun, model: Model, earlier: Model, scores: Mapping[str, float]
 ) -> _Comparison:
     if not scores:
         return _Comparison()
-    name = f"v{trial.study.manifest.current_model}"
-    seen = cases_seen(trial.study.known_cases, earlier.card.trained_on)
+    name = f"v{run.study.manifest.current_model}"
+    seen = cases_seen(run.study.known_cases, earlier.card.trained_on)
     if not scores.keys() - seen:
         return _Comparison(f"It cannot be compared with {name}, which trained on those patients.")
     try:
-        before = _earlier_scores(trial, earlier, [key for key in scores if key not in seen])
+        before = _earlier_scores(run, earlier, [key for key in scores if key not in seen])
     except SkinsegError:
         return _Comparison(f"It cannot be compared with {name}, which cannot read these cubes.")
     copied = frozenset(
         key
         for key, score in before.items()
-        if score >= _COPIED and not _knew_mask(earlier, trial.tests[key])
+        if score >= _COPIED and not run.held_out[key].is_known_to(earlier.card)
     )
     gains = {key: scores[key] - score for key, score in before.items() if key not in copied}
     if not gains:
         return _Comparison(f"It cannot be compared with {name} on those.", copied=copied)
-    patients = [trial.tests[key].patient for key in gains]
+    patients = [run.held_out[key].patient for key in gains]
     gain = mean_interval(list(gains.values()), patients)
     is_assisted = (model.card.from_starter or earlier.card.from_starter) and any(
-        key in trial.familiar or trial.tests[key].drawn_by == "assistant" for key in gains
+        key in run.seen_by_starter or run.held_out[key].drawn_by == "assistant" for key in gains
     )
-    least = _OBVIOUS
-    is_enough = len(set(patients)) >= FEWEST_TO_HOLD_OUT
-    if gain.high < 0 and is_enough:
-        least = _NOTICEABLE_IF_ASSISTED if is_assisted else _NOTICEABLE
-    elif gain.high < 0 and len(set(patients)) > 1:
-        least = _PLAIN
-    spread = f" (95 % interval {gain.low:+z.3f} to {gain.high:+z.3f})" if is_enough else ""
+    margin = _margin(gain.high < 0, len(set(patients)), is_assisted)
+    spread = ""
+    if len(set(patients)) >= FEWEST_TO_HOLD_OUT:
+        spread = f" (95 % interval {gain.low:+z.3f} to {gain.high:+z.3f})"
     sentence = f"The change in Dice against {name} is {gain.value:+z.3f}{spread}."
-    return _Comparison(sentence, gain.value < -least, _worse_on(trial, gains), copied)
+    return _Comparison(sentence, gain.value < -margin, _worse_on(run, gains), copied)
 
 
-def _knew_mask(model: Model, example: Example) -> bool:
-    """Whether the case's cube and mask are as they were when the model was trained."""
-    return model.card.masks.get(example.fingerprint) == example.mask_key
+def _margin(is_significant: bool, patients: int, is_assisted: bool) -> float:
+    """The drop in Dice that counts as clearly worse."""
+    if not is_significant or patients < 2:
+        return _MARGIN_WITH_ANY
+    if patients < FEWEST_TO_HOLD_OUT:
+        return _MARGIN_WITH_TWO
+    return _MARGIN_IF_ASSISTED if is_assisted else _MARGIN_WITH_FIVE
 
 
-def _earlier_scores(trial: Trial, earlier: Model, keys: list[str]) -> dict[str, float]:
-    """Its stored scores stand while a case's cube and mask are unchanged."""
-    card, tests = earlier.card, trial.tests
-    stored = {
-        key: card.scores[tests[key].fingerprint]
-        for key in keys
-        if tests[key].fingerprint in card.scores and _knew_mask(earlier, tests[key])
-    }
-    return stored | trial.score(earlier, {key: tests[key] for key in keys if key not in stored})
+def _earlier_scores(run: TrainingRun, earlier: Model, keys: list[str]) -> dict[str, float]:
+    """Score the earlier model. A stored score stands while the cube and mask are unchanged."""
+    stored = {}
+    unscored = {}
+    for key in keys:
+        example = run.held_out[key]
+        if example.fingerprint in earlier.card.scores and example.is_known_to(earlier.card):
+            stored[key] = earlier.card.scores[example.fingerprint]
+        else:
+            unscored[key] = example
+    return stored | run.score(earlier, unscored)
 
 
-def _worse_on(trial: Trial, gains: Mapping[str, float]) -> str:
-    worse = sorted((gain, key) for key, gain in gains.items() if gain < -0.01)[:_MOST_NAMED]
-    listed = ", ".join(f"{trial.tests[key].name} ({gain:+.2f})" for gain, key in worse)
+def _worse_on(run: TrainingRun, gains: Mapping[str, float]) -> str:
+    worse = sorted((gain, key) for key, gain in gains.items() if gain < -0.01)
+    listed = some((f"{run.held_out[key].name} ({gain:+.2f})" for gain, key in worse), _MOST_NAMED)
     return f"Worse on {listed}." if worse else ""
 
 
-def _score_sentence(trial: Trial, scores: Mapping[str, float]) -> str:
-    if trial.spec.all:
+def _score_sentence(run: TrainingRun, scores: Mapping[str, float]) -> str:
+    if run.spec.all:
         return "No patient was held out, so it has no score."
-    if not trial.tests:
+    if not run.held_out:
         return (
-            f"No score: holding some out takes {FEWEST_TO_HOLD_OUT} patients with approved masks"
-            " that no model of the study drew."
+            f"No score: that takes at least {FEWEST_TO_HOLD_OUT} patients with approved masks that"
+            " no model of the study drew."
         )
     if not scores:
-        if not any(summarise(trial.fit, each).lesions for each in trial.tests.values()):
+        if not any(summarise(run.fit, each).lesions for each in run.held_out.values()):
             return "No score: no held-out case shows a lesion."
-        if any(key in trial.familiar for key in trial.tests):
+        if any(key in run.seen_by_starter for key in run.held_out):
             return "No score: the starter, which it builds on, trained on the held-out images."
         return "No score: a model of the study drew the held-out masks."
-    scored = [trial.tests[key] for key in scores]
+    scored = [run.held_out[key] for key in scores]
     patients = len({example.patient for example in scored})
     kind = " (synthetic data)" if any(example.synthetic for example in scored) else ""
     assisted = sum(example.drawn_by == "assistant" for example in scored)
     flattery = f"That flatters it, as the assistant helped with {assisted} of those masks."
     return _joined(
-        f"Lesion Dice {np.mean(list(scores.values())):.3f} on {patients} held-out"
-        f" patient{'s' * (patients > 1)}{kind}.",
+        f"Lesion Dice {np.mean(list(scores.values())):.3f} on"
+        f" {counted(patients, 'held-out patient')}{kind}.",
         flattery if assisted else "",
     )
 
@@ -239,9 +247,9 @@ def _preparation_sentence(model: Model) -> str:
     return recipe.sentence() if is_prepared else ""
 
 
-def _types_sentence(trial: Trial, model: Model) -> str:
+def _types_sentence(run: TrainingRun, model: Model) -> str:
     needs_weights = model.segmenter.options.uses_texture(model.card.scale == "photograph")
-    if model.types or not (needs_weights and typed(trial.fit.examples)):
+    if model.types or not (needs_weights and examples_with_types(run.fit.examples)):
         return ""
     return (
         f"It gives no lesion types, because the weights {TEXTURE_ENCODER} could not be downloaded."
@@ -249,9 +257,9 @@ def _types_sentence(trial: Trial, model: Model) -> str:
     )
 
 
-def _range_sentence(trial: Trial, model: Model) -> str:
+def _range_sentence(run: TrainingRun, model: Model) -> str:
     """Names the case that cost the model some bands."""
-    cases = [trial.study.case(key) for key in (*trial.training, *trial.tests)]
+    cases = [run.study.case(key) for key in (*run.training, *run.held_out)]
     ranges = {case.name: ends for case in cases if (ends := case.recording.wavelength_range)}
     used = model.card.wavelengths
     if not (ranges and used) or model.card.preparation.selects:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel
 
-from napari_skinseg.formats.model_cards import ModelSpec
+from napari_skinseg.formats.model_cards import ModelCard, ModelSpec
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
@@ -49,6 +49,10 @@ class Example:
     weight: int = 1
     drawn_by: Literal["person", "assistant", "model"] = "person"
     is_corrected: bool = True
+
+    def is_known_to(self, card: ModelCard) -> bool:
+        """Whether its cube and mask are as they were when that model was trained."""
+        return card.masks.get(self.fingerprint) == self.mask_key
 
     @property
     def diagnoses(self) -> list[str | None]:

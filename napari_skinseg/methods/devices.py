@@ -23,8 +23,8 @@ if "vispy" in sys.modules:
     sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
 
 
-class Choice(NamedTuple):
-    """`notice` says why a graphics card is not used, if there is one."""
+class DeviceChoice(NamedTuple):
+    """The device to train on. If a graphics card is not used, `notice` says why."""
 
     device: torch.device
     notice: str = ""
@@ -39,20 +39,20 @@ def device_notice() -> str:
 
 
 @cache
-def choose_device(stated: str | None) -> Choice:
-    """The stated device, else CUDA or Apple's GPU if present. One that fails gives way."""
-    found = (
-        "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else ""
-    )
-    if not (name := stated or found):
-        return Choice(torch.device("cpu"), _unused_card())
+def choose_device(stated: str | None) -> DeviceChoice:
+    """The stated device, else CUDA or Apple's GPU if present. If that fails, the processor."""
+    name = stated or _graphics_device()
+    if name is None:
+        return DeviceChoice(torch.device("cpu"), _unused_card())
     try:
         # A card that this build has no kernels for fails only when one is run.
         nn.functional.conv2d(*torch.ones(2, 1, 1, 3, 3, device=name)).add(1).tolist()
     except (RuntimeError, AssertionError, ImportError) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
-        return Choice(torch.device("cpu"), f"PyTorch cannot use the device '{name}': {cause}.")
-    return Choice(torch.device(name))
+        return DeviceChoice(
+            torch.device("cpu"), f"PyTorch cannot use the device '{name}': {cause}."
+        )
+    return DeviceChoice(torch.device(name))
 
 
 def describe_device() -> str:
@@ -67,8 +67,10 @@ def describe_device() -> str:
 
 
 def memory_format(device_type: str, torch_version: str) -> torch.memory_format:
-    """Channels last is faster, but on Apple's GPU older releases then get batch normalisation's
-    gradients wrong."""
+    """Channels last, which is faster, except with older releases of torch on Apple's GPU.
+
+    Those then get batch normalisation's gradients wrong.
+    """
     if device_type == "mps" and torch.torch_version.TorchVersion(torch_version) < "2.14":
         return torch.contiguous_format
     return torch.channels_last
@@ -108,6 +110,12 @@ def mixed_precision(wanted: bool) -> AbstractContextManager[object]:
     return torch.autocast(
         "cuda" if device_type == "cuda" else "cpu", torch.bfloat16, enabled=wanted and native
     )
+
+
+def _graphics_device() -> str | None:
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else None
 
 
 def _unused_card() -> str:

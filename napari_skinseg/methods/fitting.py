@@ -30,15 +30,14 @@ def fit_model(
             segmenter.restore(earlier.layout.model_dump(by_alias=True), earlier.arrays())
         effort = segmenter.fit(fit)
         types = None if segmenter.types else fit_lesion_types(fit, spec, options)
-    masks = {example.fingerprint: example.mask_key for example in fit.examples}
+    fingerprints = {example.fingerprint for example in fit.examples}
     card = ModelCard(
         **dict(spec),
         steps=effort.steps,
         seconds=effort.seconds,
         seed=fit.budget.seed,
         parameters=segmenter.parameters,
-        trained_on=sorted({*masks, *(start.card.trained_on if start else ())}),
-        masks=masks,
+        trained_on=sorted({*fingerprints, *(start.card.trained_on if start else ())}),
         synthetic=any(example.synthetic for example in fit.examples),
         from_starter=options.starts_from_starter,
         started_from=start.card.token if start else None,

@@ -22,17 +22,19 @@ from napari_skinseg.methods.weights import TEXTURE_ENCODER, weights_available
 from napari_skinseg.scoring.lesions import lesion_map
 from napari_skinseg.scoring.splitting import patient_folds
 
-SURE_FROM = 0.7
-
+_SURE_FROM = 0.7
 _PENALTY = 3.0
 _COLOUR_IMPORTANCE = 0.25
 _FOLDS = 5
-_SHARPNESS = np.geomspace(0.1, 4, 50)
+_CALIBRATION_SCALES = np.geomspace(0.1, 4, 50)
 
 
 class TypesCard(BaseModel):
-    """`types` is None if the segmenter tells them apart by itself. Under a probability of
-    `sure_from`, the answer is "unsure"."""
+    """What a stored classifier of lesion types says about itself.
+
+    `types` is None if the segmenter tells them apart by itself. Under a probability of
+    `sure_from`, the answer is "unsure".
+    """
 
     types: list[str] | None
     risk_order: list[str] = []
@@ -74,20 +76,27 @@ class LesionTypes:
         )
 
 
-def typed(examples: Sequence[Example]) -> list[Example]:
+def examples_with_types(examples: Sequence[Example]) -> list[Example]:
+    """The complete masks that have a diagnosis, or none unless they cover two diagnoses."""
     usable = [example for example in examples if any(example.diagnoses) and example.complete]
     known = {diagnosis for example in usable for diagnosis in example.diagnoses if diagnosis}
     return usable if len(known) > 1 else []
 
 
 def fit_lesion_types(fit: Fit, spec: ModelSpec, options: Options) -> LesionTypes | None:
-    """None unless complete masks with a lesion cover two diagnoses, and any weights can be had."""
-    examples = typed(fit.examples) if options.lesion_types else []
+    """Fit the classifier of lesion types.
+
+    There is none unless complete masks with a lesion cover two diagnoses, and any pretrained
+    weights that it needs can be had.
+    """
+    examples = examples_with_types(fit.examples) if options.lesion_types else []
     texture = options.uses_texture(spec.scale == "photograph")
     if not examples or (texture and not weights_available(TEXTURE_ENCODER)):
         return None
     encoder = texture_encoder(pretrained=True) if texture else None
-    rows, diagnoses, patients = [], [], []
+    rows = []
+    diagnoses = []
+    patients = []
     for example in counting(examples, "Learning lesion types", fit.on_progress):
         anchors = [pixel for pixel, _ in example.lesions]
         settings = ("lesions", input_settings(spec), anchors, texture, options.bfloat16)
@@ -102,7 +111,7 @@ def fit_lesion_types(fit: Fit, spec: ModelSpec, options: Options) -> LesionTypes
         return None
     features, importance = _joined(rows, spec.scale == "photograph" and texture)
     head = fit_calibrated(features, importance, diagnoses, patients)
-    card = TypesCard(types=sorted(set(diagnoses)), sure_from=SURE_FROM, bfloat16=options.bfloat16)
+    card = TypesCard(types=sorted(set(diagnoses)), sure_from=_SURE_FROM, bfloat16=options.bfloat16)
     return LesionTypes(card, head, encoder)
 
 
@@ -128,7 +137,7 @@ def fit_calibrated(
     # As in the rule of succession, a few right answers do not justify certainty.
     hedge = 1 / (scored.sum() + 1.5)
     head["hedge"] = np.array(hedge)
-    head["weights"] *= _sharpness(unseen[scored], truth[scored], prior, hedge)
+    head["weights"] *= _calibration_scale(unseen[scored], truth[scored], prior, hedge)
     head["weights"][:, -1] += prior
     return head
 
@@ -159,7 +168,7 @@ def _joined(
 
 
 def _regression(features: np.ndarray, importance: np.ndarray, truth: np.ndarray) -> Arrays:
-    """Each diagnosis weighs the same."""
+    """Fit a logistic regression in which each diagnosis weighs the same."""
     spread = features.std(0)
     for weight in np.unique(importance):
         spread[importance == weight] += 0.05 * spread[importance == weight].mean() + 1e-6
@@ -182,9 +191,13 @@ def _hedged(scores: np.ndarray, hedge: float | np.ndarray) -> np.ndarray:
     return (1 - hedge) * softmax(scores, -1) + hedge / scores.shape[-1]
 
 
-def _sharpness(scores: np.ndarray, truth: np.ndarray, prior: np.ndarray, hedge: float) -> float:
+def _calibration_scale(
+    scores: np.ndarray, truth: np.ndarray, prior: np.ndarray, hedge: float
+) -> float:
     """The factor on the scores that makes the truth likeliest."""
     if not len(truth):
         return 1.0
-    probabilities = _hedged(_SHARPNESS[:, None, None] * scores + prior, hedge)
-    return _SHARPNESS[np.log(probabilities[:, np.arange(len(truth)), truth]).sum(1).argmax()]
+    probabilities = _hedged(_CALIBRATION_SCALES[:, None, None] * scores + prior, hedge)
+    return _CALIBRATION_SCALES[
+        np.log(probabilities[:, np.arange(len(truth)), truth]).sum(1).argmax()
+    ]

@@ -1,6 +1,5 @@
 """The few facts about each training mask that a model is planned from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -19,13 +18,15 @@ _FEWEST_PIXELS = 30
 # A part is a speck if it has under this share of the largest's area, and lies close beside it.
 _SPECK_SHARE = 0.02
 _SPECK_REACH = 0.1
-_ENOUGH_MASKS = 5
 
 
 @dataclass(frozen=True)
 class MaskSummary:
-    """`values` are the labels on pixels that have data. `lesions` and their `areas` are largest
-    first and without specks, and empty for a mask of strokes."""
+    """The labels and the lesions in one mask.
+
+    `values` are the labels on pixels that have data. `lesions` and their `areas` are largest first
+    and without specks. A mask of strokes has none.
+    """
 
     shape: Shape
     has_data: bool
@@ -50,16 +51,6 @@ def summarise(fit: Fit, example: Example) -> MaskSummary:
         found["parts"][:, 4],
         bool(found["has_holes"]),
     )
-
-
-def usual_shape(summaries: Sequence[MaskSummary]) -> dict[str, bool]:
-    """Whether lesions nearly always come one to a picture, and without holes."""
-    masks = [each for each in summaries if each.lesions]
-    enough = len(masks) >= _ENOUGH_MASKS
-    return {
-        "one_lesion": enough and bool(np.mean([len(each.lesions) == 1 for each in masks]) > 0.95),
-        "no_holes": enough and bool(np.mean([each.has_holes for each in masks]) < 0.05),
-    }
 
 
 def _measure(fit: Fit, example: Example) -> Arrays:

@@ -24,7 +24,7 @@ _SKIN_SPECTRA = 2000
 
 @dataclass(frozen=True)
 class Scan:
-    """`recorded` is the cube as it was opened. All else sees only the bands that the model has."""
+    """A cube on one model's bands. `recorded` is the cube as it was opened."""
 
     recorded: Cube
     spec: ModelSpec
@@ -101,11 +101,9 @@ class Scan:
         amounts of light."""
         values = np.tensordot(binning(self.digest.bands, bins), self._prepared(spectra), 1)
         values /= self.white
-        return (
-            values
-            if is_signed(self.spec)
-            else self.digest.as_absorbance(values * self.digest.white)
-        )
+        if is_signed(self.spec):
+            return values
+        return self.digest.as_absorbance(values * self.digest.white)
 
     def binned_scores(self, scores: np.ndarray, bins: int) -> np.ndarray:
         """What `binned` gives for the spectra of (component, row, column) digest scores."""

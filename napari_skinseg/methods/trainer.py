@@ -28,8 +28,11 @@ class DivergedError(SkinsegError):
 
 @dataclass
 class Checks:
-    """`validation_score` is for the live curve alone. `stopping_score` is for early stopping, and
-    is taken `every` so many steps."""
+    """The scores that are taken during training.
+
+    `validation_score` is for the live curve alone. `stopping_score` is for early stopping, and is
+    taken `every` so many steps.
+    """
 
     validation_score: Callable[[], float] | None = None
     stopping_score: Callable[[], float] | None = None
@@ -100,7 +103,7 @@ def count_parameters(network: nn.Module) -> int:
 
 
 class _Reporter:
-    """Reads the losses only a few times a second, since each reading waits for the device."""
+    """Reports progress a few times a second only, since reading a loss waits for the device."""
 
     def __init__(
         self, network: nn.Module, score: Callable[[], float] | None, on_progress: ProgressCallback

@@ -14,15 +14,19 @@ Space = dict[str, FloatDistribution | IntDistribution]
 
 
 class WhaleSampler(RandomSampler):
-    """Searches `space` on a log scale, for a study that maximises. The first trial leads the pod.
+    """Searches `space` on a log scale, for a study that maximises.
 
-    Each `batch` of trials is one generation, which must end before the next is asked for. The
-    whales' places follow from the seed and the trials' values, so a stored study resumes exactly.
+    The first whale starts at the first trial. Each `batch` of trials is one generation, which must
+    end before the next is asked for. The whales' places follow from the seed and the trials'
+    values, so a stored study resumes exactly.
     """
 
     def __init__(self, space: Space, batch: int, rounds: int, seed: int) -> None:
         super().__init__(seed)
-        self._space, self._batch, self._rounds, self._seed = space, batch, rounds, seed
+        self._space = space
+        self._batch = batch
+        self._rounds = rounds
+        self._seed = seed
 
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
@@ -43,6 +47,6 @@ class WhaleSampler(RandomSampler):
             whales = search.send(-np.array(values, float))
         place = (low * (high / low) ** whales[whale]).clip(low, high).tolist()
         return {
-            name: round(value) if isinstance(kind, IntDistribution) else value
-            for (name, kind), value in zip(self._space.items(), place, strict=True)
+            name: round(value) if isinstance(distribution, IntDistribution) else value
+            for (name, distribution), value in zip(self._space.items(), place, strict=True)
         }

@@ -32,7 +32,9 @@ def test_a_step_stays_on_the_device_and_reads_nothing_back(method, options, monk
         losses[-1].backward()
         return Effort()
 
-    monkeypatch.setattr(devices, "choose_device", lambda _: devices.Choice(torch.device("meta")))
+    monkeypatch.setattr(
+        devices, "choose_device", lambda _: devices.DeviceChoice(torch.device("meta"))
+    )
     monkeypatch.setattr(trainer, "optimise", one_step)
     fit = Fit(examples_of(map(photographed, range(2))), Budget(steps=1))
     segmenter = METHODS[method].segmenter(model_spec(method, options, fit, NAMES))

@@ -8,5 +8,5 @@ from napari_skinseg.methods.contract import Segmenter
 
 
 def auto_segmenter(spec: ModelSpec, options: AutoOptions) -> Segmenter:
-    kind = StarterSegmenter if options.encoder == STARTER else ImagenetSegmenter
-    return kind(spec, options)
+    segmenter_class = StarterSegmenter if options.encoder == STARTER else ImagenetSegmenter
+    return segmenter_class(spec, options)

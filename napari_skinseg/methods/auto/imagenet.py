@@ -102,11 +102,8 @@ class _SpectralBranch(nn.Module):
             whitened = (absorbance.permute(0, 2, 3, 1) - self.centre) @ self.whitening
             median = whitened[:, ::4, ::4].flatten(1, 2).median(1).values[:, None, None]
             contrast = (whitened - median).clamp_(-8, 8)
-        return self.mix(
-            (
-                _LEARNING_RATE_GAIN * self.contrast(contrast) + self.usual(median.clamp(-4, 4))
-            ).permute(0, 3, 1, 2)
-        )
+        features = _LEARNING_RATE_GAIN * self.contrast(contrast) + self.usual(median.clamp(-4, 4))
+        return self.mix(features.permute(0, 3, 1, 2))
 
 
 class _DinoEncoder(nn.Module):
@@ -171,9 +168,9 @@ class _AutoNetwork(StandardisedNetwork):
             finer = levels.pop()
             features = merge(upsample_like(features, finer) + finer)
         logits = upsample_like(self.head(features).float(), inputs)
-        return 2 * (
-            logits if spectral is None else logits + _LEARNING_RATE_GAIN * self.detail(spectral)
-        )
+        if spectral is not None:
+            logits = logits + _LEARNING_RATE_GAIN * self.detail(spectral)
+        return 2 * logits
 
     def _pyramid(self, colour: Tensor, spectral: Tensor | None) -> list[Tensor]:
         fine = [colour]

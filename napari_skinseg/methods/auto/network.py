@@ -46,9 +46,10 @@ def network_inputs(
 
 
 class GuidedNetwork(nn.Module):
-    """Before any training it gives the starter's outline, moved by what the spectra say.
+    """The starter's network, with layers that add the spectra's evidence and a study's classes.
 
-    `classes` are those that the spectra give evidence of, and none for photographs.
+    Before any training it gives the starter's outline, moved by what the spectra say. `classes` are
+    those that the spectra give evidence of, and none for photographs.
     """
 
     def __init__(
@@ -86,7 +87,7 @@ class GuidedNetwork(nn.Module):
 
     @torch.no_grad()
     def rely_on_spectra(self, roles: Iterable[Role]) -> None:
-        """Begin by doubting the starter in those kinds of window."""
+        """Give the spectra more weight than the starter in those kinds of window."""
         for role in roles:
             self.trust[role - Role.CLOSE] = (
                 torch.tensor(_SPECTRAL_TRUST).log() / _LEARNING_RATE_GAIN
@@ -99,21 +100,24 @@ class GuidedNetwork(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         guides = functional.avg_pool2d(inputs[:, ROLE.start :], 2)
-        seen, features, _ = self.encoder(laid_out(self._stained(inputs)))
-        seen = seen.float()
+        starter_logits, features, _ = self.encoder(laid_out(self._stained(inputs)))
+        starter_logits = starter_logits.float()
         # One weight for each kind of window, on the starter, the likeness and the evidence.
         roles = inputs[:, ROLE.start, 0, 0].round().long() - Role.CLOSE
         trust = (_LEARNING_RATE_GAIN * self.trust[roles]).exp()[..., None, None, None]
-        lesion, background = (trust[:, 0] * seen).split(1, 1)
+        lesion, background = (trust[:, 0] * starter_logits).split(1, 1)
         background = background * self.is_background
-        logits = background + self.is_lesion * (lesion + _beside(background, self.is_background))
+        logits = background + self.is_lesion * (
+            lesion + _background_offset(background, self.is_background)
+        )
         if self.classes:
-            likeness, evidence = guides[:, 1:2], guides[:, 2:]
+            likeness = guides[:, 1:2]
+            evidence = guides[:, 2:]
             logits = logits + _LIKENESS_WEIGHT * trust[:, 1] * self.is_lesion * likeness
             by_channel = torch.einsum("ok,nkhw->nohw", self.evidence_of, evidence)
             logits = logits + _EVIDENCE_WEIGHT * trust[:, 2] * by_channel
             guides = torch.cat([guides[:, :1], 2 * likeness, 1 - 2 * evidence / LEAST_EVIDENCE], 1)
-        refined = self.refine(laid_out(torch.cat([torch.tanh(seen / 4), guides], 1)))
+        refined = self.refine(laid_out(torch.cat([torch.tanh(starter_logits / 4), guides], 1)))
         learnt = upsample_like(self.from_features(features[:, :FINE]).float(), refined)
         return upsample_like(logits + _LEARNING_RATE_GAIN * refined + learnt, inputs)
 
@@ -150,6 +154,6 @@ def _constant(values: Tensor) -> Tensor:
     return nn.Buffer(values.float()[:, None, None], persistent=False)
 
 
-def _beside(background: Tensor, is_background: Tensor) -> Tensor:
-    """The starter's lesion logit is against skin and background together."""
+def _background_offset(background: Tensor, is_background: Tensor) -> Tensor:
+    """What to add to the starter's lesion logit, which is against skin and background together."""
     return (functional.softplus(background) * is_background).sum(1, keepdim=True)

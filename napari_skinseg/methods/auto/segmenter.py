@@ -16,7 +16,7 @@ from napari_skinseg.imaging.progress import counting
 from napari_skinseg.methods import devices, trainer
 from napari_skinseg.methods.auto import network as planes
 from napari_skinseg.methods.auto.network import GuidedNetwork, network_inputs
-from napari_skinseg.methods.auto.passes import Passes
+from napari_skinseg.methods.auto.passes import TwoPassPredictor
 from napari_skinseg.methods.auto.recipe import AutoOptions
 from napari_skinseg.methods.auto.spectral import (
     LEAST_EVIDENCE,
@@ -99,10 +99,13 @@ class StarterSegmenter(Segmenter):
         return effort
 
     def predict(self, scan: Scan) -> Output:
-        mirrors = MIRRORS if self.classifier is None else MIRRORS[::3]
-        mirrors = mirrors if self.options.flips_at_test else MIRRORS[:1]
-        passes = Passes(scan, self.network, self.classifier, self.layout, self.channels, mirrors)
-        return passes.predict()
+        mirrors = MIRRORS[:1]
+        if self.options.flips_at_test:
+            mirrors = MIRRORS if self.classifier is None else MIRRORS[::3]
+        predictor = TwoPassPredictor(
+            scan, self.network, self.classifier, self.layout, self.channels, mirrors
+        )
+        return predictor.predict()
 
     def arrays(self) -> Arrays:
         spectral = trainer.state_arrays(self.classifier) if self.classifier else {}
@@ -146,17 +149,18 @@ class StarterSegmenter(Segmenter):
             for number, window in enumerate(case.windows[: counts[at]]):
                 inputs = network_inputs(window, case.skin, self.classifier)
                 crops.put(starts[at] + number, inputs, case.labels[number])
-        owners = np.repeat(chosen, counts[: len(chosen)]).tolist()
+        example_of = np.repeat(chosen, counts[: len(chosen)]).tolist()
         diagnoses = [
             each.diagnosis
             for each, count in zip(examples, counts, strict=True)
             for _ in range(count)
         ]
-        objective = Objective(crops, self.channels, diagnoses, range(len(owners)), self.options)
-        return TrainingData(fit, self.options, crops, owners, objective, self._augmentation())
+        objective = Objective(crops, self.channels, diagnoses, range(len(example_of)), self.options)
+        return TrainingData(fit, self.options, crops, example_of, objective, self._augmentation())
 
     def _augmentation(self) -> Augmentation:
-        style, side = self.options.augmentation, self.layout.side
+        style = self.options.augmentation
+        side = self.layout.side
         geometry = replace(augmentation.GEOMETRIES[style], centred=True)
         widest = math.log(MARGIN)
         if style == "standard":
@@ -176,11 +180,11 @@ class StarterSegmenter(Segmenter):
         if self.classifier is None:
             return torch.cat([augmentation.jitter_camera(colour), inputs[:, planes.ROLE]], 1)
         guides = inputs[:, planes.ROLE], inputs[:, planes.LIKENESS]
-        return torch.cat([colour, *guides, _doubted(inputs, classes.index(LESION))], 1)
+        return torch.cat([colour, *guides, _jitter_evidence(inputs, classes.index(LESION))], 1)
 
 
-def _doubted(inputs: Tensor, lesion: int) -> Tensor:
-    """The spectra are surer of their own training cases than they will be of new patients.
+def _jitter_evidence(inputs: Tensor, lesion: int) -> Tensor:
+    """Weaken and shift the spectral evidence, which is surer of training cases than of new ones.
 
     The greater risk is a missed lesion in a whole picture, but a false one in one of many tiles.
     """
@@ -192,7 +196,7 @@ def _doubted(inputs: Tensor, lesion: int) -> Tensor:
 
 
 def _cases_to_draw(fit: Fit, batch_size: int) -> list[int]:
-    """A short fit cannot see every case of a large study, so it reads only those that it will."""
+    """Choose the cases to read, since a short fit cannot see every case of a large study."""
     weights = np.array([example.weight for example in fit.examples], float)
     steps = fit.budget.steps or math.inf
     if fit.budget.seconds and devices.device().type == "cpu":

@@ -36,7 +36,8 @@ _PER_WINDOW = 160
 _MISTAKEN = -1.5
 _BORDER_PIXELS = 4
 # How far a typical pixel's absorbance lies from its picture's: about 0.02 in skin.
-_EVEN, _UNEVEN = 0.04, 0.08
+_EVEN = 0.04
+_UNEVEN = 0.08
 _FEWEST_BINS_TO_SHIFT = 12
 # As a share of the whole range of wavelengths.
 _MOST_SHIFT = 0.1
@@ -51,10 +52,10 @@ class Samples(NamedTuple):
     labels: np.ndarray
 
     @property
-    def usual(self) -> np.ndarray:
+    def is_skin(self) -> np.ndarray:
         """Which are skin, or failing that, not lesion."""
-        is_skin = np.isin(self.labels, (SKIN, NOT_LESION))
-        return is_skin if is_skin.any() else self.labels != LESION
+        skin = np.isin(self.labels, (SKIN, NOT_LESION))
+        return skin if skin.any() else self.labels != LESION
 
 
 Choose = Callable[[Window, np.ndarray, Mapping[int, np.ndarray]], Iterator[tuple[int, np.ndarray]]]
@@ -102,16 +103,18 @@ class SpectralClassifier(nn.Module):
 def fit_classifier(
     cases: Callable[[], Iterable[LabelledWindows]], classes: Sequence[int], seed: int
 ) -> SpectralClassifier:
-    """Fit to a sample of each label, and then again with the pixels that it got wrong, such as
-    freckles, ink and hair, which are too few to be sampled by chance."""
+    """Fit to a sample of each label, and then again with the pixels that it got wrong.
+
+    Those are freckles, ink and hair, which are too few to be sampled by chance.
+    """
     random = np.random.default_rng(seed)
     values = [*classes, NOT_LESION]
-    samples = _sample(cases(), values, partial(_any, random))
-    if not samples.usual.any():
+    samples = _sample(cases(), values, partial(_random_pixels, random))
+    if not samples.is_skin.any():
         raise SkinsegError("Too little besides the lesions is labelled. Paint some more skin.")
     classifier = _normalised_classifier(samples, len(classes))
     _train(classifier, samples, classes)
-    mistakes = _sample(cases(), values, partial(_mistaken, random, classifier, classes))
+    mistakes = _sample(cases(), values, partial(_false_positives, random, classifier, classes))
     _train(classifier, Samples(*map(np.concatenate, zip(samples, mistakes, strict=True))), classes)
     return classifier
 
@@ -131,7 +134,7 @@ def _sample(cases: Iterable[LabelledWindows], values: Sequence[int], choose: Cho
     return Samples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _any(
+def _random_pixels(
     random: np.random.Generator, window: Window, skin: np.ndarray, masks: Mapping[int, np.ndarray]
 ) -> Iterator[tuple[int, np.ndarray]]:
     for value, mask in masks.items():
@@ -139,7 +142,7 @@ def _any(
             yield value, random.choice(np.flatnonzero(mask), _PER_WINDOW)
 
 
-def _mistaken(
+def _false_positives(
     random: np.random.Generator,
     classifier: SpectralClassifier,
     classes: Sequence[int],
@@ -157,8 +160,8 @@ def _mistaken(
 def _normalised_classifier(samples: Samples, classes: int) -> SpectralClassifier:
     classifier = SpectralClassifier(samples.spectra.shape[1], classes)
     own_skin = _own_skin_helps(samples)
-    centre = np.median(samples.spectra[samples.usual], 0)
-    variation = (samples.spectra - (samples.skins if own_skin else centre))[samples.usual]
+    centre = np.median(samples.spectra[samples.is_skin], 0)
+    variation = (samples.spectra - (samples.skins if own_skin else centre))[samples.is_skin]
     classifier.own_skin.fill_(own_skin)
     classifier.centre.copy_(torch.from_numpy(centre))
     classifier.whitening.copy_(torch.from_numpy(_robust_whitening(variation)))
@@ -166,7 +169,7 @@ def _normalised_classifier(samples: Samples, classes: int) -> SpectralClassifier
 
 
 def _train(classifier: SpectralClassifier, samples: Samples, classes: Sequence[int]) -> None:
-    """All batches are drawn and varied at once, which is several times as fast as one by one."""
+    # All batches are drawn and varied at once, which is several times as fast as one by one.
     values, which, counts = np.unique(samples.labels, return_inverse=True, return_counts=True)
     drawn = torch.multinomial(torch.from_numpy(1 / counts[which]), _STEPS * _BATCH, True)
     differences = classifier.cpu().difference(
@@ -175,7 +178,7 @@ def _train(classifier: SpectralClassifier, samples: Samples, classes: Sequence[i
     varied = differences[drawn]
     if classifier.own_skin:
         labels = torch.from_numpy(samples.labels)[drawn, None]
-        varied = _as_in_other_patients(varied, labels, differences[samples.usual])
+        varied = _augment(varied, labels, differences[samples.is_skin])
     inputs = (varied @ classifier.whitening + 0.3 * torch.randn_like(varied)).to(devices.device())
     allowed = torch.tensor(allowed_outputs(output_channels(classes, []), values.tolist()))
     wrong = ~allowed[torch.from_numpy(which)[drawn]].to(devices.device())
@@ -189,30 +192,33 @@ def _train(classifier: SpectralClassifier, samples: Samples, classes: Sequence[i
     trainer.optimise(classifier, next_loss, _OPTIONS, Budget(steps=_STEPS), ignore_progress)
 
 
-def _as_in_other_patients(differences: Tensor, labels: Tensor, skin: Tensor) -> Tensor:
-    """Another patient's lesion is fainter or stronger, absorbs at slightly other wavelengths and
-    lies on other skin, before another backdrop."""
+def _augment(differences: Tensor, labels: Tensor, skin: Tensor) -> Tensor:
+    """Vary the spectra as they vary between patients.
+
+    Another patient's lesion is fainter or stronger, absorbs at slightly other wavelengths, and lies
+    on other skin, before another backdrop.
+    """
     count, bins = differences.shape
 
-    def some(label: int) -> Tensor:
+    def half_of(label: int) -> Tensor:
         return (labels == label) & (torch.rand(count, 1) < 0.5)
 
     if bins >= _FEWEST_BINS_TO_SHIFT:
-        shift = some(LESION) * (2 * torch.rand(count, 1) - 1) * _MOST_SHIFT * bins
+        shift = half_of(LESION) * (2 * torch.rand(count, 1) - 1) * _MOST_SHIFT * bins
         places = (torch.arange(bins) + shift).clamp(0, bins - 1)
         below, above = (differences.gather(1, each.long()) for each in (places, places.ceil()))
         differences = torch.lerp(below, above, places.frac())
     differences = differences * torch.exp(
         (1.1 * torch.rand(count, 1) - 0.6) * (torch.rand(count, 1) < 0.4)
     )
-    differences += 0.3 * some(LESION) * skin[torch.randint(len(skin), (count,))]
+    differences += 0.3 * half_of(LESION) * skin[torch.randint(len(skin), (count,))]
     tones = 0.3 * torch.randn(count, 1, 5) + 0.5 * torch.randn(count, 1, 1)
     tones = functional.interpolate(tones, bins, mode="linear", align_corners=True)[:, 0]
-    return differences + some(BACKGROUND) * tones
+    return differences + half_of(BACKGROUND) * tones
 
 
 def _robust_whitening(variation: np.ndarray) -> np.ndarray:
-    """By the usual two thirds, so that hair and ink do not set the units."""
+    """Whiten by the most typical two thirds, so that hair and ink do not set the units."""
     inliers = variation
     for _ in range(3):
         matrix = whitening(inliers.T @ inliers / len(inliers), NOISE_FLOOR**2)
@@ -222,9 +228,12 @@ def _robust_whitening(variation: np.ndarray) -> np.ndarray:
 
 
 def _own_skin_helps(samples: Samples) -> bool:
-    """It does unless the surroundings are uneven, as in a landscape, and vary about as much within
-    a picture as between pictures. Shading moves all bins alike, so it does not count."""
-    within = np.median((samples.spectra - samples.skins)[samples.usual].std(1))
+    """Whether to take each spectrum relative to its picture's skin.
+
+    That helps unless the surroundings are uneven, as in a landscape, and vary about as much within
+    a picture as between pictures. Shading moves all bins alike, so it does not count.
+    """
+    within = np.median((samples.spectra - samples.skins)[samples.is_skin].std(1))
     skins = np.unique(samples.skins, axis=0)
     between = np.median((skins - skins.mean(0)).std(1)) if len(skins) > 2 else np.inf
     return bool(within < _EVEN or within < min(_UNEVEN, between / 3))

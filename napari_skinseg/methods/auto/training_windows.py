@@ -12,7 +12,7 @@ from napari_skinseg.assist.boxes import Box
 from napari_skinseg.formats.model_cards import ModelSpec
 from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.imaging.resizing import Shape, shares
-from napari_skinseg.methods.auto.windows import ZOOM, Role, Window, look, skin_spectrum
+from napari_skinseg.methods.auto.windows import ZOOM, Role, Window, cut_window, skin_spectrum
 from napari_skinseg.methods.contract import Arrays, Example, Fit
 from napari_skinseg.methods.example_cache import cached
 from napari_skinseg.methods.mask_summary import MaskSummary, summarise
@@ -94,7 +94,7 @@ def _cut(fit: Fit, example: Example, spec: ModelSpec, layout: WindowLayout) -> A
     for role, box in _boxes(summarise(fit, example), layout, example.complete):
         labels.append(box.sample(targets, shape) if example.complete else _strokes(targets, shape))
         lesion = labels[-1] == LESION if role == Role.CLOSE else None
-        windows.append(look(scan, box, shape, role, lesion))
+        windows.append(cut_window(scan, box, shape, role, lesion))
     return {
         "roles": np.array([window.role for window in windows]),
         "pictures": np.array([window.picture for window in windows]),

@@ -25,7 +25,7 @@ _FEWEST_DIGEST_PIXELS = 24
 
 
 class Role(IntEnum):
-    """The network is told which kind of window it sees, as a freckle fills a close one too."""
+    """The kind of a window. The network is told, since even a freckle fills a close one."""
 
     CLOSE = -1
     WHOLE = 0
@@ -34,8 +34,11 @@ class Role(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """A uint8 (row, column, 3) `picture`, and at half its size the (bin, row, column) `spectra`,
-    of which a photograph has no bins, and each pixel's `likeness` to the lesion in a close window.
+    """A part of a scan, at the network's resolution.
+
+    `picture` is uint8 (row, column, 3). `spectra` is (bin, row, column) at half that size, and has
+    no bins for a photograph. In a close window, `likeness` says how like the lesion's spectrum each
+    of those pixels is.
     """
 
     role: Role
@@ -44,10 +47,13 @@ class Window:
     likeness: np.ndarray
 
 
-def look(
+def cut_window(
     scan: Scan, box: Box, shape: Shape, role: Role, lesion: np.ndarray | None = None
 ) -> Window:
-    """For a close window, `lesion` is a rough mask of any size that is laid over the box."""
+    """Cut a box out of a scan, and resize it to `shape`.
+
+    For a close window, `lesion` is a rough mask of any size that is laid over the box.
+    """
     grid = shape[0] // 2, shape[1] // 2
     picture = scan.picture.pixels(box, shape)
     valid_mask = scan.digest.valid_mask
@@ -87,7 +93,8 @@ def _likeness(spectra: np.ndarray, lesion: np.ndarray) -> np.ndarray:
     """How far each spectrum lies along the way from the skin around the lesion, at −0.5, to the
     lesion's core, at 0.5. The border of a lesion of any kind is near 0."""
     depth = signed_distance(lesion) / radius_of(lesion)
-    core, ring = depth > 0.3 * depth.max(), (depth < -0.2) & (depth > -0.8)
+    core = depth > 0.3 * depth.max()
+    ring = (depth < -0.2) & (depth > -0.8)
     if not lesion.any() or ring.sum() < 2 or core.sum() < 2:
         return np.zeros(lesion.shape, np.float32)
     sides = [spectra[:, where][:, :: 1 + int(where.sum()) // 1500].T for where in (core, ring)]

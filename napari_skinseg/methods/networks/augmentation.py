@@ -124,12 +124,9 @@ def _filtered(crop: Tensor) -> Tensor:
     padded = functional.pad(crop, (1, 1, 1, 1), "replicate")
     if choice == 0:  # Histogram equalisation of the brightness.
         grey = crop.mean(0)
-        return (
-            crop
-            * (grey.flatten().argsort().argsort().view_as(grey) / grey.numel())
-            / grey.clamp(min=0.02)
-        )
-    if choice == 1:
+        rank = grey.flatten().argsort().argsort().view_as(grey) / grey.numel()
+        return crop * rank / grey.clamp(min=0.02)
+    if choice == 1:  # A median filter.
         return padded.unfold(1, 3, 1).unfold(2, 3, 1).flatten(3).median(3).values
     if choice == 2:  # Edge enhancement.
         return 2 * crop - functional.avg_pool2d(padded, 3, 1)
@@ -140,15 +137,15 @@ def _noisy(crop: Tensor) -> Tensor:
     choice = int(torch.randint(6, (), device="cpu"))
     noise = torch.randn_like(crop)
     light = crop.clamp(min=0)
-    if choice == 0:
+    if choice == 0:  # Gaussian.
         return crop + 0.1 * noise
-    if choice == 1:
+    if choice == 1:  # Gaussian, stronger where it is brighter.
         return crop + 0.1 * (light / light.mean().clamp(min=1e-6)).sqrt() * noise
-    if choice == 2:
+    if choice == 2:  # Poisson.
         return torch.poisson(light * 255) / 255
-    if choice == 3:
+    if choice == 3:  # Speckle.
         return crop * (1 + 0.2 * noise)
-    if choice == 4:
+    if choice == 4:  # Salt and pepper.
         return torch.where(torch.rand_like(crop) < 0.05, (noise > 0).float(), crop)
     return crop
 

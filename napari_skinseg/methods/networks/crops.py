@@ -65,12 +65,14 @@ class Crops:
     def batches(
         self, pictures: Sequence[int], size: int, patch_size: Shape, geometry: Geometry
     ) -> Iterator[Batch]:
-        """A picture that is listed twice is drawn twice as often."""
-        home = self.planes.device
-        listed = torch.tensor(pictures, device=home)
+        """Random crops without end. A picture that is listed twice is drawn twice as often."""
+        store_device = self.planes.device
+        listed = torch.tensor(pictures, device=store_device)
         rounds = math.ceil(max(size, _DRAWN_AT_ONCE) / len(listed))
         while True:
-            order = listed[torch.rand(rounds, len(listed), device=home).argsort(1).flatten()]
+            order = listed[
+                torch.rand(rounds, len(listed), device=store_device).argsort(1).flatten()
+            ]
             for start in range(0, len(order) - size + 1, size):
                 planes, chosen = self._fetch(order[start : start + size])
                 with planes.device:

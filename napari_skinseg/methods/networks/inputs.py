@@ -26,13 +26,12 @@ def band_inputs(scan: Scan, shape: Shape, without_hair: bool) -> np.ndarray:
     return resize(np.stack([cv2.medianBlur(plane, 3) for plane in cleaned]), shape)
 
 
-def landscape(inputs: Inputs, scan: Scan, shape: Shape) -> np.ndarray:
+def landscape_inputs(inputs: Inputs, scan: Scan, shape: Shape) -> np.ndarray:
     planes = inputs(scan, shape[::-1] if _is_portrait(scan) else shape)
-    return upright(np.asarray(planes, np.float32), scan)
+    return transpose_if_portrait(np.asarray(planes, np.float32), scan)
 
 
-def upright(planes: np.ndarray, scan: Scan) -> np.ndarray:
-    """Transpose the planes of an upright picture, either way."""
+def transpose_if_portrait(planes: np.ndarray, scan: Scan) -> np.ndarray:
     return np.ascontiguousarray(planes.swapaxes(-1, -2)) if _is_portrait(scan) else planes
 
 
@@ -42,9 +41,9 @@ def read_pictures(
     crops = None
     for picture, example in enumerate(counting(examples, "Reading cubes", fit.on_progress)):
         scan, labels = fit.load(example, spec)
-        planes = landscape(inputs, scan, shape)
+        planes = landscape_inputs(inputs, scan, shape)
         crops = crops or Crops(len(examples), len(planes), [*spec.classes, NOT_LESION], shape)
-        crops.put(picture, planes, upright(labels, scan))
+        crops.put(picture, planes, transpose_if_portrait(labels, scan))
     assert crops is not None
     return crops
 

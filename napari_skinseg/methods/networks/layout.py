@@ -8,12 +8,13 @@ from scipy import ndimage
 
 from napari_skinseg.imaging.resizing import Shape, within
 from napari_skinseg.methods.contract import Example
-from napari_skinseg.methods.mask_summary import MaskSummary, usual_shape
+from napari_skinseg.methods.mask_summary import MaskSummary
 from napari_skinseg.methods.options import NetworkOptions
 
-PATCH_PIXELS = 128 * 160
+_PATCH_PIXELS = 128 * 160
 _LESION_WIDTH = 20
 _MAX_PATCHES = 12
+_ENOUGH_MASKS = 5
 
 
 class LesionLayout(BaseModel):
@@ -43,7 +44,13 @@ def plan_lesions(
 ) -> LesionLayout:
     types = sorted({example.diagnosis for example in examples if example.diagnosis})
     split = options.type_classes and options.lesion_types and len(types) > 1
-    return LesionLayout(**usual_shape(summaries), types=types if split else [])
+    masks = [each for each in summaries if each.lesions]
+    enough = len(masks) >= _ENOUGH_MASKS
+    return LesionLayout(
+        one_lesion=enough and bool(np.mean([len(each.lesions) == 1 for each in masks]) > 0.95),
+        no_holes=enough and bool(np.mean([each.has_holes for each in masks]) < 0.05),
+        types=types if split else [],
+    )
 
 
 def plan_resolution(
@@ -53,13 +60,13 @@ def plan_resolution(
     typical = np.median([sorted(each.shape) for each in summaries], 0).tolist()
     shares = [np.median(each.area_shares) for each in summaries if each.lesions]
     needed = np.pi * (_LESION_WIDTH / 2) ** 2 / np.percentile(shares, 25) if shares else 0
-    pixels = size**2 or np.clip(needed, PATCH_PIXELS, _MAX_PATCHES * PATCH_PIXELS)
-    if not size and pixels < 1.4 * PATCH_PIXELS:
-        pixels = PATCH_PIXELS
+    pixels = size**2 or np.clip(needed, _PATCH_PIXELS, _MAX_PATCHES * _PATCH_PIXELS)
+    if not size and pixels < 1.4 * _PATCH_PIXELS:
+        pixels = _PATCH_PIXELS
     shape = round_shape(within(typical, pixels), size_multiple)
-    if size or pixels == PATCH_PIXELS:
+    if size or pixels == _PATCH_PIXELS:
         return {"shape": shape, "patch_size": shape}
-    return {"shape": shape, "patch_size": round_shape(within(shape, PATCH_PIXELS), size_multiple)}
+    return {"shape": shape, "patch_size": round_shape(within(shape, _PATCH_PIXELS), size_multiple)}
 
 
 def round_shape(shape: Sequence[float], size_multiple: int) -> Shape:
@@ -78,9 +85,8 @@ def remove_specks_and_holes(
         areas = np.bincount(regions.ravel())
         confidence = np.bincount(regions.ravel(), lesion_probability.ravel()) / np.maximum(areas, 1)
         areas[0] = 0
-        lesion_probability[
-            ((areas < 0.3 * areas.max()) & (confidence < 0.85))[regions] & predicted
-        ] = 0.3
+        is_speck = (areas < 0.3 * areas.max()) & (confidence < 0.85)
+        lesion_probability[is_speck[regions] & predicted] = 0.3
     if layout.no_holes:
         lesion_probability[ndimage.binary_fill_holes(predicted) & ~predicted] = 0.6
     return with_lesion_probability(probabilities, lesion, lesion_probability)
@@ -89,7 +95,7 @@ def remove_specks_and_holes(
 def with_lesion_probability(
     probabilities: np.ndarray, lesion: int, lesion_probability: np.ndarray
 ) -> np.ndarray:
-    """The other classes share what is left as they did before."""
+    """Replace the lesion's probability. The other classes share the rest as they did before."""
     others = probabilities + 1e-6
     others[lesion] = 0
     result = others / others.sum(0) * (1 - lesion_probability)

@@ -17,7 +17,12 @@ from napari_skinseg.methods.mask_summary import summarise
 from napari_skinseg.methods.networks import augmentation
 from napari_skinseg.methods.networks.crops import Batch
 from napari_skinseg.methods.networks.inference import MIRRORS, merge_channels, mirrored_outputs
-from napari_skinseg.methods.networks.inputs import band_inputs, landscape, read_pictures, upright
+from napari_skinseg.methods.networks.inputs import (
+    band_inputs,
+    landscape_inputs,
+    read_pictures,
+    transpose_if_portrait,
+)
 from napari_skinseg.methods.networks.layers import StandardisedNetwork
 from napari_skinseg.methods.networks.layout import (
     NetworkLayout,
@@ -94,14 +99,14 @@ class NetworkSegmenter(Segmenter):
             )
         examples = [*fit.examples, *fit.validation_examples[:_MAX_VALIDATION_EXAMPLES]]
         crops = read_pictures(fit, examples, self.spec, self.inputs, self.layout.shape)
-        owners = range(len(fit.examples))
+        example_of = range(len(fit.examples))
         diagnoses = [example.diagnosis for example in examples]
-        objective = Objective(crops, self.channels, diagnoses, owners, options)
+        objective = Objective(crops, self.channels, diagnoses, example_of, options)
         geometry = augmentation.GEOMETRIES[options.augmentation]
-        varying = Augmentation(
+        augmenter = Augmentation(
             self.layout.patch_size, geometry, options.augmentation, self.relight, crops.channels
         )
-        return self.fit_network(TrainingData(fit, options, crops, owners, objective, varying))
+        return self.fit_network(TrainingData(fit, options, crops, example_of, objective, augmenter))
 
     def fit_network(self, data: TrainingData) -> Effort:
         if not hasattr(self, "network"):
@@ -119,13 +124,13 @@ class NetworkSegmenter(Segmenter):
         sides = np.sort(scan.cube.shape[1:])
         working = sides * (np.prod(self.layout.shape) / sides.prod()) ** 0.5
         shapes = [round_shape(working * zoom, self.size_multiple) for zoom in self.test_scales]
-        inputs = landscape(self.inputs, scan, shapes[0])
+        inputs = landscape_inputs(self.inputs, scan, shapes[0])
         mirrors = MIRRORS if self.options.flips_at_test else MIRRORS[:1]
         outputs = [
             resize(mirrored_outputs(self._probabilities, resize(inputs, shape), mirrors), shapes[0])
             for shape in shapes
         ]
-        merged = merge_channels(upright(np.mean(outputs, 0), scan), self.channels)
+        merged = merge_channels(transpose_if_portrait(np.mean(outputs, 0), scan), self.channels)
         return replace(merged, probabilities=self.postprocess(merged.probabilities))
 
     def postprocess(self, probabilities: np.ndarray) -> np.ndarray:

@@ -35,15 +35,15 @@ def train_network(network: nn.Module, data: TrainingData, cases: Sequence[int]) 
 @torch.no_grad()
 def score_network(network: nn.Module, data: TrainingData, pictures: Sequence[int]) -> float:
     """Mean lesion Dice at working resolution."""
-    how = data.augmentation
+    patch_size = data.augmentation.patch_size
     scores = []
     for start in range(0, len(pictures), _SCORED_AT_ONCE):
         batch = data.crops.whole(pictures[start : start + _SCORED_AT_ONCE])
         with devices.mixed_precision(data.options.bfloat16):
-            if how.geometry.centred:
-                logits = _at_patch_size(network, batch.inputs, how.patch_size)
+            if data.augmentation.geometry.centred:
+                logits = _at_patch_size(network, batch.inputs, patch_size)
             else:
-                logits = tiled(network, batch.inputs, how.patch_size)
+                logits = tiled(network, batch.inputs, patch_size)
         scores.append(data.objective.score(logits, batch))
     return float(torch.cat(scores).mean())
 
@@ -54,7 +54,8 @@ def _at_patch_size(network: nn.Module, inputs: Tensor, patch_size: Sequence[int]
 
 
 def _train_phase(network: nn.Module, data: TrainingData, cases: Sequence[int]) -> Effort:
-    options, budget = data.options, data.fit.budget
+    options = data.options
+    budget = data.fit.budget
     checks = trainer.Checks(every=max(40, len(cases) // options.batch_size))
     if data.validation_pictures:
         checks.validation_score = partial(score_network, network, data, data.validation_pictures)

@@ -23,19 +23,19 @@ Relight = Callable[[Batch, Tensor], Tensor]
 @dataclass(frozen=True)
 class Augmentation:
     """How crops are cut and varied. `style` is the option of that name. Noise is added only to
-    the first `pictured` inputs."""
+    the first `image_channels` inputs."""
 
     patch_size: Shape
     geometry: augmentation.Geometry
     style: str
     relight: Relight
-    pictured: int
+    image_channels: int
 
-    def vary(self, batch: Batch) -> Batch:
+    def apply(self, batch: Batch) -> Batch:
         with batch.inputs.device:
             if self.style == "twente-noise":
-                pictured, rest = batch.inputs.tensor_split([self.pictured], 1)
-                return replace(batch, inputs=torch.cat([augmentation.degrade(pictured), rest], 1))
+                image, rest = batch.inputs.tensor_split([self.image_channels], 1)
+                return replace(batch, inputs=torch.cat([augmentation.degrade(image), rest], 1))
             if self.style != "standard":
                 return batch
             light = augmentation.lighting(len(batch.inputs), self.patch_size)
@@ -44,45 +44,46 @@ class Augmentation:
 
 @dataclass(frozen=True)
 class TrainingData:
-    """`owners` gives for each training picture its place among the fit's examples. The validation
-    pictures come after those in `crops`."""
+    """A fit's pictures, with their augmentation and their loss.
+
+    `crops` holds the training pictures, and then the validation pictures. `example_of` gives each
+    training picture's place among the fit's examples.
+    """
 
     fit: Fit
     options: NetworkOptions
     crops: Crops
-    owners: Sequence[int]
+    example_of: Sequence[int]
     objective: Objective
     augmentation: Augmentation
 
     @property
     def cases(self) -> list[int]:
-        return sorted(set(self.owners))
+        return sorted(set(self.example_of))
 
     @property
     def validation_pictures(self) -> list[int]:
-        return list(range(len(self.owners), len(self.crops.planes)))
+        return list(range(len(self.example_of), len(self.crops.planes)))
 
     def pictures_of(self, cases: Sequence[int]) -> list[int]:
         wanted = set(cases)
-        return [picture for picture, owner in enumerate(self.owners) if owner in wanted]
+        return [picture for picture, case in enumerate(self.example_of) if case in wanted]
 
     def batches(self, cases: Sequence[int], size: int) -> Iterator[Batch]:
         pictures = self.pictures_of(cases)
-        weights = [self.fit.examples[self.owners[picture]].weight for picture in pictures]
+        weights = [self.fit.examples[self.example_of[picture]].weight for picture in pictures]
         listed = np.repeat(pictures, weights).tolist()
-        how = self.augmentation
-        return map(how.vary, self.crops.batches(listed, size, how.patch_size, how.geometry))
+        crops = self.crops.batches(
+            listed, size, self.augmentation.patch_size, self.augmentation.geometry
+        )
+        return map(self.augmentation.apply, crops)
 
     def phases(self, shares: Sequence[float]) -> list["TrainingData"]:
         """Split into consecutive phases, each with that share of the budget and of the progress."""
-        fit = self.fit
         starts = np.cumsum([0, *shares]) / sum(shares)
-        return [
-            replace(
-                self,
-                fit=replace(
-                    fit, budget=fit.budget.share(share), on_progress=between(fit.on_progress, *span)
-                ),
-            )
-            for share, span in zip(shares, pairwise(starts.tolist()), strict=True)
-        ]
+        phases = []
+        for share, span in zip(shares, pairwise(starts.tolist()), strict=True):
+            budget = self.fit.budget.share(share)
+            fit = replace(self.fit, budget=budget, on_progress=between(self.fit.on_progress, *span))
+            phases.append(replace(self, fit=fit))
+        return phases

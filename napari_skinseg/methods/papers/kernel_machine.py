@@ -3,7 +3,7 @@ products."""
 
 import time
 import warnings
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 from scipy.special import log_expit, softmax
@@ -43,20 +43,12 @@ def fit_svm(
     )
     penalty, gamma = _hyperparameters(point)
     svm = SVC(C=penalty, gamma=gamma, max_iter=10 * _MAX_ITERATIONS).fit(scaled, labels)
-    ends = np.cumsum([0, *svm.n_support_])
-    pairs = list(combinations(range(len(svm.classes_)), 2))
-    coefficients = np.zeros((len(svm.support_), len(pairs)))
-    for pair, (first, second) in enumerate(pairs):
-        for class_index, row in ((first, second - 1), (second, first)):
-            coefficients[ends[class_index] : ends[class_index + 1], pair] = svm.dual_coef_[
-                row, ends[class_index] : ends[class_index + 1]
-            ]
-    sign = -1 if len(pairs) == 1 else 1  # scikit-learn turns the two-class case around.
+    sign = -1 if len(svm.classes_) == 2 else 1  # scikit-learn turns the two-class case around.
     arrays = {
         "centre": centre,
         "spread": spread,
         "support": svm.support_vectors_,
-        "votes": sign * coefficients,
+        "votes": sign * _pair_coefficients(svm),
         "intercept": sign * svm.intercept_,
         "gamma": [gamma],
     }
@@ -80,6 +72,17 @@ def svm_probabilities(svm: Arrays, features: np.ndarray, classes: int) -> np.nda
     probabilities = np.zeros((len(features), classes), np.float32)
     probabilities[:, fitted_classes] = softmax(scores, 1)
     return probabilities
+
+
+def _pair_coefficients(svm: SVC) -> np.ndarray:
+    """The (support vector, pair of classes) matrix, which scikit-learn stores packed."""
+    own_vectors = [slice(*span) for span in pairwise(np.cumsum([0, *svm.n_support_]))]
+    pairs = list(combinations(range(len(svm.classes_)), 2))
+    coefficients = np.zeros((len(svm.support_), len(pairs)))
+    for pair, (first, second) in enumerate(pairs):
+        coefficients[own_vectors[first], pair] = svm.dual_coef_[second - 1, own_vectors[first]]
+        coefficients[own_vectors[second], pair] = svm.dual_coef_[first, own_vectors[second]]
+    return coefficients
 
 
 def _hyperparameters(point: np.ndarray) -> tuple[float, float]:

@@ -6,7 +6,7 @@ from napari_skinseg.methods.method import Method
 from napari_skinseg.methods.options import NetworkOptions
 from napari_skinseg.methods.papers.options import CnsvmOptions, SvmOptions, WhaleOptions
 
-_HERE = "napari_skinseg.methods.papers"
+_PACKAGE = "napari_skinseg.methods.papers"
 _NETWORK_INPUT = "at about 128 × 160 pixels, or in crops of that size if the lesions are small"
 _PIXEL_INPUT = "one pixel at a time, at up to 40,000 pixels a picture"
 _COURTENAY_PAPER = "Courtenay et al., 2022, doi:10.3390/jcm11092315"
@@ -37,7 +37,9 @@ _COURTENAY = {
     "batch_size": 128,
     "window": 0.3,
 }
-_VGG16, _VGG19, _RESNET34 = "vgg16.tv_in1k", "vgg19.tv_in1k", "resnet34.a1_in1k"
+_VGG16 = "vgg16.tv_in1k"
+_VGG19 = "vgg19.tv_in1k"
+_RESNET34 = "resnet34.a1_in1k"
 
 
 def _karhu(name: str, title: str, network: str, factory: str, **more: Any) -> Method:
@@ -45,7 +47,7 @@ def _karhu(name: str, title: str, network: str, factory: str, **more: Any) -> Me
         name,
         title,
         f"{network} on all bands, with a pixel class per diagnosis (Karhu)",
-        f"{_HERE}.{factory}",
+        f"{_PACKAGE}.{factory}",
         NetworkOptions,
         _ADAM | {"type_classes": True, "encoder_rate": 0.3 if "weights" in more else 1},
         architecture=f"a {network} with a pixel class for each diagnosis",
@@ -61,7 +63,7 @@ def _twente(name: str, title: str, summary: str, factory: str, **more: Any) -> M
         name,
         title,
         f"{summary} (Twente)",
-        f"{_HERE}.{factory}",
+        f"{_PACKAGE}.{factory}",
         NetworkOptions,
         _TWENTE,
         architecture=summary,
@@ -123,7 +125,7 @@ PAPER_METHODS = (
         "stacked",
         "Stacked ensemble",
         "Hair removal, then a U-Net and a narrow ResNet under a meta-model",
-        f"{_HERE}.stacked:Stacked",
+        f"{_PACKAGE}.stacked:Stacked",
         NetworkOptions,
         _STACKED,
         architecture="hair removal, then a U-Net and a narrow ResNet under a learned meta-model",
@@ -135,7 +137,7 @@ PAPER_METHODS = (
         "whale-cnn",
         "Whale-optimised network",
         "Small CNN, designed and refined by whale optimisation",
-        f"{_HERE}.whale_cnn:WhaleCnn",
+        f"{_PACKAGE}.whale_cnn:WhaleCnn",
         WhaleOptions,
         {"optimiser": "adam", "weight_decay": 0, "augmentation": "flips", "dice_weight": 0},
         architecture="a three-stage convolutional network, designed and refined by whale"
@@ -148,7 +150,7 @@ PAPER_METHODS = (
         "cnsvm",
         "Spectral network with SVM",
         "1-D Inception network and an SVM on each spectrum (Courtenay)",
-        f"{_HERE}.cnsvm:Cnsvm",
+        f"{_PACKAGE}.cnsvm:Cnsvm",
         CnsvmOptions,
         _COURTENAY,
         architecture="two 1-D Inception modules and four dense layers, under a support vector"
@@ -160,7 +162,7 @@ PAPER_METHODS = (
         "svm",
         "Spectral SVM",
         "RBF support vector machine on each spectrum",
-        f"{_HERE}.svm:Svm",
+        f"{_PACKAGE}.svm:Svm",
         SvmOptions,
         architecture="a support vector machine with a radial basis kernel",
         input_size=_PIXEL_INPUT,

@@ -88,19 +88,12 @@ class WhaleCnn(NetworkSegmenter):
         trained = torch.cat([weight.flatten() for weight in head])
 
         def cost(point: np.ndarray) -> float:
-            moved = (
-                trained
-                + torch.from_numpy(2 * point - 1).to(trained) * _REFINING_RANGE * trained.std()
-            )
-            for weight, values in zip(
-                head, moved.split([each.numel() for each in head]), strict=True
-            ):
+            offset = torch.from_numpy(2 * point - 1).to(trained) * _REFINING_RANGE * trained.std()
+            parts = (trained + offset).split([weight.numel() for weight in head])
+            for weight, values in zip(head, parts, strict=True):
                 weight.copy_(values.view_as(weight))
-            return float(
-                data.objective.loss(
-                    upsample_like(network.head(features), subsampled.targets), subsampled
-                )
-            )
+            logits = upsample_like(network.head(features), subsampled.targets)
+            return float(data.objective.loss(logits, subsampled))
 
         limit = replace(budget, steps=min(budget.steps or _REFINING_ROUNDS, _REFINING_ROUNDS))
         search = whale_search(
