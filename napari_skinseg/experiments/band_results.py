@@ -13,7 +13,7 @@ from napari_skinseg.experiments.comparisons import (
     finds_lesions,
 )
 from napari_skinseg.experiments.fold_results import MethodResult, Record
-from napari_skinseg.experiments.results import FORMAT, Evaluation, skipped_filter
+from napari_skinseg.experiments.results import FORMAT, Evaluation
 from napari_skinseg.formats.text import counted
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.scoring.intervals import Estimate, mean_interval
@@ -117,7 +117,7 @@ class BandCurve(_Stored):
 
     def skipped_filter(self) -> str:
         """A sentence if only the row of all bands could be smoothed or differentiated."""
-        return skipped_filter(self.evaluation.rows[0].preparation, bands_are_chosen=True)
+        return self.evaluation.rows[0].preparation.skipped_filter(bands_are_chosen=True)
 
     def rows(self) -> list[MethodResult]:
         """By number of bands, then RGB, then all bands."""

@@ -20,7 +20,6 @@ from napari_skinseg.experiments.paper.plot import Plot, paper_style
 from napari_skinseg.experiments.paper.sources import ASSISTED, PREDICTED, Sources
 from napari_skinseg.experiments.paper.table import Table
 from napari_skinseg.experiments.paper.types import type_tables
-from napari_skinseg.experiments.results import skipped_filter
 from napari_skinseg.formats.text import counted
 from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
 from napari_skinseg.study.cubes import input_files
@@ -153,7 +152,6 @@ def _statements(sources: Sources) -> dict[str, Any]:
         "evaluation": evaluation,
         "first": first,
         "type_descriptions": type_descriptions(evaluation.methods),
-        "skipped_filter": skipped_filter(first.preparation),
         "cubes": any(case.recording.scale != "photograph" for case in cases),
         "nameless": sum(not case.patient for case in cases),
         "approximate": any(case.recording.digest_only for case in cases),

@@ -225,7 +225,7 @@ class Evaluation(Record):
     def _caveats(self) -> Iterator[str]:
         if self.rows[0].preparation != Preparation():
             yield self.rows[0].preparation.sentence()
-        if skipped := skipped_filter(self.rows[0].preparation):
+        if skipped := self.rows[0].preparation.skipped_filter():
             yield skipped
         if free := len(self.lesion_free):
             found = ", ".join(f"{r.title} in {len(self.false_lesions(r))}" for r in self.full_rows)
@@ -271,17 +271,6 @@ class Evaluation(Record):
             }
             for name, metrics in scored.items()
         }
-
-
-def skipped_filter(preparation: Preparation, bands_are_chosen: bool = False) -> str:
-    """A sentence if chosen bands keep the recipe's filter from being applied, and else nothing."""
-    if not (preparation.window and (preparation.bands or bands_are_chosen)):
-        return ""
-    step = "derivative" if preparation.derivative else "smoothing"
-    return (
-        f"The study's {step} was not applied to the chosen bands, because it needs the"
-        " neighbouring bands."
-    )
 
 
 def _mean(values: Iterable[float]) -> float | None:

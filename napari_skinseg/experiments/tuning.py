@@ -62,6 +62,8 @@ class Tuned:
         Each trial's number, settings and Dice, which `table` gives as a DataFrame.
     without_starter
         Whether the trials started from general weights, as the starter had seen their cases.
+    notice
+        Says if the study's smoothing or derivative could not be applied to the chosen bands.
     """
 
     method: str
@@ -71,6 +73,7 @@ class Tuned:
     trials: int
     history: list[dict[str, Any]] = field(default_factory=list, repr=False)
     without_starter: bool = False
+    notice: str = ""
 
     @property
     def message(self) -> str:
@@ -79,7 +82,8 @@ class Tuned:
             f"Best of {self.trials} trials: --method {self.method} {flags}\nDice {self.dice:.3f} on"
             f" the patients that chose it, against {self.default_dice:.3f} for the defaults. Tune"
             f" again to search further.{_NOT_FROM_STARTER if self.without_starter else ''}"
-        )
+            f" {self.notice}"
+        ).rstrip()
 
     def table(self) -> pd.DataFrame:
         """One row for each trial, with its settings and its Dice."""
@@ -181,6 +185,7 @@ class _Tuner:
             trials=self.done,
             history=history,
             without_starter=bool(self.forced),
+            notice=self.recipe.skipped_filter(),
         )
 
     def _trials_file(self, data: list[Any]) -> Path:

@@ -226,7 +226,7 @@ def _score_sentence(run: TrainingRun, scores: Mapping[str, float]) -> str:
     patients = len({example.patient for example in scored})
     kind = " (synthetic data)" if any(example.synthetic for example in scored) else ""
     assisted = sum(example.drawn_by == "assistant" for example in scored)
-    flattery = f"That flatters it, as the assistant helped with {assisted} of those masks."
+    flattery = f"That flatters it, as the starter helped to draw {assisted} of those masks."
     return _joined(
         f"Lesion Dice {np.mean(list(scores.values())):.3f} on"
         f" {counted(patients, 'held-out patient')}{kind}.",
@@ -244,7 +244,7 @@ def _healthy_sentence(scores: Sequence[float]) -> str:
 def _preparation_sentence(model: Model) -> str:
     recipe = model.card.preparation
     is_prepared = model.card.scale != "photograph" and (recipe.selects or recipe.transforms)
-    return recipe.sentence() if is_prepared else ""
+    return _joined(recipe.sentence(), recipe.skipped_filter()) if is_prepared else ""
 
 
 def _types_sentence(run: TrainingRun, model: Model) -> str:
@@ -253,7 +253,7 @@ def _types_sentence(run: TrainingRun, model: Model) -> str:
         return ""
     return (
         f"It gives no lesion types, because the weights {TEXTURE_ENCODER} could not be downloaded."
-        " Retrain once while online, or see the manual's page on methods."
+        " Retrain once while online, or see 'Working offline' in the manual."
     )
 
 

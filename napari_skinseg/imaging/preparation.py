@@ -110,6 +110,16 @@ class Preparation(BaseModel):
                 kept[band] = False
         return kept
 
+    def skipped_filter(self, bands_are_chosen: bool = False) -> str:
+        """A sentence if chosen bands keep the filter from being applied, and else nothing."""
+        if not (self.window and (self.bands or bands_are_chosen)):
+            return ""
+        step = "derivative" if self.derivative else "smoothing"
+        return (
+            f"The study's {step} was not applied to the chosen bands, because it needs the"
+            " neighbouring bands."
+        )
+
     def sentence(self) -> str:
         """The recipe in words, as for a paper's Methods section."""
         steps = []

@@ -52,3 +52,12 @@ def test_a_fixed_setting_stays_fixed(study):
     tuned = skinseg.tune(study, SPEC.model_copy(update={"options": {"spectra": 200}}))
     assert tuned.table()["spectra"].tolist() == [200, 200]
     assert tuned.table()["window"].nunique() == 2
+
+
+def test_training_and_tuning_say_when_chosen_bands_skip_the_filter(study):
+    with study.editing() as manifest:
+        manifest.preparation = skinseg.Preparation(window=5)
+    few = {"method": "svm", "steps": 1, "bands": (540, 660, 800), "options": {"spectra": 100}}
+    skipped = "The study's smoothing was not applied to the chosen bands"
+    assert skipped in skinseg.train(study, skinseg.TrainingSpec(**few)).message
+    assert skipped in skinseg.tune(study, skinseg.TuningSpec(trials=1, **few)).message
