@@ -1,11 +1,14 @@
 """Diagnoses: their spelling, and which one a close call goes to."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from napari_skinseg.imaging.prediction import UNSURE
 
 CLOSE_CALL = 0.1
+
+_NEGATED = re.compile(r"^\s*not\b|\b(non|not|no)\W*(a\W+|malignant\W*)?melanoma", re.IGNORECASE)
 
 
 def plain_diagnosis(diagnosis: str) -> str:
@@ -26,8 +29,9 @@ def usual_spellings(diagnoses: Iterable[str | None]) -> dict[str, str]:
 
 def is_melanoma(diagnosis: str) -> bool:
     plain = plain_diagnosis(diagnosis)
-    named = "melanoma" in plain and not plain.startswith(("non", "not", "nomelanoma"))
-    return named or plain in ("mel", "mm", "lm", "lmm", "lentigomaligna")
+    if plain in ("mel", "mm", "lm", "lmm", "lentigomaligna"):
+        return True
+    return "melanoma" in plain and not _NEGATED.search(diagnosis.replace("_", " "))
 
 
 def choose_type(

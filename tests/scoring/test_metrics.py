@@ -12,7 +12,7 @@ import napari_skinseg as skinseg
 from napari_skinseg.scoring import metrics
 from napari_skinseg.scoring.doubt import doubt
 from napari_skinseg.scoring.intervals import mean_interval
-from napari_skinseg.scoring.risk import choose_type, usual_spellings
+from napari_skinseg.scoring.risk import choose_type, is_melanoma, usual_spellings
 from tests.making import blob
 
 pytestmark = pytest.mark.filterwarnings("ignore:::sklearn")
@@ -131,3 +131,14 @@ def test_a_close_call_goes_to_the_riskier_type():
 def test_doubt_grows_with_a_soft_border():
     sharp = blob(SHAPE).astype(float)
     assert doubt(sharp) == 0 < doubt(ndimage.gaussian_filter(sharp, 8)) < doubt(0 * sharp) == 1
+
+
+def test_only_a_denial_of_melanoma_itself_makes_it_none():
+    melanomas = ["Non-ulcerated melanoma", "nodular melanoma", "Melanoma, no ulceration", "LMM"]
+    others = [
+        "Skin cancer (non-melanoma)",
+        "nonmelanoma",
+        "benign, not melanoma",
+        "not is_melanoma",
+    ]
+    assert list(filter(is_melanoma, melanomas + others)) == melanomas
