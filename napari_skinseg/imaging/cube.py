@@ -110,6 +110,8 @@ class Cube:
                 f"The array's shape is {array.shape}. A cube needs (band, row, column), and one"
                 " wavelength for each band."
             )
+        if scale not in (None, *get_args(Scale)):
+            raise SkinsegError(f"The scale '{scale}' is not one of {', '.join(get_args(Scale))}.")
         return cls(ArraySource(array), stored_wavelengths=nanometres, stated_scale=scale)
 
     @classmethod
@@ -183,12 +185,11 @@ class Cube:
             return "reflectance"
         if self.stated_scale is not None:
             return self.stated_scale
-        # Each live band has one vote, so that a dead or wild one decides nothing.
+        # Each band with data has one vote, so that a dead or wild one decides nothing.
         bands = [band[np.isfinite(band)] for band in self.sample]
-        live = [band for band in bands if band.any()] or [band for band in bands if band.size]
-        votes = [np.mean(band > _HIGHEST_REFLECTANCE) <= 0.01 for band in live]
-        low = bool(votes) and np.mean(votes) >= 0.5
-        return "reflectance" if low else "counts"
+        usable = [band for band in bands if band.any()] or [band for band in bands if band.size]
+        votes = [np.mean(band > _HIGHEST_REFLECTANCE) <= 0.01 for band in usable]
+        return "reflectance" if votes and np.mean(votes) >= 0.5 else "counts"
 
     @cached_property
     def sample(self) -> np.ndarray:

@@ -204,3 +204,9 @@ def test_a_new_file_is_seen_though_its_folder_keeps_its_time(tmp_path):
     envi(tmp_path / "white.hdr", CUBE * 2)
     os.utime(tmp_path, (1e9, 1e9))
     assert np.allclose(values(scan), 0.5)
+
+
+def test_a_cube_with_bad_bands_has_a_cache_key_for_each_stated_scale(tmp_path):
+    path = envi(tmp_path / "a.hdr", CUBE, extra="bbl = {1, 1, 1, 0, 1}")
+    first, second = (skinseg.open_cube(path, reflectance_scale=full) for full in (4095, 10000))
+    assert first.key != second.key

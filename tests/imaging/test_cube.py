@@ -47,3 +47,8 @@ def test_a_cube_that_vanishes_or_shrinks_is_refused_not_fatal(tmp_path, interlea
     (tmp_path / "a.raw").unlink()
     with pytest.raises(skinseg.SkinsegError, match="not found"):
         cube.spectrum(0, 0)
+
+
+def test_an_unknown_scale_is_refused():
+    with pytest.raises(skinseg.SkinsegError, match="reflectance, counts, photograph"):
+        skinseg.Cube.from_array(counts(), scale="radiance")

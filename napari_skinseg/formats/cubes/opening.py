@@ -23,7 +23,7 @@ from napari_skinseg.imaging.cube import Cube, Scale
 WAVELENGTH_LISTS = ("wavelengths.csv", "wavelengths.txt")
 
 _SENSOR_CEILINGS = (1023, 4095, 16383)
-_FINISHED = {"reflectance", "refl", "calibrated", "absorbance"}
+_CALIBRATED_WORDS = {"reflectance", "refl", "calibrated", "absorbance"}
 
 
 def open_cube(path: str | os.PathLike[str], **options: Any) -> Cube:
@@ -63,9 +63,9 @@ def recordings_in(folder: Path) -> list[Path]:
     for part in ("results", "capture"):
         if "capture" in inside and part in inside and inside[part].is_dir():
             found = _cubes_in(inside[part])
-            finished = [path for path in found if set(words(path.stem)) & _FINISHED]
-            if finished or (found and part == "capture"):
-                return finished or found
+            processed = [path for path in found if set(words(path.stem)) & _CALIBRATED_WORDS]
+            if processed or (found and part == "capture"):
+                return processed or found
     return []
 
 
@@ -93,29 +93,30 @@ def _open_folder(folder: Path, options: Reading) -> Cube:
     return _open_stored(found[0], options)
 
 
-def _remarked(cube: Cube, remark: str) -> Cube:
+def _with_remark(cube: Cube, remark: str) -> Cube:
     return replace(cube, remarks=(*cube.remarks, remark))
 
 
 def _with_wavelengths(cube: Cube, options: Reading) -> Cube:
     if cube.wavelengths is not None:
         return cube
-    bands, stated = cube.shape[0], options.wavelengths
+    bands = cube.shape[0]
+    stated = options.wavelengths
     if not stated and (beside := _list_beside(cube)):
         try:
             stated = listed_in(beside, strict=not options.as_first_release)
         except SkinsegError as fault:
-            return _remarked(cube, f"it has no wavelengths, because {fault}")
+            return _with_remark(cube, f"it has no wavelengths, because {fault}")
         if len(stated) != bands:
             cause = f"lists {len(stated)} wavelengths for {bands} bands"
-            return _remarked(cube, f"{beside.name} {cause}, and was not used")
+            return _with_remark(cube, f"{beside.name} {cause}, and was not used")
     if stated:
         return replace(cube, stored_wavelengths=to_nanometres(cube.path, stated, bands))
     return cube
 
 
 def _scale_of(cube: Cube, options: Reading) -> Scale:
-    """The first release judged all bands together, and its cases keep their calibration."""
+    """The cube's scale. Cases from the first release keep its rule, which pools all bands."""
     if not options.as_first_release or cube.stated_scale or cube.calibration:
         return cube.scale
     values = cube.sample[np.isfinite(cube.sample)]
@@ -142,12 +143,14 @@ def _calibrate(cube: Cube, options: Reading) -> Cube:
         kind: _open_reference(Path(path), options) for kind, path in chosen.items() if path
     }
     stated_white = options.white or options.white_region
-    finished = cube.stated_scale == "reflectance" or set(words(stem_of(cube.path))) & _FINISHED
-    if finished and (from_counts := _calibrate_scaled_counts(cube, references, options)):
+    processed = (
+        cube.stated_scale == "reflectance" or set(words(stem_of(cube.path))) & _CALIBRATED_WORDS
+    )
+    if processed and (from_counts := _calibrate_scaled_counts(cube, references, options)):
         return from_counts
-    if finished and stated_white:
+    if processed and stated_white:
         cube = replace(cube, stated_scale="reflectance")
-    elif finished or (is_reference(cube.path) and not references):
+    elif processed or (is_reference(cube.path) and not references):
         return cube
     cube, references = _with_found_references(cube, references, options)
     white = options.white_region or references.get("white")
@@ -155,20 +158,24 @@ def _calibrate(cube: Cube, options: Reading) -> Cube:
         if options.dark:
             raise SkinsegError(f"{cube.path} has a dark reference but no white. Choose --white.")
         if references:
-            return _remarked(cube, "its dark reference was not used, as it has no white one")
+            return _with_remark(cube, "its dark reference was not used, as it has no white one")
         return cube
     raw_white = isinstance(white, Cube) and _scale_of(white, options) == "counts"
     if raw_white and _scale_of(cube, options) == "reflectance":
         if not stated_white:
-            return _remarked(cube, "it is reflectance already, so its references were not used")
+            return _with_remark(cube, "it is reflectance already, so its references were not used")
         cube = replace(cube, stated_scale="reflectance")
     return calibrated(cube, white, references.get("dark"), references.get("white_dark"))
 
 
 def _calibrate_scaled_counts(cube: Cube, chosen: dict[str, Cube], options: Reading) -> Cube | None:
-    """Some cameras give raw captures a `reflectance scale factor`: the sensor's highest count."""
-    full, name = envi.stated_full_scale(cube), set(words(stem_of(cube.path)))
-    if not full or name & _FINISHED or is_reference(cube.path):
+    """Calibrate a raw capture that claims to be reflectance. None if the cube is not one.
+
+    Some cameras state the sensor's highest count as a `reflectance scale factor`.
+    """
+    full = envi.stated_full_scale(cube)
+    name = set(words(stem_of(cube.path)))
+    if not full or name & _CALIBRATED_WORDS or is_reference(cube.path):
         return None
     stated_white = options.white or options.white_region
     if options.as_first_release and not stated_white:
@@ -178,7 +185,9 @@ def _calibrate_scaled_counts(cube: Cube, chosen: dict[str, Cube], options: Readi
             replace(cube, stated_scale=None), chosen, options
         )
     except SkinsegError as fault:
-        return None if stated_white else _remarked(cube, f"no reference was used, because {fault}")
+        return (
+            None if stated_white else _with_remark(cube, f"no reference was used, because {fault}")
+        )
     is_raw = (
         full in _SENSOR_CEILINGS
         or (stated_white and full in (255, 65535))
@@ -195,7 +204,10 @@ def _calibrate_scaled_counts(cube: Cube, chosen: dict[str, Cube], options: Readi
 def _with_found_references(
     cube: Cube, chosen: dict[str, Cube], options: Reading
 ) -> tuple[Cube, dict[str, Cube]]:
-    """A stray reference of another camera setting is passed over; the cube's own must fit."""
+    """Add the references that lie beside the cube to the chosen ones.
+
+    One that does not fit is passed over with a remark, unless it is named after this cube.
+    """
     if not options.find_references:
         return cube, chosen
     wanted = {"dark"} if options.white or options.white_region else set(REFERENCE_FIELDS)
@@ -203,7 +215,7 @@ def _with_found_references(
     for kind, (path, own) in references_beside(cube.path, wanted - set(chosen)).items():
         reference = _open_reference(path, options)
         if not own and (cause := mismatch(cube, reference)):
-            cube = _remarked(cube, f"{path.name} does not fit and was not used: {cause}")
+            cube = _with_remark(cube, f"{path.name} does not fit and was not used: {cause}")
         else:
             references[kind] = reference
     return cube, references
@@ -215,11 +227,12 @@ def _open_reference(path: Path, options: Reading) -> Cube:
 
 
 def _cache_key(cube: Cube, options: Reading) -> str:
-    """Quick to compute, the same after a move, and different after any edit or recalibration."""
+    """A quick hash that survives a move, but no edit or recalibration."""
     recipe = options.model_dump_json(include={"variable", "band_axis", "white_region"})
     if not options.as_first_release:
         recipe += str(options.reader_version)
-    digest = hashlib.sha256(f"{recipe}{cube.shape}{np.sum(cube.gain)}{cube.stated_scale}".encode())
+    gain = np.nansum(cube.gain)  # A bad band's gain is NaN, which would hide the others.
+    digest = hashlib.sha256(f"{recipe}{cube.shape}{gain}{cube.stated_scale}".encode())
     digest.update(np.asarray(0 if cube.wavelengths is None else cube.stored_wavelengths).tobytes())
     for part in [cube, *cube.references]:
         for file in part.files:
