@@ -14,8 +14,9 @@ from napari_skinseg.editing.annotation import Origin
 from napari_skinseg.errors import SkinsegError, WriteError
 from napari_skinseg.experiments.parallel import run_tasks
 from napari_skinseg.experiments.starter_model import is_starter
+from napari_skinseg.formats.case_ids import case_ids
 from napari_skinseg.formats.cubes.opening import open_with
-from napari_skinseg.formats.discovery import case_ids, discover
+from napari_skinseg.formats.discovery import discover
 from napari_skinseg.formats.masks.files import Mask, write_mask
 from napari_skinseg.formats.model_cards import CARD, read_card
 from napari_skinseg.formats.outputs import guard_outputs

@@ -19,9 +19,10 @@ _STUDY_PARTS = ("annotations", "cache", "evaluations", "jobs", "models", "tuning
 
 
 def holds_by_products(folder: Path) -> bool:
-    """PH2 keeps the regions of single colours in `x_roi`, beside the lesion's `x_lesion`."""
+    """Whether a folder holds only illustrations, other kinds of region or a study's own files."""
     name = folder.name
     if name.lower().endswith("_roi"):
+        # PH2 keeps the regions of single colours in `x_roi`, beside the lesion's `x_lesion`.
         return folder.with_name(f"{name[:-4]}_lesion").exists()
     if name in _STUDY_PARTS:
         return folder.with_name("study.json").exists()
@@ -42,8 +43,10 @@ def superseded(images: Iterable[Path]) -> dict[Path, str]:
     scans: dict[Path, dict[str, Path]] = {}
     for path in sorted((path for path in stems if not is_picture(path)), key=_preference):
         scans.setdefault(path.parent, {}).setdefault(_scan_name(stems[path]), path)
+    if not scans:
+        return {}
     found = {}
-    for path, stem in stems.items() if scans else ():
+    for path, stem in stems.items():
         beside = scans.get(path.parent, {})
         if not is_picture(path):
             if stems[beside[_scan_name(stem)]] != stem:
@@ -54,13 +57,13 @@ def superseded(images: Iterable[Path]) -> dict[Path, str]:
 
 
 def _scan_name(stem: str) -> str:
-    """Without what TIVITA adds to a cube's name, or Headwall to its processed copies."""
+    """A stem without what TIVITA adds to it, or Headwall to its processed copies."""
     match = _PROCESSED.fullmatch(stem.removesuffix("_speccube"))
     return match[1] if match and (match[1].startswith("raw") or "_or" not in match[2]) else stem
 
 
 def _preference(path: Path) -> tuple[bool, int]:
-    """Reflectance, else the capture, which its references calibrate; and the least resampled."""
+    """A sort key that puts reflectance first, and then the least processed stage."""
     return "_rf" not in path.stem.lower(), len(stem_of(path))
 
 

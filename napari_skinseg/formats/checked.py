@@ -8,7 +8,7 @@ from napari_skinseg.errors import SkinsegError
 
 
 class Checked(BaseModel):
-    """A wrong name or value is a refusal like any other."""
+    """A frozen record that raises `SkinsegError` for a wrong name or value."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 

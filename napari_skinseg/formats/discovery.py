@@ -1,9 +1,7 @@
-"""Sorting files and folders into cubes, masks and the rest, and naming the cubes."""
+"""Sorting files and folders into cubes, masks and the rest."""
 
 import os
-import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,14 +19,13 @@ from napari_skinseg.formats.masks.readers import MASK_FORMATS, ending_of, masks_
 from napari_skinseg.formats.masks.recognition import Recogniser, is_mask_folder
 from napari_skinseg.formats.masks.stored import MaskFile
 from napari_skinseg.formats.tables import files as tables
-from napari_skinseg.formats.text import folded, natural_order
+from napari_skinseg.formats.text import natural_order
 
 TABLES = "tables"
 
 _DEEPEST = 100
 _UNKNOWN = "files that are neither images nor masks"
 _BY_PRODUCTS = "by-products of a camera or an annotation tool"
-_EVERY_SCAN = re.compile(r"raw(_\d+)?(_r[df]|_or)*|capture|data|measurement", re.IGNORECASE)
 _NEED_A_HEADER = (".raw", ".img", ".bil", ".bip", ".bsq", ".hyspex", ".cu3s")
 
 
@@ -50,58 +47,29 @@ class Found:
 @remembering()
 def discover(paths: Iterable[Path], mask_folder: Path | None = None) -> Found:
     """Everything under `paths`, each cube once. With `mask_folder`, only its masks count."""
-    found, roots = Found(), [path.absolute() for path in paths]
-    mask_root = os.path.realpath(mask_folder) if mask_folder else None
+    found = Found()
+    roots = [path.absolute() for path in paths]
     # A folder of masks among the images holds no cases, whatever it is called.
-    seen = {mask_root} - set(map(os.path.realpath, roots)) if mask_root else set()
+    seen = {os.path.realpath(mask_folder)} if mask_folder else set()
+    seen -= set(map(os.path.realpath, roots))
     entries = dict(entry for root in roots for entry in _Walk(found, seen).under(root))
-    _sort(entries, found)
+    _classify(entries, found)
     if len(roots) == 1 and found.masks == [MaskFile(roots[0])] and _is_plain_picture(roots[0]):
-        found.cubes, found.masks = roots, []
+        found.cubes = roots
+        found.masks = []
     others = by_products.superseded(found.cubes)
     for path, reason in others.items():
         found.pass_over(reason, path)
     found.cubes = [path for path in found.cubes if path not in others]
     if mask_folder:
         chosen = _masks_under(mask_folder.absolute(), found, {*found.cubes, *others})
-        unused = dict.fromkeys(set(found.masks) - set(chosen))
+        unused = set(found.masks) - set(chosen)
         found.pass_over("masks outside the chosen folder", *sorted(each.path for each in unused))
         found.masks = chosen
     return found
 
 
-def case_ids(paths: Sequence[Path], taken: Collection[str] = ()) -> list[str]:
-    """Stems; one that clashes, or that a camera gives to every scan, takes its folder's name."""
-    used = {folded(name) for name in taken}
-    stems = [stem_of(path) for path in paths]
-    depths = [int(bool(_EVERY_SCAN.fullmatch(stem))) for stem in stems]
-
-    def name(at: int) -> str:
-        folders = [part for part in paths[at].parts[1:-1] if part not in ("capture", "results")]
-        joined = "_".join([*folders[max(0, len(folders) - depths[at]) :], stems[at]])
-        return re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", joined).strip(". ")[-150:] or "case"
-
-    for _ in range(3):
-        keys = [folded(name(at)) for at in range(len(paths))]
-        counts = Counter(keys)
-        if len(counts) == len(keys) and used.isdisjoint(counts):
-            break
-        twins = Counter(zip(keys, (path.parent for path in paths), strict=True))
-        for at, (key, path) in enumerate(zip(keys, paths, strict=True)):
-            if key in used or counts[key] > twins[key, path.parent] or counts[key] > 1 > depths[at]:
-                depths[at] += 1
-    ids = []
-    for at in range(len(paths)):
-        unique, number = name(at), 1
-        while folded(unique) in used:
-            number += 1
-            unique = f"{name(at)}_{number}"
-        used.add(folded(unique))
-        ids.append(unique)
-    return ids
-
-
-def _sort(entries: dict[Path, bool], found: Found) -> None:
+def _classify(entries: dict[Path, bool], found: Found) -> None:
     """`entries` says of each file or cube's folder whether it lies in a folder named for masks."""
     recogniser = Recogniser(
         {bare_name(stem_of(path)) for path, masks in entries.items() if not masks}
@@ -112,7 +80,7 @@ def _sort(entries: dict[Path, bool], found: Found) -> None:
         elif is_reference(path) and path.exists():
             found.references.append(path)
         else:
-            is_image, masks = recogniser.sort(path, in_mask_folder)
+            is_image, masks = recogniser.classify(path, in_mask_folder)
             if is_image:
                 found.cubes.append(path)
             found.masks += masks
@@ -127,7 +95,7 @@ def _masks_under(folder: Path, found: Found, images: set[Path]) -> list[MaskFile
         if ending_of(path) in MASK_FORMATS:
             masks += _outlines(path, found)
         elif reader in (readers.ARRAYS, readers.ENVI):
-            held = Recogniser(()).sort(path, in_mask_folder=True)[1]
+            held = Recogniser().classify(path, in_mask_folder=True).masks
             masks += held
             if not held and path not in images and path not in found.references:
                 found.pass_over("cubes among the masks", path)
@@ -160,17 +128,17 @@ class _Walk:
         """Each candidate, and whether it lies in a folder that is named for masks."""
         waiting = [(root, root.is_dir() and is_mask_folder(root.name))]
         while waiting:
-            path, hinted = waiting.pop()
+            path, in_mask_folder = waiting.pop()
             try:
                 if not path.is_dir():
-                    yield from ((each, hinted) for each in self._file(path, path is root))
+                    yield from ((each, in_mask_folder) for each in self._file(path, path is root))
                 elif len(path.parts) - len(root.parts) > _DEEPEST:
                     self.found.pass_over(f"folders more than {_DEEPEST} levels down", path)
                 elif self._is_new(path):
                     cubes, rest = self._folder(path)
                     yield from ((cube, False) for cube in cubes)
                     waiting += [
-                        (each, hinted or (each.is_dir() and is_mask_folder(each.name)))
+                        (each, in_mask_folder or (each.is_dir() and is_mask_folder(each.name)))
                         for each in reversed(rest)
                     ]
             except (SkinsegError, OSError) as error:
@@ -185,17 +153,15 @@ class _Walk:
     def _folder(self, folder: Path) -> tuple[list[Path], list[Path]]:
         """The cubes that the folder as a whole stands for, and what is left to look at."""
         inside = [folder / name for name in sorted(names_in(folder), key=natural_order)]
-        cubes, unwanted = [], set()
+        cubes = []
+        unwanted = set()
         if recordings := recordings_in(folder):
             cubes = [folder] if len(recordings) == 1 else recordings
             unwanted = {each for each in inside if not _may_hold_masks(each)}
-            inside = [each for each in inside if each not in unwanted] + [
-                file
-                for each in unwanted
-                if each.is_dir()
-                for file in each.iterdir()
-                if file.is_file() and _may_hold_masks(file)
-            ]
+            inside = [each for each in inside if each not in unwanted]
+            for subfolder in sorted(filter(Path.is_dir, unwanted)):
+                files = filter(Path.is_file, sorted(subfolder.iterdir()))
+                inside += filter(_may_hold_masks, files)
             unwanted -= {recording.parent for recording in recordings}
         elif bands := self._bands(folder):
             cubes = [folder]
@@ -211,8 +177,9 @@ class _Walk:
             return []
         bands = band_files(folder)
         # Numbered JPEG masks have many greys too.
-        is_cube = bands and Recogniser(()).sort(bands[len(bands) // 2], in_mask_folder=False)[0]
-        return bands if is_cube else []
+        if bands and Recogniser().classify(bands[len(bands) // 2], in_mask_folder=False).is_image:
+            return bands
+        return []
 
     def _file(self, path: Path, chosen: bool) -> list[Path]:
         """What stands for the file: itself, its header, or nothing if it is part of another."""
@@ -237,7 +204,7 @@ class _Walk:
 
 
 def _may_be_image(path: Path) -> bool:
-    """Data without its header counts, so that opening it says what is wrong."""
+    """Whether it may be an image. Data without a header is, so that opening it says so."""
     if readers.is_cube_file(path) or path.suffix.lower() in _NEED_A_HEADER:
         return True
     with suppress(OSError):
@@ -246,7 +213,7 @@ def _may_be_image(path: Path) -> bool:
 
 
 def _is_plain_picture(path: Path) -> bool:
-    """A picture that is named by itself is an image, however flat, unless its name says mask."""
+    """Whether it is a picture whose name does not say mask. Added alone, that is an image."""
     return by_products.is_picture(path) and not _may_hold_masks(path)
 
 

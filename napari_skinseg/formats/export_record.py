@@ -12,7 +12,7 @@ _NAME = ".skinseg-export.sha256"
 
 
 class ExportRecord:
-    """Kept in the format of `sha256sum`, with a line added as soon as each file is whole."""
+    """A list in the format of `sha256sum`. A line is added as soon as each file is whole."""
 
     def __init__(self, folder: Path, inputs: Collection[Path]) -> None:
         self._folder = folder
@@ -43,13 +43,15 @@ class ExportRecord:
             stream.write(_lines(sums))
 
     def withdraw(self, folders: Collection[str], names: Collection[str]) -> list[Path]:
-        """Remove what was exported into `folders` under any other name. Returns what stays
-        because it is an input or was edited."""
+        """Remove the files that were exported into `folders` and are not among `names`.
+
+        Returns those that stay because they are inputs or were edited.
+        """
         earlier = [self._folder / name for name in self._sums if Path(name).parent.name in folders]
         return self._remove([path for path in earlier if path.stem not in names])
 
     def withdraw_earlier(self, places: Collection[str]) -> list[Path]:
-        """The same for all in those files and folders that this export has not written again."""
+        """As `withdraw`, for the files in `places` that this export has not written again."""
         earlier = [
             name for name in self._sums.keys() - self._written if Path(name).parts[0] in places
         ]
@@ -61,8 +63,10 @@ class ExportRecord:
         for path in set(stale) - set(kept):
             with writing(path):
                 path.unlink()
-        there = {name: each for name, each in self._sums.items() if (self._folder / name).exists()}
-        write_text(self._path, _lines(there))
+        remaining = {
+            name: each for name, each in self._sums.items() if (self._folder / name).exists()
+        }
+        write_text(self._path, _lines(remaining))
         return kept
 
     def _is_ours(self, path: Path) -> bool:

@@ -132,10 +132,16 @@ class Picture:
         axes.set(title=self.title, xticks=[], yticks=[])
         if self.pixel_mm:
             length = round_length(self.size[1] * self.pixel_mm / 4)
-            scale = length / self.pixel_mm, f"{length:g} mm", "lower left", 0.4, 0.5
-            axes.add_artist(
-                AnchoredSizeBar(axes.transData, *scale, size_vertical=self.size[0] / 150)
+            scale_bar = AnchoredSizeBar(
+                axes.transData,
+                length / self.pixel_mm,
+                f"{length:g} mm",
+                "lower left",
+                pad=0.4,
+                borderpad=0.5,
+                size_vertical=self.size[0] / 150,
             )
+            axes.add_artist(scale_bar)
         if self.legend:
             lines = [Line2D([], [], color=colour) for colour, _ in self.legend]
             _legend(axes, lines, [words for _, words in self.legend])

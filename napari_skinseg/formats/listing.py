@@ -14,34 +14,34 @@ from typing import Any, TypeVar
 
 from napari_skinseg.formats.text import folded
 
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
-_ANSWERS: ContextVar[dict[Any, Any] | None] = ContextVar("answers", default=None)
+_CACHE: ContextVar[dict[Any, Any] | None] = ContextVar("cache", default=None)
 
 
 @contextmanager
 def remembering() -> Iterator[None]:
-    """Within this, a `remembered` function looks at each path once."""
-    answers = _ANSWERS.get()
-    token = _ANSWERS.set({} if answers is None else answers)
+    """Cache the results of `remembered` functions until the block ends."""
+    cache = _CACHE.get()
+    token = _CACHE.set({} if cache is None else cache)
     try:
         yield
     finally:
-        _ANSWERS.reset(token)
+        _CACHE.reset(token)
 
 
-def remembered(look: Callable[[Path], Answer]) -> Callable[[Path], Answer]:
-    @wraps(look)
-    def recall(path: Path) -> Answer:
-        answers = _ANSWERS.get()
-        if answers is None:
-            return look(path)
-        key = look, str(path)
-        if key not in answers:
-            answers[key] = look(path)
-        return answers[key]
+def remembered(function: Callable[[Path], Result]) -> Callable[[Path], Result]:
+    @wraps(function)
+    def cached(path: Path) -> Result:
+        cache = _CACHE.get()
+        if cache is None:
+            return function(path)
+        key = function, str(path)
+        if key not in cache:
+            cache[key] = function(path)
+        return cache[key]
 
-    return recall
+    return cached
 
 
 @remembered

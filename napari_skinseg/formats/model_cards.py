@@ -12,8 +12,10 @@ from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.storage import read_record
 
 FORMAT = 2
-CARD, WEIGHTS = "model.json", "weights.safetensors"
-TYPES_CARD, TYPES_WEIGHTS = "lesion-types.json", "lesion-types.safetensors"
+CARD = "model.json"
+WEIGHTS = "weights.safetensors"
+TYPES_CARD = "lesion-types.json"
+TYPES_WEIGHTS = "lesion-types.safetensors"
 ADAPTATION = "starter.json"
 MODEL_FILES = (CARD, WEIGHTS, TYPES_CARD, TYPES_WEIGHTS, ADAPTATION)
 

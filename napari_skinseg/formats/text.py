@@ -30,7 +30,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 
 
 def folded(name: str) -> str:
-    """What a name shares with its other letter cases, and with a Mac's decomposed accents."""
+    """A name for comparing, whatever its letter case or a Mac's decomposed accents."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -46,14 +46,14 @@ def natural_order(name: str) -> list[str]:
 
 
 def some(names: Iterable[object], most: int = 5) -> str:
-    """A list for a message, in which many alike still make one line."""
+    """The first few names for a message, and how many more there are."""
     listed = list(map(str, names))
     rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + rest
 
 
 def grouped(messages: Iterable[object]) -> list[str]:
-    """Messages that differ only in their files and numbers as one line, if there are many."""
+    """Merge more than five messages into one if they differ only in files and numbers."""
     kinds = defaultdict(list)
     for message in map(str, messages):
         kinds[_PARTICULARS.sub("", message)].append(message)
@@ -64,7 +64,8 @@ def grouped(messages: Iterable[object]) -> list[str]:
         else:
             files = (re.findall(r"[^\s/\\]+\.\w+(?=[\s,:])", each)[:1] for each in others)
             names = some(name for found in files for name in found)
-            lines.append(f"{first} Likewise {len(others):,} more{': ' * bool(names)}{names}.")
+            listed = f": {names}" if names else ""
+            lines.append(f"{first} Likewise {len(others):,} more{listed}.")
     return lines
 
 
@@ -73,6 +74,6 @@ def counted(number: int, thing: str) -> str:
 
 
 def stated_pairs(text: str) -> dict[str, str]:
-    """From "a=1, b=2" as people type it."""
+    """Parse "a=1, b=2" as people type it."""
     parts = [part.partition("=") for part in re.split("[,;]", text) if part.strip()]
     return {name.strip(): value.strip() for name, _, value in parts}

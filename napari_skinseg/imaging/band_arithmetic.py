@@ -18,6 +18,7 @@ def filtered(values: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 
 def standardised(values: np.ndarray) -> np.ndarray:
+    """The standard normal variate of each spectrum."""
     if len(values) < _FEWEST_FOR_SNV:
         raise SkinsegError("SNV needs at least three bands. Use more bands, or turn SNV off.")
     present = np.isfinite(values)

@@ -9,7 +9,7 @@ _RANGE = re.compile(r"([0-9]+\.?[0-9]*) *(?:nm)? *(?:(?:[-–:]|to) *([0-9]+\.?[
 
 
 def parse_ranges(text: str) -> list[tuple[float, float]]:
-    """From "450-470, 760" as people type it."""
+    """Parse "450-470, 760" as people type it."""
     ranges = []
     for part in filter(None, map(str.strip, re.split("[,;]", text))):
         if not (ends := _RANGE.fullmatch(part)):

@@ -6,7 +6,8 @@ import numpy as np
 
 from napari_skinseg.imaging.optics import SURFACE_REFLECTANCE, blood_absorption, melanin_absorption
 
-_LOWEST, _HIGHEST = 470, 750
+_LOWEST = 470
+_HIGHEST = 750
 
 
 class Chromophores(NamedTuple):

@@ -1,5 +1,7 @@
 """The label values and what they mean."""
 
+from collections.abc import Iterable
+
 UNLABELLED = 0
 BACKGROUND = 1
 SKIN = 2
@@ -20,7 +22,12 @@ _COLOURS = {
     LESION: "#ff4f6d",
     IGNORE: "#b8b8b8",
 }
-_ADDED_COLOURS = ["#b57bff", "#ffc233", "#22d3ee", "#ff8a3d", "#e879f9", "#a3e635"]
+_ADDED_COLOURS = ["#b57bff", "#c9a27e", "#22d3ee", "#ff8a3d", "#e879f9", "#a3e635"]
+
+
+def outlined_values(values: Iterable[int]) -> list[int]:
+    """Of a study's label values, those that get an outline: the lesion and added classes."""
+    return [value for value in values if value >= LESION]
 
 
 def class_colour(value: int) -> str:

@@ -57,7 +57,7 @@ class Digest:
         return self.as_absorbance(self.project(matrix))
 
     def as_absorbance(self, values: np.ndarray) -> np.ndarray:
-        """−ln of this cube's values, with a floor that keeps noise in the shadows from ruling."""
+        """−ln of this cube's values, with a floor so that noise in shadows does not dominate."""
         return -np.log(np.maximum(values / self.white, 0) + 0.01)
 
     def ignore_missing(self, labels: np.ndarray) -> None:
@@ -77,46 +77,53 @@ class Digest:
 
 
 def make_digest(cube: Cube) -> Digest:
+    if cube.scale == "photograph":
+        return _photograph_digest(cube)
     bands, rows, columns = cube.shape
     terms = _smooth_terms(bands)
-    photograph = cube.scale == "photograph"
-    to_colour = (
-        np.eye(3, dtype=np.float32) if photograph else colour_matrix(cube.wavelengths, bands)
-    )
-    smooth, linear, valid_mask = _stream(cube, terms, to_colour)
+    smooth, linear, valid_mask = _stream(cube, terms, colour_matrix(cube.wavelengths, bands))
+    components, centre = _components(smooth, valid_mask)
+    scores = _projected_in_place(smooth, components, centre)
+    scores[:, ~resize_labels(valid_mask, scores.shape[1:])] = 0
     white = 1.0
-    if photograph:
-        scores = smooth
-        basis = terms
-        mean = np.zeros(3, np.float32)
-        colour = as_picture(linear)
-    else:
-        components, centre = _components(smooth, valid_mask)
-        scores = _projected_in_place(smooth, components, centre)
-        scores[:, ~resize_labels(valid_mask, scores.shape[1:])] = 0
-        basis, mean = components @ terms, centre @ terms
-        if cube.scale == "counts":
-            bright = brightest_surface(linear[:, ::4, ::4].reshape(3, -1))
-            linear /= bright[:, None, None]
-            white = float(bright.max())
-        colour = cv2.merge([encode_srgb(plane) for plane in linear])
+    if cube.scale == "counts":
+        bright = brightest_surface(linear[:, ::4, ::4].reshape(3, -1))
+        linear /= bright[:, None, None]
+        white = float(bright.max())
     return Digest(
-        scores,
-        basis,
-        mean,
-        colour,
-        valid_mask,
-        white,
-        (rows, columns),
-        cube.wavelengths,
-        cube.scale,
+        scores=scores,
+        basis=components @ terms,
+        mean=centre @ terms,
+        colour=cv2.merge([encode_srgb(plane) for plane in linear]),
+        valid_mask=valid_mask,
+        white=white,
+        shape=(rows, columns),
+        wavelengths=cube.wavelengths,
+        scale=cube.scale,
+    )
+
+
+def _photograph_digest(cube: Cube) -> Digest:
+    """Red, green and blue are their own scores."""
+    identity = np.eye(3, dtype=np.float32)
+    scores, planes, valid_mask = _stream(cube, identity, identity)
+    return Digest(
+        scores=scores,
+        basis=identity,
+        mean=np.zeros(3, np.float32),
+        colour=as_picture(planes),
+        valid_mask=valid_mask,
+        white=1.0,
+        shape=cube.shape[1:],
+        wavelengths=cube.wavelengths,
+        scale=cube.scale,
     )
 
 
 def _stream(
     cube: Cube, terms: np.ndarray, to_colour: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Read the cube once, giving binned smooth terms, linear colour and the live pixels."""
+    """Read the cube once, giving binned smooth terms, linear colour and the valid pixels."""
     _, rows, columns = cube.shape
     coarse = math.ceil(math.sqrt(rows * columns / _SCORE_PIXELS))
     fine = 1 if rows * columns <= COLOUR_PIXELS else coarse
@@ -150,7 +157,7 @@ def _stream(
 def _projected_in_place(
     smooth: np.ndarray, components: np.ndarray, centre: np.ndarray
 ) -> np.ndarray:
-    """Reuses the front of `smooth` and frees the rest, which keeps the peak of memory low."""
+    """The scores, written over the front of `smooth` to keep the peak of memory low."""
     for row in range(smooth.shape[1]):
         smooth[: len(components), row] = components @ (smooth[:, row] - centre[:, None])
     smooth.resize((len(components), *smooth.shape[1:]), refcheck=False)

@@ -13,7 +13,8 @@ from napari_skinseg.errors import SkinsegError
 
 EXAMPLE = "(R800 - R660) / (R800 + R660)"
 
-_LONGEST, _DEEPEST = 300, 12
+_LONGEST = 300
+_DEEPEST = 12
 _FUNCTIONS = {"log10": np.log10, "ln": np.log, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs}
 _OPERATORS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
 _TYPOGRAPHY = str.maketrans("−–×·÷", "--**/")
@@ -67,7 +68,8 @@ def evaluate(steps: tuple[Step, ...], planes: Mapping[Bands, np.ndarray]) -> np.
 @cache
 def _grammar() -> pp.ParserElement:
     """Each rule gives its steps in postfix order."""
-    whole, signed = pp.Forward(), pp.Forward()
+    whole = pp.Forward()
+    signed = pp.Forward()
     number = pp.Regex(r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
     number.set_parse_action(lambda found: float(found[0]))
     band = pp.Regex(r"(?P<kind>[RAra])(?P<first>[0-9]+(\.[0-9]+)?)(:(?P<last>[0-9]+(\.[0-9]+)?))?")

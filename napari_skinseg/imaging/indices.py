@@ -66,7 +66,8 @@ def obstacle(index: IndexMap, cube: Cube) -> str | None:
 def _bands_of(cube: Cube, steps: tuple[Step, ...]) -> dict[Bands, slice]:
     if cube.scale == "photograph":
         raise SkinsegError("A photograph has only red, green and blue.")
-    axis, spans = band_axis(cube, cube.shape[0]), {}
+    axis = band_axis(cube, cube.shape[0])
+    spans = {}
     for term in (step for step in steps if isinstance(step, Bands)):
         for wanted in (term.first, term.last):
             band = nearest_band(axis, wanted)

@@ -5,7 +5,8 @@ import numpy as np
 from napari_skinseg.imaging.cube import ALL, Cube
 
 _NOISIER = 3
-_CLEAN_SIGNAL, _LOST_SIGNAL = 30, 3
+_CLEAN_SIGNAL = 30
+_LOST_SIGNAL = 3
 
 
 def noisy_bands(cube: Cube) -> np.ndarray:
@@ -31,7 +32,7 @@ def noisy_bands(cube: Cube) -> np.ndarray:
 
 
 def _noise(steps: np.ndarray) -> np.ndarray:
-    """A band's own noise shows against both of its neighbours, and theirs against only one."""
+    """Each band's noise. Its own shows against both neighbours, and theirs against only one."""
     alone = np.median(np.abs(steps), axis=1) / np.sqrt(2)
     between = np.median(np.abs(np.diff(steps, axis=0)), axis=1) / 2
     return 1.4826 * np.min([alone, np.r_[np.inf, between], np.r_[between, np.inf]], axis=0)

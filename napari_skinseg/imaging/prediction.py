@@ -21,7 +21,9 @@ class TypedLesion:
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """`labels` has the cube's size. `probabilities` is (class, row, column) at the model's own
+    """A model's labels and probabilities for one cube.
+
+    `labels` has the cube's size. `probabilities` is (class, row, column) at the model's own
     resolution, in the order of `values`.
 
     `types` gives each diagnosis's probability for the largest lesion, and `lesion_type` is "unsure"

@@ -65,7 +65,7 @@ class Preparation(BaseModel):
         return tuple(sorted(set(bands)))
 
     @model_validator(mode="after")
-    def _possible(self) -> Self:
+    def _check_values(self) -> Self:
         if not np.isfinite([*self.bands, *np.ravel(self.dropped)]).all():
             raise SkinsegError("Wavelengths must be ordinary numbers, such as 540.")
         if self.width is not None and not 0 < self.width < math.inf:
@@ -268,7 +268,9 @@ def savitzky_golay(wavelengths: np.ndarray, preparation: Preparation) -> np.ndar
     for start, stop in pairwise(sorted({0, *gaps.tolist(), len(wavelengths)})):
         window = min(preparation.window, stop - start)
         powers = np.arange(min(preparation.order, window - 1) + 1)
-        for band in range(start, stop) if preparation.derivative < len(powers) else ():
+        if preparation.derivative >= len(powers):
+            continue
+        for band in range(start, stop):
             first = min(max(band - window // 2, start), stop - window)
             offsets = wavelengths[first : first + window] - wavelengths[band]
             reach = np.abs(offsets).max() or 1.0

@@ -39,7 +39,8 @@ class Progress:
     def sentence(self) -> str:
         if self.seconds_left is None:
             return self.stage
-        return "{}, {}:{:02d} left".format(self.stage, *divmod(round(self.seconds_left), 60))
+        minutes, seconds = divmod(round(self.seconds_left), 60)
+        return f"{self.stage}, {minutes}:{seconds:02d} left"
 
 
 ProgressCallback = Callable[[Progress], None]
@@ -57,7 +58,7 @@ def counting(items: Sequence[Item], stage: str, on_progress: ProgressCallback) -
 
 
 def between(on_progress: ProgressCallback, start: float, end: float) -> ProgressCallback:
-    """For a part of some work, which takes it from `start` to `end` at an even pace."""
+    """A callback for the part of some work from `start` to `end`, at an even pace."""
 
     def report_part(part: Progress) -> None:
         done = start + part.fraction * (end - start)

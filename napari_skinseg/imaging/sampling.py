@@ -23,11 +23,11 @@ def sample_spectra(cube: Cube, inside: np.ndarray) -> np.ndarray:
     rows = np.flatnonzero(per_row)
     step = max(1, min(len(rows) // _SAMPLED_ROWS, int(per_row.sum()) // SAMPLED_PIXELS))
     rows = rows[step // 2 :: step]
-    chance = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     candidates = np.flatnonzero(inside[rows])
     chosen = np.zeros((len(rows), inside.shape[1]), bool)
-    chosen.flat[chance.permutation(candidates)[:SAMPLED_PIXELS]] = True
-    return chance.permutation(_read(cube, rows, chosen).T)
+    chosen.flat[rng.permutation(candidates)[:SAMPLED_PIXELS]] = True
+    return rng.permutation(_read(cube, rows, chosen).T)
 
 
 def polygon_spectra(cube: Cube, corners: np.ndarray) -> np.ndarray:
@@ -47,14 +47,16 @@ def polygon_spectra(cube: Cube, corners: np.ndarray) -> np.ndarray:
 def _read(cube: Cube, rows: np.ndarray, chosen: np.ndarray, left: int = 0) -> np.ndarray:
     """(band, pixel). `chosen` has a line for each of `rows`, which starts at column `left`."""
     values = np.empty((cube.shape[0], np.count_nonzero(chosen)), np.float32)
-    height, filled = max(1, _BLOCK_VALUES // (cube.shape[0] * cube.shape[2])), 0
+    height = max(1, _BLOCK_VALUES // (cube.shape[0] * cube.shape[2]))
+    filled = 0
     used = chosen.any(1)
     lines = dict(zip(rows[used].tolist(), chosen[used], strict=True))
     for run in runs(rows[used]):
         for top in range(run.start, run.stop, height):
             block_rows = range(top, min(top + height, run.stop))
             columns = np.flatnonzero(np.any([lines[row] for row in block_rows], 0))
-            first, stop = int(columns[0]), int(columns[-1]) + 1
+            first = int(columns[0])
+            stop = int(columns[-1]) + 1
             block = cube.read(ALL, slice(top, block_rows.stop), slice(left + first, left + stop))
             for at, row in enumerate(block_rows):
                 at_columns = np.flatnonzero(lines[row][first:stop])

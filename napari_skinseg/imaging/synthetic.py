@@ -148,7 +148,8 @@ class _RandomMaps:
 
     def blob(self, centre: np.ndarray, radius: float) -> np.ndarray:
         """Roughly the distance inside an irregular outline; negative outside it."""
-        y, x = self.y - float(centre[0]), self.x - float(centre[1])
+        y = self.y - float(centre[0])
+        x = self.x - float(centre[1])
         angle = np.arctan2(y, x)
         relative_radius = np.ones(self.shape, np.float32)
         for lobes in range(2, 9):

@@ -31,7 +31,7 @@ class Choices:
 
 @dataclass(frozen=True)
 class CubeView:
-    """`obstacle` says why a cube cannot be shown this way, if it cannot. `unit` is a map's."""
+    """One way to show a cube. `obstacle` says why a cube cannot be shown so, if it cannot."""
 
     render: Callable[[Digest, Choices], np.ndarray]
     obstacle: Callable[[Cube], str | None] = lambda cube: None
@@ -63,7 +63,7 @@ def _chromophore(name: str, digest: Digest, choices: Choices) -> np.ndarray:
 
 
 def _angle(digest: Digest, choices: Choices) -> np.ndarray:
-    """In degrees."""
+    """Each pixel's spectral angle to the picked one, in degrees."""
     spectra = digest.project(binning(digest.bands, 30))
     spectra /= np.linalg.norm(spectra, axis=0) + 1e-12
     row, column = np.array(choices.pixel or (0, 0)) * spectra.shape[1:] // digest.shape

@@ -10,7 +10,8 @@ from scipy.special import gammaln, stdtrit
 Patients = Mapping[str, np.ndarray]
 """Each patient's (band,) spectrum."""
 
-_SHUFFLES, _AT_ONCE = 9999, 500
+_SHUFFLES = 9999
+_SHUFFLES_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class _Design:
 def compare_patients(
     first: Patients, second: Patients, for_spread: Sequence[Patients] = ()
 ) -> dict[str, np.ndarray]:
-    """Columns of one value a band. A band that any patient lacks is NaN throughout.
+    """Compare two groups, as columns of one value a band. A band that any patient lacks is NaN.
 
     `p` is of Wilcoxon's tests, and `p_spread` of Levene's about the median. Both are corrected for
     all bands, by the largest statistic over the bands in each of 9,999 shuffles of the patients
@@ -52,7 +53,9 @@ def compare_patients(
     ]
     columns = _described(design.first, design.second) | _effect(design)
     columns["p"] = _corrected_p(design, by_rank=True)
-    columns["p_spread"] = _corrected_p(_Design(deviations[0], deviations[1], design.pairs), False)
+    columns["p_spread"] = _corrected_p(
+        _Design(deviations[0], deviations[1], design.pairs), by_rank=False
+    )
     filled = np.full((len(columns), len(known)), np.nan)
     filled[:, known] = list(columns.values())
     return dict(zip(columns, filled, strict=True))
@@ -61,7 +64,8 @@ def compare_patients(
 def smallest_p(first: Patients, second: Patients) -> float:
     """The least that `p` could be with so many patients, however clear the difference."""
     pairs = len(first.keys() & second.keys())
-    ones, others = len(first) - pairs, len(second) - pairs
+    ones = len(first) - pairs
+    others = len(second) - pairs
     log_ways = (
         pairs * np.log(2) + gammaln(ones + others + 1) - gammaln([ones + 1, others + 1]).sum()
     )
@@ -98,7 +102,8 @@ def _distance(first: np.ndarray, second: np.ndarray) -> float:
 
 def _effect(design: _Design) -> dict[str, np.ndarray]:
     """Hedges' g, with a 95 % interval from leaving out each patient in turn (the jackknife)."""
-    pairs, centre = design.pairs, design.first.mean(0)
+    pairs = design.pairs
+    centre = design.first.mean(0)
     patients = len(design.first) + len(design.second) - pairs
     # Each patient's count, value and square in each group.
     shares = np.zeros((2, 3, patients, design.first.shape[1]))
@@ -109,31 +114,36 @@ def _effect(design: _Design) -> dict[str, np.ndarray]:
     with np.errstate(all="ignore"):
         effect = _hedges(totals)[0]
         error = np.sqrt((patients - 1) * _hedges(totals - shares).var(0))
-    reach = stdtrit(patients - 1, 0.975) * error
-    return {"effect": effect, "effect_low": effect - reach, "effect_high": effect + reach}
+    margin = stdtrit(patients - 1, 0.975) * error
+    return {"effect": effect, "effect_low": effect - margin, "effect_high": effect + margin}
 
 
 def _hedges(sums: np.ndarray) -> np.ndarray:
     count, total, squares = sums.swapaxes(0, 1)
-    mean, freedom = total / count, count.sum(0) - 2
+    mean = total / count
+    freedom = count.sum(0) - 2
     deviation = np.sqrt((squares - total * mean).sum(0) / freedom)
     effect = (mean[0] - mean[1]) / deviation * (1 - 3 / (4 * freedom - 1))
     return np.where(np.isfinite(effect), effect, np.nan)
 
 
 def _corrected_p(design: _Design, by_rank: bool) -> np.ndarray:
-    """Shuffles swap the two spectra of a patient in both groups, and regroup the other patients."""
+    """Each band's P value by permutation, corrected for all bands.
+
+    A shuffle swaps the two spectra of patients in both groups, and regroups the other patients.
+    """
     within, between = _scores(design, by_rank)
     ones = np.arange(len(between)) < len(design.first) - design.pairs
     observed = np.abs(within.sum(0) + ones @ between)
-    chance, beaten = np.random.default_rng(0), np.zeros(len(observed))
-    for done in range(0, _SHUFFLES, _AT_ONCE):
-        count = min(_AT_ONCE, _SHUFFLES - done)
-        signs = chance.choice([-1.0, 1.0], (count, len(within)))
-        members = chance.permuted(np.tile(ones, (count, 1)), axis=1)
+    rng = np.random.default_rng(0)
+    exceeded = np.zeros(len(observed))
+    for done in range(0, _SHUFFLES, _SHUFFLES_AT_ONCE):
+        count = min(_SHUFFLES_AT_ONCE, _SHUFFLES - done)
+        signs = rng.choice([-1.0, 1.0], (count, len(within)))
+        members = rng.permuted(np.tile(ones, (count, 1)), axis=1)
         largest = np.abs(signs @ within + members @ between).max(1, initial=0)
-        beaten += (largest[:, None] >= observed - 1e-9).sum(0)
-    return (beaten + 1) / (_SHUFFLES + 1)
+        exceeded += (largest[:, None] >= observed - 1e-9).sum(0)
+    return (exceeded + 1) / (_SHUFFLES + 1)
 
 
 def _scores(design: _Design, by_rank: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -27,15 +27,16 @@ def class_spectra(
         squares += np.square(block, out=block) @ member
     mean = total / np.where(count > 0, count, np.nan)
     deviation = np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0))
+    wavelengths = [None] * cube.shape[0] if cube.wavelengths is None else cube.wavelengths.tolist()
     for index, name in enumerate(classes.values()):
-        for band in range(cube.shape[0]) if count[:, index].any() else ():
+        if not count[:, index].any():
+            continue
+        for band, wavelength in enumerate(wavelengths):
             yield {
                 "class": name,
                 "pixels": int(count[band, index]),
                 "band": band + 1,
-                "wavelength_nm": None
-                if cube.wavelengths is None
-                else float(cube.wavelengths[band]),
+                "wavelength_nm": wavelength,
                 "mean": float(mean[band, index]),
                 "sd": float(deviation[band, index]),
             }

@@ -29,7 +29,8 @@ class Calls:
 
     def scores(self, name: str) -> tuple[Estimate, Estimate, Estimate, Estimate]:
         """Sensitivity, specificity, balanced accuracy and AUC of one diagnosis against the rest."""
-        true, patients = np.array(self.diagnoses) == name, np.array(self.patients)
+        true = np.array(self.diagnoses) == name
+        patients = np.array(self.patients)
         answered = np.array([call is not None for call in self.calls])
         right = answered & (np.array([call == name for call in self.calls]) == true)
         sensitivity = share_interval(right[true].tolist(), patients[true].tolist())
@@ -46,7 +47,7 @@ class Calls:
 
 
 def _mean_of_independent(parts: Sequence[Estimate]) -> Estimate:
-    """Each side of the interval is the root of the parts' squared distances to that side."""
+    """The mean. Each side of its interval adds the parts' distances to that side in quadrature."""
     values, lows, highs = np.transpose(parts)
     mean = float(values.mean())
     below, above = (float(np.linalg.norm(ends - values)) / len(parts) for ends in (lows, highs))
@@ -54,16 +55,19 @@ def _mean_of_independent(parts: Sequence[Estimate]) -> Estimate:
 
 
 def _auc(true: np.ndarray, probability: Sequence[float], patients: np.ndarray) -> Estimate:
-    """With a score interval from Hanley and McNeil's variance, in its symmetric form. The sizes
-    of the two groups are counted in patients."""
+    """The AUC, with a score interval from the symmetric form of Hanley and McNeil's variance.
+
+    The sizes of the two groups are counted in patients.
+    """
     if true.all() or not true.any():
         return Estimate(math.nan, math.nan, math.nan)
     value = float(roc_auc_score(true, probability))
-    ill, well = len(set(patients[true])), len(set(patients[~true]))
+    positives = len(set(patients[true]))
+    negatives = len(set(patients[~true]))
 
     def excess(area: float) -> float:
-        overlap = ((ill + well) / 2 - 1) * ((1 - area) / (2 - area) + area / (1 + area))
-        variance = area * (1 - area) * (1 + overlap) / (ill * well)
+        overlap = ((positives + negatives) / 2 - 1) * ((1 - area) / (2 - area) + area / (1 + area))
+        variance = area * (1 - area) * (1 + overlap) / (positives * negatives)
         return (area - value) ** 2 - Z_95**2 * variance
 
     inside = min(max(value, 1e-9), 1 - 1e-9)

@@ -73,10 +73,10 @@ def share_interval(hits: Sequence[bool], patients: Sequence[str]) -> Estimate:
     residuals = np.bincount(np.unique(patients, return_inverse=True)[1], np.subtract(hits, share))
     variance = float(residuals @ residuals) / len(hits) ** 2
     size = min(share * (1 - share) / variance, len(hits)) if variance > 1e-12 else len(residuals)
-    pull = Z_95**2 / size
-    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    low, high = ((share + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
-    return Estimate(share, max(0.0, low), min(1.0, high))
+    shrinkage = Z_95**2 / size
+    centre = (share + shrinkage / 2) / (1 + shrinkage)
+    margin = math.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4) / (1 + shrinkage)
+    return Estimate(share, max(0.0, centre - margin), min(1.0, centre + margin))
 
 
 def paired_p(differences: Sequence[float], patients: Sequence[str]) -> float:

@@ -33,8 +33,9 @@ def lesion_map(labels: np.ndarray, anchors: Sequence[tuple[int, int] | None] = (
     in or near, or with None the largest that is left. The others follow by size.
     """
     count, regions, boxes, _ = cv2.connectedComponentsWithStats(_bridge_ignored(labels))
-    free = sorted(range(1, count), key=lambda region: -boxes[region, 4])
-    free = [region for region in free if boxes[region, 4] >= _SPECK_PIXELS]
+    areas = boxes[:, cv2.CC_STAT_AREA]
+    free = sorted(range(1, count), key=lambda region: -areas[region])
+    free = [region for region in free if areas[region] >= _SPECK_PIXELS]
     numbers = np.zeros(count, np.int32)
     gaps = [
         (_gap(regions, boxes[region], region, anchor), number, region)
@@ -43,7 +44,7 @@ def lesion_map(labels: np.ndarray, anchors: Sequence[tuple[int, int] | None] = (
         for region in free
     ]
     for gap, number, region in sorted(gaps):
-        near = gap <= math.sqrt(boxes[region, 4]) / 2
+        near = gap <= math.sqrt(areas[region]) / 2
         if near and not numbers[region] and number not in numbers:
             numbers[region] = number
     unanchored = [number for number, anchor in enumerate(anchors, 1) if anchor is None]

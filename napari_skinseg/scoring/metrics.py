@@ -35,21 +35,20 @@ def lesion_dice(truth: np.ndarray, predicted: np.ndarray) -> float:
 
 def overlap(truth: np.ndarray, predicted: np.ndarray, pixels: int) -> dict[str, float]:
     """The counting metrics of two boolean masks, out of that many scored pixels."""
-    hits = int(np.count_nonzero(truth & predicted))
-    missed = int(np.count_nonzero(truth)) - hits
-    false = int(np.count_nonzero(predicted)) - hits
-    rest = pixels - hits - missed - false
-    jaccard = _ratio(hits, hits + missed + false, 1.0)
-    chance = (hits + false) * (false + rest) + (hits + missed) * (missed + rest)
+    tp = int(np.count_nonzero(truth & predicted))
+    fn = int(np.count_nonzero(truth)) - tp
+    fp = int(np.count_nonzero(predicted)) - tp
+    tn = pixels - tp - fn - fp
+    jaccard = _ratio(tp, tp + fn + fp, 1.0)
     return {
-        "dice": _ratio(2 * hits, 2 * hits + missed + false, 1.0),
+        "dice": _ratio(2 * tp, 2 * tp + fn + fp, 1.0),
         "jaccard": jaccard,
         "thresholded_jaccard": jaccard if jaccard >= ACCEPTABLE_JACCARD else 0.0,
-        "sensitivity": _ratio(hits, hits + missed),
-        "specificity": _ratio(rest, rest + false),
-        "ppv": _ratio(hits, hits + false),
-        "npv": _ratio(rest, rest + missed),
-        "kappa": _ratio(2 * (hits * rest - missed * false), chance),
+        "sensitivity": _ratio(tp, tp + fn),
+        "specificity": _ratio(tn, tn + fp),
+        "ppv": _ratio(tp, tp + fp),
+        "npv": _ratio(tn, tn + fn),
+        "kappa": _ratio(2 * (tp * tn - fn * fp), (tp + fp) * (fp + tn) + (tp + fn) * (fn + tn)),
     }
 
 
@@ -71,8 +70,10 @@ def boundary(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
 
 def class_scores(truth: np.ndarray, predicted: np.ndarray, value: int) -> dict[str, float]:
     """Every mask metric of one class. The masks come from `scorable`."""
-    ours, theirs = truth == value, predicted == value
-    return overlap(ours, theirs, int(np.count_nonzero(truth))) | boundary(ours, theirs)
+    in_truth = truth == value
+    in_prediction = predicted == value
+    pixels = int(np.count_nonzero(truth))
+    return overlap(in_truth, in_prediction, pixels) | boundary(in_truth, in_prediction)
 
 
 def confusion(truth: np.ndarray, predicted: np.ndarray, values: Sequence[int]) -> np.ndarray:

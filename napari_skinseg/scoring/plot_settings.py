@@ -14,9 +14,10 @@ Form = Literal["reflectance", "absorbance", "normalised"]
 
 @dataclass(frozen=True)
 class PlotSettings:
-    """Absorbance is −log₁₀, and a normalised spectrum has a mean of one.
+    """How spectra are prepared and summarised for a plot.
 
-    The form is taken after any division by the skin, and before the filter and SNV.
+    Absorbance is −log₁₀, and a normalised spectrum has a mean of one. The form is taken after any
+    division by the skin, and before the filter and SNV.
     """
 
     preparation: Preparation = field(default_factory=Preparation)
@@ -35,7 +36,7 @@ class PlotSettings:
     def prepared(
         self, values: np.ndarray, wavelengths: np.ndarray, skin: np.ndarray | None = None
     ) -> np.ndarray:
-        """`values` is (band, spectrum), and `skin` the case's (band,) spectrum, as recorded."""
+        """Prepare recorded (band, spectrum) values. `skin` is the case's recorded spectrum."""
         recipe = self.preparation
         values, axis = select_spectra(values, wavelengths, recipe)
         if recipe.own_skin:
@@ -53,7 +54,7 @@ class PlotSettings:
         return summarise(self.prepared(values, wavelengths, skin), self.statistic)
 
     def quantity(self, scale: str) -> str:
-        """What the values are, for a plot's upright axis."""
+        """What the values are, for a plot's vertical axis."""
         recipe = self.preparation
         name = scale if self.form == "reflectance" else self.form
         if recipe.own_skin:

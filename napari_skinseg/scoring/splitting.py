@@ -27,7 +27,8 @@ def split_patients(
     else:
         counts = np.zeros((len(names), strata.max() + 1))
         np.add.at(counts, (patient, strata), 1)
-        wanted, chosen = counts.sum(0) * share, []
+        wanted = counts.sum(0) * share
+        chosen = []
         for at in order:
             if np.abs(wanted - counts[at]).sum() < np.abs(wanted).sum():
                 chosen.append(at)
@@ -42,6 +43,7 @@ def patient_folds(
     from sklearn.model_selection import StratifiedGroupKFold  # Slow to import.
 
     # Repeating every item changes no proportion, and lets a stratum be rarer than the folds.
-    groups, classes = np.tile(patients, count), np.tile(strata, count)
+    groups = np.tile(patients, count)
+    classes = np.tile(strata, count)
     splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
     return [fold[fold < len(patients)] for _, fold in splitter.split(groups, classes, groups)]

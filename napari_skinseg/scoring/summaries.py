@@ -18,7 +18,7 @@ class Summary(NamedTuple):
 
 
 def summarise(values: np.ndarray, statistic: Statistic) -> Summary:
-    """Of (band, spectrum) values: the mean ± the standard deviation, or the three quartiles.
+    """The mean ± the standard deviation, or the three quartiles, of (band, spectrum) values.
 
     Missing values are passed over.
     """
@@ -38,6 +38,7 @@ def summarise(values: np.ndarray, statistic: Statistic) -> Summary:
 
 
 def _quantile(ordered: np.ndarray, count: np.ndarray, share: float) -> np.ndarray:
-    place, bands = share * np.maximum(count - 1, 0), np.arange(len(ordered))
+    place = share * np.maximum(count - 1, 0)
+    bands = np.arange(len(ordered))
     below, above = (ordered[bands, end(place).astype(int)] for end in (np.floor, np.ceil))
     return below + (above - below) * (place % 1)

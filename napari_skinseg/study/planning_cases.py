@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.formats.case_ids import case_ids
 from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.cubes.readers import PICTURE
 from napari_skinseg.formats.cubes.references import stem_of
-from napari_skinseg.formats.discovery import case_ids
 from napari_skinseg.formats.text import some
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.progress import ProgressCallback, counting

@@ -31,7 +31,7 @@ def band_files(folder: Path) -> list[Path]:
         if is_image and not set(words(name)) & _MASK_WORDS:
             runs[_NUMBER.sub("#", name.casefold())].append(path)
     long = [run for run in runs.values() if len(run) >= _FEWEST_BANDS]
-    grey = [run for run in long if _is_of_bands(run)]
+    grey = [run for run in long if _holds_bands(run)]
     if len(grey) > 1:
         raise SkinsegError(
             f"{folder} holds more than one run of bands, such as {grey[0][0].name} and "
@@ -40,11 +40,11 @@ def band_files(folder: Path) -> list[Path]:
     return grey[0] if grey else []
 
 
-def _is_of_bands(run: list[Path]) -> bool:
-    """One damaged photograph must not keep the others from being added."""
+def _holds_bands(run: list[Path]) -> bool:
+    """Whether a run is of grey images. A second file is tried, in case the first is damaged."""
     for file in (run[len(run) // 2], run[0]):
         with suppress(SkinsegError):
-            return _plane(file) is not None and not _is_two_valued(file)
+            return _plane(file) is not None and not _has_mask_values(file)
     return False
 
 
@@ -55,7 +55,9 @@ def open_band_folder(folder: Path, files: list[Path]) -> Cube:
 def stack_bands(path: Path, files: list[Path]) -> Cube:
     plane = _plane(files[0])
     if plane is None:
-        raise SkinsegError(f"{files[0]} is not one grey image, so it is no band. Export it again.")
+        raise SkinsegError(
+            f"{files[0]} is not one grey image, so it cannot be a band. Export it again."
+        )
     for file in files:
         if _plane(file) != plane:
             raise SkinsegError(
@@ -95,15 +97,16 @@ def _plane(path: Path) -> tuple[tuple[int, ...], np.dtype] | None:
     with reading(path):
         if tiff.is_tiff(path):
             with tifffile.TiffFile(path) as file:
-                shape, dtype = file.series[0].shape, file.series[0].dtype
+                shape = file.series[0].shape
+                dtype = file.series[0].dtype
                 return (shape, dtype) if len(shape) == 2 and len(file.pages) == 1 else None
         with photographs.open_image(path) as image:
             dtype = {"L": "u1", "I;16": "u2", "I": "i4"}.get(image.mode)
             return (image.size[::-1], np.dtype(dtype)) if dtype else None
 
 
-def _is_two_valued(path: Path) -> bool:
-    """Numbered masks look like bands until their values are seen."""
+def _has_mask_values(path: Path) -> bool:
+    """Whether it has only a few values. Nothing else tells numbered masks from bands."""
     values = np.unique(_decode(path)[::3, ::3])
     return len(values) <= 4 and values[0] in (0, 1, 2)
 

@@ -35,7 +35,7 @@ _PADDING_BYTES = 1 << 16
 
 
 class Header:
-    """Parsed here because `spectral` fails on byte order marks, Latin-1 and some comments."""
+    """A header's entries. `spectral` fails on byte order marks, Latin-1 and some comments."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -78,7 +78,8 @@ class Header:
         return int(value)
 
     def per_band(self, key: str, default: float) -> np.ndarray | float:
-        values, bands = self.numbers(key), self.count("bands")
+        values = self.numbers(key)
+        bands = self.count("bands")
         if len(values) not in (0, 1, bands):
             raise self.fault(f"'{key}' lists {len(values)} values for {bands} bands")
         return values if len(values) else default
@@ -148,7 +149,7 @@ def _without_bad_bands(cube: Cube, header: Header) -> Cube:
 
 
 def open_counts(path: Path, header: Header) -> Cube:
-    """With its gains and offsets, and nothing that claims to make reflectance of it."""
+    """Open a cube with its gains and offsets, but without its reflectance scale."""
     if header.text("wavelength units").upper().startswith("SP"):
         raise SkinsegError(
             f"{header.path} holds raw Fabry-Perot mosaics, not a spectral cube: its 'wavelength' "
@@ -161,7 +162,7 @@ def open_counts(path: Path, header: Header) -> Cube:
     raw = RawFile(data, header.count("header offset", 0), _dtype(header), shape)
     source = raw.source(axes)
     _refuse_surplus(header, raw, sizes)
-    exposure = re.match(r"\d+\.?\d*", next(filter(None, map(header.text, _EXPOSURES)), ""))
+    camera = header.text("sensor type") + header.text("description")
     return Cube(
         source,
         header.path,
@@ -169,10 +170,8 @@ def open_counts(path: Path, header: Header) -> Cube:
         gain=header.per_band("data gain values", 1),
         offset=header.per_band("data offset values", 0),
         no_data=header.number("data ignore value"),
-        exposure=float(exposure[0]) if exposure else None,
-        line_scan=bool(
-            _LINE_SCANNERS.search(header.text("sensor type") + header.text("description"))
-        ),
+        exposure=_exposure(header),
+        line_scan=bool(_LINE_SCANNERS.search(camera)),
         files=(header.path, data),
     )
 
@@ -181,7 +180,8 @@ def write_envi(
     path: Path, strips: Iterable[np.ndarray], entries: Mapping[str, object]
 ) -> list[Path]:
     """Write (band, row, column) strips, top first, as a line-interleaved file and its header."""
-    data, rows = path.with_suffix(".img"), 0
+    data = path.with_suffix(".img")
+    rows = 0
     with atomically(data, durable=False) as scratch, scratch.open("wb") as stream:
         for strip in strips:
             stream.write(np.ascontiguousarray(strip.transpose(1, 0, 2)).data)
@@ -211,10 +211,10 @@ def _as_text(key: str, value: object) -> str:
 
 def write_cube(path: Path, cube: Cube) -> list[Path]:
     """Write calibrated values as float32, a strip at a time."""
-    entries: dict[str, object] = {
-        "description": f"{cube.scale} values"
-        + ", approximate" * (cube.path.suffix == PACKED_SUFFIX)
-    }
+    description = f"{cube.scale} values"
+    if cube.path.suffix == PACKED_SUFFIX:
+        description += ", approximate"
+    entries: dict[str, object] = {"description": description}
     if cube.scale == "reflectance":
         entries["reflectance scale factor"] = 1
     if cube.wavelengths is not None:
@@ -236,7 +236,8 @@ def _axes(header: Header) -> str:
 
 
 def _dtype(header: Header) -> np.dtype:
-    code, order = header.count("data type"), header.count("byte order", 0)
+    code = header.count("data type")
+    order = header.count("byte order", 0)
     if code not in _TYPES:
         raise header.fault(f"'data type' {code} is not one of ENVI's real number types")
     if order > 1:
@@ -248,6 +249,12 @@ def _dtype(header: Header) -> np.dtype:
     return np.dtype(_TYPES[code]).newbyteorder(">" if order else "<")
 
 
+def _exposure(header: Header) -> float | None:
+    stated = next(filter(None, map(header.text, _EXPOSURES)), "")
+    number = re.match(r"\d+\.?\d*", stated)
+    return float(number[0]) if number else None
+
+
 def _wavelengths(header: Header, bands: int) -> np.ndarray | None:
     for key in ("wavelength", "wavelengths"):
         if len(listed := header.numbers(key)):
@@ -257,7 +264,7 @@ def _wavelengths(header: Header, bands: int) -> np.ndarray | None:
 
 
 def _refuse_surplus(header: Header, raw: RawFile, sizes: dict[str, int]) -> None:
-    """Whole spare bands or lines mean a wrong size or type, which would scramble every value."""
+    """Refuse spare bands or lines: they mean a wrong size or type, which scrambles the values."""
     spare = raw.path.stat().st_size - raw.end
     line = sizes["c"] * raw.dtype.itemsize
     whole = any(spare % (line * sizes[axis]) == 0 for axis in "br")

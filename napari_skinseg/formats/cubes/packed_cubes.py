@@ -45,7 +45,8 @@ def open_packed_cube(path: Path) -> Cube:
         refuse_newer(path, int(stored["format"]), FORMAT)
         basis = stored["basis"].astype(np.float32)
         mean = stored["mean"].astype(np.float32)
-        size, wavelengths = tuple(stored["shape"].tolist()), stored["wavelengths"]
+        size = tuple(stored["shape"].tolist())
+        wavelengths = stored["wavelengths"]
         scale = stored["scale"].item()
     check_size(path, (len(mean), *size))
 

@@ -66,7 +66,7 @@ def open_photograph(path: Path, options: Reading) -> Cube:
 def photograph(
     path: Path, size: tuple[int, int], dtype: np.dtype, decode: Callable[[], np.ndarray]
 ) -> Cube:
-    """`decode` gives (row, column, 3) over the whole range of `dtype`."""
+    """A photograph's cube. `decode` gives (row, column, 3) over the whole range of `dtype`."""
     source = Unpacked(path, lambda _: decode()).whole((*size, 3), "rcb", dtype)
     gain = 1 / np.iinfo(dtype).max
     return Cube(source, path, gain=gain, stated_scale="photograph", files=(path,))
@@ -77,7 +77,7 @@ def in_srgb(pixels: np.ndarray, profile: bytes | None) -> np.ndarray:
     if pixels.ndim == 2:
         return np.dstack([pixels] * 3)
     space = "rgb" if pixels.shape[2] == 3 else "cmyk"
-    if profile and _converts(profile, space):
+    if profile and _needs_converting(profile, space):
         srgb = imagecodecs.cms_profile("srgb")
         return imagecodecs.cms_transform(
             np.ascontiguousarray(pixels), profile, srgb, colorspace=space, outcolorspace="rgb"
@@ -89,8 +89,8 @@ def in_srgb(pixels: np.ndarray, profile: bytes | None) -> np.ndarray:
     return np.rint(paper[..., :3] * paper[..., 3:] * full).astype(pixels.dtype)
 
 
-def _converts(profile: bytes, space: str) -> bool:
-    """As in any picture viewer, a profile that is damaged or of another space has no effect."""
+def _needs_converting(profile: bytes, space: str) -> bool:
+    """Whether a profile changes the colours. One that is damaged or of another space does not."""
     try:
         parsed = ImageCms.ImageCmsProfile(io.BytesIO(profile)).profile
     except OSError:

@@ -77,7 +77,7 @@ BY_SUFFIX = {suffix: reader for reader in READERS for suffix in reader.suffixes}
 
 @cache
 def added_readers() -> tuple[Reader, ...]:
-    """Those of other packages. One that fails to load must not stop the rest."""
+    """The readers of other packages, leaving out any that fail to load."""
     readers = []
     for entry in entry_points(group="napari_skinseg.readers"):
         try:
@@ -89,13 +89,13 @@ def added_readers() -> tuple[Reader, ...]:
 
 
 def _open_added(reader: Reader, path: Path, options: Reading) -> Cube:
-    """Caches know a cube by its files, so it must name them."""
+    """Open with an added reader, and make the cube name its files, which key the caches."""
     cube = reader.open(path, options)
     return replace(cube, path=path, files=cube.files or (path,))
 
 
 def reader_by_ending(path: Path) -> Reader | None:
-    """An added reader gets no file that we read ourselves, as labelled values must not change."""
+    """The reader for a file's ending. Ours come first, as labelled values must not change."""
     suffix = path.suffix.lower()
     if suffix in BY_SUFFIX:
         return BY_SUFFIX[suffix]
@@ -106,7 +106,7 @@ def reader_by_ending(path: Path) -> Reader | None:
 
 
 def reader_of(path: Path) -> Reader | None:
-    """By the file's content, else by its ending."""
+    """The reader for a file, by its content or else by its ending."""
     named = reader_by_ending(path)
     # Another package's format may well be HDF5 or TIFF inside.
     if named is not None and (named.signature is None or named not in READERS):

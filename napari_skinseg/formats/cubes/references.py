@@ -22,15 +22,16 @@ def stem_of(path: Path) -> str:
         return channel[0]
     stem = path.name if path.is_dir() or not _is_ending(path.suffix) else path.stem
     inner = Path(stem).suffix.lower()
-    return (
-        Path(stem).stem
-        if inner and inner in (".ome", ".nii", ".seg", *envi.DATA_SUFFIXES)
-        else stem
-    )
+    if inner and inner in (".ome", ".nii", ".seg", *envi.DATA_SUFFIXES):
+        return Path(stem).stem
+    return stem
 
 
 def is_reference(path: Path) -> bool:
-    """`dark_skin_01` is a patient's scan, unless a cube called `skin_01` lies beside it."""
+    """Whether a file is a white or dark reference.
+
+    `dark_skin_01` is a patient's scan, unless a cube called `skin_01` lies beside it.
+    """
     role = _role(stem_of(path))
     if role is None or path.suffix.lower() in photographs.SUFFIXES:
         return False
@@ -58,7 +59,7 @@ def references_beside(cube: Path, kinds: set[str]) -> dict[str, tuple[Path, bool
 
 @remembered
 def _references_in(folder: Path) -> dict[str | None, dict[str, list[Path]]]:
-    """By the cube that they are named after, then by kind. Those for any cube are under None."""
+    """A folder's references by their cube's name, or None for any cube, and then by kind."""
     found: dict[str | None, dict[str, list[Path]]] = {}
     for name in filter(re.compile("white|dark|black", re.IGNORECASE).search, names_in(folder)):
         path = folder / name

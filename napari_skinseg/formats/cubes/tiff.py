@@ -23,7 +23,8 @@ SIGNATURE = rb"II[*+]\0|MM\0[*+]"
 _COLOURS = {"MINISBLACK": 1, "RGB": 3, "SEPARATED": 4}
 _FLIPS = [(), (1,), (0, 1), (0,)]
 _UEF_WAVELENGTHS = 65000
-_GDAL_METADATA, _GDAL_NO_DATA = 42112, 42113
+_GDAL_METADATA = 42112
+_GDAL_NO_DATA = 42113
 
 
 def is_tiff(path: Path) -> bool:
@@ -33,7 +34,7 @@ def is_tiff(path: Path) -> bool:
 
 def open_tiff(path: Path, options: Reading) -> Cube:
     with tifffile.TiffFile(path) as file:
-        _refuse_cut(path, file)
+        _refuse_truncated(path, file)
         series = list(file.series)
         single = [each for each in series if len(each.shape) == 2]
         if len(single) > 1 and len({(each.shape, each.dtype) for each in single}) == 1:
@@ -76,11 +77,13 @@ def _is_direct(page: Any) -> bool:
 
 
 def _photograph(path: Path, series: Any, number: int) -> Cube:
-    page, axes = series.keyframe, series.axes
+    page = series.keyframe
+    axes = series.axes
     orientation = int(page.tags.valueof("Orientation", 1))
     profile = page.tags.valueof("InterColorProfile")
     colours = _COLOURS.get(page.photometric.name, 3)
-    rows, columns = page.imagelength, page.imagewidth
+    rows = page.imagelength
+    columns = page.imagewidth
 
     def decode() -> np.ndarray:
         pixels = tifffile.imread(path, series=number)
@@ -169,10 +172,11 @@ def _cube(path: Path, file: Any, page: Any, source: BlockSource, picture: bool) 
     )
 
 
-def _refuse_cut(path: Path, file: Any) -> None:
-    """A cut file just seems to have fewer pages, unless its last one points past the end."""
+def _refuse_truncated(path: Path, file: Any) -> None:
+    """Refuse a file that points past its end, which would otherwise seem to have fewer pages."""
     file.filehandle.seek(file.pages.next_page_offset)
-    pointer, page = file.filehandle.read(file.tiff.offsetsize), file.pages.first
+    pointer = file.filehandle.read(file.tiff.offsetsize)
+    page = file.pages.first
     # ImageJ may describe many images with one page.
     images = (file.imagej_metadata or {}).get("images", 1) if page.is_contiguous else 0
     short = page.dataoffsets[0] + images * page.nbytes > file.filehandle.size

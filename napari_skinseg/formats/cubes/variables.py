@@ -19,20 +19,10 @@ from napari_skinseg.imaging.cube import Cube
 _SPECTRAL = {"band", "bands", "wavelength", "wavelengths", "wl", "wls", "wvl", "wave",
              "waves", "lambda", "lambdas", "nm", "channel", "channels",
              "spectral", "wavenumber"}  # fmt: skip
-_NOT_CENTRES = {
-    "fwhm",
-    "width",
-    "widths",
-    "bad",
-    "names",
-    "gain",
-    "index",
-    "idx",
-    "indices",
-    "number",
-}
-_NOT_A_CUBE = {"mask", "masks", "label", "labels", "gt", "rgb", "preview", "thumbnail"}
-_REFERENCE = {"white", "dark", "black", "whiteref", "darkref"}
+_NOT_CENTRES = {"fwhm", "width", "widths", "bad", "names", "gain", "index", "idx", "indices",
+                "number"}  # fmt: skip
+_NOT_A_CUBE = {"mask", "masks", "label", "labels", "gt", "rgb", "preview", "thumbnail", "white",
+               "dark", "black", "whiteref", "darkref"}  # fmt: skip
 _COLUMNS = {"x", "column", "columns", "col", "width"}
 _ROWS = {"y", "row", "rows", "height"}
 
@@ -56,7 +46,7 @@ def cube_among(path: Path, variables: Sequence[Variable], options: Reading) -> C
         return _one_band(path, variables, options.variable)
     chosen = _choose(path, variables, options.variable)
     assert chosen.source is not None
-    listed = _wavelength_list(path, variables, chosen)
+    listed = _wavelength_list(variables, chosen)
     bands = math.prod(listed.shape) if listed else len(options.wavelengths or ())
     source = chosen.source(_axes(path, chosen, bands, options.band_axis))
     wavelengths = None
@@ -130,43 +120,36 @@ def _choose(path: Path, variables: Sequence[Variable], stated: str | None) -> Va
     if len(named) == 1:
         return named[0]
     names = [each.name for each in cubes]
-    cubes = [
-        each for each in cubes if not set(words(each.name)) & (_NOT_A_CUBE | _REFERENCE)
-    ] or cubes
+    cubes = [each for each in cubes if _NOT_A_CUBE.isdisjoint(words(each.name))] or cubes
     largest = max(math.prod(each.shape) for each in cubes)
     cubes = [each for each in cubes if min(each.shape) > 3 or math.prod(each.shape) == largest]
-    finished = [each for each in cubes if "reflectance" in words(each.name)]
-    if len(finished or cubes) > 1 or (stated and len(names) > 1):
+    reflectances = [each for each in cubes if "reflectance" in words(each.name)]
+    if len(reflectances or cubes) > 1 or (stated and len(names) > 1):
         raise AmbiguousCubeError(
             f"{path} holds several likely cubes: {', '.join(names)}. Say which with --variable.",
             names,
         )
-    return (finished or cubes)[0]
+    return (reflectances or cubes)[0]
 
 
-def _wavelength_list(path: Path, variables: Sequence[Variable], cube: Variable) -> Variable | None:
+def _wavelength_list(variables: Sequence[Variable], cube: Variable) -> Variable | None:
     def is_list(each: Variable) -> bool:
-        name, size = set(words(each.name.rpartition("/")[2])), math.prod(each.shape)
-        named = bool(name & _SPECTRAL) and not name & _NOT_CENTRES
-        return (
-            named
-            and min(1, min(cube.shape) - 1) < size <= MAX_BANDS
-            and size == max(each.shape, default=0)
-        )
+        name = set(words(each.name.rpartition("/")[2]))
+        if not name & _SPECTRAL or name & _NOT_CENTRES:
+            return False
+        size = math.prod(each.shape)
+        fewest = min(2, *cube.shape)
+        return fewest <= size <= MAX_BANDS and size == max(each.shape, default=0)
 
-    group = cube.name.rpartition("/")[0]
-    lists = sorted(
-        filter(is_list, variables),
-        key=lambda each: (
-            each.name.rpartition("/")[0] not in (group, cube.name),
-            "wave" not in each.name.lower(),
-        ),
-    )
+    def preference(each: Variable) -> tuple[bool, bool]:
+        is_beside = each.name.rpartition("/")[0] in (cube.name.rpartition("/")[0], cube.name)
+        return not is_beside, "wave" not in each.name.lower()
+
+    lists = sorted(filter(is_list, variables), key=preference)
     fitting = [each for each in lists if max(each.shape) in cube.shape]
     # A list of the wrong length is kept if its name is plain, so that it is refused by name.
-    return next(
-        iter(fitting or [each for each in lists if "wavelength" in each.name.lower()]), None
-    )
+    plainly_named = [each for each in lists if "wavelength" in each.name.lower()]
+    return next(iter(fitting + plainly_named), None)
 
 
 def _axes(path: Path, cube: Variable, bands: int, stated: str | None) -> str:

@@ -22,12 +22,13 @@ _WITH_UNIT = re.compile(r"(\d+(?:[.,]\d+)?)[ _]?(nm|nano|[uµμ]m|micro)", re.IG
 def to_nanometres(
     path: Path, values: Sequence[float] | np.ndarray, bands: int, unit: str = ""
 ) -> np.ndarray | None:
-    """None if the values only number the bands.
+    """Convert wavelengths to nanometres. None if the values only number the bands.
 
     Light from skin lies between 200 and 20,000 nm, so magnitude tells metres, micrometres and
     nanometres apart more surely than a unit that a script copied from another header.
     """
-    numbers, unit = np.asarray(values, float).ravel(), unit.strip().casefold()
+    numbers = np.asarray(values, float).ravel()
+    unit = unit.strip().casefold()
     if len(numbers) != bands:
         raise SkinsegError(
             f"{path} has {bands} bands but {len(numbers)} wavelengths are listed for it. "
@@ -65,9 +66,11 @@ def in_names(path: Path, names: Sequence[str]) -> np.ndarray | None:
 
 
 def parse_wavelengths(stated: str) -> tuple[float, ...]:
-    """From `FIRST:LAST:BANDS`, a list of numbers, or the name of a file that lists them."""
+    """Parse `FIRST:LAST:BANDS`, a list of numbers, or the name of a file that lists them."""
     if spread := re.fullmatch(rf"\s*({_NUMBER}):({_NUMBER}):(\d+)\s*", stated):
-        first, last, bands = float(spread[1]), float(spread[2]), int(spread[3])
+        first = float(spread[1])
+        last = float(spread[2])
+        bands = int(spread[3])
         return tuple(np.linspace(first, last, min(bands, MAX_BANDS)).tolist())
     if re.fullmatch(rf"[\s,;]*(?:{_NUMBER}(?:[\s,;]+|$))+", stated):
         return tuple(map(float, re.findall(_NUMBER, stated)))
@@ -80,41 +83,51 @@ def parse_wavelengths(stated: str) -> tuple[float, ...]:
 
 
 def listed_in(path: Path, strict: bool = True) -> tuple[float, ...]:
-    """One line of wavelengths, or one a line, each perhaps after its band's number."""
+    """Read one line of wavelengths, or one a line, each perhaps after its band's number."""
     text = read_text(path, 1 << 20)
-    if table := read_table(
-        path, lambda cells: len(cells) * (len(cells) > 1 and any(map(_TITLE.search, cells)))
-    ):
-        column = next(at for at, title in enumerate(table[0][1]) if _TITLE.search(title))
-        text = "\n".join(
-            f'"{cells[column] or "(empty)"}"' for _, cells in table[1:] if len(cells) > column
-        )
+    column = _titled_column(path)
+    if column is not None:
+        text = "\n".join(f'"{cell or "(empty)"}"' for cell in column)
     text = unicodedata.normalize("NFKC", text)
     text = re.sub(r'"(\d+),(\d{3}\.\d+)"', r"\1\2", text).replace('"', "")
     if strict:
-        _refuse_bad_cells(path, text, titled=bool(table))
+        _refuse_bad_cells(path, text, titled=column is not None)
     lines = re.findall(r"^[ \t]*\d[\d \t.,;eE+-]*", text.replace("\r", "\n"), re.MULTILINE)
-    rows = [re.findall(_NUMBER, line) for line in lines]
-    if len(rows) == 1:
-        return tuple(
-            map(
-                float,
-                re.findall(_NUMBER, lines[0].replace(",", ".")) if ";" in lines[0] else rows[0],
-            )
-        )
-    indexed = all(len(row) > 1 and float(row[0]) - at in (0, 1) for at, row in enumerate(rows))
-    # Whatever follows a comma after whole nanometres is their decimals.
-    listed = tuple(
-        float(row[indexed] if "." in line else ".".join(row[indexed:][: 1 + ("," in line)]))
-        for row, line in zip(rows, lines, strict=True)
-    )
+    if len(lines) == 1:
+        line = lines[0].replace(",", ".") if ";" in lines[0] else lines[0]
+        return tuple(map(float, re.findall(_NUMBER, line)))
+    listed = _one_a_line(lines)
     if not listed or max(listed) > 100 * min(listed):
         raise SkinsegError(f"{path} is not a list of wavelengths. Write one plain number a line.")
     return listed
 
 
+def _titled_column(path: Path) -> list[str] | None:
+    """The cells under a title such as `wavelength`, if the file has several titled columns."""
+
+    def header_score(cells: list[str]) -> int:
+        return len(cells) if len(cells) > 1 and any(map(_TITLE.search, cells)) else 0
+
+    table = read_table(path, header_score)
+    if not table:
+        return None
+    column = next(at for at, title in enumerate(table[0][1]) if _TITLE.search(title))
+    return [cells[column] for _, cells in table[1:] if len(cells) > column]
+
+
+def _one_a_line(lines: list[str]) -> tuple[float, ...]:
+    rows = [re.findall(_NUMBER, line) for line in lines]
+    if all(len(row) > 1 and float(row[0]) - at in (0, 1) for at, row in enumerate(rows)):
+        rows = [row[1:] for row in rows]  # Without the bands' numbers.
+    wavelengths = []
+    for row, line in zip(rows, lines, strict=True):
+        has_decimal_comma = "," in line and "." not in line
+        wavelengths.append(float(".".join(row[:2]) if has_decimal_comma else row[0]))
+    return tuple(wavelengths)
+
+
 def _refuse_bad_cells(path: Path, text: str, titled: bool) -> None:
-    """Passing over one would give every later band its neighbour's wavelength."""
+    """Refuse a cell that is no number, as skipping it would shift all later wavelengths."""
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     numbered = [at for at, line in enumerate(lines) if line[0].isdigit()]
     if not numbered:

@@ -16,8 +16,8 @@ from napari_skinseg.formats.masks.naming import MASK_WORDS
 from napari_skinseg.formats.masks.stored import NOTES_KEY, Layers, MaskFile, Size, Stored
 from napari_skinseg.formats.text import words
 
-_OF_VALIDITY = {"valid", "validity", "invalid", "bad", "dead", "saturated", "saturation", "quality",
-                "nodata", "fov", "glare", "specular", "background"}  # fmt: skip
+_QUALITY_WORDS = {"valid", "validity", "invalid", "bad", "dead", "saturated", "saturation",
+                  "quality", "nodata", "fov", "glare", "specular", "background"}  # fmt: skip
 
 
 def read_envi(file: MaskFile, size: Size | None) -> Stored:
@@ -30,7 +30,7 @@ def read_envi(file: MaskFile, size: Size | None) -> Stored:
 
 
 def class_names(header: envi.Header) -> dict[float, str]:
-    """From ENVI's own list, or from lines such as `Class ID (1) = Normal tissue`."""
+    """The classes in ENVI's own list, or in lines such as `Class ID (1) = Normal tissue`."""
     names: dict[float, str] = dict(enumerate(header.names("class names")))
     for key, name in header.entries.items():
         if match := re.fullmatch(r"(?:class|label)(?: id| name)? ?\(?(\d+)\)?", key):
@@ -39,12 +39,12 @@ def class_names(header: envi.Header) -> dict[float, str]:
 
 
 def named_as_masks(variables: list[Variable]) -> list[Variable]:
-    """Those that may outline a lesion. A mask of valid pixels does not."""
+    """The arrays whose names say that they may outline a lesion, and not mark valid pixels."""
     named = [(each, set(words(each.name.rpartition("/")[2]))) for each in variables]
     return [
         each
         for each, name in named
-        if is_plane(each) and name & MASK_WORDS - {"map", "image"} and not name & _OF_VALIDITY
+        if is_plane(each) and name & MASK_WORDS - {"map", "image"} and not name & _QUALITY_WORDS
     ]
 
 
@@ -96,6 +96,6 @@ def one_plane(path: Path, array: np.ndarray) -> np.ndarray:
 
 
 def _upright(path: Path, array: np.ndarray, size: Size | None) -> np.ndarray:
-    """Medical formats put x first, though a script may have saved rows first."""
+    """The array as (row, column). Medical formats put x first, unless only rows first fits."""
     plane = one_plane(path, array)
     return plane if plane.shape == size != plane.T.shape else np.ascontiguousarray(plane.T)

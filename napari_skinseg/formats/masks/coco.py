@@ -12,7 +12,7 @@ from pycocotools import mask as rle
 
 from napari_skinseg.formats.masks.polygons import checked_points, enclosed, outlines, rings_of
 from napari_skinseg.formats.masks.stored import Layers, Stored
-from napari_skinseg.imaging.classes import LESION
+from napari_skinseg.imaging.classes import outlined_values
 from napari_skinseg.storage import atomically
 
 
@@ -66,6 +66,7 @@ class CocoWriter:
         self._images.append(
             {"id": number, "file_name": file_name, "height": height, "width": width}
         )
+        layers = Layers(Path(file_name), (height, width))
         for value, polygon in outlines(labels, self._classes):
             left, top, right, bottom = polygon.bounds
             self._annotations.append(
@@ -73,9 +74,7 @@ class CocoWriter:
                     "id": len(self._annotations) + 1,
                     "image_id": number,
                     "category_id": value,
-                    "segmentation": _segmentation(
-                        Layers(Path(file_name), (height, width)), polygon
-                    ),
+                    "segmentation": _segmentation(layers, polygon),
                     "area": polygon.area,
                     "bbox": [left, top, right - left, bottom - top],
                     "iscrowd": 0,
@@ -89,9 +88,8 @@ class CocoWriter:
             "images": self._images,
             "annotations": self._annotations,
             "categories": [
-                {"id": value, "name": name, "supercategory": ""}
-                for value, name in self._classes.items()
-                if value >= LESION
+                {"id": value, "name": self._classes[value], "supercategory": ""}
+                for value in outlined_values(self._classes)
             ],
         }
         with atomically(path, durable=False) as scratch:

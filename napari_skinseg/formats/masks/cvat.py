@@ -43,7 +43,8 @@ def _points(shape: ElementTree.Element) -> np.ndarray:
         return np.array([point.split(",") for point in shape.attrib["points"].split(";")], float)
     x, y, across, down = _numbers(shape, "cx cy rx ry")
     points = ellipse(x - across, y - down, x + across, y + down)
-    angle, centre = np.radians(float(shape.get("rotation", 0))), points.mean(0)
+    angle = np.radians(float(shape.get("rotation", 0)))
+    centre = points.mean(0)
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     return (points - centre) @ turn + centre
 

@@ -75,7 +75,7 @@ def read_mask(
     file = file if isinstance(file, MaskFile) else MaskFile(file)
     with reading(file.path):
         stored = read_stored(file, size and (size[0], size[1]))
-        if notes := _checked(file.path, stored.notes):
+        if notes := _known_format(file.path, stored.notes):
             named = {int(value): str(name) for value, name in notes["classes"].items()}
             return Mask(stored.pixels.astype(np.uint8), bool(notes["lesion_only"]), named, notes)
     labels, lesion_only, assumed = interpret(file.path, stored, values, classes)
@@ -90,7 +90,7 @@ def is_as_written(mask: Mask) -> bool:
 def read_notes(path: Path) -> Mapping[str, Any]:
     """What the product recorded in a PNG of its own, without decoding the pixels."""
     with reading(path), photographs.open_image(path) as image:
-        return _checked(path, json.loads(image.info[NOTES_KEY]))
+        return _known_format(path, json.loads(image.info[NOTES_KEY]))
 
 
 def write_mask(path: Path, mask: Mask, durable: bool = False) -> list[Path]:
@@ -109,7 +109,8 @@ def write_mask(path: Path, mask: Mask, durable: bool = False) -> list[Path]:
         raise SkinsegError(f"{path}: masks are written as .png, .tif or .hdr. Choose one of those.")
     with atomically(path, durable) as scratch:
         if suffix == ".png":  # With no palette, which many readers would turn into colours.
-            image, chunks = Image.fromarray(mask.labels), PngImagePlugin.PngInfo()
+            image = Image.fromarray(mask.labels)
+            chunks = PngImagePlugin.PngInfo()
             chunks.add_text(NOTES_KEY, json.dumps(notes))
             image.save(scratch, "PNG", pnginfo=chunks, compress_type=zlib.Z_RLE)
         else:
@@ -141,6 +142,6 @@ def _write_classification(path: Path, mask: Mask, notes: Mapping[str, Any]) -> l
     return envi.write_envi(path, [mask.labels[None]], entries)
 
 
-def _checked(path: Path, notes: Mapping[str, Any]) -> Mapping[str, Any]:
+def _known_format(path: Path, notes: Mapping[str, Any]) -> Mapping[str, Any]:
     refuse_newer(path, notes.get("format"), FORMAT)
     return notes

@@ -17,7 +17,9 @@ from napari_skinseg.storage import atomically
 
 # A ROI that nobody named is called after its file, or has a number or a UUID.
 _SERIAL = re.compile(r"^[0-9a-f-]{36}$|(-\d+)+$")
-_MOVE_TO, _LINE_TO, _CLOSE = 0, 1, 4
+_MOVE_TO = 0
+_LINE_TO = 1
+_CLOSE = 4
 
 
 def holds_rois(path: Path) -> bool:

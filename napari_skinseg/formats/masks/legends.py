@@ -30,7 +30,7 @@ def legend_for(folder: Path) -> dict[float, str]:
 
 
 def _listed(path: Path) -> dict[float, str]:
-    """A class is known by its line's number, and by its colour if the line gives one."""
+    """The names in a list of classes, by their line's number and by any colour that it gives."""
     lines = [line.strip() for line in read_text(path, 1 << 20).splitlines()]
     names: dict[float, str] = {}
     for number, line in enumerate(line for line in lines if line and line[0] != "#"):

@@ -34,11 +34,12 @@ def interpret(
     meanings = _meanings(stored, present, stated, classes)
     marked = [value for value in present if value and value not in meanings]
     assumed = None
-    if _is_plain(names, meanings, marked, stated, stored.drawn):
+    if _is_lesion_or_not(names, meanings, marked, stated, stored.drawn):
         meanings |= {0: SKIN} | dict.fromkeys(marked, LESION)
-        assumed = _spell(marked[0]) if marked and not stored.drawn else None
-    like_ours = meanings.get(LESION) == LESION
-    meanings = {0: UNLABELLED, **({IGNORE: IGNORE} if like_ours else {}), **meanings}
+        assumed = _as_text(marked[0]) if marked and not stored.drawn else None
+    meanings.setdefault(0, UNLABELLED)
+    if meanings.get(LESION) == LESION:  # It follows our own numbering.
+        meanings.setdefault(IGNORE, IGNORE)
     if set(present) - set(meanings):
         raise _unclear(path, stored, present, meanings)
     labels = np.zeros(pixels.shape, np.uint8)
@@ -48,11 +49,14 @@ def interpret(
 
 
 def parse_values(values: Values, classes: Mapping[int, str]) -> dict[float | str, int]:
-    """From "1=background,#ff0000=lesion,ruler=ignore" or a mapping, to the label value of each
-    stored value or class name."""
+    """The label value of each stored value or class name.
+
+    `values` is a mapping, or a text such as "1=background,#ff0000=lesion,ruler=ignore".
+    """
     meanings: dict[float | str, int] = {}
-    for value, name in (stated_pairs(values) if isinstance(values, str) else values or {}).items():
-        numbered = {str(label): label for label in (*classes, UNLABELLED, IGNORE)}
+    pairs = stated_pairs(values) if isinstance(values, str) else values or {}
+    numbered = {str(label): label for label in (*classes, UNLABELLED, IGNORE)}
+    for value, name in pairs.items():
         label = numbered.get(str(name).strip(), label_named(str(name), classes))
         if label is None:
             raise SkinsegError(
@@ -66,7 +70,8 @@ def parse_values(values: Values, classes: Mapping[int, str]) -> dict[float | str
 def _stored_value(text: str) -> float | str:
     with suppress(ValueError):
         if text.startswith("#"):
-            return int(text[1:], 16) and int(text[1:], 16) + COLOUR
+            colour = int(text[1:], 16)
+            return COLOUR + colour if colour else 0
         return float(text)
     return folded(text)
 
@@ -86,7 +91,7 @@ def _flat_tones(path: Path, pixels: np.ndarray, explained: bool) -> tuple[np.nda
 def _meanings(
     stored: Stored, present: list[float], stated: dict[float | str, int], classes: Mapping[int, str]
 ) -> dict[float, int]:
-    """What the user says outranks what the file's class names say."""
+    """The label value of each stored value, as the user states it or else as the file names it."""
     meanings = {}
     for value, name in stored.names.items():
         label = stated.get(folded(name), label_named(name, classes))
@@ -107,7 +112,7 @@ def _meanings(
     return meanings | numbers
 
 
-def _is_plain(
+def _is_lesion_or_not(
     names: Mapping[float, str],
     meanings: Mapping[float, int],
     marked: list[float],
@@ -120,8 +125,8 @@ def _is_plain(
     if drawn:
         # Outlines with no class are lesions, unless others are called so or some are skin.
         return not {SKIN, LESION} & set(meanings.values()) and (bool(marked) or not names)
-    telling = {label for value, label in meanings.items() if value and label != IGNORE}
-    return len(marked) <= 1 and not telling and not (stated and 0 in meanings)
+    named_labels = {label for value, label in meanings.items() if value and label != IGNORE}
+    return len(marked) <= 1 and not named_labels and not (stated and 0 in meanings)
 
 
 def _unclear(
@@ -134,9 +139,9 @@ def _unclear(
             " each is, in the form --mask-values NAME=lesion,NAME=ignore",
             names,
         )
-    listed = [_spell(value) for value in present]
+    listed = [_as_text(value) for value in present]
     named = [
-        f"{_spell(value)} ({stored.names[value]})" if value in stored.names else _spell(value)
+        f"{_as_text(value)} ({stored.names[value]})" if value in stored.names else _as_text(value)
         for value in present
     ]
     return AmbiguousMaskError(
@@ -146,5 +151,5 @@ def _unclear(
     )
 
 
-def _spell(value: float) -> str:
+def _as_text(value: float) -> str:
     return f"#{int(value) - COLOUR:06x}" if value >= COLOUR else f"{value:g}"

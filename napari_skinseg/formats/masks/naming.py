@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from napari_skinseg.formats.text import folded, words
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, SKIN, UNLABELLED
 
-# No photograph is called by one of these.
+# Only masks have one of these in their names.
 SURE_WORDS = {"mask", "masks", "segmentation", "gt", "gtmap", "groundtruth", "truth"}
 MASK_WORDS = SURE_WORDS | {
     "ground", "map", "seg", "segs", "segmentations", "label", "labels", "labelmap", "classes",
@@ -27,7 +27,7 @@ _SYNONYMS = {
 
 
 def bare_name(stem: str, fold: bool = True) -> str:
-    """Without the endings that converting a file has left in its name, as in `x.png.jpg`."""
+    """A stem without the endings that converting a file left in it, as in `x.png.jpg`."""
     bare = _OLD_ENDING.sub("", stem)
     return folded(bare) if fold else bare
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageColor
 
-from napari_skinseg.imaging.classes import LESION, class_colour
+from napari_skinseg.imaging.classes import LESION, class_colour, outlined_values
 from napari_skinseg.storage import atomically
 
 
@@ -17,8 +17,9 @@ def outlined(
     """The uint8 (row, column, 3) picture with a line inside each lesion and added class."""
     drawn = picture.copy()
     reach = 2 * max(1, round(max(labels.shape) / 400)) + 1
-    for value in (value for value in classes if value >= LESION):
-        region, colour = labels == value, np.array(ImageColor.getrgb(class_colour(value)))
+    for value in outlined_values(classes):
+        region = labels == value
+        colour = np.array(ImageColor.getrgb(class_colour(value)))
         core = cv2.erode(region.astype(np.uint8), np.ones((reach, reach), np.uint8), borderValue=0)
         line = region & (core == 0)
         if tint:

@@ -39,7 +39,8 @@ def read_picture(file: MaskFile, size: Size | None) -> Stored:
 def read_tiff(file: MaskFile, size: Size | None) -> Stored:
     path = file.path
     with tifffile.TiffFile(path) as tiff:
-        first, series = tiff.pages.first, max(tiff.series, key=lambda each: each.size)
+        first = tiff.pages.first
+        series = max(tiff.series, key=lambda each: each.size)
         if first.photometric.name not in ("MINISBLACK", "MINISWHITE"):
             return read_picture(file, size)
         check_size(path, (len(tiff.pages), *series.keyframe.shape[:2]), series.dtype)
@@ -76,9 +77,11 @@ def _flatten(path: Path, image: Image.Image, lossy: bool) -> np.ndarray:
         grey = np.asarray(image.convert("L") if image.mode == "1" else image)
         return two_tone(path, grey) if lossy else grey
     pixels = np.asarray(image.convert("RGBA"))
-    colour, alpha = pixels[..., :3], pixels[..., 3]
+    colour = pixels[..., :3]
+    alpha = pixels[..., 3]
     if image.mode == "P":
-        indices, black = np.asarray(image), ~colour.any(-1) | (alpha == 0)
+        indices = np.asarray(image)
+        black = ~colour.any(-1) | (alpha == 0)
         # A black-and-white picture may have white first. Black at 255 is ImageJ's inverting LUT.
         inverted = len(np.unique(indices)) == 2 and black.any() and 0 < indices[black].min() < 255
         return (~black).astype(np.uint8) if inverted else indices

@@ -8,7 +8,7 @@ import shapely
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.masks.stored import Layers
-from napari_skinseg.imaging.classes import LESION
+from napari_skinseg.imaging.classes import outlined_values
 
 
 def outlines(labels: np.ndarray, classes: Mapping[int, str]) -> Iterator[tuple[int, Any]]:
@@ -16,7 +16,7 @@ def outlines(labels: np.ndarray, classes: Mapping[int, str]) -> Iterator[tuple[i
 
     The polygon follows the pixels' edges, so that it encloses exactly those pixels.
     """
-    for value in (value for value in classes if value >= LESION):
+    for value in outlined_values(classes):
         steps = np.diff((labels == value).astype(np.int8), prepend=np.int8(0), append=np.int8(0))
         rows, starts = np.nonzero(steps == 1)
         runs = shapely.box(starts, rows, np.nonzero(steps == -1)[1], rows + 1)
@@ -25,7 +25,7 @@ def outlines(labels: np.ndarray, classes: Mapping[int, str]) -> Iterator[tuple[i
 
 
 def rings_of(polygon: Any) -> list[np.ndarray]:
-    """Its border and then its holes, each without the closing point."""
+    """A polygon's border and then its holes, each without the closing point."""
     return [np.array(ring.coords[:-1]) for ring in shapely.get_rings(polygon)]
 
 
@@ -35,7 +35,8 @@ def enclosed(layers: Layers, rings: Iterable[Any]) -> np.ndarray:
     crossings = np.zeros((rows, columns + 1), np.uint8)
     for ring in rings:
         x, y = checked_points(layers, ring).T
-        next_x, next_y = np.roll(x, -1), np.roll(y, -1)
+        next_x = np.roll(x, -1)
+        next_y = np.roll(y, -1)
         # Each edge crosses the middle of some rows; everything right of a crossing changes sides.
         first, last = np.ceil(np.sort([y, next_y], 0) - 0.5).clip(0, rows).astype(int)
         spans = last - first
@@ -47,7 +48,7 @@ def enclosed(layers: Layers, rings: Iterable[Any]) -> np.ndarray:
 
 
 def checked_points(layers: Layers, points: Any) -> np.ndarray:
-    """A hand may stray past the picture's edge, but not far."""
+    """The points as an array. They may stray past the picture's edge, but not far."""
     points = np.asarray(points, float)[:, :2]
     extent = np.array(layers.size[::-1])
     if not np.all(np.abs(points - extent / 2) <= 0.75 * extent):

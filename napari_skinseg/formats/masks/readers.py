@@ -60,8 +60,11 @@ def read_stored(file: MaskFile, size: Size | None) -> Stored:
     path.stat()
     reader = MASK_FORMATS.get(ending_of(path)) or SHARED_FORMATS.get(cubes.reader_of(path))
     if reader is None:
-        cause = "its ENVI header is missing" if path.suffix in envi.DATA_SUFFIXES else "of its kind"
-        raise SkinsegError(f"{path} cannot be read as a mask, because {cause}. Save it as a PNG.")
+        if path.suffix.lower() in envi.DATA_SUFFIXES:
+            raise SkinsegError(
+                f"The ENVI header of {path} is missing. Put its .hdr file beside it."
+            )
+        raise SkinsegError(f"{path} is not a kind of mask that can be read. Save it as a PNG.")
     stored = reader(file, size)
     if stored.notes or stored.drawn:
         return stored
@@ -73,7 +76,7 @@ def read_stored(file: MaskFile, size: Size | None) -> Stored:
 
 
 def masks_in(path: Path) -> list[MaskFile]:
-    """For a file with one of the endings in `MASK_FORMATS`. Empty if it holds something else."""
+    """The masks, if any, in a file with one of the endings in `MASK_FORMATS`."""
     reader = MASK_FORMATS[ending_of(path)]
     if reader is _read_outlines:
         content = _outlines_in(path)
@@ -84,18 +87,18 @@ def masks_in(path: Path) -> list[MaskFile]:
 
 
 def _outlines_in(path: Path) -> Any:
-    """A file of many images is parsed once for them all, and others are not kept."""
-    held = _parsed(path)
-    if held:
-        return held[0]
+    """Parse a file of outlines. One of many images is cached, since each image needs it."""
+    cached = _cache_slot(path)
+    if cached:
+        return cached[0]
     content = _parse(path)
     if isinstance(content, coco.CocoFile | cvat.CvatFile):
-        held.append(content)
+        cached.append(content)
     return content
 
 
 @remembered
-def _parsed(path: Path) -> list[coco.CocoFile | cvat.CvatFile]:
+def _cache_slot(path: Path) -> list[coco.CocoFile | cvat.CvatFile]:
     return []
 
 
@@ -106,6 +109,6 @@ def _parse(path: Path) -> Any:
     if coco.is_coco(content):
         return coco.CocoFile(path, content)
     is_empty = content == [] and path.suffix.lower() == ".geojson"
-    return (
-        content if is_empty or geojson.is_geojson(content) or labelme.is_labelme(content) else None
-    )
+    if is_empty or geojson.is_geojson(content) or labelme.is_labelme(content):
+        return content
+    return None

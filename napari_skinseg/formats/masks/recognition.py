@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import tifffile
@@ -24,7 +25,10 @@ from napari_skinseg.formats.text import words
 
 # What a mask's file may take: bytes for each pixel, for each row and column, and for its header.
 # A larger file is a photograph, and is not decoded to find that out.
-_JPEG_BYTES, _LOSSLESS_BYTES, _EDGE_BYTES, _HEADER_BYTES = 0.02, 0.1, 20, 700
+_JPEG_BYTES = 0.02
+_LOSSLESS_BYTES = 0.1
+_EDGE_BYTES = 20
+_HEADER_BYTES = 700
 _ENOUGH_ALIKE = 20
 
 
@@ -32,32 +36,38 @@ def is_mask_folder(name: str) -> bool:
     return bool(set(words(name)) & MASK_WORDS - {"lesion", "map", "ground", "classes"})
 
 
-class Recogniser:
-    """`names` are the bare names of the files that were found outside folders of masks."""
+class Contents(NamedTuple):
+    """Whether a file is an image, and the masks that it is or holds."""
 
-    def __init__(self, names: Collection[str]) -> None:
+    is_image: bool
+    masks: list[MaskFile]
+
+
+class Recogniser:
+    """Tells masks from images. `names` are the bare names of the files outside mask folders."""
+
+    def __init__(self, names: Collection[str] = ()) -> None:
         self._names = names
         self._alike: dict[tuple[object, ...], bool] = {}
         self._photographs = Counter[tuple[Path, str]]()
 
-    def sort(self, path: Path, in_mask_folder: bool) -> tuple[bool, list[MaskFile]]:
-        """Whether it is an image, and the masks that it is or holds."""
+    def classify(self, path: Path, in_mask_folder: bool) -> Contents:
         reader = readers.BY_SUFFIX.get(path.suffix.lower())
         # Whatever cannot be read here is refused by name when it is opened.
         with suppress(SkinsegError), reading(path):
             if reader is readers.ARRAYS:
-                return _sort_arrays(path)
+                return _classify_arrays(path)
             if reader is readers.ENVI and _is_class_map(path):
-                return False, [MaskFile(path)]
+                return Contents(False, [MaskFile(path)])
             if reader in (readers.PICTURE, readers.TIFF) and self._is_mask(path, in_mask_folder):
-                return False, [MaskFile(path)]
-            return True, []
+                return Contents(False, [MaskFile(path)])
+            return Contents(True, [])
         if is_mask_folder(path.parent.name) or _is_surely_named(path):
-            return False, [MaskFile(path)]
-        return True, []
+            return Contents(False, [MaskFile(path)])
+        return Contents(True, [])
 
     def _is_mask(self, path: Path, in_mask_folder: bool) -> bool:
-        """`arm_mask` always is, and `arm_lesion` or `masks/arm` is if there is an `arm`."""
+        """`arm_mask` is a mask. So are `arm_lesion` and `masks/arm`, if there is an `arm`."""
         name = bare_name(stem_of(path))
         hints = MASK_WORDS.intersection(words(stem_of(path)))
         if hints and _is_surely_named(path):
@@ -75,7 +85,7 @@ class Recogniser:
         return self._alike[group] or self._is_unnamed_mask(path)
 
     def _is_unnamed_mask(self, path: Path) -> bool:
-        """After enough photographs in a row, the rest of their numbered series are too."""
+        """Judge by the pixels. After 20 photographs in a row, the rest of a series is not read."""
         series = path.parent, re.sub(r"\d+", "#", path.name)
         if self._photographs[series] >= _ENOUGH_ALIKE:
             return False
@@ -89,16 +99,16 @@ def _is_surely_named(path: Path) -> bool:
     return bool(name) and (name[-1] in SURE_WORDS or name[0] in SURE_WORDS - {"gt", "truth"})
 
 
-def _sort_arrays(path: Path) -> tuple[bool, list[MaskFile]]:
+def _classify_arrays(path: Path) -> Contents:
     variables = variables_in(path)
     planes = list(filter(is_plane, variables))
     if cubes := [each for each in variables if is_cube(each) and not is_plane(each)]:
         sides = {side for cube in cubes for side in cube.shape} | {1}
         fitting = [each for each in named_as_masks(planes) if sides.issuperset(each.shape)]
-        return True, [MaskFile(path, each.name) for each in fitting]
+        return Contents(True, [MaskFile(path, each.name) for each in fitting])
     if _is_surely_named(path) or (planes and looks_like_mask(planes[0].load().squeeze())):
-        return False, [MaskFile(path)]
-    return True, []
+        return Contents(False, [MaskFile(path)])
+    return Contents(True, [])
 
 
 def _is_class_map(path: Path) -> bool:
@@ -111,7 +121,7 @@ def _is_class_map(path: Path) -> bool:
 
 
 def _has_flat_tones(path: Path, quickly: bool) -> bool:
-    """`quickly` is for files with no hint of being masks, and decodes only the likely ones."""
+    """Whether the pixels look like a mask's. `quickly` decodes only files that are likely to."""
     pixels = _tiff_pixels(path, quickly) if tiff.is_tiff(path) else _picture_pixels(path, quickly)
     # A blank picture with no hint in its name is an image that went wrong, not an empty mask.
     if pixels is None or (quickly and pixels.min() == pixels.max() == 0):
@@ -140,7 +150,8 @@ def _picture_pixels(path: Path, quickly: bool) -> np.ndarray | None:
     if grey:
         return pixels
     # Where a picture has transparency, whatever is opaque counts as drawn, even in black.
-    colours, opaque = pixels[..., :3], pixels[..., 3:] > 0
+    colours = pixels[..., :3]
+    opaque = pixels[..., 3:] > 0
     return colours if opaque.all() else np.maximum(colours, 1) * opaque
 
 

@@ -44,7 +44,7 @@ def looks_like_mask(pixels: np.ndarray) -> bool:
 
 
 def _is_flat(brightness: np.ndarray) -> bool:
-    """A scope's black surround and the skin inside it are two tones too, but skin has texture."""
+    """Whether the bright part has no texture, unlike skin inside a scope's black surround."""
     bright = brightness[brightness >= brightness.max() / 2]
     return bool(np.median(bright) >= 0.94 * brightness.max())
 
@@ -62,7 +62,7 @@ def _has_plateau(tones: np.ndarray) -> bool:
 
 
 def one_colour(path: Path, colour: np.ndarray) -> np.ndarray:
-    """For a blurred or JPEG mask, which must be one colour on black."""
+    """Restore a blurred or JPEG mask, which must be one colour on black."""
     mask = two_tone(path, colour.max(-1))
     core = colour[cv2.erode(mask, np.ones((5, 5), np.uint8)) > 0]
     if len(core) and np.mean(np.abs(core - np.median(core, 0)).max(1) > 110) > 1e-3:

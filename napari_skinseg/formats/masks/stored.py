@@ -12,7 +12,7 @@ from napari_skinseg.formats.cubes.sources import check_size
 
 NOTES_KEY = "napari-skinseg"
 
-# Colours travel as one number each, above any grey level.
+# A colour is stored as this plus its 24-bit RGB value, which is above any grey level.
 COLOUR = 1 << 32
 
 Size = tuple[int, int]
@@ -67,11 +67,11 @@ class Layers:
         self._regions[name] = self._regions.get(name, False) | (region != 0)
 
     def pass_over(self, kind: str) -> None:
-        """For a point, a line or anything else that encloses nothing."""
+        """Note a point, a line or another shape that encloses nothing."""
         self._passed_over.append(kind.lower())
 
     def stored(self) -> Stored:
-        """A smaller region lies on top of a larger one, as a lesion does on skin."""
+        """Flatten the regions. A smaller one lies on top, as a lesion does on skin."""
         kinds = ", ".join(dict.fromkeys(self._passed_over))
         if kinds and not self._regions:
             raise SkinsegError(
@@ -81,7 +81,6 @@ class Layers:
         pixels = np.zeros(self.size, np.uint16)
         for value, name in enumerate(names, 1):
             pixels[self._regions[name]] = value
-        remarks = (
-            (f"its mask's marks that enclose nothing were not read: {kinds}",) if kinds else ()
-        )
+        remark = f"these shapes in its mask enclose no area, and were not read: {kinds}"
+        remarks = (remark,) if kinds else ()
         return Stored(pixels, dict(enumerate(names, 1)), drawn=True, remarks=remarks)

@@ -86,7 +86,7 @@ class _Sheet:
         return found[:1] if title else []
 
     def cells(self, name: str) -> list[str]:
-        """Of a field's first column, with those that only say "unknown" emptied."""
+        """The cells of a field's first column, with those that only say "unknown" emptied."""
         places = self.places[name]
         return list(map(_filled, self.columns[places[0]])) if places else [""] * len(self.lines)
 
@@ -96,7 +96,7 @@ def read_case_table(
     options: TableOptions | None = None,
     names_a_case: Callable[[str], bool] = lambda _: False,
 ) -> CaseTable:
-    """`names_a_case` lets the column of cases be found by its cells, whatever its title."""
+    """Read a table of cases. With `names_a_case`, their column can be found by its cells."""
     options = options or TableOptions()
     if unknown := set(options.columns) - set(FIELDS):
         raise SkinsegError(
@@ -123,12 +123,12 @@ def read_case_table(
         said = {name: cells[row] for name, cells in fields.items() if cells[row] not in ("", None)}
         others = {sheet.header[at]: sheet.columns[at][row] for at in kept}
         table.rows.append(CaseRow(line, names, said, others))
-    table.notes += _account(table, sheet, kept)
+    table.notes += _column_notes(table, sheet, kept)
     return table
 
 
 def _kept_columns(sheet: _Sheet, dates: Sequence[object]) -> list[int]:
-    """Those that say something which no field does."""
+    """The columns that are kept as they are, because no field holds all that they say."""
     taken = {found[0] for found in sheet.places.values() if found} | set(sheet.marked)
     if len(sheet.places["diagnosis"] + sheet.marked) > 1:
         taken -= set(sheet.places["diagnosis"])
@@ -138,7 +138,8 @@ def _kept_columns(sheet: _Sheet, dates: Sequence[object]) -> list[int]:
 
 
 def _choose_columns(sheet: _Sheet, options: TableOptions, is_case: Callable[[str], bool]) -> None:
-    header, columns = sheet.header, sheet.columns
+    header = sheet.header
+    columns = sheet.columns
     lesions = guess.titled("lesion", header)
     sheet.places = {
         "case": _case_columns(sheet, is_case),
@@ -168,7 +169,7 @@ def _choose_columns(sheet: _Sheet, options: TableOptions, is_case: Callable[[str
 
 
 def _case_columns(sheet: _Sheet, is_case: Callable[[str], bool]) -> list[int]:
-    """Those with a fitting title; before them, one whose cells name more of the cases."""
+    """The columns with a fitting title, unless another's cells name far more of the cases."""
     titled = guess.titled("case", sheet.header)
 
     def matches(at: int) -> int:
@@ -214,13 +215,14 @@ def _first_filled(sheet: _Sheet) -> list[str]:
     """Of several columns of diagnoses, each row takes the first that says anything."""
     sources = [list(map(_filled, sheet.columns[at])) for at in sheet.places["diagnosis"]]
     for at in sheet.marked:
-        title, ticks = sheet.header[at], list(map(guess.mark_in, sheet.columns[at]))
+        title = sheet.header[at]
+        ticks = list(map(guess.mark_in, sheet.columns[at]))
         sources.append([title if tick else "" for tick in ticks])
     if len(sheet.marked) == len(sources) == sum(map(guess.names_diagnosis, sheet.header)) == 1:
-        cells = sheet.columns[sheet.marked[0]]
-        sources.append(
-            [f"not {title}" * (guess.mark_in(cell) is False) if cell else "" for cell in cells]
-        )
+        # A lone column such as `melanoma` also says which cases are not that.
+        at = sheet.marked[0]
+        denied = [bool(cell) and guess.mark_in(cell) is False for cell in sheet.columns[at]]
+        sources.append([f"not {sheet.header[at]}" if each else "" for each in denied])
     rows = zip([""] * len(sheet.lines), *sources, strict=True)
     return [next((cell for cell in row if cell and folded(cell) != "na"), "") for row in rows]
 
@@ -249,7 +251,7 @@ def _exported_columns(sheet: _Sheet) -> dict[str, int]:
     return {title: at for at, title in enumerate(sheet.header) if title in own}
 
 
-def _account(table: CaseTable, sheet: _Sheet, kept: list[int]) -> list[str]:
+def _column_notes(table: CaseTable, sheet: _Sheet, kept: list[int]) -> list[str]:
     """What became of every column."""
     name = table.path.name
     used = [f"{each} from {some(titles)}" for each, titles in table.used.items() if titles]
@@ -263,9 +265,10 @@ def _account(table: CaseTable, sheet: _Sheet, kept: list[int]) -> list[str]:
         )
     read = {at for places in sheet.places.values() for at in places}
     columns = enumerate(zip(sheet.header, sheet.columns, strict=True))
-    if untitled := [
+    untitled = [
         at + 1 for at, (title, cells) in columns if any(cells) and not title and at not in read
-    ]:
+    ]
+    if untitled:
         notes.append(f"Columns of {name} that have no title, and were not read: {some(untitled)}.")
     return notes
 
@@ -287,8 +290,6 @@ def _header_score(stated: set[str], cells: list[str]) -> int:
         return 0
     case, patient, diagnosis = (bool(guess.titled(name, cells)) for name in FIELDS[:3])
     chosen = len(stated & set(map(_key, filter(None, cells))))
-    marks = sum(map(guess.names_diagnosis, cells)) > 2
-    known = (
-        4 * chosen + 2 * case + patient + diagnosis + (marks and not any(map(str.isdigit, cells)))
-    )
-    return known and 1000 * known + sum(map(bool, cells))
+    one_hot = sum(map(guess.names_diagnosis, cells)) > 2 and not any(map(str.isdigit, cells))
+    known = 4 * chosen + 2 * case + patient + diagnosis + one_hot
+    return 1000 * known + sum(map(bool, cells)) if known else 0

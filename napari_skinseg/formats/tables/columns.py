@@ -85,7 +85,7 @@ def mark_in(cell: str) -> bool | None:
 
 
 def diagnosis_columns(header: Cells, columns: Sequence[Cells]) -> list[int]:
-    """Those whose cells are diagnoses. A row's diagnosis is the first of them that is filled."""
+    """The columns of diagnoses. A row's diagnosis is the first of them that it fills."""
     found = [
         at for at in titled("diagnosis", header) if any(columns[at]) and not _is_yes_no(columns[at])
     ]
@@ -131,7 +131,8 @@ def marked_columns(header: Cells, columns: Sequence[Cells]) -> list[int]:
     ]
     if not named:
         return []
-    found, taken = [], set[int]()
+    found = []
+    taken = set[int]()
     for start, step in ((named[0], 1), (named[0] - 1, -1)):
         at = start
         while at in marks and not marks[at] & taken:
@@ -142,7 +143,7 @@ def marked_columns(header: Cells, columns: Sequence[Cells]) -> list[int]:
 
 
 def split_columns(header: Cells, columns: Sequence[Cells]) -> list[int]:
-    """A title such as `set` counts only if its cells say train or test."""
+    """The columns of splits. One titled `set` counts only if its cells say train or test."""
     return titled("split", header) or [
         at
         for at, title in enumerate(header)
