@@ -112,6 +112,11 @@ def reading(path: Path) -> Iterator[None]:
     except Exception as error:
         if _is_out_of_memory(error):
             raise
+        if _could_not_open(error):
+            raise IntactFileError(
+                f"{path} cannot be opened ({getattr(error, 'strerror', error)}). Check that its"
+                " drive is connected and that it is not kept only online, then try again."
+            ) from error
         cause = str(error).strip().split("\n")[0] or type(error).__name__
         raise SkinsegError(
             f"{path} cannot be read ({cause}). It may be damaged or incomplete: copy it again."
@@ -127,6 +132,12 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OSError):
         return f"{error.filename or 'A file'}: {error.strerror or error}."
     return f"Unexpected {type(error).__name__}: {error}"
+
+
+def _could_not_open(error: Exception) -> bool:
+    """The system's errors name their file. Parsers raise `OSError` too, but without one."""
+    is_folder = isinstance(error, IsADirectoryError | NotADirectoryError)
+    return isinstance(error, OSError) and error.filename is not None and not is_folder
 
 
 def _is_out_of_memory(error: BaseException) -> bool:

@@ -41,7 +41,7 @@ def atomically(path: Path, durable: bool = True) -> Iterator[Path]:
     A folder may take the place of an empty one. `durable` flushes it to the disk first. Caches go
     without.
     """
-    scratch = path.with_name(f".{uuid.uuid4().hex[:12]}.part")
+    scratch = path.parent / f".{uuid.uuid4().hex[:12]}.part"
     with writing(path):
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -78,7 +78,7 @@ def read_record(path: Path, kind: type[Record], newest: int) -> Record:
 
 
 def read_json(path: Path, newest: int) -> dict[str, Any]:
-    """A JSON file that carries its `format`, of which `newest` is the last that is known."""
+    """Read a JSON file, and refuse it if its `format` is later than `newest`."""
     with reading(path):
         stored = json.loads(patiently(path.read_bytes))
         refuse_newer(path, stored.get("format"), newest)
@@ -109,7 +109,7 @@ def _put_in_place(scratch: Path, path: Path) -> None:
 
 
 def _copy_finished(scratch: Path, path: Path) -> None:
-    """What cannot be moved can still be read, and there is nothing at `path` to spoil."""
+    """Copy a scratch file or folder that cannot be renamed. Nothing is at `path` yet."""
     try:
         # A folder counts as a model or a study once it has its JSON record, so that comes last.
         for file in sorted(_files_of(scratch), key=lambda file: file.suffix == ".json"):

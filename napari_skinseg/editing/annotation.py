@@ -60,8 +60,9 @@ class Click:
 
 @dataclass(frozen=True, eq=False)
 class Annotation:
-    """`origin_map` holds for each pixel its place in `origins`, counted from 1, or 0 for none.
+    """A mask's labels, with the origin of each pixel and the clicks that led to it.
 
+    `origin_map` holds for each pixel its place in `origins`, counted from 1, or 0 for none.
     `origins` also keeps those whose pixels have since been replaced, since they shaped the mask.
     """
 
@@ -134,6 +135,12 @@ class Annotation:
     def same_as(self, other: "Annotation") -> bool:
         return self.approved == other.approved and self.labels.equals(other.labels)
 
+    def means_same_as(self, other: "Annotation") -> bool:
+        """Whether the labels are the same, and so is the skin that may really be background."""
+        if not self.labels.equals(other.labels):
+            return False
+        return self.undecided_skin().equals(other.undecided_skin())
+
     def painted(self, footprint: Tiles, labels: int | Tiles, origin: Origin | None) -> "Annotation":
         """With new labels under a footprint. It stays approved only if no meaning changes."""
         if not footprint.any():
@@ -149,11 +156,9 @@ class Annotation:
             origin_map=self.origin_map.where(footprint, origins.index(origin) + 1 if origin else 0),
             origins=origins,
         )
-        return (
-            replace(after, approved=False)
-            if self.approved and not after._means_same(self)
-            else after
-        )
+        if self.approved and not after.means_same_as(self):
+            return replace(after, approved=False)
+        return after
 
     def filled(self, labels: Tiles, origin: Origin) -> "Annotation":
         """With `labels` wherever they differ and no person has drawn."""
@@ -165,11 +170,6 @@ class Annotation:
         if not self.open_clicks:
             return self
         return replace(self, clicks=tuple(replace(click, used=True) for click in self.clicks))
-
-    def _means_same(self, other: "Annotation") -> bool:
-        return self.labels.equals(other.labels) and self.undecided_skin().equals(
-            other.undecided_skin()
-        )
 
     def _places(self, quality: Literal["by_hand", "lesion_only"]) -> list[int]:
         return [at for at, origin in enumerate(self.origins, 1) if getattr(origin, quality)]

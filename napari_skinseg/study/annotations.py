@@ -5,6 +5,7 @@ import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -51,29 +52,31 @@ def save_annotation(
 ) -> MaskVersion:
     """Store a new version of an annotator's mask, and thin out the older drafts.
 
-    With `beneath`, that version is then stored again, so the new one only enters the history.
+    A mask that was made elsewhere comes with its `record`. Neither it nor the draft that it
+    displaces is ever thinned out. With `beneath`, that version is then stored again, so the new
+    one only enters the history.
     """
     _check(study, case_id, annotator, annotation)
-    origin_map = base64.b64encode(zlib.compress(np.asarray(annotation.origin_map).data, 4))
-    provenance = _Provenance(
-        origins=annotation.origins, origin_map=origin_map.decode(), clicks=annotation.clicks
-    )
     notes = {"annotator": annotator} | (record or SaveRecord()).model_dump()
-    notes |= provenance.model_dump(mode="json")
-    mask = Mask(np.asarray(annotation.labels), annotation.lesion_only, study.classes, notes)
+    notes |= _provenance_of(annotation).model_dump(mode="json")
+    labels = np.asarray(annotation.labels)
     with study.locked():
         study.prepare_for_mask(annotator, annotation.labels.values)
-        earlier = study.mask_versions(case_id, annotator)
+        folder = study.mask_folder(case_id, annotator)
+        earlier = MaskVersion.all_in(folder)
         number = earlier[-1].number + 1 if earlier else 1
-        name = f"{number:06d}-{'approved' if annotation.approved else 'draft'}.png"
-        path = study.mask_folder(case_id, annotator) / name
+        version = MaskVersion.named(folder, number, annotation.approved)
         if beneath is not None:  # First, so that a kill in between leaves it the newest.
-            above = path.with_name(f"{number + 1:06d}-{beneath.path.name.partition('-')[2]}")
-            with atomically(above) as scratch:
+            above = MaskVersion.named(folder, number + 1, beneath.approved)
+            with atomically(above.path) as scratch:
                 shutil.copyfile(beneath.path, scratch)
-        write_mask(path, mask, durable=True)
+        mask = Mask(labels, annotation.lesion_only, study.classes, notes)
+        write_mask(version.path, mask, durable=True)
+        if record is not None:
+            for each in (*earlier[-1:], version):
+                keep_version(each)
         _thin(earlier, number)
-    return MaskVersion(number, annotation.approved, path)
+    return version
 
 
 def read_version(version: MaskVersion) -> Annotation:
@@ -94,13 +97,13 @@ def read_version(version: MaskVersion) -> Annotation:
 
 
 def read_save_record(version: MaskVersion) -> SaveRecord:
-    """Quick, as no pixel is decoded."""
+    """When and how a version was made. No pixel is decoded."""
     with _reading(version):
         return SaveRecord.model_validate(read_notes(version.path))
 
 
 def read_origins(version: MaskVersion) -> tuple[Origin, ...]:
-    """All that had a part in a mask. Quick, as no pixel of a current mask is decoded."""
+    """Every origin that had a part in a mask. No pixel is decoded, unless it is of format 1."""
     with _reading(version):
         notes = read_notes(version.path)
         if notes["format"] > 1:
@@ -123,17 +126,28 @@ def load_annotation(study: Study, case_id: str, annotator: str | None = None) ->
 def recover_annotation(
     study: Study, case_id: str, annotator: str
 ) -> tuple[Annotation, int, str | None]:
-    """The newest readable mask or a blank one, the newest version's number, and any damage."""
-    versions, size = study.mask_versions(case_id, annotator), study.case(case_id).size
-    found, notice = Annotation.blank(size), None
+    """The newest readable mask or a blank one, the newest version's number, and any damage.
+
+    A mask that stands in for a damaged one is a draft, so that approving it stores it again.
+    """
+    versions = study.mask_versions(case_id, annotator)
+    size = study.case(case_id).size
+    found = Annotation.blank(size)
+    shown = "an empty mask"
+    is_damaged = False
     for version in reversed(versions):
         try:
             found = read_version(version)
+            shown = "the version before it"
             break
         except IntactFileError:
             raise
         except SkinsegError:
-            notice = f"{version.path} is damaged, so the version before it is shown. Check it."
+            is_damaged = True
+    notice = None
+    if is_damaged:
+        found = replace(found, approved=False)
+        notice = f"{versions[-1].path} is damaged, so {shown} is shown. Check it."
     if found.labels.shape != size:
         raise SkinsegError(
             f"The stored mask of {study.case(case_id).name} is not the size of its picture. Move it"
@@ -149,17 +163,21 @@ def keep_version(version: MaskVersion) -> None:
             version.path.with_suffix(".keep").open("x").close()
 
 
+def _provenance_of(annotation: Annotation) -> _Provenance:
+    origin_map = base64.b64encode(zlib.compress(np.asarray(annotation.origin_map).data, 4))
+    return _Provenance(
+        origins=annotation.origins, origin_map=origin_map.decode(), clicks=annotation.clicks
+    )
+
+
 def _check(study: Study, case_id: str, annotator: str, annotation: Annotation) -> None:
     case = study.case(case_id)
     if annotation.labels.shape != case.size:
         raise SkinsegError(f"The mask is {annotation.labels.shape} but {case.name} is {case.size}.")
     if not annotator.strip():
         raise SkinsegError("A mask needs an annotator. Give a name.")
-    if strays := annotation.labels.values - {
-        UNLABELLED,
-        IGNORE,
-        *(each.value for each in study.manifest.classes),
-    }:
+    known = {UNLABELLED, IGNORE, *(each.value for each in study.manifest.classes)}
+    if strays := annotation.labels.values - known:
         raise SkinsegError(
             f"The mask of {case.name} holds the value {min(strays)}, which is not one of this"
             " study's classes."
@@ -172,7 +190,7 @@ def _check(study: Study, case_id: str, annotator: str, annotation: Annotation) -
 
 
 def _thin(versions: list[MaskVersion], newest: int) -> None:
-    """Each time that a draft's age doubles, every other one of its kind goes."""
+    """Delete old drafts, so that half of them go each time that their age doubles."""
     drafts = {version.number: version for version in versions if not version.approved}
     age, step = _DRAFTS_KEPT, 2
     while age < newest:

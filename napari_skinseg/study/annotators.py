@@ -28,11 +28,13 @@ def rename_annotator(study: Study, old: str, new: str) -> list[str]:
     >>> skinseg.rename_annotator(study, "sample", "Reader A")
     []
     """
-    annotator, new = _known(study, old), checked_name(new)
-    other = study.annotator_named(new)
-    if other == CONSENSUS:
-        raise SkinsegError(f"'{new}' cannot name an annotator. Choose another name.")
+    new = checked_name(new)
     with study.locked():
+        study.reload()
+        annotator = _known(study, old)
+        other = study.annotator_named(new)
+        if other == CONSENSUS:
+            raise SkinsegError(f"'{new}' cannot name an annotator. Choose another name.")
         lines = []
         if other is not None and other != annotator:
             # The lead's masks stay where they are, so that no approved truth changes.
@@ -48,7 +50,8 @@ def rename_annotator(study: Study, old: str, new: str) -> list[str]:
 
 def lead_change(study: Study, name: str) -> str:
     """What making that annotator the lead would do to the truth, in words."""
-    before, after = study.manifest.lead_annotator, study.annotator_named(name)
+    before = study.manifest.lead_annotator
+    after = study.annotator_named(name)
     statuses = [study.statuses(case.id) for case in study.cases]
     counts = [
         sum("approved" in (each.get(CONSENSUS), each.get(lead or "")) for each in statuses)
@@ -69,7 +72,7 @@ def _known(study: Study, name: str) -> str:
 
 
 def _merge(study: Study, gone: str, kept: str) -> list[str]:
-    """The files of `gone` stay, since stored evaluations name them."""
+    """Copy one annotator's masks to another. The files stay, as stored evaluations name them."""
     lines = [
         line for case in study.known_cases if (line := _merge_case(study, case.id, gone, kept))
     ]
@@ -97,4 +100,6 @@ def _merge_case(study: Study, case_id: str, gone: str, kept: str) -> str | None:
     save_annotation(study, case_id, kept, mask, read_save_record(theirs[0]))
     if mask.approved and study.truth_annotator(case_id) == kept:
         return f"{name}: the approved mask of {study.annotator_name(gone)} is now its truth."
+    if ours:
+        return f"{name}: both had a mask. That of {study.annotator_name(kept)} is in its History."
     return None

@@ -4,7 +4,8 @@ from collections import Counter
 from pathlib import Path
 from urllib.parse import unquote
 
-from napari_skinseg.study.folder import FORMAT_1_BACKUP, MANIFEST, Study
+from napari_skinseg.study.folder import Study
+from napari_skinseg.study.manifest_file import FORMAT_1_BACKUP, MANIFEST
 from napari_skinseg.study.mask_files import MaskVersion, entries
 from napari_skinseg.study.records import CONSENSUS
 

@@ -24,12 +24,17 @@ _QUICK_VALUES = 20_000_000
 
 def locate(study: Study, case: Case) -> Path | None:
     places = (Path(os.path.normpath(study.folder / path)) for path in case.recording.paths)
-    return next((path for path in places if path.exists()), None)
+    # `Path.exists` raises for a folder that may not be entered, such as a colleague's home.
+    return next(filter(os.path.exists, places), None)
 
 
 def open_case(study: Study, case: Case, thorough: bool = True) -> Cube:
-    """Unless `thorough`, the slow part of the check is left to `verify_values`."""
-    path, recording = locate(study, case), case.recording
+    """Open a case's cube, and refuse it if it has changed since it was added.
+
+    Unless `thorough`, the slow part of the check is left to `verify_values`.
+    """
+    path = locate(study, case)
+    recording = case.recording
     if path is None:
         raise SkinsegError(
             f"The file of case {case.name} is missing from {recording.paths[0]}. Connect its"
@@ -71,10 +76,10 @@ def record_checksums(
     """Record the checksums of large cubes, which is put off until they have a mask."""
     found = {}
     cases = [study.case(case_id) for case_id in dict.fromkeys(case_ids)]
-    unsealed = [
-        each for each in cases if not (each.recording.checksum or each.recording.digest_only)
-    ]
-    for case in counting(unsealed, "Taking checksums", on_progress) if unsealed else ():
+    due = [each for each in cases if not (each.recording.checksum or each.recording.digest_only)]
+    if not due:
+        return
+    for case in counting(due, "Taking checksums", on_progress):
         with suppress(SkinsegError):  # Whoever needs the cube will say why it does not open.
             cube = open_case(study, case)
             found[case.recording.key] = {
@@ -83,18 +88,19 @@ def record_checksums(
             }
     if found:
         with study.editing() as manifest:
-            manifest.cases = [
-                case.updated(recording=case.recording.model_copy(update=found[case.recording.key]))
+            changes = {
+                case.id: {"recording": case.recording.model_copy(update=found[case.recording.key])}
+                for case in study.known_cases
                 if case.recording.key in found
-                else case
-                for case in manifest.cases
-            ]
+            }
+            manifest.update_cases(changes)
 
 
 def record_cube(study_folder: Path, path: Path, cube: Cube, options: Reading) -> Recording:
     chosen = {kind: getattr(options, kind) for kind in REFERENCE_FIELDS}
     beside = {kind: _relative(Path(file), path.parent) for kind, file in chosen.items() if file}
     wavelengths = cube.wavelengths
+    is_quick = cube.data.size <= _QUICK_VALUES or cube.scale == "photograph"
     return Recording(
         paths=paths_to_record(study_folder, path),
         options=options.model_copy(update=beside),
@@ -102,9 +108,7 @@ def record_cube(study_folder: Path, path: Path, cube: Cube, options: Reading) ->
         fingerprint=fingerprint_of(cube),
         references=_reference_prints(cube),
         header=header_hash_of(cube),
-        checksum=checksum_of(cube)
-        if cube.data.size <= _QUICK_VALUES or cube.scale == "photograph"
-        else None,
+        checksum=checksum_of(cube) if is_quick else None,
         shape=cube.shape,
         scale=cube.scale,
         wavelength_range=None if wavelengths is None else (wavelengths[0], wavelengths[-1]),
@@ -134,19 +138,16 @@ def recalibrate(study: Study, case_ids: list[str], options: Reading) -> None:
             _check_header(case, cube)
         verify_values(study, case, cube)
         recording = record_cube(study.folder, path, cube, chosen)
-        changes[case.id] = {
-            "recording": recording.model_copy(
-                update={"checksum": case.recording.checksum or recording.checksum}
-            )
-        }
+        checksum = case.recording.checksum or recording.checksum
+        changes[case.id] = {"recording": recording.model_copy(update={"checksum": checksum})}
     with study.editing() as manifest:
-        manifest.cases = [case.model_copy(update=changes.get(case.id)) for case in manifest.cases]
+        manifest.update_cases(changes)
 
 
 def input_files(study: Study) -> set[Path]:
     """Everything that the study has read from outside."""
     found = {study.folder / path for path in study.manifest.inputs}
-    for case in study.cases:
+    for case in study.known_cases:
         if path := locate(study, case):
             found |= {path, path.with_suffix(".hdr"), path.with_suffix(".img")}
     return found

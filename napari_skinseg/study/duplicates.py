@@ -16,7 +16,8 @@ from napari_skinseg.study.folder import Study
 
 # Lesions look so alike that the usual 64 bits confuse them. Of 256, copies of the ISIC images
 # differ from their originals in at most 24, and two different images in at least 28.
-_SIDE, _MOST_DIFFERENT = 16, 24
+_SIDE = 16
+_MOST_DIFFERENT = 24
 _ROWS_AT_ONCE = 1000
 
 
@@ -36,26 +37,24 @@ def link_copies(study: Study, on_progress: ProgressCallback) -> None:
         for case in study.known_cases
         if case.recording.scale == "photograph" and not hashes[case.id]
     ]
-    for case in counting(new, "Looking for copies", on_progress) if new else ():
+    if not new:
+        return
+    for case in counting(new, "Looking for copies", on_progress):
         with suppress(SkinsegError):
             hashes[case.id] = picture_hash(open_case(study, case))
     known = {case_id: each for case_id, each in hashes.items() if each}
     if not any(case.id in known for case in new):
         return
-    ids, copies = list(known), {case_id: [known[case_id]] for case_id in known}
-    for first, second in _alike(list(known.values())):
-        copies[ids[first]].append(known[ids[second]])
+    ids = list(known)
+    resembles: dict[str, set[str]] = {case_id: set() for case_id in ids}
+    for later, earlier in _alike(list(known.values())):
+        resembles[ids[later]].add(known[ids[earlier]])
     with study.editing() as manifest:
-        for cases in (manifest.cases, manifest.removed):
-            for at, case in enumerate(cases):
-                if case.id in known:
-                    found = {
-                        "picture_hash": known[case.id],
-                        "resembles": sorted(set(copies[case.id][1:])),
-                    }
-                    cases[at] = case.model_copy(
-                        update={"recording": case.recording.model_copy(update=found)}
-                    )
+        changes = {}
+        for case in map(study.case, ids):
+            found = {"picture_hash": known[case.id], "resembles": sorted(resembles[case.id])}
+            changes[case.id] = {"recording": case.recording.model_copy(update=found)}
+        manifest.update_cases(changes)
 
 
 def _alike(hashes: Sequence[str]) -> Iterator[tuple[int, int]]:

@@ -4,25 +4,22 @@ from __future__ import annotations
 
 import getpass
 import os
-import shutil
 import threading
-import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from napari_skinseg.errors import NewerFormatError, SkinsegError
+from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import LAST_ADDED
 from napari_skinseg.scoring.risk import plain_diagnosis
-from napari_skinseg.storage import atomically, write_text, writing
-from napari_skinseg.study.manifest_file import ManifestEncoder, read_manifest
-from napari_skinseg.study.mask_files import MaskVersion, annotators_in, folder_name, statuses_in
-from napari_skinseg.study.names import checked_name, id_for, tidy_name
+from napari_skinseg.storage import write_text, writing
+from napari_skinseg.study.manifest_file import BACKUP, MANIFEST, ManifestFile
+from napari_skinseg.study.mask_files import MaskVersion, folder_name, statuses_in
+from napari_skinseg.study.names import checked_name, id_for, name_key, tidy_name
 from napari_skinseg.study.records import (
     CONSENSUS,
     FORMAT,
@@ -32,10 +29,6 @@ from napari_skinseg.study.records import (
     Manifest,
     Status,
 )
-
-MANIFEST = "study.json"
-_BACKUP = "study.json.bak"
-FORMAT_1_BACKUP = "study.format-1.json"
 
 
 class Study:
@@ -62,12 +55,9 @@ class Study:
                 f"{self.folder} is not a study: it has no {MANIFEST}. Choose a study's folder, or "
                 "make one with 'skinseg add' or New study."
             )
-        self.notice: str | None = None
-        self._format_1_file: Path | None = None
+        self._file = ManifestFile(self.folder)
         self._lock = FileLock(self.inside("study.lock"), timeout=20)
         self._changing = threading.RLock()
-        self._encoder = ManifestEncoder()
-        self._loaded: int | None = None
         self.reload()
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
@@ -77,7 +67,9 @@ class Study:
     def create(cls, folder: str | os.PathLike[str], annotator: str | None = None) -> Study:
         """Open the study in `folder`, making it first if there is none."""
         if not is_study(Path(folder)):
-            lead = checked_name(annotator or getpass.getuser())
+            if not annotator or name_key(annotator) == CONSENSUS:  # The lead must be a person.
+                annotator = getpass.getuser()
+            lead = checked_name(annotator)
             manifest = Manifest(
                 format=FORMAT,
                 lead_annotator=id_for(lead),
@@ -86,29 +78,20 @@ class Study:
             write_text(Path(folder) / MANIFEST, manifest.model_dump_json(indent=1))
         return cls(folder)
 
+    @property
+    def notice(self) -> str | None:
+        """What to tell the user if `study.json` was damaged and its backup opened."""
+        return self._file.notice
+
     def stamp(self) -> tuple[int, ...] | None:
-        """Quick to get, and different after a change to the manifest or an announced one."""
-        with suppress(OSError):
-            status = (self.folder / MANIFEST).stat()
-            return status.st_mtime_ns, status.st_ino, status.st_size
-        return None
+        """A value that changes with the manifest and with `announce_change`. It is quick to get."""
+        return self._file.stamp()
 
     def reload(self) -> None:
         """Read the manifest again if it has changed on disk."""
         with self._changing:
-            self._loaded_stamp, content = self.stamp(), self._content()
-            if content is not None and content == self._loaded:
-                return
-            try:
-                self._read(self.folder / MANIFEST)
-            except NewerFormatError:
-                raise
-            except SkinsegError as damage:
-                if not (self.folder / _BACKUP).exists():
-                    raise
-                self._read(self.folder / _BACKUP)
-                self.notice = f"{damage} Its backup, {_BACKUP}, was opened in its place."
-            self._loaded = content
+            if (manifest := self._file.read_if_changed()) is not None:
+                self._adopt(manifest)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -123,7 +106,7 @@ class Study:
 
     @contextmanager
     def exclusively(self, activity: str) -> Iterator[None]:
-        """Hold the study's one place for that activity, such as training."""
+        """Let only one job of a kind, such as training, run in the study at a time."""
         lock = FileLock(self.inside("jobs", f"{activity}.lock"), timeout=0)
         with writing(self.folder):
             try:
@@ -149,20 +132,13 @@ class Study:
             lists = {name: list(each) for name, each in self.manifest if isinstance(each, list)}
             manifest = self.manifest.model_copy(update=lists)
             yield manifest
-            if self._format_1_file is not None:
-                with atomically(self.folder / FORMAT_1_BACKUP) as scratch:
-                    shutil.copyfile(self._format_1_file, scratch)
-            self._encoder.write(self.folder / MANIFEST, manifest)
-            self._format_1_file = None
-            self._loaded_stamp, self._loaded = self.stamp(), self._content()
+            self._file.write(manifest)
             self._adopt(manifest)
-            with suppress(SkinsegError), atomically(self.folder / _BACKUP) as scratch:
-                shutil.copyfile(self.folder / MANIFEST, scratch)
 
     def announce_change(self) -> None:
         """Have open viewers look at the masks again, after many have been stored."""
         with suppress(OSError):
-            os.utime(self.folder / MANIFEST)
+            os.utime(self._file.path)
 
     @property
     def cases(self) -> list[Case]:
@@ -190,17 +166,17 @@ class Study:
         """The case that the user means by a name, in any letter case."""
         if name in self._by_id:
             return self._by_id[name]
-        alike = (case for case in self.known_cases if case.name.casefold() == name.casefold())
+        wanted = name_key(name)
+        alike = (case for case in self.known_cases if name_key(case.name) == wanted)
         return next(alike, None) or self.case(name)
 
     def update_case(self, case_id: str, **changes: Any) -> None:
         with self.editing() as manifest:
-            changed = self.case(case_id).updated(**changes)
-            manifest.cases = [changed if case.id == case_id else case for case in manifest.cases]
+            manifest.update_cases({self.case(case_id).id: changes})
 
     def class_named(self, name: str) -> int | None:
-        wanted = tidy_name(name).casefold()
-        return next((at for at, known in self.classes.items() if known.casefold() == wanted), None)
+        wanted = name_key(name)
+        return next((at for at, known in self.classes.items() if name_key(known) == wanted), None)
 
     def class_for(self, value: int, name: str, ours: bool = False) -> int | None:
         """Our value for a model's, a pack's or a mask's class, which goes by its name.
@@ -208,20 +184,25 @@ class Study:
         If that came from this study, it is `ours`, and the class may have been renamed since.
         """
         kept = (each for each in self.manifest.classes if each.value == value and not each.removed)
-        return (
-            value
-            if ours and any(each.was_called(name) for each in kept)
-            else self.class_named(name)
-        )
+        if ours and any(each.was_called(name) for each in kept):
+            return value
+        return self.class_named(name)
+
+    def checked_class_name(self, name: str, value: int) -> str:
+        """The name, tidied, if the class with that value may have it."""
+        name = tidy_name(name)
+        is_reserved = name_key(name) in ("", "ignore", "unlabelled")
+        if is_reserved or self.class_named(name) not in (None, value):
+            raise SkinsegError(f"'{name}' cannot name a class. Choose a name that is not taken.")
+        return name
 
     def add_class(self, name: str) -> int:
-        """Returns its label value."""
-        name = tidy_name(name)
+        """Add a class, and return its label value."""
         with self.editing() as manifest:
             value = max(each.value for each in manifest.classes) + 1
-            reserved = name.casefold() in ("", "ignore", "unlabelled")
-            if reserved or self.class_named(name) or value > LAST_ADDED:
-                raise SkinsegError(f"'{name}' cannot be added as a class. Choose a new name.")
+            name = self.checked_class_name(name, value)
+            if value > LAST_ADDED:
+                raise SkinsegError(f"'{name}' cannot be added, as the study has too many classes.")
             manifest.classes.append(LabelClass(value=value, name=name))
         return value
 
@@ -236,11 +217,10 @@ class Study:
 
     def annotator_named(self, name: str) -> str | None:
         """The id of whoever has that name, in any letter case."""
-        name, people = tidy_name(name), self.people
-        if name.casefold() == CONSENSUS:
+        if name_key(name) == CONSENSUS:
             return CONSENSUS
-        exact = [each.id for each in people if each.name == name]
-        alike = [each.id for each in people if tidy_name(each.name).casefold() == name.casefold()]
+        exact = [each.id for each in self.people if each.name == tidy_name(name)]
+        alike = [each.id for each in self.people if name_key(each.name) == name_key(name)]
         return next(iter(exact + alike), None)
 
     def add_annotator(self, name: str) -> str:
@@ -258,13 +238,13 @@ class Study:
         return self.add_annotator(name)
 
     def prepare_for_mask(self, annotator: str, values: Collection[int]) -> None:
-        """See that the stored manifest is of today's format, and lists what a mask refers to."""
-        if self.stamp() != self._loaded_stamp:
+        """Make the stored manifest of the current format, and list a mask's annotator in it."""
+        if self._file.looks_changed():
             self.reload()
         known = annotator in (CONSENSUS, *(each.id for each in self.manifest.annotators))
         # Undo or History can bring back pixels of a class that has been removed.
         revived = {each.value for each in self.manifest.classes if each.removed} & set(values)
-        if self._format_1_file is not None or revived or not known:
+        if self._file.is_format_1 or revived or not known:
             with self.editing() as manifest:
                 if not known:
                     manifest.annotators.append(Annotator(id=annotator, name=annotator))
@@ -284,26 +264,12 @@ class Study:
         with self.editing() as manifest:
             manifest.lead_annotator = lead_id or manifest.lead_annotator
             if risk_order is not None:
-                manifest.risk_order = [name.strip() for name in risk_order if name.strip()]
-                lesions = (lesion for case in manifest.cases for lesion in case.lesions)
-                known = {
-                    plain_diagnosis(each.diagnosis): each.diagnosis
-                    for each in lesions
-                    if each.diagnosis
-                }
-                if unknown := [
-                    name for name in manifest.risk_order if plain_diagnosis(name) not in known
-                ]:
-                    raise SkinsegError(
-                        f"No case has the diagnosis '{unknown[0]}'. Choose from:"
-                        f" {', '.join(known.values())}."
-                    )
+                manifest.risk_order = _checked_risk_order(risk_order, manifest.cases)
             if pixel_mm:
                 manifest.cases = [case.updated(pixel_mm=pixel_mm) for case in manifest.cases]
 
     def inside(self, *parts: str) -> Path:
-        """A path in the study. A colleague's folder may hold links, which must not lead out of
-        it."""
+        """A path in the study. Links are refused, as a colleague's might lead out of it."""
         path = self.folder
         for part in parts:
             path = path / part
@@ -345,7 +311,8 @@ class Study:
         return statuses.get(annotator or self.truth_among(statuses), "unlabelled")
 
     def _new_lead(self, name: str) -> str:
-        annotator, lead = self.annotator_named(name), self.manifest.lead_annotator
+        annotator = self.annotator_named(name)
+        lead = self.manifest.lead_annotator
         if annotator == CONSENSUS:
             raise SkinsegError("The lead annotator must be a person.")
         if annotator is None and any(lead in self.statuses(case.id) for case in self.cases):
@@ -356,22 +323,20 @@ class Study:
             )
         return self.add_annotator(name)
 
-    def _read(self, path: Path) -> None:
-        with_masks = partial(annotators_in, self.folder / "annotations")
-        manifest, upgraded = read_manifest(path, with_masks)
-        self._format_1_file = path if upgraded else None
-        self._adopt(manifest)
-
-    def _content(self) -> int | None:
-        """A file's time can be two seconds coarse, so only its bytes show that it is unchanged."""
-        with suppress(OSError):
-            return zlib.crc32((self.folder / MANIFEST).read_bytes())
-        return None
-
     def _adopt(self, manifest: Manifest) -> None:
         self._by_id = {case.id: case for case in (*manifest.cases, *manifest.removed)}
         self.manifest = manifest
 
 
 def is_study(folder: Path) -> bool:
-    return (folder / MANIFEST).is_file() or (folder / _BACKUP).is_file()
+    return (folder / MANIFEST).is_file() or (folder / BACKUP).is_file()
+
+
+def _checked_risk_order(names: list[str], cases: list[Case]) -> list[str]:
+    diagnoses = filter(None, (lesion.diagnosis for case in cases for lesion in case.lesions))
+    known = {plain_diagnosis(diagnosis): diagnosis for diagnosis in diagnoses}
+    names = [name.strip() for name in names if name.strip()]
+    if unknown := [name for name in names if plain_diagnosis(name) not in known]:
+        choices = ", ".join(known.values())
+        raise SkinsegError(f"No case has the diagnosis '{unknown[0]}'. Choose from: {choices}.")
+    return names

@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from napari_skinseg.errors import SkinsegError, WriteError
 from napari_skinseg.formats.discovery import TABLES, Found, discover
@@ -20,7 +20,7 @@ from napari_skinseg.study.case_names import CaseNames
 from napari_skinseg.study.cubes import paths_to_record, record_checksums
 from napari_skinseg.study.folder import Study, is_study
 from napari_skinseg.study.mask_import import import_mask
-from napari_skinseg.study.planning_cases import inspect_files, known_entries
+from napari_skinseg.study.planning_cases import GAP_FIELDS, inspect_files, known_entries
 from napari_skinseg.study.planning_masks import attach_masks
 from napari_skinseg.study.planning_rows import attach_rows, with_values
 from napari_skinseg.study.plans import Change, Entry, Intake, Plan, Polarity
@@ -28,12 +28,10 @@ from napari_skinseg.study.records import Manifest
 
 PathLike = str | os.PathLike[str]
 
-_FOR_THE_STUDY = {"variable", "band_axis", "wavelengths", "reflectance_scale"}
-
 
 def add(
     study: PathLike | Study,
-    images: Iterable[PathLike] = (),
+    images: PathLike | Iterable[PathLike] = (),
     masks: PathLike | None = None,
     mask_values: Values = None,
     table: PathLike | None = None,
@@ -91,6 +89,8 @@ def add(
     >>> plan.problems, len(skinseg.Study("new").cases)
     ([], 12)
     """
+    if isinstance(images, str | os.PathLike):  # Taken letter by letter, it would start with "/".
+        images = [images]
     intake = Intake(
         Path(study.folder if isinstance(study, Study) else study),
         [Path(image) for image in images],
@@ -120,7 +120,12 @@ def add(
 def plan_intake(
     intake: Intake, on_progress: ProgressCallback = ignore_progress, preview: bool = False
 ) -> Plan:
-    """Changes nothing. A `preview` reads only the headers of most new photographs."""
+    """Work out what adding would do, and change nothing.
+
+    A `preview` reads only the headers of most new photographs.
+    """
+    if (answer := intake.doubtful_masks) and answer not in get_args(Polarity):
+        raise SkinsegError(f"For doubtful masks, say 'keep' or 'invert', not '{answer}'.")
     intake = dataclasses.replace(intake, folder=Path(os.path.normpath(intake.folder.absolute())))
     study = Study(intake.folder) if is_study(intake.folder) else None
     plan = Plan(intake, (study.manifest.reading if study else Reading()).updated(intake.options))
@@ -138,9 +143,9 @@ def plan_intake(
     wanted = dict.fromkeys(key for key in named or everyone if key not in left_out)
     attach_masks(plan, study, everyone, names, wanted, found.masks, on_progress)
     present = [key for key in everyone if key not in left_out]
-    rowed = attach_rows(plan, intake.table, everyone, names, present) if intake.table else set()
+    with_row = attach_rows(plan, intake.table, everyone, names, present) if intake.table else set()
     plan.entries = [
-        everyone[key] for key in present if key in named or key in rowed or everyone[key].masks
+        everyone[key] for key in present if key in named or key in with_row or everyone[key].masks
     ]
     _report_files(plan, found)
     return plan
@@ -167,7 +172,7 @@ def commit(
 
 
 def _removed(plan: Plan, study: Study | None, named: dict[str, Entry]) -> set[str]:
-    """The ids of the cases that were removed from the study."""
+    """The ids of the study's removed cases. The plan notes any that are being added again."""
     removed = {case.id for case in study.manifest.removed} if study else set()
     if again := [key for key in named if key in removed]:
         plan.notes.append(
@@ -219,13 +224,14 @@ def _store_cases(plan: Plan, manifest: Manifest, replacing: set[Change]) -> None
     taken = {folded(name) for case in everyone for name in (case.id, case.name)}
     for entry in plan.entries:
         key = entry.case.id
-        if folded(key) in taken if entry.new else key not in cases:
+        is_outdated = folded(key) in taken if entry.new else key not in cases
+        if is_outdated:
             raise SkinsegError(f"{key} has just been changed by another program. Add again.")
         cases[key] = with_values(cases.get(key, entry.case), entry.fills, overwrite=False)
         if replacing.issuperset(entry.changes):
             cases[key] = with_values(cases[key], entry.overwrites, overwrite=True)
     manifest.cases = list(cases.values())
-    manifest.reading = Reading(**plan.options.model_dump(include=_FOR_THE_STUDY))
+    manifest.reading = Reading(**plan.options.model_dump(include=GAP_FIELDS))
     read = [plan.intake.table, *(mask.file.path for entry in plan.entries for mask in entry.masks)]
     inputs = [paths_to_record(plan.intake.folder, path)[0] for path in dict.fromkeys(read) if path]
     manifest.inputs = list(dict.fromkeys([*manifest.inputs, *inputs]))

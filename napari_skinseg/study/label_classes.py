@@ -1,10 +1,10 @@
 """Renaming and removing the classes that were added to a study. No pixel changes its meaning."""
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.text import some
 from napari_skinseg.imaging.classes import FIRST_ADDED
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.names import tidy_name
 
 
 def rename_class(study: Study, old: str, new: str) -> None:
@@ -26,12 +26,8 @@ def rename_class(study: Study, old: str, new: str) -> None:
     'marker'
     """
     with study.editing() as manifest:
-        value, new = _added_class(study, old), tidy_name(new)
-        if new.casefold() in ("", "ignore", "unlabelled") or study.class_named(new) not in (
-            None,
-            value,
-        ):
-            raise SkinsegError(f"'{new}' cannot name a class. Choose a name that is not taken.")
+        value = _added_class(study, old)
+        new = study.checked_class_name(new, value)
         manifest.classes = [
             each.renamed(new) if each.value == value else each for each in manifest.classes
         ]
@@ -65,7 +61,7 @@ def remove_class(study: Study, name: str) -> None:
         ]
         if users:
             raise SkinsegError(
-                f"The class '{name}' is painted in {', '.join(dict.fromkeys(users[:8]))}. Paint it"
+                f"The class '{name}' is painted in {some(dict.fromkeys(users), 8)}. Paint it"
                 " over there first, or rename it instead."
             )
         manifest.classes = [

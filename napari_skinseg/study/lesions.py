@@ -76,15 +76,12 @@ def named_lesions(case: Case, labels: np.ndarray, typed: dict[int, dict[str, str
             f"{case.name} has no lesion {min(unknown)}: its mask has {len(lesions)}."
         )
     changed = []
-    for number, lesion in enumerate(lesions[: max(len(case.lesions), *typed)], 1):
+    for number, lesion in enumerate(lesions[: max([len(case.lesions), *typed])], 1):
         fields: dict[str, Any] = {
             name: tidy_name(text) or None for name, text in typed.get(number, {}).items()
         }
-        changed.append(
-            lesion.model_copy(
-                update=fields | {"pixel": deepest_pixel(numbers == number) or lesion.pixel}
-            )
-        )
+        fields["pixel"] = deepest_pixel(numbers == number) or lesion.pixel
+        changed.append(lesion.model_copy(update=fields))
     names = [plain_id(lesion.name) for lesion in changed if lesion.name]
     if len(set(names)) < len(names):
         raise SkinsegError(f"Two lesions of {case.name} cannot have the same id.")
@@ -118,9 +115,9 @@ def edit_lesion(study: Study, case: str, number: int, /, **fields: str) -> None:
         raise SkinsegError(
             f"Only a lesion's id and diagnosis can be set, and {found.name} must have a mask."
         )
-    study.update_case(
-        found.id, lesions=named_lesions(found, np.asarray(mask.labels), {number: fields})
-    )
+    typed = {name: "" if text is None else str(text) for name, text in fields.items()}
+    lesions = named_lesions(found, np.asarray(mask.labels), {number: typed})
+    study.update_case(found.id, lesions=lesions)
 
 
 def followed_lesions(study: Study) -> list[list[tuple[Case, int]]]:
@@ -153,7 +150,9 @@ def changes(seen: Sequence[Visit]) -> Iterator[dict[str, Any]]:
     The spectral angle is in degrees, and needs the same bands.
     """
     for visit in seen:
-        first, now, before = seen[0], visit.measurements, seen[0].measurements
+        first = seen[0]
+        before = first.measurements
+        now = visit.measurements
         row = {
             "patient": visit.case.patient,
             "lesion_id": visit.lesion.name,
@@ -175,7 +174,8 @@ def _visit(study: Study, case: Case, number: int) -> Visit | None:
     truth = load_annotation(study, case.id)
     if truth is None or not truth.approved:
         return None
-    labels, cube = np.asarray(truth.labels), open_case(study, case)
+    labels = np.asarray(truth.labels)
+    cube = open_case(study, case)
     numbers, _ = lesions_in(case, labels)
     inside = numbers == number
     if not inside.any():

@@ -28,7 +28,9 @@ def reference_spectra(study: Study) -> _Spectra:
     return read_record(path, _Library, 1).spectra if path.exists() else []
 
 
-def add_reference_spectra(study: Study, path: str | os.PathLike[str]) -> list[str]:
+def add_reference_spectra(
+    study: Study, path: str | os.PathLike[str], on_note: Callable[[str], None] = lambda note: None
+) -> list[str]:
     """Copy reference spectra into the study. The first four of them are drawn over its plots.
 
     Parameters
@@ -36,7 +38,9 @@ def add_reference_spectra(study: Study, path: str | os.PathLike[str]) -> list[st
     study
         The study to change. A spectrum replaces any with the same name.
     path
-        An ENVI spectral library, or a table with a column of wavelengths and one a spectrum.
+        An ENVI spectral library, or a table with a column of wavelengths and one for each spectrum.
+    on_note
+        A function that is told of the rows and columns that were not read.
 
     Returns
     -------
@@ -50,7 +54,7 @@ def add_reference_spectra(study: Study, path: str | os.PathLike[str]) -> list[st
     ['tile']
     """
     new: dict[str, ReferenceSpectrum] = {}
-    for at, spectrum in enumerate(read_library(Path(path))):
+    for at, spectrum in enumerate(read_library(Path(path), on_note)):
         name = f"{spectrum.name} ({at + 1})" if spectrum.name in new else spectrum.name
         new[name] = spectrum.model_copy(update={"name": name, "shown": at < _SHOWN_AT_FIRST})
     _change(study, (), lambda old: list(({each.name: each for each in old} | new).values()))

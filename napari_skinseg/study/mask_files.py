@@ -19,6 +19,11 @@ class MaskVersion(NamedTuple):
     path: Path
 
     @classmethod
+    def named(cls, folder: Path, number: int, approved: bool) -> MaskVersion:
+        status = "approved" if approved else "draft"
+        return cls(number, approved, folder / f"{number:06d}-{status}.png")
+
+    @classmethod
     def all_in(cls, folder: Path) -> list[MaskVersion]:
         """Oldest first."""
         found = filter(None, map(_VERSION.fullmatch, entries(folder)))
@@ -26,13 +31,14 @@ class MaskVersion(NamedTuple):
 
 
 def folder_name(annotator: str) -> str:
+    """The id, with any character that a file system might refuse or drop written as %XX."""
     return re.sub(
         r"[^\w @-]", lambda odd: "".join(f"%{byte:02X}" for byte in odd[0].encode()), annotator
     )
 
 
 def statuses_in(case_folder: str) -> dict[str, Status]:
-    """By annotator. Paths stay strings, as this runs for every case of a large study."""
+    """Each annotator's status. Paths stay strings, as this runs for every case of a study."""
     found = dict[str, Status]()
     for spelled in sorted(entries(case_folder)):
         versions = filter(None, map(_VERSION.fullmatch, entries(f"{case_folder}/{spelled}")))

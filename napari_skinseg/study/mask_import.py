@@ -67,11 +67,12 @@ def was_imported(versions: list[MaskVersion], mask: Mask) -> bool:
 def import_mask(
     study: Study, case: Case, planned: PlannedMask, intake: Intake, annotator: str
 ) -> None:
-    """A complete mask counts as approved. Importing one again never undoes corrections to it."""
+    """Store a planned mask, approved if it is complete. This never undoes corrections to it."""
     mask = mask_for(case, planned.file, intake, study.classes)
     complete = bool(mask.labels.all())
     # A draft's strokes are trained on, so a doubtful mask must not count as strokes.
-    origin = Origin("import" if complete else "imported strokes", lesion_only=mask.lesion_only)
+    is_strokes = not complete and not planned.doubt
+    origin = Origin("imported strokes" if is_strokes else "import", lesion_only=mask.lesion_only)
     annotation = Annotation.of(mask.labels, origin, complete and not planned.doubt)
     annotation = in_study_classes(study, annotation, mask.classes)
     with reading(planned.file.path):
@@ -88,8 +89,11 @@ def import_mask(
 
 
 def _says_no_more(annotation: Annotation, version: MaskVersion) -> bool:
+    """Whether the stored version has the same labels, and is trusted at least as far."""
     stored = read_version(version)
-    return stored.labels.equals(annotation.labels) and stored.approved >= annotation.approved
+    if annotation.approved > stored.approved or annotation.has_strokes > stored.has_strokes:
+        return False
+    return stored.labels.equals(annotation.labels)
 
 
 def in_study_classes(

@@ -1,5 +1,6 @@
 """Bringing back the work that was done in a pack."""
 
+from collections.abc import Iterator
 from itertools import count
 
 from napari_skinseg.editing.annotation import Annotation
@@ -45,6 +46,8 @@ def merge(study: Study, other: Study, watch: ProgressCallback = ignore_progress)
     >>> skinseg.merge(study, pack)
     ["sample_001: took the note 'blurred'."]
     """
+    study.reload()
+    other.reload()
     by_token = {case.token: case for case in study.known_cases}
     if not any(case.token in by_token for case in other.cases):
         raise SkinsegError(
@@ -57,23 +60,36 @@ def merge(study: Study, other: Study, watch: ProgressCallback = ignore_progress)
             done.append(f"{theirs.name} matches no case here, and was left out.")
         else:
             done += _merge_case(study, ours, other, theirs)
-    for version in versions.model_cards(other):
-        before = versions.model_versions(study)
-        number = versions.import_model(study, versions.model_folder(other, version), may_lead=False)
-        if number not in before:
-            done.append(f"Took model v{version} as v{number}.")
+    done += _merge_models(study, other)
     study.announce_change()
     return done
 
 
+def _merge_models(study: Study, other: Study) -> list[str]:
+    done = []
+    for version in versions.model_cards(other):
+        before = versions.model_versions(study)
+        folder = versions.model_folder(other, version)
+        try:
+            number = versions.import_model(study, folder, may_be_current=False)
+        except WriteError:
+            raise
+        except SkinsegError as problem:
+            done.append(str(problem))
+            continue
+        if number not in before:
+            done.append(f"Took model v{version} as v{number}.")
+    return done
+
+
 def _merge_case(study: Study, ours: Case, other: Study, theirs: Case) -> list[str]:
-    done, truth = [], approved_version(study, ours)
+    done = []
+    truth = approved_version(study, ours)
     for annotator in other.annotators(theirs.id):
         author = _our_name(study, annotator, other.annotator_name(annotator))
         try:
-            name = _merge_mask(
-                study, ours, other, other.mask_versions(theirs.id, annotator), author
-            )
+            history = other.mask_versions(theirs.id, annotator)
+            name = _merge_mask(study, ours, other, history, author)
         except WriteError:
             raise
         except SkinsegError as problem:
@@ -103,7 +119,7 @@ def _merge_regions(study: Study, ours: Case, other: Study, theirs: Case) -> list
 
 
 def _our_name(study: Study, annotator: str, name: str) -> str:
-    """They may have been renamed or merged here since the pack was made."""
+    """The name here of a pack's annotator, who may since have been renamed or merged."""
     same = any(each.id == annotator and each.was_called(name) for each in study.manifest.annotators)
     known = study.person(annotator) if same else study.annotator_named(name)
     return study.annotator_name(known) if known else name
@@ -114,22 +130,25 @@ def _merge_mask(
 ) -> str | None:
     """The name under which the newest mask was stored, or None if there was nothing new."""
     newest = _translated(study, other, history[-1])
-    for attempt in count():
-        name = author + ("", " (merged)", f" (merged {attempt})")[min(attempt, 2)]
+    for name in _names_for(author):
         annotator = study.annotator_named(name)
         here = study.mask_versions(ours.id, annotator) if annotator else []
-        if here and read_version(here[-1]).same_as(newest):
+        if not here:
+            break
+        latest = read_version(here[-1])
+        # Release 0.1 did not pack which skin may be background, so only their edits tell that.
+        if latest.same_as(newest) and (len(history) == 1 or latest.means_same_as(newest)):
             return None
-        if not here or _came_from(study, here[-1], other, history):
+        if _came_from(study, here[-1], other, history):
             break
         # Their own mask, as it was packed. Only the truth is never replaced from afar.
-        if here[-1] != approved_version(study, ours) and read_version(here[-1]).same_as(
-            _translated(study, other, history[0])
-        ):
+        is_truth = here[-1] == approved_version(study, ours)
+        if not is_truth and latest.same_as(_translated(study, other, history[0])):
             break
         # A mask that they never touched, and that has since been changed here.
         if len(history) == 1 and any(read_version(each).same_as(newest) for each in here):
             return None
+        # A mask that was merged before, and has since been changed here.
         if any(
             read_save_record(each).arrived == "merged" and read_version(each).same_as(newest)
             for each in here
@@ -140,8 +159,16 @@ def _merge_mask(
     return name
 
 
+def _names_for(author: str) -> Iterator[str]:
+    """The annotators under whom an incoming mask may be stored, in order of preference."""
+    yield author
+    yield f"{author} (merged)"
+    for number in count(2):
+        yield f"{author} (merged {number})"
+
+
 def _came_from(study: Study, latest: MaskVersion, other: Study, history: list[MaskVersion]) -> bool:
-    """Only a mask that came from them, and that nobody has touched since, is carried forward."""
+    """Whether our latest version came from their history, and nobody has touched it since."""
     record = read_save_record(latest)
     if record.arrived != "merged":
         return False

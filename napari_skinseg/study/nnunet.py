@@ -61,11 +61,16 @@ def export_nnunet(
 
 def _splits(study: Study, cases: Sequence[Case]) -> tuple[list[dict[str, list[str]]], set[str]]:
     """Each fold's case names, and the ids in any fold. A test case's patient is in none."""
-    groups, reserved = patient_groups(study.known_cases), reserved_for_testing(study.known_cases)
+    groups = patient_groups(study.known_cases)
+    reserved = reserved_for_testing(study.known_cases)
     training = [case for case in cases if case.id not in reserved]
-    folds = make_folds(
-        training, groups, min(5, len({groups[each.id] for each in training})), seed=0
-    )
+    patients = len({groups[case.id] for case in training})
+    if patients < 2:
+        raise SkinsegError(
+            "nnU-Net needs approved masks of at least two patients outside the test set, and this"
+            f" study has {patients}. Approve more cases."
+        )
+    folds = make_folds(training, groups, min(5, patients), seed=0)
     splits = [
         {
             "train": [case.name for case in training if case.id not in fold],
@@ -85,7 +90,7 @@ def _channel_names(cube: Cube) -> list[str]:
 
 
 def _write_bands(cube: Cube, folder: Path, name: str) -> np.ndarray:
-    """Returns which pixels have data."""
+    """Write a file for each band, and return which pixels have data."""
     valid_mask = np.ones(cube.shape[1:], bool)
     for band in range(cube.shape[0]):
         plane = cube.data[band]
@@ -96,7 +101,10 @@ def _write_bands(cube: Cube, folder: Path, name: str) -> np.ndarray:
 
 
 def _labels(study: Study, cases: Sequence[Case]) -> tuple[dict[str, int], np.ndarray]:
-    """nnU-Net counts classes from a background of 0, and wants its ignore label last."""
+    """nnU-Net's number for each class name, and a table from our label values to those.
+
+    It counts classes from a background of 0, and wants its ignore label last.
+    """
     lumped = any((_targets(study, case) == NOT_LESION).any() for case in cases)
     values = [value for value in study.classes if not (lumped and value == SKIN)]
     table = np.full(256, len(values), np.uint8)

@@ -75,17 +75,8 @@ def pack(
         link_copies(study, watch)
     copies = _copies(study, identified)
     with atomically(out) as scratch:
-        packed = Study.create(scratch, study.manifest.lead_annotator)
-        with packed.editing() as manifest:
-            manifest.cases = list(copies.values())
-            manifest.annotators = study.manifest.annotators
-            manifest.classes = study.manifest.classes
-            manifest.preparation = study.manifest.preparation
-            manifest.maps = study.manifest.maps
-            manifest.held_out = [
-                copies[case_id].id for case_id in study.manifest.held_out if case_id in copies
-            ]
-            manifest.risk_order = study.manifest.risk_order if identified else []
+        packed = Study.create(scratch, "pack")
+        _copy_manifest(study, packed, copies, identified)
         if annotator:
             reader = packed.add_annotator(annotator)
             with packed.editing() as manifest:
@@ -104,11 +95,26 @@ def pack(
     return Study(out)
 
 
+def _copy_manifest(study: Study, packed: Study, copies: dict[str, Case], identified: bool) -> None:
+    with packed.editing() as manifest:
+        manifest.cases = list(copies.values())
+        manifest.annotators = study.manifest.annotators
+        manifest.lead_annotator = study.manifest.lead_annotator
+        manifest.classes = study.manifest.classes
+        manifest.preparation = study.manifest.preparation
+        manifest.maps = study.manifest.maps
+        manifest.held_out = [
+            copies[case_id].id for case_id in study.manifest.held_out if case_id in copies
+        ]
+        manifest.risk_order = study.manifest.risk_order if identified else []
+
+
 def _copies(study: Study, identified: bool) -> dict[str, Case]:
     """What each case id becomes in the pack."""
     # Ordered by token, so that position says nothing about a case.
     cases = study.cases if identified else sorted(study.cases, key=lambda case: case.token)
-    groups, reserved = patient_groups(study.known_cases), reserved_for_testing(study.known_cases)
+    groups = patient_groups(study.known_cases)
+    reserved = reserved_for_testing(study.known_cases)
     numbers = {
         group: at for at, group in enumerate(dict.fromkeys(groups[case.id] for case in cases), 1)
     }

@@ -10,6 +10,7 @@ from napari_skinseg.formats.case_ids import case_ids
 from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.cubes.readers import PICTURE
 from napari_skinseg.formats.cubes.references import stem_of
+from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.text import some
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.progress import ProgressCallback, counting
@@ -17,10 +18,15 @@ from napari_skinseg.study.cubes import locate, open_case, record_cube, verify_va
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.plans import Entry, Plan
 from napari_skinseg.study.records import Case, Recording
+from napari_skinseg.study.relinking import moved_recording
 from napari_skinseg.study.screening import cautions, oddities, same_values
 
+GAP_FIELDS = {"variable", "band_axis", "wavelengths", "reflectance_scale"}
+"""The reading options that only fill gaps in a file. A study remembers the last ones stated."""
+
 # A preview decodes photographs until it has seen this many, or this many pixels.
-_PREVIEWED, _PREVIEWED_PIXELS = 100, 50_000_000
+_PREVIEWED = 100
+_PREVIEWED_PIXELS = 50_000_000
 _OF_PIXELS = {"checksum", "picture_hash", "resembles"}
 
 
@@ -67,7 +73,7 @@ def inspect_files(
 
 
 class _Inspector:
-    """Of `skimmed`, most photographs are known only by their headers."""
+    """Finds each file's entry. Of the photographs in `skimmed`, most are not decoded."""
 
     def __init__(
         self, plan: Plan, study: Study | None, known: list[Entry], skimmed: Sequence[Path]
@@ -84,7 +90,8 @@ class _Inspector:
             for path in skimmed
             if path.suffix.lower() in PICTURE.suffixes and path.is_file()
         }
-        alike, taken = Counter(pictures.values()), {stem_of(entry.path) for entry in known}
+        alike = Counter(pictures.values())
+        taken = {stem_of(entry.path) for entry in known}
         self._skimmed = {
             path for path, key in pictures.items() if alike[key] == 1 and key[0] not in taken
         }
@@ -98,9 +105,7 @@ class _Inspector:
             with reading(path):
                 return _skim(path, PICTURE.open(path, self._plan.options))
         earlier = self._at(path)
-        # A case keeps the values that it was labelled on.
-        version = (earlier.case.recording.options if earlier else self._plan.options).reader_version
-        options = self._plan.options.model_copy(update={"reader_version": version})
+        options = self._options_for(earlier) if earlier else self._plan.options
         cube = open_with(path, options)
         earlier = earlier or self._at(cube.path)
         if earlier and cube.key == earlier.case.recording.key:
@@ -109,12 +114,20 @@ class _Inspector:
         if path in self._skimmed:
             self._decoded.append(cube.shape[1] * cube.shape[2])
         if earlier is None or not self._is_still(earlier, cube, recording):
-            earlier = self._copied(path, cube, recording)
-        entry = earlier or self._new(path, cube, recording)
-        if not entry.new:
-            self._refresh(entry, path, recording)
+            earlier = self._moved_to(path, cube, recording)
+        if earlier and not earlier.new:
+            self._refresh(earlier, path, recording, options)
+        entry = earlier or self._original_of(path, cube, recording)
+        entry = entry or self._new(path, cube, recording)
         cube.release()
         return entry
+
+    def _options_for(self, entry: Entry) -> Reading:
+        """A case is read as it was labelled, apart from what the user states this time."""
+        before = entry.case.recording.options
+        kept = Reading(**before.model_dump(include=GAP_FIELDS))
+        options = self._plan.options.updated(kept).updated(self._plan.intake.options)
+        return options.model_copy(update={"reader_version": before.reader_version})
 
     def _at(self, path: Path) -> Entry | None:
         return self._by_file.get(os.path.realpath(path))
@@ -143,11 +156,17 @@ class _Inspector:
             self.remarks[remark].append(entry)
         return entry
 
-    def _copied(self, path: Path, cube: Cube, recording: Recording) -> Entry | None:
-        """The entry whose file has moved here, or of which this is a copy under the same name."""
+    def _moved_to(self, path: Path, cube: Cube, recording: Recording) -> Entry | None:
+        """The entry whose file has moved here."""
         for entry in self._by_scene[recording.fingerprint, stem_of(path)]:
-            if not entry.path.exists() and self._is_still(entry, cube, recording):
+            is_missing = not os.path.exists(entry.path)  # noqa: PTH110
+            if is_missing and self._is_still(entry, cube, recording):
                 return entry
+        return None
+
+    def _original_of(self, path: Path, cube: Cube, recording: Recording) -> Entry | None:
+        """The entry of which this file is a copy under the same name. It keeps its own file."""
+        for entry in self._by_scene[recording.fingerprint, stem_of(path)]:
             try:
                 if entry.new or self._study is None:
                     other = open_with(entry.path, self._plan.options)
@@ -160,21 +179,43 @@ class _Inspector:
                 return entry
         return None
 
-    def _refresh(self, entry: Entry, path: Path, recording: Recording) -> None:
-        """Adding a case again finds it if it had moved, and applies whatever is newly stated."""
-        before, now = entry.case.recording.options, self._plan.options
-        if recording.options.reader_version != before.reader_version:
-            options = now.model_copy(update={"reader_version": before.reader_version})
-            recording = record_cube(
-                self._plan.intake.folder, path, open_with(path, options), options
-            )
-        chosen = before.white or before.white_region
-        if not entry.path.exists() or now.white or now.white_region or not chosen:
-            of_pixels = entry.case.recording.model_dump(include=_OF_PIXELS, exclude_none=True)
-            recording = recording.model_copy(update=of_pixels)
-            entry.case = entry.case.updated(recording=recording)
-            entry.fills["recording"] = recording
-            entry.path = path
+    def _refresh(self, entry: Entry, path: Path, recording: Recording, used: Reading) -> None:
+        """Adding a case again finds it if it had moved, and applies whatever is newly stated.
+
+        `recording` is of the file at `path`, read with the options `used`.
+        """
+        before = entry.case.recording
+        if (options := self._options_for(entry)) != used:
+            cube = open_with(path, options)
+            recording = record_cube(self._plan.intake.folder, path, cube, options)
+        was_chosen = before.options.white or before.options.white_region
+        is_chosen = options.white or options.white_region
+        lost_references = before.references and not recording.references and options.find_references
+        if (was_chosen or lost_references) and not is_chosen:
+            self._keep_calibration(entry, path)
+            return
+        if _how_read(recording) != _how_read(before):
+            self.remarks[f"now read as {recording.values}"].append(entry)
+        of_pixels = before.model_dump(include=_OF_PIXELS, exclude_none=True)
+        _set_recording(entry, path, recording.model_copy(update=of_pixels))
+
+    def _keep_calibration(self, entry: Entry, path: Path) -> None:
+        assert self._study is not None
+        if recording := moved_recording(self._study, entry.case, path, []):
+            _set_recording(entry, path, recording)
+        else:
+            remark = "left unchanged, as the references have moved. Put them back, or use Relink"
+            self.remarks[remark].append(entry)
+
+
+def _how_read(recording: Recording) -> tuple[object, ...]:
+    return recording.scale, recording.references, recording.options.white_region
+
+
+def _set_recording(entry: Entry, path: Path, recording: Recording) -> None:
+    entry.case = entry.case.updated(recording=recording)
+    entry.fills["recording"] = recording
+    entry.path = path
 
 
 def _skim(path: Path, cube: Cube) -> Entry:

@@ -17,6 +17,7 @@ from napari_skinseg.study.case_names import CaseNames, name_of
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.mask_doubts import is_unfilled, pairing_doubts
 from napari_skinseg.study.mask_import import looks_inverted, mask_for, was_imported
+from napari_skinseg.study.names import name_key
 from napari_skinseg.study.naming_rules import Rule
 from napari_skinseg.study.pairing import Pairing, named_path, pair_masks, rule_for_annotators
 from napari_skinseg.study.plans import Change, Entry, Plan, PlannedMask
@@ -40,7 +41,10 @@ def attach_masks(
     files: Sequence[MaskFile],
     on_progress: ProgressCallback,
 ) -> None:
-    """Masks pair with all of `entries`, so that none goes to the wrong one of those `wanted`."""
+    """Give the `wanted` entries their masks, and note in the plan what was not used.
+
+    Masks are paired with all of `entries`, so that another case's mask goes to none of those.
+    """
     stated = Rule.parse(plan.intake.pair_by) if plan.intake.pair_by else None
     pairing = pair_masks(names, files, stated)
     others = [
@@ -77,11 +81,11 @@ def attach_masks(
 def _plan_mask(
     plan: Plan, study: Study | None, entry: Entry, annotator: str | None, found: list[MaskFile]
 ) -> PlannedMask:
-    if len({name_of(named_path(file)) for file in found}) > 1 or len({f.path for f in found}) < len(
-        found
-    ):
+    names = {name_of(named_path(file)) for file in found}
+    share_a_file = len({file.path for file in found}) < len(found)
+    if len(names) > 1 or share_a_file:
         raise _ambiguous(entry, found)
-    found = sorted(found, key=_faithfulness)
+    found = sorted(found, key=_lossiness)
     if not entry.checked:
         return PlannedMask(found[0], annotator)
     file, mask = _best_copy(plan, study, entry, found)
@@ -98,7 +102,8 @@ def _plan_mask(
     return planned
 
 
-def _faithfulness(file: MaskFile) -> tuple[bool, bool]:
+def _lossiness(file: MaskFile) -> tuple[bool, bool]:
+    """A sort key that puts exact pictures first, then outlines, then compressed pictures."""
     ending = ending_of(file.path)
     return ending in _LOSSY, ending in MASK_FORMATS
 
@@ -106,7 +111,10 @@ def _faithfulness(file: MaskFile) -> tuple[bool, bool]:
 def _best_copy(
     plan: Plan, study: Study | None, entry: Entry, found: list[MaskFile]
 ) -> tuple[MaskFile, Mask]:
-    """Files of one name are one mask if they show the same outline. One may be the photograph."""
+    """The first readable one of a case's files of one name, which must show the same outline.
+
+    One that is not a mask is passed over, as it may be the photograph.
+    """
     masks, problems = {}, []
     for file in found:
         try:
@@ -121,8 +129,8 @@ def _best_copy(
         first, second = mask.labels == LESION, other.labels == LESION
         if 2 * np.sum(first & second) < _SAME_OUTLINE * (first.sum() + second.sum()):
             raise _ambiguous(entry, found)
-    is_lossless = [file for file, _ in others if not any(_faithfulness(file))]
-    if any(not np.array_equal(masks[file].labels, mask.labels) for file in is_lossless):
+    exact = [other for file, other in others if not any(_lossiness(file))]
+    if any(not np.array_equal(other.labels, mask.labels) for other in exact):
         raise _ambiguous(entry, found)
     return best, mask
 
@@ -235,9 +243,9 @@ def _report(plan: Plan, pairing: Pairing, entries: list[Entry]) -> None:
 
 
 def _report_raters(plan: Plan, study: Study | None, entries: Mapping[str, Entry]) -> None:
-    """A new study's truth would be empty if its lead were none of those who drew the masks."""
+    """Say whose masks are the truth. A new study's lead is the one who drew the most."""
     counts = Counter(mask.annotator for entry in entries.values() for mask in entry.masks)
-    raters = [name for name, _ in counts.most_common() if name]
+    raters = [name for name, _ in counts.most_common() if name and name_key(name) != CONSENSUS]
     if not raters:
         return
     if study is None and not plan.intake.annotator and None not in counts:

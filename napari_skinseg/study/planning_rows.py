@@ -18,12 +18,13 @@ from napari_skinseg.study.row_pairing import owners_of, pair_rows
 def attach_rows(
     plan: Plan, path: Path, entries: Mapping[str, Entry], names: CaseNames, wanted: Collection[str]
 ) -> set[str]:
-    """Returns the ids of those `wanted` that have a row."""
+    """Give the `wanted` entries their rows of a table, and return the ids that had one."""
     names_a_case = lru_cache(maxsize=None)(lambda cell: bool(cell and owners_of(names, cell)))
     table = plan.table = read_case_table(path, plan.intake.table_options, names_a_case)
     paired, refusals, unclaimed = pair_rows(names, table.rows, path)
     plan.problems += map(SkinsegError, refusals)
-    for key in paired.keys() & set(wanted):
+    with_row = [key for key in wanted if key in paired]
+    for key in with_row:
         _take_row(plan, entries[key], paired[key])
     if unclaimed:
         listed = some(f"{next(iter(row.names), 'no name')} (line {row.line})" for row in unclaimed)
@@ -36,7 +37,7 @@ def attach_rows(
     if tests := sum(row.fields.get("test") is True for row in paired.values()):
         plan.notes.append(f"{path.name} puts {counted(tests, 'case')} in the test set.")
     plan.notes += table.notes
-    return paired.keys() & set(wanted)
+    return set(with_row)
 
 
 def field_of(case: Case, name: str) -> Any:
@@ -44,8 +45,11 @@ def field_of(case: Case, name: str) -> Any:
 
 
 def with_values(case: Case, values: Mapping[str, Any], overwrite: bool) -> Case:
-    """`values` are fields, or `columns` to add to the kept ones. Unless `overwrite`, only what is
-    empty changes, since the case may have been edited after the plan was made."""
+    """The case with new values for its fields, and with any `columns` added to its own.
+
+    Unless `overwrite`, only what is empty changes, since the case may have been edited after the
+    plan was made.
+    """
     changes = {
         name: value
         for name, value in values.items()
@@ -58,13 +62,14 @@ def with_values(case: Case, values: Mapping[str, Any], overwrite: bool) -> Case:
 
 
 def _take_row(plan: Plan, entry: Entry, row: CaseRow) -> None:
-    """An empty cell erases nothing, and a differing one is only noted."""
+    """Plan to fill a case's empty fields from its row, and note the values that differ."""
     case = entry.case
     try:
         described = case.updated(**row.fields) if "pixel_mm" in row.fields else None
-    except ValueError:
+    except SkinsegError:
+        where = f"{plan.intake.table}, line {row.line}"
         cause = f"the pixel size '{row.fields['pixel_mm']}' is not a positive number"
-        plan.problems.append(SkinsegError(f"{plan.intake.table}, line {row.line}: {cause}."))
+        plan.problems.append(SkinsegError(f"{where}: {cause}, so the row was not used."))
         return
     fields = row.fields | ({"pixel_mm": described.pixel_mm} if described else {})
     for name, new in fields.items():

@@ -1,5 +1,7 @@
 """A study's recipe for preparing spectra."""
 
+import math
+
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
@@ -9,6 +11,7 @@ from napari_skinseg.imaging.preparation import Preparation, band_groups, prepare
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case
+from napari_skinseg.study.splits import reserved_for_testing
 
 _CASES_SEARCHED = 9
 
@@ -69,9 +72,11 @@ def noisy_ranges(study: Study) -> list[tuple[float, float]]:
     []
     """
     cases = spectral_cases(study)
-    cases = [case for case in cases if not case.test] or cases
-    axis, votes = None, []
-    for case in cases[:: -(-len(cases) // _CASES_SEARCHED)]:
+    reserved = reserved_for_testing(study.known_cases)
+    cases = [case for case in cases if case.id not in reserved] or cases
+    axis = None
+    votes = []
+    for case in cases[:: math.ceil(len(cases) / _CASES_SEARCHED)]:
         cube = open_case(study, case, thorough=False)
         own = band_axis(cube, cube.shape[0])
         axis = own if axis is None else axis

@@ -12,9 +12,9 @@ from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, NOT_LESION, SKIN
 from napari_skinseg.scoring.metrics import boundary, overlap
-from napari_skinseg.study.annotations import load_annotation, save_annotation
+from napari_skinseg.study.annotations import keep_version, load_annotation, save_annotation
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.names import tidy_name
+from napari_skinseg.study.names import name_key
 from napari_skinseg.study.records import CONSENSUS, Status
 
 
@@ -40,7 +40,7 @@ def readers_among(study: Study, statuses: Mapping[str, Status]) -> list[str]:
         person = study.annotator_named(name) or next(earlier, None)
         if person not in (None, CONSENSUS) and statuses[annotator] == "approved":
             known_as = study.annotator_name(study.person(person or ""))
-            people.setdefault(tidy_name(known_as).casefold(), annotator)
+            people.setdefault(name_key(known_as), annotator)
     return sorted(people.values())
 
 
@@ -105,12 +105,17 @@ def make_consensus(study: Study, case: str) -> int:
     draft = Annotation.of(values[tally.argmax(0)] * ~tied, origin)
     draft = draft.painted(Tiles.of(undecided), SKIN, replace(origin, lesion_only=True))
     draft = replace(draft, origins=tuple(dict.fromkeys([*draft.origins, *earlier])))
+    for displaced in study.mask_versions(found.id, CONSENSUS)[-1:]:
+        keep_version(displaced)
     save_annotation(study, found.id, CONSENSUS, draft)
     return int(tied.sum())
 
 
 def _votes(masks: dict[str, Annotation]) -> np.ndarray:
-    """(annotator, row, column), 0 where one abstains. If any lumps background with skin, all do."""
+    """The labels as (annotator, row, column), with 0 where an annotator ignored the pixel.
+
+    If any mask does not tell background from skin, both count as skin in all of them.
+    """
     stack = np.stack([mask.targets() for mask in masks.values()])
     if (stack == NOT_LESION).any():
         stack[(stack == NOT_LESION) | (stack == BACKGROUND)] = SKIN

@@ -2,14 +2,18 @@
 
 import datetime
 import uuid
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
+from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.imaging.classes import LAST_ADDED, NAMES
 from napari_skinseg.imaging.named_maps import IndexMap
 from napari_skinseg.imaging.preparation import Preparation
+from napari_skinseg.storage import Record
+from napari_skinseg.study.names import name_key
 
 FORMAT = 2
 CONSENSUS = "consensus"
@@ -31,7 +35,7 @@ _FileName = Annotated[str, AfterValidator(_plain_name)]
 
 
 class _Named(BaseModel):
-    """By `earlier_names`, models and packs from before a renaming still find it."""
+    """Something that can be renamed. Older models and packs find it by its `earlier_names`."""
 
     name: str
     earlier_names: list[str] = []
@@ -41,7 +45,7 @@ class _Named(BaseModel):
         return self.model_copy(update={"name": name, "earlier_names": earlier})
 
     def was_called(self, name: str) -> bool:
-        return name.casefold() in map(str.casefold, [self.name, *self.earlier_names])
+        return name_key(name) in map(name_key, [self.name, *self.earlier_names])
 
 
 class Annotator(_Named):
@@ -167,19 +171,32 @@ class Case(BaseModel):
         return self.flag.split("; ") if self.flag else []
 
     def updated(self, **changes: Any) -> "Case":
-        """A checked copy with other values for some fields, which may be those of its first
-        lesion: `diagnosis`, and `lesion` for its name."""
+        """A checked copy with other values for some fields.
+
+        `diagnosis` and `lesion` set the diagnosis and the name of its first lesion.
+        """
         fields = {"diagnosis": "diagnosis", "lesion": "name"}
         if own := {field: changes.pop(key) for key, field in fields.items() if key in changes}:
             first, *others = changes.get("lesions", self.lesions)
-            changes["lesions"] = [first.model_copy(update=own), *others]
+            changes["lesions"] = [_checked_copy(first, own), *others]
         if "flag" in changes:
-            gone = set(self.notes) - set((changes["flag"] or "").split("; "))
+            gone = set(self.notes) - set(str(changes["flag"] or "").split("; "))
             changes["dropped_notes"] = sorted({*self.dropped_notes, *gone})
         if "regions" in changes:
             known = {*self.dropped_regions, *(each.id for each in self.regions)}
             changes["dropped_regions"] = sorted(known - {each.id for each in changes["regions"]})
-        return Case.model_validate(dict(self) | changes)
+        return _checked_copy(self, changes)
+
+
+def _checked_copy(record: Record, changes: Mapping[str, Any]) -> Record:
+    """`model_copy` checks nothing, and a value of the wrong type would spoil `study.json`."""
+    try:
+        return record.model_validate(dict(record) | dict(changes))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise SkinsegError(
+            f"'{fault['input']}' cannot be a {error.title.lower()}'s {fault['loc'][0]}."
+        ) from None
 
 
 def fixed_classes() -> list[LabelClass]:
@@ -208,3 +225,10 @@ class Manifest(BaseModel):
     inputs: list[str] = []
     cases: list[Case] = []
     removed: list[Case] = []
+
+    def update_cases(self, changes: Mapping[str, Mapping[str, Any]]) -> None:
+        """Give cases, removed or not, the new values that are listed under their ids."""
+        for cases in (self.cases, self.removed):
+            cases[:] = [
+                case.updated(**changes[case.id]) if case.id in changes else case for case in cases
+            ]

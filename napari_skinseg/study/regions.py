@@ -11,7 +11,7 @@ from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.sampling import polygon_spectra
 from napari_skinseg.scoring.summaries import summarise
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.names import checked_name
+from napari_skinseg.study.names import checked_name, name_key
 from napari_skinseg.study.records import Case, Region
 
 REGION_COLUMNS = ("region", "pixels", "band", "wavelength_nm", "mean", "sd", "median", "q1", "q3")
@@ -43,7 +43,8 @@ def add_region(
     >>> [region.name for region in study.case("sample_001").regions]
     ['centre']
     """
-    found, name = study.find_case(case), checked_name(name)
+    found = study.find_case(case)
+    name = checked_name(name)
     if found.recording.scale == "photograph":
         raise SkinsegError(f"{found.name} is a photograph, which has no spectrum.")
     if not len(points) or not all(
@@ -96,7 +97,7 @@ def drop_region(study: Study, case_id: str, region_id: str) -> None:
 
 
 def replaced(regions: Sequence[Region], region_id: str, region: Region | None) -> list[Region]:
-    """With that region put in its place or at the end, or with None taken out."""
+    """The regions with the one of that id replaced or added, or removed if `region` is None."""
     by_id: dict[str, Region | None] = {each.id: each for each in regions}
     return list(filter(None, (by_id | {region_id: region}).values()))
 
@@ -119,12 +120,10 @@ def region_rows(cube: Cube, case: Case) -> Iterator[dict[str, Any]]:
 
 
 def _named(case: Case, name: str) -> list[Region]:
-    return [each for each in case.regions if each.name.casefold() == name.strip().casefold()]
+    return [each for each in case.regions if name_key(each.name) == name_key(name)]
 
 
 def _change(study: Study, case_id: str, region_id: str, region: Region | None) -> None:
     with study.editing() as manifest:
-        case = study.case(case_id)
-        changed = case.updated(regions=replaced(case.regions, region_id, region))
-        for cases in (manifest.cases, manifest.removed):
-            cases[:] = [changed if each.id == case_id else each for each in cases]
+        regions = replaced(study.case(case_id).regions, region_id, region)
+        manifest.update_cases({case_id: {"regions": regions}})

@@ -10,7 +10,7 @@ import numpy as np
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.cubes.readers import is_cube_file
-from napari_skinseg.formats.discovery import discover
+from napari_skinseg.formats.discovery import Found, discover
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
 from napari_skinseg.imaging.fingerprints import fingerprint_of
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
@@ -49,49 +49,57 @@ def relink(
     (12, [])
     """
     lost = [case for case in study.cases if case.recording.digest_only or not _opens(study, case)]
-    found = discover([Path(folder)])
-    ways = {
-        case.recording.options.model_dump_json(
-            include={"variable", "band_axis", "wavelengths", "reader_version"}
-        )
-        for case in lost
-    }
-    shapes, by_scene = {case.recording.shape for case in lost}, defaultdict(list)
-    # What would pass for a preview today may have been added by itself, or by an earlier release.
-    skipped = (path for paths in found.passed_over.values() for path in paths)
-    candidates = [*found.cubes, *filter(is_cube_file, skipped)]
-    for path in counting(candidates, "Comparing cubes", watch):
-        for way in ways:
-            with suppress(SkinsegError):
-                options = study.manifest.reading.model_validate_json(way)
-                cube = open_with(path, options.model_copy(update={"find_references": False}))
-                if cube.shape in shapes:
-                    by_scene[fingerprint_of(cube)].append(path)
-    moved, others = {}, [*found.references, *found.cubes]
+    found = discover([Path(os.path.normpath(Path(folder).absolute()))])
+    candidates = _by_fingerprint(found, lost, watch)
+    others = [*found.references, *found.cubes]
     # Each file stands for one case, even if two cases have the same fingerprint.
     lost_ids = {case.id for case in lost}
     taken = {locate(study, case) for case in study.cases if case.id not in lost_ids}
-    pairs = [(case, path) for case in lost for path in by_scene[case.recording.fingerprint]]
-    for case, path in sorted(
-        pairs, key=lambda pair: -_kinship(pair[1], pair[0].recording.paths[0])
-    ):
-        if case.id not in moved and path.absolute() not in taken:
-            find = _unpacked if case.recording.digest_only else _moved
+    pairs = [(case, path) for case in lost for path in candidates[case.recording.fingerprint]]
+    moved = {}
+    for case, path in sorted(pairs, key=lambda pair: -_shared_ending(*pair)):
+        if case.id not in moved and path not in taken:
+            find = _unpacked if case.recording.digest_only else moved_recording
             if (recording := find(study, case, path, others)) is not None:
                 moved[case.id] = {"recording": recording}
-                taken.add(path.absolute())
+                taken.add(path)
     with study.editing() as manifest:
-        manifest.cases = [case.model_copy(update=moved.get(case.id)) for case in manifest.cases]
-    return list(moved), [
-        case.id
+        manifest.update_cases(moved)
+    # A pack's case still opens, so it counts as lost only if its cube was there and did not fit.
+    still_lost = [
+        case.name
         for case in lost
         if case.id not in moved
-        and (by_scene[case.recording.fingerprint] or not case.recording.digest_only)
+        and (candidates[case.recording.fingerprint] or not case.recording.digest_only)
     ]
+    return [study.case(case_id).name for case_id in moved], still_lost
 
 
-def _moved(study: Study, case: Case, path: Path, others: list[Path]) -> Recording | None:
-    """The case at `path`, with chosen references found by name if they moved differently."""
+def _by_fingerprint(
+    found: Found, lost: list[Case], on_progress: ProgressCallback
+) -> defaultdict[str, list[Path]]:
+    """The files that have the shape of a lost case, when they are read as such a case was."""
+    stated = {"variable", "band_axis", "wavelengths", "reader_version"}
+    ways = {case.recording.options.model_dump_json(include=stated) for case in lost}
+    shapes = {case.recording.shape for case in lost}
+    # What would pass for a preview today may have been added by itself, or by an earlier release.
+    skipped = (path for paths in found.passed_over.values() for path in paths)
+    paths = [*found.cubes, *filter(is_cube_file, skipped)]
+    candidates = defaultdict(list)
+    for path in counting(paths, "Comparing cubes", on_progress):
+        for options in map(Reading.model_validate_json, ways):
+            with suppress(SkinsegError):
+                cube = open_with(path, options.model_copy(update={"find_references": False}))
+                if cube.shape in shapes:
+                    candidates[fingerprint_of(cube)].append(path)
+    return candidates
+
+
+def moved_recording(study: Study, case: Case, path: Path, others: list[Path]) -> Recording | None:
+    """A case's recording for its file's new `path`, or None if it does not open there.
+
+    Chosen references that moved differently are looked for by name among `others`.
+    """
     references = {}
     for kind in REFERENCE_FIELDS:
         before = getattr(case.recording.options, kind)
@@ -110,7 +118,7 @@ def _moved(study: Study, case: Case, path: Path, others: list[Path]) -> Recordin
 
 
 def _unpacked(study: Study, case: Case, path: Path, others: list[Path]) -> Recording | None:
-    """A pack's case as its real cube, calibrated as it was. The pack's copy shows whether it is."""
+    """The recording of a pack's case as its real cube, if that can be calibrated as it was."""
     options = case.recording.options
     ways = [options, options.model_copy(update={"find_references": False})]
     if prints := case.recording.references:
@@ -136,7 +144,9 @@ def _fingerprint(path: Path) -> str | None:
     return None
 
 
-def _kinship(path: Path, before: str) -> int:
+def _shared_ending(case: Case, path: Path) -> int:
+    """How many characters at the end of `path` are as in the case's old one."""
+    before = case.recording.paths[0].replace("\\", "/")
     return len(os.path.commonprefix([path.as_posix()[::-1], before[::-1]]))  # noqa: RUF071
 
 

@@ -31,7 +31,8 @@ Shape = tuple[int, int, int]
 
 DEFAULT_SHAPE = (240, 320, 48)
 _FULL_SCALE = 10_000
-_MOST_VALUES, _MOST_CASES = 1_000_000_000, 10_000
+_MOST_VALUES = 1_000_000_000
+_MOST_CASES = 10_000
 
 
 @dataclass(frozen=True)
@@ -103,10 +104,15 @@ def make_sample(
         )
     if not 1 <= cases <= _MOST_CASES:
         raise SkinsegError(f"A sample has from 1 to {_MOST_CASES:,} cases.")
+    if seed < 0 or not kinds or not set(kinds) <= set(LESION_KINDS):
+        raise SkinsegError(
+            f"A sample needs a seed of 0 or more, and kinds from {', '.join(LESION_KINDS)}."
+        )
     if is_study(Path(folder)) or (Path(folder) / "cubes").exists():
         raise SkinsegError(f"{folder} holds a study or cubes already. Choose a new folder.")
     study = Study.create(folder, "sample")
-    drawn, made = sample_cases(cases, shape, seed, kinds), []
+    drawn = sample_cases(cases, shape, seed, kinds)
+    made = []
     for number in counting(range(cases), "Drawing cubes", watch):
         sample = next(drawn)
         made.append((_store(study, f"sample_{number + 1:03d}", sample), sample.scene.labels))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.scoring.risk import plain_diagnosis
 from napari_skinseg.scoring.splitting import patient_folds
+from napari_skinseg.study.names import name_key
 from napari_skinseg.study.records import Case
 
 HELD_OUT_SHARE = 0.2
@@ -74,7 +75,7 @@ def hold_out(
         wanted = round(HELD_OUT_SHARE * len(ready)) - len(out & ready.keys())
         fresh = [group for group in order if group not in used]
         if out & ready.keys():
-            # What the user has just labelled should mostly teach the model, not test it.
+            # What the user has just labelled should mostly train the model, not test it.
             out |= set(fresh[: max(0, min(wanted, (len(fresh) + 1) // 2))])
         else:
             out |= set((fresh or order)[:wanted])
@@ -99,7 +100,8 @@ def make_folds(
 
 
 def plain_id(name: str) -> str:
-    return " ".join(name.casefold().split())
+    """What all spellings of a patient's or a lesion's id share."""
+    return name_key(name)
 
 
 def _lesion_ids(case: Case) -> set[str]:

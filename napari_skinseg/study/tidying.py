@@ -1,21 +1,21 @@
 """Editing, removing and restoring cases. No cube or mask is touched."""
 
 import datetime
-from collections.abc import Callable, Iterable, Mapping
+import math
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from numbers import Integral
 from typing import Any
-
-from pydantic import ValidationError
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.tables.dates import read_dates
 from napari_skinseg.scoring.risk import plain_diagnosis
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.names import tidy_name
-from napari_skinseg.study.records import CONSENSUS, Case, Manifest
+from napari_skinseg.study.names import can_name_a_file, name_key, tidy_name
+from napari_skinseg.study.records import CONSENSUS, Lesion, Manifest
 
 FIELDS = ("name", "patient", "diagnosis", "lesion", "date", "split", "pixel_mm", "flag", "assigned")
-_TEST, _WORKING = ("test",), ("", "train", "training", "validation", "none")
+_NOT_TEST = ("", "train", "training", "validation", "none")
 
 
 def edit_cases(study: Study, cases: Iterable[str], /, **fields: Any) -> None:
@@ -39,23 +39,16 @@ def edit_cases(study: Study, cases: Iterable[str], /, **fields: Any) -> None:
     >>> study.case("sample_001").columns
     {'site': 'arm'}
     """
-    ids = [study.find_case(name).id for name in cases]
+    ids = _ids_of(study, cases)
     changes, columns = _parsed(study, fields)
     with study.editing() as manifest:
         if "name" in changes:
             _check_name(manifest, ids, changes["name"])
-
-        def edited(case: Case) -> Case:
-            cells = {name: text for name, text in (case.columns | columns).items() if text}
-            try:
-                return case.updated(**changes, columns=cells)
-            except ValidationError as error:
-                fault = error.errors()[0]
-                raise SkinsegError(
-                    f"'{fault['input']}' cannot be a case's {fault['loc'][0]}."
-                ) from None
-
-        _change(manifest, ids, edited)
+        by_id = {}
+        for case in map(study.case, ids):
+            cells = {title: text for title, text in (case.columns | columns).items() if text}
+            by_id[case.id] = changes | {"columns": cells}
+        manifest.update_cases(by_id)
 
 
 def check_edit(study: Study, ids: list[str], fields: Mapping[str, Any]) -> None:
@@ -82,7 +75,7 @@ def remove_cases(study: Study, cases: Iterable[str]) -> None:
     >>> len(study.cases)
     11
     """
-    ids = {study.find_case(name).id for name in cases}
+    ids = set(_ids_of(study, cases))
     with study.editing() as manifest:
         manifest.removed += [case for case in manifest.cases if case.id in ids]
         manifest.cases = [case for case in manifest.cases if case.id not in ids]
@@ -106,7 +99,7 @@ def restore_cases(study: Study, cases: Iterable[str]) -> None:
     >>> len(study.cases)
     12
     """
-    ids = {study.find_case(name).id for name in cases}
+    ids = set(_ids_of(study, cases))
     with study.editing() as manifest:
         manifest.cases += [case for case in manifest.removed if case.id in ids]
         manifest.removed = [case for case in manifest.removed if case.id not in ids]
@@ -134,45 +127,40 @@ def rename_diagnosis(study: Study, old: str, new: str) -> int:
     4
     """
 
-    def respelled(name: str | None) -> str | None:
-        return tidy_name(new) if name and plain_diagnosis(name) == plain_diagnosis(old) else name
+    def is_old(name: str | None) -> bool:
+        return name is not None and plain_diagnosis(name) == plain_diagnosis(old)
 
-    def edited(case: Case) -> Case:
-        lesions = [
-            each.model_copy(update={"diagnosis": respelled(each.diagnosis)})
-            for each in case.lesions
-        ]
-        return case.updated(lesions=lesions)
+    def respelled(lesion: Lesion) -> Lesion:
+        return lesion.model_copy(update={"diagnosis": new}) if is_old(lesion.diagnosis) else lesion
 
+    new = tidy_name(new)
     with study.editing() as manifest:
-        ids = [
-            case.id
+        changes = {
+            case.id: {"lesions": list(map(respelled, case.lesions))}
             for case in study.known_cases
-            if any(
-                plain_diagnosis(each.diagnosis or "") == plain_diagnosis(old)
-                for each in case.lesions
-            )
-        ]
-        if not (ids and old.strip() and new.strip()):
+            if any(is_old(lesion.diagnosis) for lesion in case.lesions)
+        }
+        if not (changes and old.strip() and new):
             raise SkinsegError(f"No diagnosis '{old}' can become '{new}'. Check both spellings.")
-        _change(manifest, ids, edited)
-        manifest.risk_order = list(dict.fromkeys(filter(None, map(respelled, manifest.risk_order))))
-    return len(ids)
+        manifest.update_cases(changes)
+        order = (new if is_old(name) else name for name in manifest.risk_order)
+        manifest.risk_order = list(dict.fromkeys(order))
+    return len(changes)
 
 
-def _change(manifest: Manifest, ids: Iterable[str], edited: Callable[[Case], Case]) -> None:
-    chosen = set(ids)
-    manifest.cases = [edited(case) if case.id in chosen else case for case in manifest.cases]
-    manifest.removed = [edited(case) if case.id in chosen else case for case in manifest.removed]
+def _ids_of(study: Study, cases: Iterable[str]) -> list[str]:
+    """One name by itself is not taken letter by letter, which would make "12" cases 1 and 2."""
+    names = [cases] if isinstance(cases, str) else cases
+    return [study.find_case(str(name)).id for name in names]
 
 
 def _check_name(manifest: Manifest, ids: list[str], name: str | None) -> None:
     if len(set(ids)) != 1 or not name:
         raise SkinsegError("Only one case at a time can be renamed, and it needs a name.")
     others = (case for case in (*manifest.cases, *manifest.removed) if case.id != ids[0])
-    if any(name.casefold() in (case.id.casefold(), case.name.casefold()) for case in others):
+    if name_key(name) in (name_key(each) for case in others for each in (case.id, case.name)):
         raise SkinsegError(f"Another case is called '{name}', or once was. Choose another name.")
-    if set(name) & set('<>"|?*/\\:') or len(name.encode()) > 200:
+    if not can_name_a_file(name):
         raise SkinsegError(f"'{name}' cannot name a case, as it cannot name its exported files.")
 
 
@@ -180,13 +168,13 @@ def _parsed(study: Study, fields: Mapping[str, Any]) -> tuple[dict[str, Any], di
     """The changes to fields, and those to columns of the case table."""
     changes: dict[str, Any] = {}
     columns = {}
-    for title, value in fields.items():
+    for title, given in fields.items():
         field = {"id": "name", "lesion_id": "lesion"}.get(_plain(title), _plain(title))
-        value = (tidy_name(value) or None) if isinstance(value, str) else value
+        value = _tidied(given)
         if not f"{title}{value}".isprintable():
             raise SkinsegError(f"{title!a} holds characters that cannot be stored. Type it again.")
         if field == "split":
-            changes["test"] = _is_test(value or "")
+            changes["test"] = _is_test("" if value is None else str(value))
         elif field == "date":
             changes["date"] = _date(value)
         elif field == "assigned":
@@ -198,6 +186,15 @@ def _parsed(study: Study, fields: Mapping[str, Any]) -> tuple[dict[str, Any], di
         else:
             columns[_column(study, title)] = "" if value is None else str(value)
     return changes, columns
+
+
+def _tidied(value: Any) -> Any:
+    """As if it had been typed. A pandas table gives numbers for ids, and NaN for empty cells."""
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    if isinstance(value, str | Integral) and not isinstance(value, bool):
+        return tidy_name(str(value)) or None
+    return value
 
 
 def _plain(title: str) -> str:
@@ -216,9 +213,9 @@ def _column(study: Study, title: str) -> str:
 
 
 def _is_test(split: str) -> bool:
-    if split.casefold() not in _TEST + _WORKING:
+    if split.casefold() not in ("test", *_NOT_TEST):
         raise SkinsegError(f"A case's split is 'test' or 'train', not '{split}'.")
-    return split.casefold() in _TEST
+    return split.casefold() == "test"
 
 
 def _date(value: object) -> datetime.date | None:
@@ -230,7 +227,7 @@ def _date(value: object) -> datetime.date | None:
 
 
 def _readers(study: Study, names: str | Iterable[str]) -> list[str]:
-    listed = [
-        name for name in (names.split(",") if isinstance(names, str) else names) if name.strip()
-    ]
+    if isinstance(names, str):
+        names = names.split(",")
+    listed = [name for name in names if name.strip()]
     return [each for each in dict.fromkeys(map(study.add_annotator, listed)) if each != CONSENSUS]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError, WriteError
-from napari_skinseg.formats.model_cards import CARD, MODEL_FILES, ModelCard, read_card
+from napari_skinseg.formats.model_cards import CARD, MODEL_FILES, WEIGHTS, ModelCard, read_card
 from napari_skinseg.storage import atomically
 from napari_skinseg.study.folder import Study
 
@@ -16,7 +16,7 @@ def model_folder(study: Study, version: int) -> Path:
 
 
 def model_versions(study: Study) -> list[int]:
-    """A folder without a card was cut off while it was being stored."""
+    """The complete versions. A folder without a card was cut off while it was being stored."""
     models = study.inside("models")
     return [number for number in _numbers(study) if (models / f"v{number}" / CARD).exists()]
 
@@ -51,7 +51,7 @@ def current_version(study: Study) -> int:
 
 
 def add_version(study: Study, save: Callable[[Path], None], current: bool) -> int:
-    """`save` fills a folder, which becomes the next version only once it is complete."""
+    """Store the next version and return its number. It appears once `save` has filled it."""
     with study.locked():
         for abandoned in study.inside("models").glob(".*.part"):
             shutil.rmtree(abandoned, ignore_errors=True)
@@ -91,13 +91,17 @@ def export_model(study: Study, version: int, target: Path) -> None:
         copy_model(model_folder(study, version), scratch)
 
 
-def import_model(study: Study, source: Path, may_lead: bool = True) -> int:
-    """Add a colleague's model, unless it is there already. If it `may_lead` and is the first, it
-    becomes current."""
+def import_model(study: Study, source: Path, may_be_current: bool = True) -> int:
+    """Add a colleague's model, unless it is there already, and return its version.
+
+    If it `may_be_current` and the study has no current model, it becomes that.
+    """
     source = source.parent if source.name == CARD else source
     token = read_card(source).token
+    if not (source / WEIGHTS).is_file() or (source / WEIGHTS).is_symlink():
+        raise SkinsegError(f"{source} has no {WEIGHTS}. Copy the model's whole folder again.")
     for version, card in model_cards(study).items():
         if card.token == token:
             return version
-    first = may_lead and study.manifest.current_model is None
+    first = may_be_current and study.manifest.current_model is None
     return add_version(study, lambda folder: copy_model(source, folder), first)

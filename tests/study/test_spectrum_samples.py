@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.sampling import polygon_spectra, sample_spectra
-from napari_skinseg.study.annotations import save_annotation
+from napari_skinseg.study.annotations import approved_version, save_annotation
 from napari_skinseg.study.cubes import locate, open_case
-from napari_skinseg.study.spectrum_samples import approved_version, case_samples
+from napari_skinseg.study.spectrum_samples import case_samples
 from tests.making import blob, drawn, labels_of
 
 PLACES = Cube.from_array(np.indices((300, 200), np.float32))
