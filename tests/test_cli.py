@@ -66,6 +66,9 @@ def test_status_and_methods(trained):
         ("train study --method nothing", "no method"),
         ("train study --minutes -1", "minutes"),
         ("train study --set colour=red", "no such setting"),
+        ("train study --set pretrained", "Write it like --set"),
+        ("train study --bands ,", "not a list of wavelengths"),
+        ("map study dip R500 --remove", "only the map's name"),
         ("predict study cut.hdr --out out", "no model yet"),
         ("report study --out out", "not been evaluated"),
         ("export study --out cut.hdr/out", "Cannot write"),
@@ -78,6 +81,13 @@ def test_a_refusal_is_a_few_lines_and_no_traceback(study, tmp_path, run, command
     assert done.returncode == 1
     assert cause in done.stderr
     assert len(done.stderr.splitlines()) < 7
+
+
+def test_json_keeps_a_title_that_spells_nan(tmp_path, run):
+    rows = [f"{'ab'[at % 2]},x,{at % 2 + at / 100},{at % 2 - at / 99}" for at in range(12)]
+    (tmp_path / "t.csv").write_text("\n".join(["label,NaN check,500,600", *rows]))
+    done = run("spectra t.csv --method svm --steps 1 --json")
+    assert json.loads(done.stdout)["unused_columns"] == ["NaN check"]
 
 
 def test_missing_weights_say_how_to_go_on(study, run):

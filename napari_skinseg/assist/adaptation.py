@@ -32,9 +32,10 @@ _SAMPLES = 400
 
 
 class Adaptation(BaseModel):
-    """The border moves out by `margin` pixels, which is the annotator's habit, and by a linear
-    function of the picture network's features, in radii, which follows the study's lesions.
+    """A shift of the starter's borders towards those that a study's annotators draw.
 
+    The border moves out by `margin` pixels, which is the annotator's habit, and by a linear
+    function of the picture network's features, in radii, which follows the study's lesions.
     The features are those of the starter with this `checksum`.
     """
 
@@ -79,8 +80,10 @@ class Border:
 
 @dataclass(frozen=True, eq=False)
 class BorderSamples:
-    """At places along one lesion's border: how many pixels further out it was drawn, and the
-    (place, feature) features there."""
+    """Samples along one lesion's border.
+
+    `shifts` is how many pixels further out it was drawn, and `features` is (place, feature).
+    """
 
     shifts: np.ndarray
     features: np.ndarray
@@ -88,7 +91,7 @@ class BorderSamples:
 
     @classmethod
     def of(cls, border: Border, labels: np.ndarray) -> "BorderSamples | None":
-        """None if the drawn lesion is another one altogether."""
+        """Sample the drawn border. None if the drawn lesion hardly overlaps the proposed one."""
         grid = border.distance.shape
         drawn = border.box.sample(labels, grid) == LESION
         found = border.distance > 0

@@ -104,7 +104,7 @@ class Assistant:
         (48, 64)
         """
         marks = read_marks(self.shape, scribbles, inside, outside)
-        labels = self._start(marks, SKIN, self._first_lesions)
+        labels = self._initial_labels(marks, SKIN, self._first_lesions)
         self._picture.digest.ignore_missing(labels)
         return self._corrected(labels, marks)
 
@@ -191,19 +191,21 @@ class Assistant:
             )
         others = marks.other_classes
         surrounding = SKIN if SKIN in others or not others or len(marks.inside) else others[0]
-        lesions = [lesion for lesion in self._first_lesions if _is_wanted(lesion, marks)]
-        return self._corrected(self._start(marks, surrounding, lesions), marks)
+        lesions = [lesion for lesion in self._first_lesions if _is_marked(lesion, marks)]
+        return self._corrected(self._initial_labels(marks, surrounding, lesions), marks)
 
     def border_samples(self, labels: np.ndarray) -> BorderSamples | None:
-        """How the largest lesion in a person's `labels` differs from the one that is proposed for a
-        click in its middle. None if there is no lesion, or the two have little in common."""
+        """Compare the largest lesion in `labels` with the one proposed for a click in its middle.
+
+        None if there is no lesion, or the two have little in common.
+        """
         drawn = self._picture.whole.sample(labels, within(self.shape, _OVERVIEW_PIXELS)) == LESION
         if not drawn.any():
             return None
         middle = np.unravel_index(distance_to(~parts_of(drawn)[0]).argmax(), drawn.shape)
         click = ((np.array([middle]) + 0.5) * self.shape / drawn.shape).astype(np.intp)
         marks = read_marks(self.shape, None, click, ())
-        wanted = (lesion for lesion in self._finder.first_lesions if _is_wanted(lesion, marks))
+        wanted = (lesion for lesion in self._finder.first_lesions if _is_marked(lesion, marks))
         lesion = next(wanted, None) or self._finder.find(click, NO_POINTS, labels).lesion
         return BorderSamples.of(Border.of(lesion, self._finder, self.shape), labels)
 
@@ -218,7 +220,7 @@ class Assistant:
     def _background(self) -> Patch:
         return first_background(self._picture)
 
-    def _start(self, marks: Marks, surrounding: int, lesions: list[Patch]) -> np.ndarray:
+    def _initial_labels(self, marks: Marks, surrounding: int, lesions: list[Patch]) -> np.ndarray:
         """Label every pixel, before any lesion is corrected."""
         others = marks.other_classes
         classified = surrounding in others and len(others) > 1
@@ -228,29 +230,30 @@ class Assistant:
             labels = np.full(self.shape, surrounding, np.uint8)
         # A cube's spectra tell a marked background better than its colours do.
         if self._picture.is_photograph or not (classified and BACKGROUND in others):
-            _undenied(self._background, marks).paint(labels, BACKGROUND)
+            _unmarked_background(self._background, marks).paint(labels, BACKGROUND)
         for lesion in lesions:
             lesion.paint(labels, LESION)
         return labels
 
     def _corrected(self, labels: np.ndarray, marks: Marks) -> np.ndarray:
         Correction(self._finder, self._adaptation, labels, marks).apply()
-        if any(
-            (labels[tuple(marks.strokes[each].T)] != each).any() for each in marks.other_classes
-        ):
+        under_strokes = {
+            value: labels[tuple(marks.strokes[value].T)] for value in marks.other_classes
+        }
+        if any((found != value).any() for value, found in under_strokes.items()):
             relabel_around_strokes(self.features, labels, marks)
         marks.impose(labels)
         return labels
 
 
-def _undenied(background: Patch, marks: Marks) -> Patch:
+def _unmarked_background(background: Patch, marks: Marks) -> Patch:
     """The background, without the parts that have a mark of the body well inside them."""
     body = [points for value, points in marks.strokes.items() if value != BACKGROUND]
-    seeds = background.box.marks(np.concatenate([marks.inside, *body])) & (background.level > 3)
+    seeds = background.box.mask_of(np.concatenate([marks.inside, *body])) & (background.level > 3)
     return Patch(background.box, np.where(touching(background.mask, seeds), -1, background.level))
 
 
-def _is_wanted(lesion: Patch, marks: Marks) -> bool:
+def _is_marked(lesion: Patch, marks: Marks) -> bool:
     """Whether the marks are about this lesion of the first outline."""
     inside = np.concatenate([marks.inside, marks.lesion_strokes])
     if not len(inside):

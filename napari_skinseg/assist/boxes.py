@@ -13,7 +13,7 @@ _MIN_SIDE = 24
 
 @dataclass(frozen=True)
 class Box:
-    """In the image's pixels. Points are (count, 2) arrays of rows and columns in the image."""
+    """A rectangle in the image's pixels. Points are (count, 2) rows and columns in the image."""
 
     top: int
     left: int
@@ -62,10 +62,11 @@ class Box:
         offsets = points[self.contains(points)] - self.corners[0]
         return tuple(((2 * offsets + 1) * grid // (2 * np.array(self.shape))).T)
 
-    def marks(self, points: np.ndarray, grid: Shape = (GRID, GRID)) -> np.ndarray:
-        marks = np.zeros(grid, bool)
-        marks[self.cells(points, grid)] = True
-        return marks
+    def mask_of(self, points: np.ndarray, grid: Shape = (GRID, GRID)) -> np.ndarray:
+        """A grid laid over the box, which is true in the cells that hold a point."""
+        mask = np.zeros(grid, bool)
+        mask[self.cells(points, grid)] = True
+        return mask
 
     def around(self, mask: np.ndarray) -> "Box":
         """The bounds of a mask that is laid over the box, and is not empty."""
@@ -78,7 +79,7 @@ class Box:
         """This part of the image's labels, on a grid."""
         return resize_labels(labels[self.slices], grid)
 
-    def share(self, labels: np.ndarray, value: int) -> np.ndarray:
+    def coverage(self, labels: np.ndarray, value: int) -> np.ndarray:
         """How much of each cell of the network's grid has this label."""
         fine = self.sample(labels, (3 * GRID, 3 * GRID)) == value
         return resize(fine.astype(np.float32), (GRID, GRID))

@@ -20,7 +20,7 @@ def label_surroundings(
 ) -> np.ndarray:
     """Give every pixel one of the classes that have strokes. Lesions become `surrounding`."""
     whole = Box.whole(shape)
-    strokes = {value: whole.marks(each, features.shape) for value, each in marks.strokes.items()}
+    strokes = {value: whole.mask_of(each, features.shape) for value, each in marks.strokes.items()}
     working_labels = _classify(features, strokes)
     working_labels[working_labels == LESION] = surrounding
     labels = np.full(shape, surrounding, np.uint8)
@@ -36,9 +36,9 @@ def relabel_around_strokes(features: Features, labels: np.ndarray, marks: Marks)
         if value == LESION:
             continue
         others = [each for other, each in marks.strokes.items() if other != value]
-        opposed = whole.marks(np.concatenate([marks.inside, *others]), features.shape)
+        opposed = whole.mask_of(np.concatenate([marks.inside, *others]), features.shape)
         working_labels = whole.sample(labels, features.shape)
-        wrong = whole.marks(points, features.shape) & ~np.isin(working_labels, (value, LESION))
+        wrong = whole.mask_of(points, features.shape) & ~np.isin(working_labels, (value, LESION))
         for part in parts_of(wrong):
             current_value = int(np.bincount(working_labels[part]).argmax())
             if current_value != value:
@@ -78,8 +78,10 @@ def _classify(features: Features, strokes: Mapping[int, np.ndarray]) -> np.ndarr
 
 
 def _grow_patch(features: Features, region: np.ndarray, marks: np.ndarray) -> np.ndarray:
-    """The patch of `region` that looks more like the marks than like the rest of it, or if the
-    picture shows none, just the marks' neighbourhood."""
+    """The patch of `region` that looks more like the marks than like the rest of it.
+
+    If the picture shows no such patch, it is just the marks' neighbourhood.
+    """
     distance = distance_to(marks)
     neighbourhood = region & (distance < max(3, min(region.shape) / 40))
     rest = region & (distance > 3)
@@ -95,7 +97,7 @@ def _grow_patch(features: Features, region: np.ndarray, marks: np.ndarray) -> np
 
 def _small_components(mask: np.ndarray) -> np.ndarray:
     _, parts, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=4)
-    return (stats[:, 4] < 0.01 * mask.size)[parts]
+    return (stats[:, cv2.CC_STAT_AREA] < 0.01 * mask.size)[parts]
 
 
 def _discriminant_scores(features: Features, regions: list[np.ndarray]) -> list[np.ndarray]:
@@ -107,9 +109,8 @@ def _discriminant_scores(features: Features, regions: list[np.ndarray]) -> list[
     residuals = np.concatenate(
         [sample - centre for sample, centre in zip(samples, centres, strict=True)]
     )
-    covariance = residuals.T @ residuals / len(residuals) + np.eye(
-        pixels.shape[1], dtype=np.float32
-    )
+    ridge = np.eye(pixels.shape[1], dtype=np.float32)
+    covariance = residuals.T @ residuals / len(residuals) + ridge
     weights = np.linalg.solve(covariance, centres.T).T
     scores = weights @ pixels.T - 0.5 * (weights * centres).sum(1, keepdims=True)
     return [blur(score.reshape(features.shape), 1) for score in scores]

@@ -41,8 +41,11 @@ _SMOOTHING = 0.8
 
 @dataclass(frozen=True)
 class _Nearest:
-    """The lesion nearest to some marks. `gap` is how far the worst of them is on the wrong side of
-    its border, and `depth` how far its heart is from its border. All are in pixels."""
+    """The lesion nearest to some marks, with its distances in pixels.
+
+    `gap` is how far the worst mark is on the wrong side of its border, and `depth` how far its
+    innermost pixel is from the border.
+    """
 
     region: Patch
     radius: float
@@ -68,7 +71,7 @@ class Correction:
         for inside in (True, False):
             for stroke in self._stroke_parts(self._applied[inside]):
                 self._correct(stroke, inside)
-        # The two kinds of click come as two lists. People mend the larger error first.
+        # The order between the two lists of clicks is not known. People mend larger errors first.
         waiting = {True: self._marks.inside, False: self._marks.outside}
         while kinds := [inside for inside in waiting if len(waiting[inside])]:
             if len(kinds) > 1:
@@ -83,7 +86,7 @@ class Correction:
             return []
         grid = within(self._whole.shape, _OVERVIEW_PIXELS)
         cells = self._whole.cells(points, grid)
-        parts = [points[part[cells]] for part in parts_of(self._whole.marks(points, grid))]
+        parts = [points[part[cells]] for part in parts_of(self._whole.mask_of(points, grid))]
         return parts[:_MAX_STROKE_PARTS]
 
     def _wrong(self, points: np.ndarray, inside: bool) -> np.ndarray:
@@ -104,7 +107,7 @@ class Correction:
             return
         if nearest is None:
             return
-        if not inside and self._is_denied(nearest):
+        if not inside and self._is_rejected(nearest):
             self._remove(nearest.region)
         else:
             self._move_border(wrong, inside, nearest)
@@ -125,8 +128,8 @@ class Correction:
         lesion.paint(self._labels, LESION)
         return True
 
-    def _is_denied(self, nearest: _Nearest) -> bool:
-        """A mark in the heart of a lesion says that there is none, unless another says there is."""
+    def _is_rejected(self, nearest: _Nearest) -> bool:
+        """Whether an outside mark lies deep in the lesion, with no inside mark to confirm it."""
         region = nearest.region
         confirmed = region.mask[region.box.cells(self._applied[True], region.level.shape)].any()
         return nearest.gap > 0.75 * nearest.depth and not confirmed
@@ -140,10 +143,10 @@ class Correction:
         beyond = round(nearest.gap) if inside else 0
         extent = np.concatenate([nearest.region.bounds.corners, wrong - beyond, wrong + beyond])
         box = Box.holding(extent).window(ZOOM, self._whole.shape)
-        before = box.share(self._labels, LESION)
+        before = box.coverage(self._labels, LESION)
         outline = before > 0.5
-        seeds = box.marks(wrong)
-        marks = {kind: box.marks(points) for kind, points in self._applied.items()}
+        seeds = box.mask_of(wrong)
+        marks = {kind: box.mask_of(points) for kind, points in self._applied.items()}
         marks[not inside] &= ~seeds
         encoding = self._finder.encoding(box, outline)
         logits, _ = starter.answer(encoding, outline, marks[True], marks[False])
@@ -154,9 +157,8 @@ class Correction:
         level = np.where(marks[not inside], np.minimum(level, -0.4), level)
         cell = np.sqrt(box.height * box.width / level.size)
         reach = _REACH * (nearest.radius + nearest.gap) / cell + 2
-        change = Patch(
-            box, _local_change(sign * _border_distance(6 * before - 3), level, seeds, reach)
-        )
+        old_level = sign * _border_distance(6 * before - 3)
+        change = Patch(box, _local_change(old_level, level, seeds, reach))
         if inside:
             change.paint(self._labels, LESION)
         else:
@@ -178,7 +180,7 @@ class Correction:
         lesions = box.sample(self._labels, grid) == LESION
         if not lesions.any():
             return None
-        seeds = box.marks(points, grid)
+        seeds = box.mask_of(points, grid)
         distance = np.where(lesions, distance_to(seeds), np.inf)
         lesion = touching(lesions, distance == distance.min())
         depth = distance_to(~lesion).clip(0, max(grid))

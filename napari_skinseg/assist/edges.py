@@ -11,7 +11,8 @@ from napari_skinseg.imaging.colour import to_lab
 _OFFSETS = np.linspace(-1.25, 1.25, 31)
 _MOST_POINTS = 600
 # The cost of a step sideways, and of straying as far as is allowed, against a clear edge's 1.
-_BEND, _STRAY = 0.25, 0.3
+_BEND = 0.25
+_STRAY = 0.3
 
 
 def clinging(
@@ -29,14 +30,14 @@ def clinging(
     strength = np.linalg.norm(np.gradient(colours, axis=1), axis=2)
     costs = _STRAY * _OFFSETS**2 - strength / max(np.percentile(strength.max(1), 75), 0.5)
     costs[:, np.abs(_OFFSETS) > 1] = np.inf
-    chosen = gaussian_filter1d(_OFFSETS[_cheapest_way(costs)], 1.5, mode="nearest")
+    chosen = gaussian_filter1d(_OFFSETS[_cheapest_path(costs)], 1.5, mode="nearest")
     return path + reach * chosen[:, None] * normals
 
 
 def _sampled(
     pictures: Sequence[np.ndarray], size: tuple[int, int], points: np.ndarray, reach: float
 ) -> np.ndarray:
-    """From the smallest copy that still resolves the search, as it has the least noise."""
+    """The colours at the points, from the smallest copy that is fine enough: it has least noise."""
     fine = [each for each in pictures if reach * len(each) / size[0] >= 8]
     picture = fine[-1] if fine else pictures[0]
     places = ((points + 0.5) * picture.shape[:2] / size - 0.5).astype(np.float32)
@@ -45,11 +46,12 @@ def _sampled(
     )
 
 
-def _cheapest_way(costs: np.ndarray) -> np.ndarray:
-    """A column for each row, by dynamic programming."""
+def _cheapest_path(costs: np.ndarray) -> np.ndarray:
+    """The cheapest path down the rows, as a column for each, by dynamic programming."""
     columns = np.arange(costs.shape[1])
     bends = _BEND * np.abs(columns[:, None] - columns) ** 1.5
-    total, came_from = costs[0], []
+    total = costs[0]
+    came_from = []
     for row in costs[1:]:
         options = total + bends
         came_from.append(options.argmin(1))

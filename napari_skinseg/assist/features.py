@@ -1,5 +1,4 @@
-"""What proposals look at: each pixel's spectrum, without hair or glare, in units of skin's own
-variation."""
+"""Pixel features: each spectrum without hair or glare, in units of skin's own variation."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,9 +35,8 @@ class Features:
     @cached_property
     def margin(self) -> np.ndarray:
         """The outermost usable pixels, which are mostly skin."""
-        depth = cv2.distanceTransform(np.pad(self.usable, 1).view(np.uint8), cv2.DIST_L2, 3)[
-            1:-1, 1:-1
-        ]
+        padded = np.pad(self.usable, 1).view(np.uint8)
+        depth = cv2.distanceTransform(padded, cv2.DIST_L2, 3)[1:-1, 1:-1]
         outermost = self.usable & (depth < 2 + min(self.shape) / 25)
         return outermost if outermost.any() else ~outermost
 
@@ -56,9 +54,8 @@ def make_features(digest: Digest) -> Features:
     if photograph:
         values = lab
     else:
-        values = cv2.merge(
-            list(digest.resized(shape).absorbance(binning(digest.bands, _BINS)))
-        ).reshape(*shape, -1)
+        absorbance = digest.resized(shape).absorbance(binning(digest.bands, _BINS))
+        values = cv2.merge(list(absorbance)).reshape(*shape, -1)
     values = _inpaint(values, _hair_and_glare(lightness) | ~usable)
     return Features(_whiten(values, usable, 0.3 if photograph else 0), usable)
 
@@ -84,9 +81,9 @@ def _hair_and_glare(lightness: np.ndarray) -> np.ndarray:
 
 
 def _inpaint(values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    weight = (~gaps).astype(np.float32)[..., None]
     if not gaps.any():
         return values
+    weight = (~gaps).astype(np.float32)[..., None]
     # A trace of the gap's own values keeps the middle of a wide one defined.
     weight += 1e-3
     filled = blur(values * weight, 2.5) / blur(weight, 2.5)
@@ -94,8 +91,10 @@ def _inpaint(values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
 
 
 def _whiten(values: np.ndarray, usable: np.ndarray, shrinkage: float) -> np.ndarray:
-    """Scale by how neighbouring patches differ within a region, so that shading counts for little
-    and a faint but unusual band for much. Then keep the directions that stand out most."""
+    """Whiten by how neighbouring patches differ, and keep the directions that stand out most.
+
+    Shading then counts for little, and a faint but unusual band for much.
+    """
     smooth = blur(values, 1)
     count = values.shape[2]
     lag = max(1, min(values.shape[:2]) // 20)

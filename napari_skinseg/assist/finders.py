@@ -10,7 +10,7 @@ import numpy as np
 from napari_skinseg.assist import outlining, starter
 from napari_skinseg.assist.boxes import Box, Patch
 from napari_skinseg.assist.features import Features, make_features
-from napari_skinseg.assist.first_outline import ZOOM, looked_at_closely, sightings, solid
+from napari_skinseg.assist.first_outline import ZOOM, refine_lesion, rough_lesions, seeded_patch
 from napari_skinseg.assist.picture import Picture
 from napari_skinseg.assist.prompts import SIDE
 from napari_skinseg.assist.regions import edge_of, radius_of, signed_distance
@@ -60,27 +60,27 @@ class PhotographFinder:
 
     @cached_property
     def first_lesions(self) -> list[Patch]:
-        lesions = [looked_at_closely(self._picture, each) for each in sightings(self._picture)]
+        lesions = [refine_lesion(self._picture, each) for each in rough_lesions(self._picture)]
         return [lesion for lesion in lesions if lesion.mask.any()]
 
     def find(self, inside: np.ndarray, outside: np.ndarray, labels: np.ndarray) -> Found:
         """Look through ever closer windows until one shows a lesion, then frame that."""
         shape = self._picture.shape
         marked = Box.holding(inside)
-        best, quality = self._look(self._picture.whole, inside, outside)
+        best, quality = self._outline_in(self._picture.whole, inside, outside)
         best_score = quality
         side = min(shape) / _WINDOW_RATIO
         penalty = 0.0
         while quality < _SURE_QUALITY and side >= max(_SMALLEST_WINDOW, *marked.shape):
             penalty += _CLOSER_WINDOW_PENALTY
-            lesion, quality = self._look(marked.resized(side, shape), inside, outside)
+            lesion, quality = self._outline_in(marked.resized(side, shape), inside, outside)
             if quality - penalty > best_score:
                 best = lesion
                 best_score = quality - penalty
             side /= _WINDOW_RATIO
         for _ in range(_MAX_REFRAMINGS):
             box = best.bounds.window(ZOOM + 0.4, shape)
-            best, quality = self._look(box, inside, outside)
+            best, quality = self._outline_in(box, inside, outside)
             if 0.6 < best.bounds.window(ZOOM + 0.4, shape).height / box.height < 1.3:
                 break
         return Found(best, quality > _SURE_QUALITY)
@@ -88,12 +88,12 @@ class PhotographFinder:
     def encoding(self, box: Box, outline: np.ndarray) -> Encoding:
         return self._picture.encoding(box)
 
-    def _look(self, box: Box, inside: np.ndarray, outside: np.ndarray) -> tuple[Patch, float]:
-        seeds = box.marks(inside)
+    def _outline_in(self, box: Box, inside: np.ndarray, outside: np.ndarray) -> tuple[Patch, float]:
+        seeds = box.mask_of(inside)
         level, quality = starter.answer(
-            self._picture.encoding(box), np.zeros_like(seeds), seeds, box.marks(outside) & ~seeds
+            self._picture.encoding(box), np.zeros_like(seeds), seeds, box.mask_of(outside) & ~seeds
         )
-        return solid(box, np.where(seeds, np.maximum(level, 1), level), seeds), quality
+        return seeded_patch(box, np.where(seeds, np.maximum(level, 1), level), seeds), quality
 
 
 class CubeFinder:
@@ -105,7 +105,7 @@ class CubeFinder:
 
     @cached_property
     def first_lesions(self) -> list[Patch]:
-        lesions = [self._sharpened(each) for each in sightings(self._picture)]
+        lesions = [self._refine_by_spectrum(each) for each in rough_lesions(self._picture)]
         return [lesion for lesion in lesions if lesion.mask.any()]
 
     def find(self, inside: np.ndarray, outside: np.ndarray, labels: np.ndarray) -> Found:
@@ -135,7 +135,7 @@ class CubeFinder:
         colours = _SKIN_COLOUR * np.exp(-similarity.clip(-0.2, 1.5)[..., None] * _SPOT_ABSORBANCE)
         return starter.encode(cv2.resize(colours.astype(np.uint8), (SIDE, SIDE)))
 
-    def _sharpened(self, lesion: Patch) -> Patch:
+    def _refine_by_spectrum(self, lesion: Patch) -> Patch:
         """Let the spectrum place the border, if it shows the same lesion as the colours do."""
         features = self._features
         seen = lesion.on(self._picture.whole, features.shape) > 0
@@ -147,16 +147,18 @@ class CubeFinder:
         agreed = np.count_nonzero(found.mask & seen) > 0.6 * np.count_nonzero(found.mask | seen)
         if agreed:
             return Patch(self._picture.whole, found.evidence)
-        return looked_at_closely(self._picture, lesion)
+        return refine_lesion(self._picture, lesion)
 
 
 def _spectral_outline(
     features: Features, box: Box, inside: np.ndarray, outside: np.ndarray, labels: np.ndarray
 ) -> Found:
-    seeds = box.marks(inside, features.shape)
+    seeds = box.mask_of(inside, features.shape)
     usable = features.usable
     body = box.sample(labels, features.shape) != BACKGROUND
     if body[seeds].all():
         usable = usable & body
-    found = outlining.outline(features, seeds, box.marks(outside, features.shape) & ~seeds, usable)
+    found = outlining.outline(
+        features, seeds, box.mask_of(outside, features.shape) & ~seeds, usable
+    )
     return Found(Patch(box, found.evidence), found.score > _SURE_SCORE)

@@ -40,7 +40,8 @@ def fill_holes(labels: np.ndarray) -> np.ndarray:
 def drop_specks(labels: np.ndarray) -> np.ndarray:
     """Lesion specks under a twentieth of the largest lesion become skin."""
     _, parts, stats, _ = cv2.connectedComponentsWithStats((labels == LESION).view(np.uint8))
-    areas = stats[:, 4] * (np.arange(len(stats)) > 0)
+    areas = stats[:, cv2.CC_STAT_AREA]
+    areas[0] = 0  # Part 0 is all that is not lesion.
     return _with_lesion(labels, (areas > _SPECK_SHARE * areas.max())[parts])
 
 

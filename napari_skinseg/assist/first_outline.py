@@ -19,7 +19,7 @@ _SECOND_LESION_LOGIT = 3
 _SECOND_LESION_SHARE = 0.15
 
 
-def sightings(picture: Picture) -> list[Patch]:
+def rough_lesions(picture: Picture) -> list[Patch]:
     """The lesions that show in the whole picture, roughly outlined."""
     level = picture.encoding(picture.whole).lesion
     parts = sorted(parts_of(level > 0), key=lambda part: -level[part].sum())
@@ -30,29 +30,33 @@ def sightings(picture: Picture) -> list[Patch]:
         and part.sum() > _SECOND_LESION_SHARE * parts[0].sum()
     ]
     return [
-        solid(picture.whole, level, part) for part in parts if level[part].max() > _LESION_LOGIT
+        seeded_patch(picture.whole, level, part)
+        for part in parts
+        if level[part].max() > _LESION_LOGIT
     ]
 
 
-def looked_at_closely(picture: Picture, sighting: Patch) -> Patch:
-    """Average the sighting with two looks through the lesion's own window, turned differently."""
-    box = sighting.bounds.window(ZOOM, picture.shape)
+def refine_lesion(picture: Picture, rough: Patch) -> Patch:
+    """Average a rough outline with two from the lesion's own window, transposed and turned."""
+    box = rough.bounds.window(ZOOM, picture.shape)
     pixels = picture.pixels(box)
     transposed = starter.encode(pixels.swapaxes(0, 1)).lesion.T
     turned = starter.encode(pixels[::-1, ::-1]).lesion[::-1, ::-1]
-    first = sighting.on(box)
-    return solid(box, (first + transposed + turned) / 3, first > 0)
+    first = rough.on(box)
+    return seeded_patch(box, (first + transposed + turned) / 3, first > 0)
 
 
-def solid(box: Box, level: np.ndarray, seeds: np.ndarray) -> Patch:
+def seeded_patch(box: Box, level: np.ndarray, seeds: np.ndarray) -> Patch:
     """The parts of a level's region that hold a seed, without holes."""
     mask = filled(touching(level > 0, seeds))
     return Patch(box, np.where(mask == (level > 0), level, np.where(mask, 2, -2)).astype("f4"))
 
 
 def first_background(picture: Picture) -> Patch:
-    """What lies around the body. In a photograph that is only a dermoscope's dark rim, since the
-    starter knows no real backdrop."""
+    """The background around the body.
+
+    In a photograph that is only a dermoscope's dark rim, since the starter knows no real backdrop.
+    """
     level = picture.encoding(picture.whole).background
     if picture.is_photograph:
         lightness = picture.pixels(picture.whole).max(2).astype(np.float32)

@@ -19,10 +19,10 @@ _MAX_STROKE_POINTS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Marks:
-    """`inside`, `outside` and each class's `strokes` are (count, 2) rows and columns.
+    """A person's clicks and strokes.
 
-    Large strokes are thinned out there. `painted` has all their flat positions, and `values` the
-    label at each.
+    `inside`, `outside` and each class's `strokes` are (count, 2) rows and columns, in which large
+    strokes are thinned out. `painted` has all their flat positions, and `values` the label at each.
     """
 
     inside: np.ndarray
@@ -48,7 +48,8 @@ class Marks:
 
     def impose(self, labels: np.ndarray) -> None:
         """Make the labels agree with every mark."""
-        labels[tuple(self.outside[labels[tuple(self.outside.T)] == LESION].T)] = SKIN
+        in_lesion = labels[tuple(self.outside.T)] == LESION
+        labels[tuple(self.outside[in_lesion].T)] = SKIN
         labels[tuple(self.inside.T)] = LESION
         labels.reshape(-1)[self.painted] = self.values
 
@@ -76,14 +77,19 @@ def checked_labels(labels: np.ndarray, shape: Shape) -> np.ndarray:
     if labels.shape != shape:
         raise SkinsegError(f"The labels have the shape {labels.shape}, but the image has {shape}.")
     if labels.dtype != np.uint8 and not (labels.min() >= 0 and labels.max() <= IGNORE):
-        raise SkinsegError("Labels are whole numbers from 0 to 255. See docs/python.md.")
+        raise SkinsegError("Labels are whole numbers from 0 to 255.")
     return labels
 
 
 def _clicks(points: Iterable[Point], shape: Shape) -> np.ndarray:
     pixels = []
     for point in points:
-        if len(point) != 2 or not all(
+        if np.shape(point) != (2,):
+            raise SkinsegError(
+                f"A click is a (row, column) pair, not {point}. Give a list of them, such as"
+                " [(120, 340)]."
+            )
+        if not all(
             -0.5 <= coordinate < side - 0.5 for coordinate, side in zip(point, shape, strict=True)
         ):
             raise SkinsegError(

@@ -15,6 +15,7 @@ from napari_skinseg.imaging.resizing import resize, resize_labels, within
 _SEARCH_PIXELS = 4_500
 _FINAL_PIXELS = 30_000
 _SEARCH_MARGINS = (0.05, 0.1, 0.2, 0.35, 0.6, 3)
+_SQUARE = np.ones((3, 3), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _search(
         if (corners := tuple((side.start, side.stop) for side in window.box)) in tried:
             continue
         tried.add(corners)
-        inside = cv2.dilate(window.seeds.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+        inside = cv2.dilate(window.seeds.view(np.uint8), _SQUARE).view(bool)
         gap = -signed_distance(inside)
         starts = [gap > 0.55 * gap[window.usable | window.seeds].max()]
         if margin > 1 and window.negative_mask.any():
@@ -203,12 +204,11 @@ def _border_evidence(window: Window, region: np.ndarray) -> np.ndarray:
     similarity = blur(lesion_similarity(window.values, region, window.usable), 0.6 + radius / 60)
     levels = []
     for side, prior in ((depth, 1), (-depth, 0)):
-        band = ((side > 0.5 + radius / 12) & (side < 3 + radius / 3) & window.usable).astype(
-            np.float32
-        )
-        total, weight = (
-            cv2.blur(plane, (int(radius / 2) * 2 + 3,) * 2) for plane in (similarity * band, band)
-        )
+        near_border = (side > 0.5 + radius / 12) & (side < 3 + radius / 3)
+        band = (near_border & window.usable).astype(np.float32)
+        kernel = (int(radius / 2) * 2 + 3,) * 2
+        total = cv2.blur(similarity * band, kernel)
+        weight = cv2.blur(band, kernel)
         levels.append((total + 0.02 * prior) / (weight + 0.02))
     return 8 * (similarity - np.clip(sum(levels) / 2, 0.25, 0.7))
 
@@ -216,9 +216,7 @@ def _border_evidence(window: Window, region: np.ndarray) -> np.ndarray:
 def _region(window: Window, evidence: np.ndarray, level: float) -> np.ndarray:
     """What lies above `level` and is connected to the seeds, without holes or thin tails."""
     above = (evidence > level) & window.usable & ~window.negative_mask
-    opened = cv2.morphologyEx(above.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)).view(
-        bool
-    )
+    opened = cv2.morphologyEx(above.view(np.uint8), cv2.MORPH_OPEN, _SQUARE).view(bool)
     region = touching(opened | window.seeds, window.seeds)
     return ~touching(~region, edge_of(region.shape) | window.negative_mask)
 
@@ -230,10 +228,9 @@ def _region_score(
     ring = _ring(window.usable, region)
     inside, outside = (np.median(_subsample(window.values[mask]), 0) for mask in (region, ring))
     clutter = float(np.mean(np.abs(similarity[ring] - np.median(similarity[ring])).clip(0, 1)))
-    rim = cv2.dilate(region.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~region
-    cut = np.count_nonzero(region & edge_of(region.shape)) + np.count_nonzero(
-        rim & (window.negative_mask | ~window.usable)
-    )
+    rim = cv2.dilate(region.view(np.uint8), _SQUARE).view(bool) & ~region
+    blocked = window.negative_mask | ~window.usable
+    cut = np.count_nonzero(region & edge_of(region.shape)) + np.count_nonzero(rim & blocked)
     cut_share = cut / (cut + np.count_nonzero(rim) + 1)
     zoom = (window.box[0].stop - window.box[0].start) / len(region)
     irregularity = np.count_nonzero(rim) / (8 * radius_of(region))

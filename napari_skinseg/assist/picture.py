@@ -18,7 +18,7 @@ from napari_skinseg.imaging.resizing import Shape
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """The digest of a large image is reduced, so small windows are read from the `cube`."""
+    """An image's colours. A large one's digest is reduced, so small windows come from `cube`."""
 
     digest: Digest
     cube: Cube | None
@@ -43,12 +43,12 @@ class Picture:
         reduction = self.shape[0] / len(self.digest.colour)
         too_coarse = reduction > 1 and max(box.shape) < reduction * min(shape) / 2
         if too_coarse and self.cube is not None and self.is_photograph:
-            return _fitted(as_picture(np.nan_to_num(self.cube.read(ALL, *box.slices))), shape)
+            return _resized(as_picture(np.nan_to_num(self.cube.read(ALL, *box.slices))), shape)
         # The smallest level of the pyramid that still has all the detail that the network takes.
         detail = min(box.shape) / reduction / (1.5 * min(shape))
         colour = self._pyramid[int(np.clip(np.log2(detail), 0, len(self._pyramid) - 1))]
         grid = np.maximum(np.multiply(box.shape, colour.shape[:2]) // self.shape, 2)
-        return _fitted(self.whole.project(colour, box, tuple(grid.tolist())), shape)
+        return _resized(self.whole.project(colour, box, tuple(grid.tolist())), shape)
 
     @cached_property
     def _pyramid(self) -> list[np.ndarray]:
@@ -58,6 +58,6 @@ class Picture:
         return levels
 
 
-def _fitted(colour: np.ndarray, shape: Shape) -> np.ndarray:
+def _resized(colour: np.ndarray, shape: Shape) -> np.ndarray:
     method = cv2.INTER_AREA if min(colour.shape[:2]) > min(shape) else cv2.INTER_LINEAR
     return cv2.resize(colour, shape[::-1], interpolation=method)

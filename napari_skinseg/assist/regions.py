@@ -5,14 +5,16 @@ import math
 import cv2
 import numpy as np
 
+_MOST_PARTS = 40
+
 
 def distance_to(mask: np.ndarray) -> np.ndarray:
-    """In pixels to the nearest pixel of the mask."""
+    """The distance in pixels to the nearest pixel of the mask."""
     return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 5)
 
 
 def signed_distance(mask: np.ndarray) -> np.ndarray:
-    """In pixels to the mask's border: positive inside, negative outside."""
+    """The distance in pixels to the mask's border: positive inside, negative outside."""
     inside = distance_to(~mask)
     outside = distance_to(mask)
     limit = float(sum(mask.shape))
@@ -39,13 +41,12 @@ def filled(mask: np.ndarray) -> np.ndarray:
 
 
 def radius_of(mask: np.ndarray) -> float:
-    """Of the disc with the same area, and never under one."""
+    """The radius of the disc with the same area, and never under one."""
     return max(1.0, math.sqrt(np.count_nonzero(mask) / math.pi))
 
 
 def parts_of(mask: np.ndarray) -> list[np.ndarray]:
-    """Largest first."""
-    count, parts, facts, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    return [
-        parts == part for part in sorted(range(1, count), key=lambda part: -facts[part, 4])[:40]
-    ]
+    """The mask's largest connected parts, the largest first."""
+    count, parts, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    largest = sorted(range(1, count), key=lambda part: -stats[part, cv2.CC_STAT_AREA])
+    return [parts == part for part in largest[:_MOST_PARTS]]

@@ -43,7 +43,7 @@ def encode(picture: np.ndarray) -> Encoding:
 
 @lru_cache(maxsize=40)
 def _encode(pixels: bytes) -> Encoding:
-    """Remembered, since each answer goes through the windows of all the marks before it."""
+    """Cached, since each proposal goes through the windows of all the earlier marks."""
     planes = as_planes(np.frombuffer(pixels, np.uint8).reshape(SIDE, SIDE, 3))
     logits, fine, context = _session("picture").run(None, {"picture": planes[None]})
     return Encoding(logits[0, 0], logits[0, 1], fine[0], context[0])
@@ -73,7 +73,7 @@ def weights(network: str) -> dict[str, np.ndarray]:
 
 @cache
 def checksum() -> str:
-    """Names these weights, so that what was fitted to others is not applied to them."""
+    """A checksum of the weights, so that what was fitted to others is not applied to them."""
     return f"{zlib.crc32((FOLDER / 'picture.safetensors').read_bytes()):08x}"
 
 

@@ -77,6 +77,8 @@ def add(
         band_axis=band_axis,
         reflectance_scale=reflectance_scale,
     )
+    pairs = p.pairs_from(column, "--column diagnosis=dx")
+    columns = {field.lower(): title for field, title in pairs}
     intake = Intake(
         study,
         images or [],
@@ -87,7 +89,7 @@ def add(
         mask_values,
         pair_by,
         doubtful_masks,
-        TableOptions(_chosen_columns(column or []), diagnosis_values, date_order),
+        TableOptions(columns, diagnosis_values, date_order),
     )
     with progress_bar() as on_progress:
         plan = plan_intake(intake, on_progress, preview=dry_run)
@@ -108,10 +110,3 @@ def _show(plan: "Plan", replace: bool) -> None:
         print_table([plan.CHANGE_COLUMNS, *map(astuple, plan.changes)])
         kept = "These stay as they are in the study. To replace them, add again with --replace."
         print("With --replace, these are replaced." if replace else kept)
-
-
-def _chosen_columns(pairs: list[str]) -> dict[str, str]:
-    if loose := [pair for pair in pairs if "=" not in pair]:
-        raise SkinsegError(f"'{loose[0]}' is not understood. Write it like --column diagnosis=dx.")
-    parts = (pair.partition("=") for pair in pairs)
-    return {field.strip().lower(): title.strip() for field, _, title in parts}

@@ -1,19 +1,16 @@
 """Commands that tune, evaluate and report."""
 
-import json
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from napari_skinseg.cli import parameters as p
 from napari_skinseg.cli.running import Bands, BandWidth, bands_from, checked_settings, run_as_job
-from napari_skinseg.cli.terminal import print_table, printable, progress_bar
+from napari_skinseg.cli.terminal import print_json, print_table, printable, progress_bar
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.study.folder import Study
-
-if TYPE_CHECKING:
-    from napari_skinseg.jobs.specs import Spec
 
 Folds = Annotated[int, Option(metavar="N", help="Grouped by patient, stratified by diagnosis.")]
 
@@ -40,16 +37,17 @@ def tune(
     """Search a method's settings. Running it again continues the search."""
     from napari_skinseg.experiments.evaluation_specs import TuningSpec
 
-    limits = {"minutes": minutes, "trials": trials, "steps": steps}
     spec = TuningSpec(
         method=method,
         search=search,
+        minutes=minutes,
+        trials=trials,
+        steps=steps,
         seed=seed,
         options=checked_settings(method, settings),
         scheduler=scheduler,
-        **limits,
     )
-    print(run_as_job(study, spec)[0])
+    run_as_job(study, spec)
 
 
 def evaluate(
@@ -94,7 +92,21 @@ def evaluate(
         options=p.settings_from(settings),
         scheduler=scheduler,
     )
-    _show(study, spec, as_json)
+    if model:
+        training = {
+            "--method": method,
+            "--folds": folds != EvaluationSpec().folds,
+            "--minutes": minutes,
+            "--steps": steps,
+            "--learning-curve": learning_curve,
+            "--set": settings,
+        }
+        if unused := ", ".join(option for option, given in training.items() if given):
+            print(
+                f"With --model nothing is trained, so these are not used: {unused}.",
+                file=sys.stderr,
+            )
+    run_as_job(study, spec, as_json)
 
 
 def bands(
@@ -133,14 +145,14 @@ def bands(
     )
     if curve:
         counts = {"counts": count} if count else {}
-        _show(study, BandCurveSpec(**dict(fits) | counts | {"band_width": width}), as_json)
+        run_as_job(study, BandCurveSpec(**dict(fits) | counts | {"band_width": width}), as_json)
     elif fits != BandCurveSpec() or len(count or ()) > 1:
         raise SkinsegError(
             "Choosing bands trains nothing, and takes only one --count, --width and --json. To"
             " train on the bands and compare them, add --curve."
         )
     else:
-        _show(study, BandChoiceSpec(count=count[0] if count else 5, width=width), as_json)
+        run_as_job(study, BandChoiceSpec(count=count[0] if count else 5, width=width), as_json)
 
 
 def reliance(
@@ -153,7 +165,7 @@ def reliance(
     """Show how much the current model's Dice falls without each range of wavelengths."""
     from napari_skinseg.experiments.evaluation_specs import RelianceSpec
 
-    _show(study, RelianceSpec(ranges=ranges), as_json)
+    run_as_job(study, RelianceSpec(ranges=ranges), as_json)
 
 
 def report(
@@ -189,7 +201,6 @@ def spectra(
 ) -> None:
     """Train and score a spectral classifier on a table of labelled spectra."""
     from napari_skinseg.experiments.spectra_table import classify_spectra
-    from napari_skinseg.scoring.intervals import Estimate
 
     with progress_bar() as on_progress:
         result = classify_spectra(
@@ -203,25 +214,21 @@ def spectra(
             options=p.settings_from(settings),
         )
     if as_json:
-        print(json.dumps(result, indent=1).replace("NaN", "null"))
-        return
+        print_json(result)
+    else:
+        _show_classification(result)
+
+
+def _show_classification(result: dict[str, Any]) -> None:
+    from napari_skinseg.scoring.intervals import Estimate
+
     print(
         "{method}: {distinct} distinct spectra of {rows}; trained on {trained_on}, tested on"
-        " {tested_on}.".format(**result)
+        " {tested_on}.\n{bands} bands, {patients} patient ids.".format(**result)
     )
-    print(
-        printable(
-            "{bands} bands, {patients} patient ids. Columns not used: {unused_columns}".format(
-                **result
-            )
-        )
-    )
+    if result["unused_columns"]:
+        print(printable(f"Columns not used: {', '.join(result['unused_columns'])}."))
     print_table([[name, Estimate(**score)] for name, score in result["scores"].items()])
-
-
-def _show(study: Path, spec: "Spec", as_json: bool) -> None:
-    message, summary = run_as_job(study, spec)
-    print(json.dumps(summary, indent=1) if as_json else message)
 
 
 COMMANDS = (tune, evaluate, bands, reliance, report, spectra)

@@ -55,7 +55,7 @@ def train(
         band_width=band_width,
         options=options,
     )
-    print(run_as_job(study, spec)[0])
+    run_as_job(study, spec)
 
 
 def predict(
@@ -104,11 +104,11 @@ def model(
     restore: Annotated[
         int | None, Option(metavar="VERSION", help="Make this version current.")
     ] = None,
-    take: Annotated[
+    import_from: Annotated[
         Path | None,
         Option("--import", metavar="DIR", help="Add a colleague's model as a new version."),
     ] = None,
-    give: Annotated[
+    export_to: Annotated[
         Path | None,
         Option("--export", metavar="DIR", help="Copy the current model to a new folder."),
     ] = None,
@@ -117,10 +117,10 @@ def model(
     from napari_skinseg.study import versions
 
     opened = Study(study)
-    if take:
-        print(f"Imported as v{versions.import_model(opened, take)}.")
+    if import_from:
+        print(f"Imported as v{versions.import_model(opened, import_from)}.")
     if restore is not None:
         versions.make_current(opened, restore)
-    if give:
-        versions.export_model(opened, versions.current_version(opened), give)
+    if export_to:
+        versions.export_model(opened, versions.current_version(opened), export_to)
     print(f"Model v{versions.current_version(opened)} is current.")

@@ -41,11 +41,20 @@ WhiteRegion = Annotated[
 ]
 
 
-def settings_from(pairs: list[str] | None) -> dict[str, Any]:
-    return {
-        name.strip().replace("-", "_"): value.strip()
-        for name, _, value in (pair.partition("=") for pair in pairs or [])
-    }
+def pairs_from(texts: list[str] | None, example: str) -> list[tuple[str, str]]:
+    """Split each use of a repeated NAME=VALUE option."""
+    pairs = []
+    for text in texts or []:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise SkinsegError(f"'{text}' is not understood. Write it like {example}.")
+        pairs.append((name.strip(), value.strip()))
+    return pairs
+
+
+def settings_from(texts: list[str] | None) -> dict[str, Any]:
+    pairs = pairs_from(texts, "--set batch_size=8")
+    return {name.replace("-", "_"): value for name, value in pairs}
 
 
 def whole_numbers(text: str, separator: str, count: int, example: str) -> tuple[Any, ...]:

@@ -24,6 +24,14 @@ _Statistic = Annotated[Literal["mean", "median"], Option(help="Over pixels, then
 _Form = Annotated[Literal["reflectance", "absorbance", "normalised"], Option(help="Of the values.")]
 _Remove = Annotated[bool, Option("--remove", help="Delete it.")]
 
+_DEFAULT_CHOICES = {
+    "by": "class",
+    "of": "lesion",
+    "minus_skin": False,
+    "statistic": "mean",
+    "form": "reflectance",
+}
+
 
 def plot(
     study: p.StudyFolder,
@@ -37,7 +45,7 @@ def plot(
 ) -> None:
     """Plot a study's spectra by group, with each patient weighing the same."""
     opened = Study(study)
-    _check(opened, out)
+    _check_outputs(opened, out)
     spectra = _gather(opened, by=by, of=of, minus_skin=minus_skin, statistic=statistic, form=form)
     _save(spectra, out)
     if as_json:
@@ -66,15 +74,9 @@ def compare(
 
     choices = {"by": by, "of": of, "minus_skin": minus_skin, "statistic": statistic, "form": form}
     study = None if source.is_file() else Study(source)
-    if study is None and tuple(choices.values()) != (
-        "class",
-        "lesion",
-        False,
-        "mean",
-        "reflectance",
-    ):
+    if study is None and choices != _DEFAULT_CHOICES:
         raise SkinsegError("A table is compared by its labels, as it is. Leave the options out.")
-    _check(study, out, source)
+    _check_outputs(study, out, source)
     found = compare_bands(_gather(study, **choices) if study else source, first, second, alpha)
     _save(found, out)
     print(found.table().to_json(orient="records") if as_json else printable(found.message))
@@ -129,9 +131,13 @@ def map(
     from napari_skinseg.study import maps
 
     opened = Study(study)
-    if bool(case) != bool(out) or (not name and (case or remove)):
-        raise SkinsegError("Name the map. To draw it, give both --case and --out.")
-    _check(opened, out)
+    if not name and (case or out or remove):
+        raise SkinsegError("Name the map that is to be drawn or removed.")
+    if bool(case) != bool(out):
+        raise SkinsegError("To draw a map, give both --case and --out.")
+    if remove and (expression or case):
+        raise SkinsegError("With --remove, give only the map's name.")
+    _check_outputs(opened, out)
     if name and remove:
         maps.remove_map(opened, name)
     elif name and expression is not None:
@@ -166,7 +172,7 @@ def region(
     elif remove or pin:
         raise SkinsegError("Name the case and the region.")
     rows = [
-        (each.name, found.name, len(found.corners), "pinned" * found.pinned)
+        (each.name, found.name, len(found.corners), "pinned" if found.pinned else "")
         for each in ([opened.find_case(case)] if case else opened.cases)
         for found in each.regions
     ]
@@ -194,7 +200,11 @@ def library(
     if remove:
         stored.remove_reference_spectra(opened, remove)
     rows = [
-        (each.name, f"{each.wavelengths[0]:g}–{each.wavelengths[-1]:g}", "shown" * each.shown)
+        (
+            each.name,
+            f"{each.wavelengths[0]:g}–{each.wavelengths[-1]:g}",
+            "shown" if each.shown else "",
+        )
         for each in stored.reference_spectra(opened)
     ]
     print_table([("spectrum", "nm", ""), *rows])
@@ -213,7 +223,7 @@ def _gather(study: Study, **choices: Any) -> Any:
     return spectra
 
 
-def _check(study: Study | None, files: list[Path] | None, *inputs: Path) -> None:
+def _check_outputs(study: Study | None, files: list[Path] | None, *inputs: Path) -> None:
     from napari_skinseg.study.export import check_figure_name
 
     for file in files or []:

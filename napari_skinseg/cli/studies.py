@@ -1,6 +1,5 @@
 """Commands that make, describe and hand on a study."""
 
-import json
 import os
 import sys
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from napari_skinseg.cli import parameters as p
-from napari_skinseg.cli.terminal import fail_if, print_table, printable, progress_bar
+from napari_skinseg.cli.terminal import fail_if, print_json, print_table, printable, progress_bar
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.study.folder import Study
 
@@ -25,9 +24,8 @@ def gui(
     """Open napari with the panel."""
     if path is not None and not path.exists():
         raise SkinsegError(f"{path} was not found. Check the name.")
-    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & {
-        name for name, value in os.environ.items() if value
-    }:
+    has_display = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")))
+    if sys.platform == "linux" and not has_display:
         raise SkinsegError(
             "There is no display to open a window on. Run this from a desktop, or under xvfb-run."
         )
@@ -51,6 +49,7 @@ def sample(
     ] = 0,
 ) -> None:
     """Make a study of synthetic cubes."""
+    from napari_skinseg.formats.text import counted
     from napari_skinseg.study.sample import make_sample
 
     with progress_bar() as on_progress:
@@ -62,7 +61,7 @@ def sample(
             unlabelled,
             watch=on_progress,
         )
-    print(f"{folder} holds {cases} synthetic cases.")
+    print(f"{folder} holds {counted(cases, 'synthetic case')}.")
 
 
 def status(study: p.StudyFolder, as_json: p.Json = False) -> None:
@@ -77,26 +76,22 @@ def status(study: p.StudyFolder, as_json: p.Json = False) -> None:
     for notice in filter(None, notices):
         print(printable(notice), file=sys.stderr)
     if as_json:
-        print(json.dumps(summary, indent=1))
-        return
+        print_json(summary)
+    else:
+        _show_status(summary)
+
+
+def _show_status(summary: dict[str, Any]) -> None:
     columns = ["id", "patient", "diagnosis", "status", "scale", "calibration"]
-    print_table(
-        [
-            [*columns, ""],
-            *([*(case[name] for name in columns), _remark(case)] for case in summary["cases"]),
-        ]
-    )
-    counted = [case["status"] for case in summary["cases"] if not case["excluded"]]
-    print(f"{counted.count('approved')} of {len(counted)} cases approved.")
+    rows = [[*(case[name] for name in columns), _remark(case)] for case in summary["cases"]]
+    print_table([[*columns, ""], *rows])
+    statuses = [case["status"] for case in summary["cases"] if not case["excluded"]]
+    print(f"{statuses.count('approved')} of {len(statuses)} cases approved.")
     if summary["removed"]:
         print(printable(f"Removed: {', '.join(summary['removed'])}."))
     for model in summary["models"]:
-        print(
-            printable(
-                f"Model v{model['version']}{' (current)' * model['current']}: {model['method']},"
-                f" {model['steps']} steps. {model['verdict']}"
-            )
-        )
+        title = f"Model v{model['version']}" + (" (current)" if model["current"] else "")
+        print(printable(f"{title}: {model['method']}, {model['steps']} steps. {model['verdict']}"))
 
 
 def relink(
@@ -104,11 +99,12 @@ def relink(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where the cubes are now.")],
 ) -> None:
     """Find cubes that have moved, by their content."""
+    from napari_skinseg.formats.text import counted
     from napari_skinseg.study.relinking import relink
 
     with progress_bar() as on_progress:
         found, lost = relink(Study(study), folder, on_progress)
-    print(f"Relinked {len(found)} cases.")
+    print(f"Relinked {counted(len(found), 'case')}.")
     fail_if(lost, f"Not found in {folder}")
 
 
@@ -123,11 +119,12 @@ def pack(
     ] = False,
 ) -> None:
     """Make a small copy to annotate or train on elsewhere, without the cubes."""
+    from napari_skinseg.formats.text import counted
     from napari_skinseg.study import packs
 
     with progress_bar() as on_progress:
         packed = packs.pack(Study(study), out, identified, annotator, on_progress)
-    print(f"Packed {len(packed.cases)} cases into {out}. {packs.APPROXIMATE}")
+    print(f"Packed {counted(len(packed.cases), 'case')} into {out}. {packs.APPROXIMATE}")
 
 
 def merge(
@@ -145,4 +142,6 @@ def merge(
 def _remark(case: dict[str, Any]) -> str:
     if case["excluded"]:
         return f"excluded: {case['excluded']}"
-    return "test set" if case["split"] == "test" else "held out" * case["held_out"]
+    if case["split"] == "test":
+        return "test set"
+    return "held out" if case["held_out"] else ""

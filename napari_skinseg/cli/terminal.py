@@ -1,5 +1,6 @@
 """Progress on standard error, results on standard output."""
 
+import json
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -37,12 +38,23 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
+def print_json(value: object) -> None:
+    """Print strict JSON, in which a number that is not finite is null."""
+    strict = json.loads(json.dumps(value), parse_constant=lambda _: None)
+    print(json.dumps(strict, indent=1))
+
+
+def print_lines(text: str) -> None:
+    print(*map(printable, text.split("\n")), sep="\n")
+
+
 def printable(value: object) -> str:
-    """Users' text must not steer the terminal."""
+    """The text without control characters, by which a name could steer the terminal."""
     return "".join(each if each.isprintable() else " " for each in str(value))
 
 
 def fail_if(problems: Iterable[object], heading: str = "Left out") -> None:
+    """If there are any problems, list them and exit with an error."""
     if listed := list(problems):
         print(
             f"{heading}:",
@@ -54,7 +66,8 @@ def fail_if(problems: Iterable[object], heading: str = "Left out") -> None:
 
 
 def _log_lines() -> ProgressCallback:
-    last, stages = time.monotonic(), set[str]()
+    last = time.monotonic()
+    stages = set[str]()
 
     def log(progress: Progress) -> None:
         nonlocal last

@@ -1,12 +1,11 @@
 """Commands that correct a study: its cases, its settings and its names."""
 
-import json
 from typing import Annotated
 
 from typer import Argument, Option
 
 from napari_skinseg.cli import parameters as p
-from napari_skinseg.cli.terminal import fail_if, print_table, printable
+from napari_skinseg.cli.terminal import fail_if, print_json, print_table, printable
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.study.folder import Study
 
@@ -34,7 +33,7 @@ def case(
     ] = None,
     include: Annotated[bool, Option("--include", help="Undo an exclusion.")] = False,
     remove: Annotated[
-        bool, Option("--remove", help="Take out of the study. No file goes.")
+        bool, Option("--remove", help="Take out of the study. No file is deleted.")
     ] = False,
     restore: Annotated[bool, Option("--restore", help="Undo a removal.")] = False,
 ) -> None:
@@ -46,7 +45,8 @@ def case(
         raise SkinsegError("Choose one of --exclude, --include, --remove and --restore.")
     if exclude is not None and not exclude.strip():
         raise SkinsegError("Give a reason for the exclusion, as the report counts it.")
-    opened, changes = Study(study), dict(_pairs(fields, "patient=P17"))
+    opened = Study(study)
+    changes = dict(p.pairs_from(fields, "patient=P17"))
     ids = [opened.find_case(name).id for name in cases]
     if lesion is not None:
         own = {"name" if field == "lesion" else field: text for field, text in changes.items()}
@@ -57,8 +57,10 @@ def case(
         changes["excluded"] = exclude or ""
     if changes:
         tidying.edit_cases(opened, ids, **changes)
-    if remove or restore:
-        (tidying.remove_cases if remove else tidying.restore_cases)(opened, ids)
+    if remove:
+        tidying.remove_cases(opened, ids)
+    if restore:
+        tidying.restore_cases(opened, ids)
     _show_cases(opened, ids)
 
 
@@ -92,13 +94,15 @@ def configure(
     """Show or change a study's settings."""
     from napari_skinseg.study import annotators, label_classes, tidying
 
-    opened, lines = Study(study), list[str]()
-    for old, new in _pairs(rename_annotator, "eva=Eva Berg"):
+    opened = Study(study)
+    lines: list[str] = []
+    for old, new in p.pairs_from(rename_annotator, "eva=Eva Berg"):
         lines += annotators.rename_annotator(opened, old, new)
-    for old, new in _pairs(rename_class, "inc=ink"):
+    for old, new in p.pairs_from(rename_class, "inc=ink"):
         label_classes.rename_class(opened, old, new)
-    for old, new in _pairs(rename_diagnosis, "naevus=nevus"):
-        lines.append(f"{tidying.rename_diagnosis(opened, old, new)} cases now have '{new}'.")
+    for old, new in p.pairs_from(rename_diagnosis, "naevus=nevus"):
+        count = tidying.rename_diagnosis(opened, old, new)
+        lines.append(f"{count} {'case now has' if count == 1 else 'cases now have'} '{new}'.")
     for name in remove_class or []:
         label_classes.remove_class(opened, name)
     for name in add_class or []:
@@ -122,7 +126,8 @@ def consensus(study: p.StudyFolder, cases: _Cases) -> None:
     """Draft the majority's mask of cases, for a person to settle and approve in the window."""
     from napari_skinseg.study.raters import make_consensus
 
-    opened, problems = Study(study), list[str]()
+    opened = Study(study)
+    problems = []
     for name in cases:
         try:
             print(printable(f"{name}: a draft, with {make_consensus(opened, name):,} tied pixels."))
@@ -138,7 +143,7 @@ def visits(study: p.StudyFolder, as_json: p.Json = False) -> None:
 
     rows = lesions.visits(Study(study))
     if as_json:
-        print(json.dumps(rows, indent=1))
+        print_json(rows)
     elif rows:
         cells = [
             [f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row.values()]
@@ -149,22 +154,13 @@ def visits(study: p.StudyFolder, as_json: p.Json = False) -> None:
         print("No lesion id occurs in two cases with approved masks.")
 
 
-def _pairs(texts: list[str] | None, example: str) -> list[tuple[str, str]]:
-    if wrong := [text for text in texts or [] if "=" not in text]:
-        raise SkinsegError(f"'{wrong[0]}' is not understood. Write it like {example}.")
-    return [
-        (left.strip(), right.strip())
-        for left, _, right in (text.partition("=") for text in texts or [])
-    ]
-
-
 def _show_cases(study: Study, ids: list[str]) -> None:
     removed = {each.id for each in study.manifest.removed}
     rows: list[list[object]] = [["id", "patient", "date", "lesion", "diagnosis", "split", ""]]
     for each in map(study.case, ids):
-        state = (
-            "removed" if each.id in removed else f"excluded: {each.excluded}" * bool(each.excluded)
-        )
+        state = f"excluded: {each.excluded}" if each.excluded else ""
+        if each.id in removed:
+            state = "removed"
         split = "test" if each.test else "train"
         rows += [
             [each.name, each.patient, each.date, lesion.name, lesion.diagnosis, split, state]

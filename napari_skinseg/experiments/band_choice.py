@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -61,7 +62,8 @@ def choose_bands(
     examples = {key: each for key, each in examples.items() if key not in held}
     chooser = BandChooser(study, masks, examples, spec.width, watch)
     ranked = chooser.choose(examples, spec.count)
-    used, earlier = [examples[key] for key in chooser.cases], BandChoice.latest(study)
+    used = [examples[key] for key in chooser.cases]
+    earlier = BandChoice.latest(study)
     choice = BandChoice(
         wavelengths=sorted(ranked),
         ranked=ranked,
@@ -75,6 +77,13 @@ def choose_bands(
     )
     choice.store(study)
     return choice
+
+
+class _CaseContrasts(NamedTuple):
+    """Contrasts between a case's classes, lesion against skin first, and its bands with data."""
+
+    contrasts: Contrasts
+    has_data: np.ndarray
 
 
 class BandChooser:
@@ -121,56 +130,62 @@ class BandChooser:
         self.cases = {key: each for key, each in found.items() if each}
 
     def choose(self, cases: Collection[str], count: int) -> list[float]:
-        """The wavelengths, the most useful first. No other case has any part in it."""
+        """Choose wavelengths from these cases alone. The most useful comes first."""
         keys = [key for key in self.cases if key in cases]
         if not keys:
             raise SkinsegError(
                 "Choosing bands needs an approved mask with both lesion and skin. Approve more."
             )
-        usable = self._allowed & np.all([self.cases[key][1] for key in keys], 0)
+        usable = self._allowed & np.all([self.cases[key].has_data for key in keys], 0)
         clashes = self._gaps < self._width - 1e-3
         chosen = best_bands(self._pooled(keys), count, usable, clashes)
         if len(chosen) < count:
             wide = f" of {self._width:g}{self.unit} without overlap" if self._width else ""
+            advice = "Ask for fewer or narrower ones." if self._width else "Ask for fewer."
             raise SkinsegError(
                 f"Only {counted(len(chosen), 'band')}{wide} could be chosen from these cubes, not"
-                f" {count}. Ask for fewer{' or narrower ones' * bool(wide)}."
+                f" {count}. {advice}"
             )
         return self._grid[chosen].round(3).tolist()
 
-    def _contrasts(self, samples: CaseSamples) -> tuple[Contrasts, np.ndarray] | None:
-        """Between the case's classes, lesion against skin first, and which bands have data."""
+    def _contrasts(self, samples: CaseSamples) -> _CaseContrasts | None:
+        """None if the case has too little lesion or skin."""
         added = np.unique(samples.labels[samples.labels >= FIRST_ADDED]).tolist()
         classes = [samples.of_class(value) for value in (LESION, SKIN, *added)]
         pixels = np.concatenate(classes)
         present = np.isfinite(pixels) & (pixels != 0)
-        live = present.sum(0) > present.sum(0).max() / 2
-        classes = [each[np.isfinite(each[:, live]).all(1)][:, live] for each in classes]
-        if not live.any() or min(map(len, classes[:2])) < _FEWEST_PIXELS:
+        valid = present.sum(0) > present.sum(0).max() / 2
+        classes = [each[np.isfinite(each[:, valid]).all(1)][:, valid] for each in classes]
+        if not valid.any() or min(map(len, classes[:2])) < _FEWEST_PIXELS:
             return None
-        axis = band_axis(samples, len(live))
-        matrix = self._filters @ interpolation(axis[live], self._grid)
+        axis = band_axis(samples, len(valid))
+        matrix = self._filters @ interpolation(axis[valid], self._grid)
         # Shading multiplies a spectrum, so in logarithms it is one direction that all cases share.
         floor = 0.01 * np.abs(classes[1]).mean() + 1e-30
         logs = [np.log(np.maximum(each @ matrix.T, 0) + floor) for each in classes if len(each)]
         contrasts = _without_lighting(Contrasts.between(logs), self._allowed)
         even = np.full(contrasts.weights.shape, 1 / len(contrasts.weights))
-        has_data = np.interp(self._grid, axis, live, left=0, right=0) > 0.5
-        return replace(contrasts, weights=even), has_data
+        has_data = np.interp(self._grid, axis, valid, left=0, right=0) > 0.5
+        return _CaseContrasts(replace(contrasts, weights=even), has_data)
 
     def _pooled(self, keys: list[str]) -> Contrasts:
-        """Each case's own contrasts, so that no kind of lesion is lost in an average, and each
-        diagnosis's mean contrast, which favours what is the same from patient to patient."""
+        """Pool each case's own contrasts with each diagnosis's mean contrast.
+
+        The first keep a rare kind of lesion from being lost in an average. The second favour what
+        is the same from patient to patient.
+        """
         cases_of = Counter(self._examples[key].patient for key in keys)
         weights = {key: 1 / cases_of[self._examples[key].patient] for key in keys}
-        own = Contrasts.pooled([self.cases[key][0] for key in keys], list(weights.values()))
+        own = Contrasts.pooled([self.cases[key].contrasts for key in keys], list(weights.values()))
         by_diagnosis = defaultdict(list)
         for key in keys:
             by_diagnosis[self._examples[key].diagnosis].append(key)
-        means, totals = [], []
+        means = []
+        totals = []
         for group in by_diagnosis.values():
             shares = [weights[key] for key in group]
-            means.append(np.average([self.cases[k][0].differences[0] for k in group], 0, shares))
+            differences = [self.cases[key].contrasts.differences[0] for key in group]
+            means.append(np.average(differences, 0, shares))
             totals.append([sum(shares)] * 2)
         shared = Contrasts(np.array(means), np.array(totals), own.covariance)
         return Contrasts.pooled([own, shared], [1, 1])

@@ -66,7 +66,7 @@ class BandChoice(_Stored):
         return (
             f"Chosen bands, the most useful first: {listed(self.ranked)}{self.unit}{wide}. They"
             f" come from {counted(self.cases, 'case')} of {counted(self.patients, 'patient')}"
-            f"{' (synthetic data)' * self.synthetic}.\nTo train on them alone, add --bands"
+            f"{_synthetic_mark(self.synthetic)}.\nTo train on them alone, add --bands"
             f" {listed(self.wavelengths, ',')}{flags}"
         )
 
@@ -94,7 +94,8 @@ class BandCurve(_Stored):
         comparisons = {each.row.title: each for each in self.against_rgb()}
         curve = []
         for row in self.rows():
-            dice, comparison = self.evaluation.estimate(row), comparisons.get(row.title)
+            dice = self.evaluation.estimate(row)
+            comparison = comparisons.get(row.title)
             curve.append(
                 {"bands": row.band_count, "name": self.name_of(row)}
                 | dict(zip(("dice", "low", "high"), _or_none(dice), strict=True))
@@ -104,10 +105,11 @@ class BandCurve(_Stored):
         return {"curve": curve, "verdict": self.verdict(), "synthetic": self.evaluation.synthetic}
 
     def message(self) -> str:
-        cases = self.evaluation.having()
+        scope = counted(len(self.evaluation.having()), "case")
+        if self.evaluation.synthetic:
+            scope += ", synthetic data"
         lines = [
-            f"Lesion Dice (95 % interval) of {self.evaluation.rows[0].method} on"
-            f" {counted(len(cases), 'case')}{', synthetic data' * self.evaluation.synthetic}:",
+            f"Lesion Dice (95 % interval) of {self.evaluation.rows[0].method} on {scope}:",
             *(f"{self.name_of(row)}: {self.evaluation.estimate(row)}" for row in self.rows()),
         ]
         lines.append(self.verdict())
@@ -193,7 +195,7 @@ class Reliance(_Stored):
         drop, (first, last) = max(zip(self._estimates(), self.ranges, strict=True))
         scope = (
             f"On {counted(len(set(self.patients)), 'held-out patient')}"
-            f"{' (synthetic data)' * self.synthetic}, model v{self.version}"
+            f"{_synthetic_mark(self.synthetic)}, model v{self.version}"
         )
         if drop.value < MARGIN:
             return (
@@ -211,8 +213,12 @@ def listed(wavelengths: list[float], separator: str = ", ") -> str:
     return separator.join(f"{each:g}" for each in wavelengths)
 
 
+def _synthetic_mark(synthetic: bool) -> str:
+    return " (synthetic data)" if synthetic else ""
+
+
 def _or_none(estimate: Estimate) -> list[float | None]:
-    """JSON has no NaN."""
+    """The estimate's numbers, with None for NaN, which JSON lacks."""
     return [None if math.isnan(number) else number for number in estimate]
 
 

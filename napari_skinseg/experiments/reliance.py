@@ -60,7 +60,7 @@ def band_reliance(
     card = model.card
     if card.scale == "photograph":
         raise SkinsegError(f"Model v{version} reads photographs, which have no bands to hide.")
-    cases = _unseen(study, model, version, watch)
+    cases = _unseen_cases(study, model, version, watch)
     axis = np.arange(1.0, card.bands + 1) if card.wavelengths is None else card.wavelengths
     groups = np.array_split(axis, min(spec.ranges, len(axis)))
     edges = [-math.inf, *((low[-1] + high[0]) / 2 for low, high in pairwise(groups)), math.inf]
@@ -78,7 +78,7 @@ def band_reliance(
     return reliance
 
 
-def _unseen(
+def _unseen_cases(
     study: Study, model: Model, version: int, on_progress: ProgressCallback
 ) -> list[Example]:
     examples, _ = study_examples(study, snapshot(study), on_progress)
@@ -98,8 +98,9 @@ def _unseen(
 
 def _drops(model: Model, example: Example, edges: list[float]) -> Iterator[float]:
     """The fall in one case's Dice, as the bands between each two edges are hidden."""
-    cube, targets = _thinned(example)
-    values, axis = np.asarray(cube.data), band_axis(cube, cube.shape[0])
+    cube, targets = _subsampled(example)
+    values = np.asarray(cube.data)
+    axis = band_axis(cube, cube.shape[0])
 
     def dice() -> float:
         seen = replace(cube, source=ArraySource(values))
@@ -109,12 +110,12 @@ def _drops(model: Model, example: Example, edges: list[float]) -> Iterator[float
     for low, high in pairwise(edges):
         hidden = (axis > low) & (axis <= high)
         original = values[hidden]
-        values[hidden] = _featureless(values, hidden)
+        values[hidden] = _mean_spectrum(values, hidden)
         yield whole - dice()
         values[hidden] = original
 
 
-def _featureless(values: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+def _mean_spectrum(values: np.ndarray, hidden: np.ndarray) -> np.ndarray:
     """The picture's mean spectrum in those bands, as bright as each pixel is in the others.
 
     The plain mean would put a step into every shaded pixel's spectrum, and the model would be
@@ -128,7 +129,7 @@ def _featureless(values: np.ndarray, hidden: np.ndarray) -> np.ndarray:
     return np.where(present[hidden], means[hidden, None, None] * brightness, np.nan)
 
 
-def _thinned(example: Example) -> tuple[Cube, np.ndarray]:
+def _subsampled(example: Example) -> tuple[Cube, np.ndarray]:
     """The cube in memory and its targets, with only every so many pixels of a large one."""
     cube = example.open()
     _, rows, columns = cube.shape

@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -84,19 +85,16 @@ def classify_spectra(
         name: interval(measure, groups[test].tolist())._asdict()
         for name, measure in _metrics(truth, probabilities).items()
     }
-    sizes = {
-        "rows": len(spectra.labels),
-        "distinct": len(values),
-        "trained_on": int((~test).sum()),
-        "tested_on": len(truth),
-    }
     return {
         "method": classifier.spec.method,
         "classes": names.tolist(),
         "bands": values.shape[1],
         "patients": len(set(spectra.patients) - {""}),
         "unused_columns": list(spectra.unused),
-        **sizes,
+        "rows": len(spectra.labels),
+        "distinct": len(values),
+        "trained_on": int((~test).sum()),
+        "tested_on": len(truth),
         "scores": scores,
         "seconds": time.perf_counter() - start_time,
     }
@@ -147,28 +145,28 @@ def _test_mask(labels: np.ndarray, groups: np.ndarray, share: float, seed: int) 
 def _metrics(
     truth: np.ndarray, probabilities: np.ndarray
 ) -> dict[str, Callable[[np.ndarray], float]]:
+    """Each metric as a function of the rows that are scored, so that it can be bootstrapped."""
     predicted = probabilities.argmax(1)
-    classes = probabilities.shape[1]
 
     def kappa(indices: np.ndarray) -> float:
         if len(np.union1d(truth[indices], predicted[indices])) < 2:
             return math.nan
         return float(cohen_kappa_score(truth[indices], predicted[indices]))
 
-    def binary(metric: str) -> Callable[[np.ndarray], float]:
-        return lambda indices: overlap(truth[indices] == 1, predicted[indices] == 1, len(indices))[
-            metric
-        ]
+    def accuracy(indices: np.ndarray) -> float:
+        return float(np.mean(truth[indices] == predicted[indices]))
 
-    metrics: dict[str, Callable[[np.ndarray], float]] = {
-        "accuracy": lambda indices: float(np.mean(truth[indices] == predicted[indices])),
-        "kappa": kappa,
-    }
-    if classes == 2:
-        metrics |= {metric: binary(metric) for metric in ("sensitivity", "specificity")}
-        metrics["auc"] = lambda indices: (
-            float(roc_auc_score(truth[indices], probabilities[indices, 1]))
-            if np.ptp(truth[indices])
-            else math.nan
-        )
+    def binary(metric: str, indices: np.ndarray) -> float:
+        return overlap(truth[indices] == 1, predicted[indices] == 1, len(indices))[metric]
+
+    def auc(indices: np.ndarray) -> float:
+        if not np.ptp(truth[indices]):
+            return math.nan
+        return float(roc_auc_score(truth[indices], probabilities[indices, 1]))
+
+    metrics: dict[str, Callable[[np.ndarray], float]] = {"accuracy": accuracy, "kappa": kappa}
+    if probabilities.shape[1] == 2:
+        metrics["sensitivity"] = partial(binary, "sensitivity")
+        metrics["specificity"] = partial(binary, "specificity")
+        metrics["auc"] = auc
     return metrics

@@ -24,7 +24,10 @@ QUEUE_SECONDS = 20.0
 
 @contextmanager
 def executor_at(scheduler: str | None) -> Iterator[Executor | None]:
-    """`scheduler` is an address, or "slurm" or "slurm:queue=NAME,jobs=5". None opens no port."""
+    """An executor at an address, or at "slurm" or "slurm:queue=NAME,jobs=5".
+
+    Without a scheduler it is None, and no port is opened.
+    """
     if not scheduler:
         yield None
         return
@@ -61,7 +64,8 @@ def _on_slurm(scheduler: str) -> Iterator[Any]:
     if not shutil.which("sbatch"):
         raise SkinsegError("Slurm's sbatch was not found. Run this on the cluster's login node.")
     cluster, jobs = slurm_cluster(scheduler)
-    finished, abandoned = threading.Event(), threading.Event()
+    finished = threading.Event()
+    abandoned = threading.Event()
 
     def watch_queue() -> None:
         while not finished.wait(QUEUE_SECONDS):
@@ -94,7 +98,7 @@ def _submit(cluster: Any, jobs: int) -> None:
 
 
 def _has_left_queue(job_name: str) -> bool:
-    """A controller that does not answer for a while proves nothing."""
+    """Whether Slurm lists none of the jobs. False if it does not answer."""
     listed = subprocess.run(["squeue", "--noheader", f"--name={job_name}"], capture_output=True)
     return listed.returncode == 0 and not listed.stdout.strip()
 
@@ -103,16 +107,18 @@ def slurm_cluster(scheduler: str) -> tuple[Any, int]:
     """A cluster with no jobs yet, and how many to ask for. Each job runs one fit at a time."""
     from dask_jobqueue import SLURMCluster
 
-    stated = dict(
-        part.partition("=")[::2] for part in scheduler.partition(":")[2].split(",") if part
-    )
+    pairs = [part.partition("=") for part in scheduler.partition(":")[2].split(",") if part]
+    stated = {name.strip(): value.strip() for name, _, value in pairs}
     settings: dict[str, Any] = _SLURM_DEFAULTS | stated
-    if unknown := set(settings) - {*_SLURM_DEFAULTS, *_SLURM_EXTRAS}:
+    known = [*_SLURM_DEFAULTS, *_SLURM_EXTRAS]
+    if unknown := set(settings) - set(known):
         raise SkinsegError(
-            f"'{min(unknown)}' is not a Slurm setting. See docs/cluster.md for the list."
+            f"'{min(unknown)}' is not a Slurm setting. Choose from: {', '.join(known)}."
         )
     if not all(str(settings.get(name, 1)).isdecimal() for name in ("cores", "jobs", "gpus")):
         raise SkinsegError("Slurm's cores, jobs and gpus must be whole numbers.")
+    if not (int(settings["cores"]) and int(settings["jobs"])):
+        raise SkinsegError("Slurm needs at least one job, with at least one core.")
     jobs = int(settings.pop("jobs"))
     cores = int(settings.pop("cores"))
     gpus = settings.pop("gpus", None)

@@ -25,21 +25,21 @@ State = Literal["running", "done", "failed", "cancelled"]
 _START_SECONDS = 180
 _JOBS_KEPT = 20
 _DIED = (
-    "The job stopped without a word: it was killed, or the computer ran out of memory or disk"
+    "The job stopped unexpectedly: it was killed, or the computer ran out of memory or disk"
     " space. The last model is still in place. Close other programs and try again."
 )
 
 
 @dataclass
 class Job:
-    """`refresh` brings `progress`, `state`, `message` and `result` up to date."""
+    """One job's folder. `refresh` brings `progress`, `state`, `message` and `result` up to date."""
 
     folder: Path
     progress: list[Progress] = field(default_factory=list)
     state: State = "running"
     message: str = ""
     result: dict[str, Any] = field(default_factory=dict)
-    _read: int = 0
+    _bytes_read: int = 0
 
     @classmethod
     def create(cls, study: Study, spec: Spec) -> "Job":
@@ -87,16 +87,15 @@ class Job:
         if self.state == "running":
             self._read_events()
         if self.state == "running" and not self._is_alive():
-            self._read_events()
-            if self.state == "running" and self.cancel_requested:
-                self.state, self.message = "cancelled", "Cancelled."
-            elif self.state == "running":
-                self.state, self.message = "failed", _DIED
+            self._read_events()  # It may have ended properly since the last read.
+            if self.state == "running":
+                self.state = "cancelled" if self.cancel_requested else "failed"
+                self.message = "Cancelled." if self.cancel_requested else _DIED
         return self.state
 
     def _is_alive(self) -> bool:
         try:
-            if not self._read and not self.cancel_requested and self._is_starting():
+            if not self._bytes_read and not self.cancel_requested and self._is_starting():
                 return True
             if (self.folder / "alive.lock").is_symlink():
                 return False
@@ -115,14 +114,14 @@ class Job:
 
     def _read_events(self) -> None:
         with suppress(OSError), (self.folder / "events.jsonl").open("rb") as stream:
-            stream.seek(self._read)
+            stream.seek(self._bytes_read)
             for line in stream:
                 if line.endswith(b"\n"):
-                    self._read += len(line)
+                    self._bytes_read += len(line)
                     with suppress(ValueError, TypeError, KeyError):
-                        self._take(json.loads(line))
+                        self._apply_event(json.loads(line))
 
-    def _take(self, event: dict[str, Any]) -> None:
+    def _apply_event(self, event: dict[str, Any]) -> None:
         if "state" in event:
             self.state = event["state"]
             self.message = str(event["message"])

@@ -19,7 +19,7 @@ def running_job(study: Study) -> Job | None:
 
 
 def launch(study: Study, spec: Spec, standby: Standby | None = None) -> Job:
-    """The labels are frozen now, so labelling can go on."""
+    """Start the job in its own process. The labels are frozen now, so labelling can go on."""
     with study.locked():
         if other := running_job(study):
             raise SkinsegError(

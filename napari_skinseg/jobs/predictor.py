@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from napari_skinseg.errors import describe
-from napari_skinseg.jobs.processes import start_python
+from napari_skinseg.jobs.processes import PIPES, start_python
 from napari_skinseg.study.folder import Study
 
 Request = tuple[int, str]
@@ -19,21 +19,24 @@ _DIED = "The prediction process stopped, perhaps out of memory. Open the case ag
 
 
 class Predictor:
-    """Results land in the study's cache. `done` hears of each, with any refusal, on another
-    thread."""
+    """Predicts cases one after another, into the study's cache.
+
+    `done` is called on another thread with each request, and with its refusal or None.
+    """
 
     def __init__(self, folder: Path, done: Callable[[Request, str | None], None]) -> None:
-        self._folder, self._done = folder, done
+        self._folder = folder
+        self._done = done
         self._queue: list[Request] = []
-        self._change, self._closed = threading.Condition(), False
+        self._change = threading.Condition()
+        self._closed = False
         self._process: subprocess.Popen[bytes] | None = None
         threading.Thread(target=self._serve, daemon=True).start()
 
     def request(self, requests: Iterable[Request], urgent: bool = False) -> None:
         with self._change:
-            self._queue = list(
-                dict.fromkeys([*requests, *self._queue] if urgent else [*self._queue, *requests])
-            )
+            queue = [*requests, *self._queue] if urgent else [*self._queue, *requests]
+            self._queue = list(dict.fromkeys(queue))
             self._change.notify()
 
     def forget(self) -> None:
@@ -44,12 +47,7 @@ class Predictor:
         """Load torch now, ahead of the first request."""
         with self._change:
             if self._process is None or (self._process.poll() is not None and not self._closed):
-                pipes = {
-                    "stdin": subprocess.PIPE,
-                    "stdout": subprocess.PIPE,
-                    "stderr": subprocess.DEVNULL,
-                }
-                self._process = start_python(__name__, self._folder, **pipes)
+                self._process = start_python(__name__, self._folder, **PIPES)
             return self._process
 
     def close(self) -> None:
@@ -74,7 +72,10 @@ class Predictor:
                 self._process.communicate()
 
     def _ask(self, request: Request) -> str | None:
-        process = self.start()
+        try:
+            process = self.start()
+        except OSError as error:
+            return describe(error)
         assert process.stdin is not None and process.stdout is not None
         try:
             process.stdin.write(json.dumps(request).encode() + b"\n")
@@ -88,7 +89,8 @@ class Predictor:
 
 
 def _answer_requests(folder: Path) -> None:
-    answers, sys.stdout = sys.stdout, sys.stderr
+    answers = sys.stdout
+    sys.stdout = sys.stderr  # What a library prints must not be read as an answer.
     from napari_skinseg.experiments.prediction import predict_case
     from napari_skinseg.methods.fitting import load_libraries
 

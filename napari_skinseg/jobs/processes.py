@@ -6,11 +6,14 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+"""The streams of a child that is given requests and answers them."""
+
 
 def start_python(
     module: str, argument: os.PathLike[str], **streams: Any
 ) -> subprocess.Popen[bytes]:
-    """A detached child. `-P` keeps files in the working folder from being imported."""
+    """Start a module as a detached child. `-P` keeps it from importing the working folder."""
     detached: dict[str, Any] = {"start_new_session": True}
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP

@@ -7,25 +7,21 @@ import time
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from napari_skinseg.errors import SkinsegError, describe
-from napari_skinseg.experiments.specs import PredictionSpec, TrainingSpec
 from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
-from napari_skinseg.jobs.evaluating import perform_evaluating
+from napari_skinseg.jobs.dispatch import Outcome, run_experiment
 from napari_skinseg.jobs.files import Job
-from napari_skinseg.jobs.specs import Spec
 from napari_skinseg.methods.refusals import UnusableCasesError
 from napari_skinseg.study.folder import Study
 
 _EVENT_SECONDS = 0.1
 
 
-def run_job(
-    study: Study, job: Job, on_progress: ProgressCallback = ignore_progress
-) -> tuple[str, dict[str, Any]]:
-    """The job's message and result. A cancel request ends the whole process."""
-    finished, last = threading.Event(), 0.0
+def run_job(study: Study, job: Job, on_progress: ProgressCallback = ignore_progress) -> Outcome:
+    """Run the job, and record its progress and its end. A cancel request ends the whole process."""
+    finished = threading.Event()
+    last = 0.0
 
     def record(progress: Progress) -> None:
         nonlocal last
@@ -40,7 +36,7 @@ def run_job(
         ).start()
         try:
             record(Progress("Starting", 0))
-            message, result = _perform(study, job.spec, record)
+            message, result = run_experiment(study, job.spec, record)
             job.emit(state="done", message=message, result=result)
             return message, result
         except KeyboardInterrupt:
@@ -55,7 +51,7 @@ def run_job(
 
 
 def _exit_if_cancelled(study: Study, job: Job, finished: threading.Event) -> None:
-    """One step of a big network can outlast the user's patience, so nothing waits for it to end."""
+    """End the process as soon as it is cancelled, as one step of a big network can take long."""
     while not finished.wait(0.05):
         if job.cancel_requested:
             with ExitStack() as held:
@@ -65,27 +61,6 @@ def _exit_if_cancelled(study: Study, job: Job, finished: threading.Event) -> Non
                     state="cancelled", message="Cancelled. The current model is still in place."
                 )
                 os._exit(130)
-
-
-def _perform(study: Study, spec: Spec, on_progress: ProgressCallback) -> tuple[str, dict[str, Any]]:
-    # Imported here, so that the job shows that it lives before torch has loaded.
-    if isinstance(spec, PredictionSpec):
-        from napari_skinseg.experiments.prediction import predict
-
-        found = predict(study, spec.images, spec.out, watch=on_progress)
-        if not found.masks:
-            raise SkinsegError(" ".join(found.problems))
-        left_out = [f"Left out: {problem}" for problem in found.problems]
-        message = " ".join(
-            [f"The outlines of {len(found.masks)} pictures are in {spec.out}", *left_out]
-        )
-        return message, {"path": spec.out, "masks": list(map(str, found.masks))}
-    if isinstance(spec, TrainingSpec):
-        from napari_skinseg.experiments.training import train
-
-        trained = train(study, spec, on_progress)
-        return trained.message, asdict(trained)
-    return perform_evaluating(study, spec, on_progress)
 
 
 if __name__ == "__main__":

@@ -9,17 +9,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from napari_skinseg.jobs.files import Job
-from napari_skinseg.jobs.processes import start_python
+from napari_skinseg.jobs.processes import PIPES, start_python
 
 LOG = "log.txt"
 
 
 class Standby:
-    """It runs one job. `ready` hears which device it will train on, on another thread."""
+    """A process that waits for one job. `ready` is called on another thread with its device."""
 
     def __init__(self, folder: Path, ready: Callable[[str], object]) -> None:
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        self._process = start_python(__name__, folder, **pipes)
+        self._process = start_python(__name__, folder, **PIPES)
         threading.Thread(target=_listen, args=(self._process, ready), daemon=True).start()
 
     def run(self, job: Job) -> bool:

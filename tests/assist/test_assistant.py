@@ -151,6 +151,7 @@ def test_finishing(two_lesions):
 def test_bad_marks_are_refused(two_lesions):
     for attempt, cause in (
         (lambda: two_lesions.from_clicks([(500, 3)]), "outside"),
+        (lambda: two_lesions.from_clicks((5, 3)), "Give a list"),
         (lambda: two_lesions.from_scribbles(np.zeros((3, 3), "u1")), "shape"),
         (lambda: two_lesions.from_scribbles(np.zeros(SHAPE, "u1")), "nothing"),
     ):

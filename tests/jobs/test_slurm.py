@@ -81,3 +81,5 @@ def test_the_slurm_job_script():
     ] == []
     with pytest.raises(skinseg.SkinsegError, match="'colour' is not"):
         slurm_cluster("slurm:colour=red")
+    with pytest.raises(skinseg.SkinsegError, match="at least one job"):
+        slurm_cluster("slurm:jobs=0")

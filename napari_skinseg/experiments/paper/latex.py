@@ -67,11 +67,10 @@ def _widths(rows: Sequence[Sequence[str]], separator: str) -> np.ndarray:
 
 
 def _wrapped(header: Sequence[str], rows: Sequence[Sequence[str]], least: np.ndarray) -> str:
-    """Each column gets its `least` width, and the rest of the line goes to those that lack room."""
-    lacking = np.maximum(_widths(rows or [header], "\n") - least, 0)
-    spare = _SMALL_LINE - least.sum()
-    extra = max(each for each in range(_SMALL_LINE) if np.minimum(lacking, each).sum() <= spare)
-    widths = least + np.minimum(lacking, extra)
+    """Each column gets at least its `least` width, and the widest give way until all fit."""
+    wanted = np.maximum(_widths([*rows, [""] * len(header)], "\n"), least)
+    options = (wanted.clip(least, np.maximum(least, most)) for most in range(_SMALL_LINE, 0, -1))
+    widths = next(each for each in options if each.sum() <= _SMALL_LINE)
     shares = 0.99 * widths / widths.sum()
     layout = "".join(f"p{{\\dimexpr{share:.3f}\\linewidth-2\\tabcolsep}}" for share in shares)
     table = _environment(layout, header, rows, cell_start=r"\raggedright ")

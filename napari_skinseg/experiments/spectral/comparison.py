@@ -35,8 +35,9 @@ _UNKNOWN_PATIENTS = (
 
 @dataclass(frozen=True, eq=False)
 class BandComparison:
-    """`columns` holds one value a band, under the titles of `table`.
+    """The result of `compare_bands`.
 
+    `columns` holds one value a band, under the titles of `table`.
     `differing` lists the (first, last) wavelengths of each run of bands whose values differ.
     """
 
@@ -51,7 +52,7 @@ class BandComparison:
         return pd.DataFrame(self.columns)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As a PNG, SVG or PDF figure, or the whole table as CSV, by the name's ending."""
+        """Write a PNG, SVG or PDF figure, or the whole table as CSV, by the name's ending."""
         if Path(path).suffix.lower() == ".csv":
             write_table(Path(path), list(self.columns), self.table().to_dict("records"))
         else:
@@ -92,10 +93,12 @@ def compare_bands(
     names = _two_groups(spectra, first, second)
     groups: list[Patients] = [spectra.patients[name] for name in names]
     evened = [spectra.evened[name] for name in names]
-    axis, recipe = spectra.wavelengths, spectra.settings.preparation
+    axis = spectra.wavelengths
+    recipe = spectra.settings.preparation
     columns = {"wavelength_nm": axis} | compare_patients(groups[0], groups[1], evened)
-    for name in () if tested else ("effect_low", "effect_high", "p", "p_spread"):
-        columns[name] = np.full(len(axis), np.nan)
+    if not tested:
+        for name in ("effect_low", "effect_high", "p", "p_spread"):
+            columns[name] = np.full(len(axis), np.nan)
     columns |= {"differs": columns["p"] <= alpha, "spread_differs": columns["p_spread"] <= alpha}
     unit = " nm" if "nm" in spectra.chart.x_label else ""
     verdict = _verdict(columns, groups, recipe, unit, alpha) if tested else _UNKNOWN_PATIENTS
@@ -153,7 +156,8 @@ def _subject(names: list[str], groups: list[Patients], unit: str) -> str:
         f"{name} ({counted(len(group), unit)})" for name, group in zip(names, groups, strict=True)
     )
     pairs = len(groups[0].keys() & groups[1].keys())
-    return f"Compared {first} with {second}{f', of whom {pairs} are in both' * bool(pairs)}."
+    shared = f", of whom {pairs} {'is' if pairs == 1 else 'are'} in both" if pairs else ""
+    return f"Compared {first} with {second}{shared}."
 
 
 def _verdict(
@@ -163,7 +167,8 @@ def _verdict(
     unit: str,
     alpha: float,
 ) -> str:
-    axis, effects = columns["wavelength_nm"], np.nan_to_num(columns["effect"])
+    axis = columns["wavelength_nm"]
+    effects = np.nan_to_num(columns["effect"])
     if smallest_p(*groups) > alpha:
         found = f"That is too few patients for any band to reach p ≤ {alpha:g}."
     else:
@@ -171,7 +176,8 @@ def _verdict(
         if not columns["differs"].any() and np.isfinite(columns["p"]).any():
             found += f" The smallest corrected p is {np.nanmin(columns['p']):.2g}."
     spread = _ranges(axis, columns["spread_differs"], recipe)
-    at, lacking = np.abs(effects).argmax(), int(np.isnan(columns["p"]).sum())
+    at = np.abs(effects).argmax()
+    lacking = int(np.isnan(columns["p"]).sum())
     return curves.sentences(
         found,
         spread and f"The spread between patients differs {_at(spread, unit)}.",
@@ -208,7 +214,8 @@ def _at(ranges: list[tuple[float, float]], unit: str) -> str:
 def _chart(
     spectra: GroupSpectra, columns: dict[str, np.ndarray], subject: str, alpha: float | None
 ) -> Chart:
-    axis, recipe = spectra.wavelengths, spectra.settings.preparation
+    axis = spectra.wavelengths
+    recipe = spectra.settings.preparation
     effect = Summary(columns["effect"], columns["effect_low"], columns["effect_high"])
     lines = [
         curves.spectrum_curve("effect", axis, effect, curves.COLOURS[2], recipe),

@@ -22,7 +22,7 @@ _HIGHEST_FRACTION, _HIGHEST_PER_CENT = 2, 150
 def spectrum_curve(
     name: str, axis: np.ndarray, summary: Summary, colour: str, preparation: Preparation
 ) -> Curve:
-    """It has a gap at each dropped range, and no shading if it is of one spectrum."""
+    """A spectrum as a curve, with a gap at each dropped range and its spread as shading."""
     gaps = np.searchsorted(axis, [sum(ends) / 2 for ends in preparation.dropped])
     gaps = np.unique(gaps[(gaps > 0) & (gaps < len(axis))])
     x = np.insert(axis, gaps, (axis[gaps - 1] + axis[gaps]) / 2)
@@ -38,17 +38,20 @@ def reference_curves(
     settings: PlotSettings,
     skin: np.ndarray | None = None,
 ) -> Iterator[Curve]:
-    """Those that are shown, on a cube's bands and prepared as its spectra are."""
+    """The shown reference spectra, on a cube's bands and prepared as its spectra are."""
     shown = (each for each in spectra if each.shown)
     for each, colour in zip(shown, cycle(_REFERENCE_COLOURS), strict=False):
         values = np.interp(wavelengths, each.wavelengths, each.values, left=np.nan, right=np.nan)
-        name, highest = each.name, max(each.values)
+        name = each.name
+        highest = max(each.values)
         if np.isnan(values).all():
             name += " (out of range)"
         elif scale == "reflectance" and highest > _HIGHEST_PER_CENT:
-            name, values = f"{name} (scaled to 1)", values / max(np.nanmax(values), 1e-30)
+            name += " (scaled to 1)"
+            values = values / max(np.nanmax(values), 1e-30)
         elif scale == "reflectance" and highest > _HIGHEST_FRACTION:
-            name, values = f"{name} (÷ 100)", values / 100
+            name += " (÷ 100)"
+            values = values / 100
         summary = settings.summary(values[:, None], wavelengths, skin)
         curve = spectrum_curve(
             name, settings.axis(wavelengths), summary, colour, settings.preparation

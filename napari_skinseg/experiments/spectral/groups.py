@@ -40,8 +40,9 @@ _APPROXIMATE = "The spectra of a pack are approximate."
 
 @dataclass(frozen=True, eq=False)
 class GroupSpectra:
-    """`patients` holds, for each group, one (band,) spectrum for each of its patients.
+    """The result of `study_spectra`.
 
+    `patients` holds, for each group, one (band,) spectrum for each of its patients.
     A patient goes by the id of their first case. `left_out` says which cases add nothing, and why.
     `evened` is as `patients`, from the same few pixels everywhere. A spread between patients is
     tested on those, or a small lesion's noisier mean would pass for variety.
@@ -61,7 +62,8 @@ class GroupSpectra:
         """A row for each group and band: its number of patients, the curve and its shading."""
         import pandas as pd
 
-        statistic, parts = self.settings.statistic, []
+        statistic = self.settings.statistic
+        parts = []
         for name, spectra in self.patients.items():
             centre, low, high = summarise(np.array(list(spectra.values())).T, statistic)
             head = {"group": name, "patients": len(spectra), "wavelength_nm": self.wavelengths}
@@ -69,7 +71,7 @@ class GroupSpectra:
         return pd.concat(parts, ignore_index=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As a PNG, SVG or PDF figure, or its numbers as CSV, by the name's ending."""
+        """Write a PNG, SVG or PDF figure, or its numbers as CSV, by the name's ending."""
         self.chart.save(Path(path))
 
 
@@ -165,7 +167,10 @@ def _provenance(seen: Iterable[Observed], settings: PlotSettings) -> str:
 def _observe_all(
     study: Study, grouping: Grouping, settings: PlotSettings, watch: ProgressCallback
 ) -> tuple[list[Observed], list[str]]:
-    cases, seen, problems = spectral_cases(study), [], []
+    """Each usable case's spectra, and sentences on the cases that are left out."""
+    cases = spectral_cases(study)
+    seen = []
+    problems = []
     lacking: dict[str, list[str]] = defaultdict(list)
     for case in study.cases:
         if case.recording.scale == "photograph" and not case.excluded:
@@ -183,9 +188,12 @@ def _observe_all(
                     else "bands that cannot be matched to the others' by wavelength"
                 )
             found = observe(study, case, grouping, settings)
-            seen += [found] * any(name for name, _ in found.spectra)
-            if not all(name for name, _ in found.spectra):
-                raise LeftOutError(f"no {grouping.by}" + " for a lesion" * (len(found.spectra) > 1))
+            names = [name for name, _ in found.spectra]
+            if any(names):
+                seen.append(found)
+            if not all(names):
+                where = " for a lesion" if len(names) > 1 else ""
+                raise LeftOutError(f"no {grouping.by}{where}")
         except LeftOutError as reason:
             lacking[str(reason)].append(case.name)
         except SkinsegError as problem:
@@ -258,5 +266,6 @@ def _caption(study: Study, cases: int, grouping: Grouping, statistic: Statistic)
         if grouping.by in ("patient", "case")
         else f"Lines are the {statistic} over patients, and the shading is {SPREADS[statistic]}."
     )
-    subject = subject.capitalize() + " minus own skin" * grouping.minus_skin
-    return f"{subject} by {grouping.by}, in {counted(cases, 'case')}. {meaning}"
+    if grouping.minus_skin:
+        subject += " minus own skin"
+    return f"{subject.capitalize()} by {grouping.by}, in {counted(cases, 'case')}. {meaning}"

@@ -28,8 +28,11 @@ class LeftOutError(SkinsegError):
 
 @dataclass(frozen=True)
 class Grouping:
-    """`by` is one of `GROUPINGS` or a column. `of` is the class that is plotted, unless it is by
-    class or by region."""
+    """How spectra are sorted into groups.
+
+    `by` is one of `GROUPINGS` or a column. `of` is the class that is plotted, unless the groups are
+    classes or regions.
+    """
 
     by: str
     of: int
@@ -53,7 +56,8 @@ class Grouping:
 class Observed:
     """A case's prepared spectra, each with its group. An empty group means that it has none.
 
-    Each is (2, band): the centre of its pixels, and that of as few as the case's others have.
+    Each is (2, band): the mean or median of all its pixels, and that of a small sample, which has
+    the same size for all the case's groups.
     """
 
     case: Case
@@ -90,8 +94,8 @@ def observe(study: Study, case: Case, grouping: Grouping, settings: PlotSettings
     few = min(_FEW_PIXELS, *(values.shape[1] for _, values in parts))
 
     def centres(values: np.ndarray) -> np.ndarray:
-        some = values[:, np.arange(few) * values.shape[1] // few]
-        both = [settings.summary(each, wavelengths, skin).centre for each in (values, some)]
+        sample = values[:, np.arange(few) * values.shape[1] // few]
+        both = [settings.summary(each, wavelengths, skin).centre for each in (values, sample)]
         return np.array(both) - base
 
     return Observed(case, wavelengths, [(name, centres(values)) for name, values in parts])

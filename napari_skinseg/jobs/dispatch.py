@@ -1,0 +1,78 @@
+"""Running the experiment that a spec asks for.
+
+Each experiment is imported only when it runs, so that a job shows that it lives before torch loads.
+"""
+
+from dataclasses import asdict
+from typing import Any
+
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.experiments import evaluation_specs as specs
+from napari_skinseg.experiments.specs import PredictionSpec, TrainingSpec
+from napari_skinseg.formats.text import counted
+from napari_skinseg.imaging.progress import ProgressCallback
+from napari_skinseg.jobs.cluster import executor_at
+from napari_skinseg.jobs.specs import Spec
+from napari_skinseg.study.folder import Study
+
+Outcome = tuple[str, dict[str, Any]]
+"""A job's message and result."""
+
+
+def run_experiment(study: Study, spec: Spec, on_progress: ProgressCallback) -> Outcome:
+    match spec:
+        case TrainingSpec():
+            from napari_skinseg.experiments.training import train
+
+            trained = train(study, spec, on_progress)
+            return trained.message, asdict(trained)
+        case PredictionSpec():
+            return _predict(study, spec, on_progress)
+        case specs.ReportSpec():
+            from napari_skinseg.experiments.report import report
+
+            page = report(study, spec.out, spec.by, spec.identified, on_progress)
+            return f"The report is {page}", {"path": str(page)}
+        case specs.BandChoiceSpec():
+            from napari_skinseg.experiments.band_choice import choose_bands
+
+            choice = choose_bands(study, spec.count, spec.width, on_progress)
+            return choice.message(), choice.summary()
+        case specs.RelianceSpec():
+            from napari_skinseg.experiments.reliance import band_reliance
+
+            reliance = band_reliance(study, spec.ranges, on_progress)
+            return reliance.message(), reliance.summary()
+        case _:
+            return _run_fits(study, spec, on_progress)
+
+
+def _predict(study: Study, spec: PredictionSpec, on_progress: ProgressCallback) -> Outcome:
+    from napari_skinseg.experiments.prediction import predict
+
+    found = predict(study, spec.images, spec.out, watch=on_progress)
+    if not found.masks:
+        raise SkinsegError(" ".join(found.problems))
+    sentences = [f"The outlines of {counted(len(found.masks), 'picture')} are in {spec.out}"]
+    sentences += [f"Left out: {problem}" for problem in found.problems]
+    return " ".join(sentences), {"path": spec.out, "masks": list(map(str, found.masks))}
+
+
+def _run_fits(
+    study: Study,
+    spec: specs.EvaluationSpec | specs.BandCurveSpec | specs.TuningSpec,
+    on_progress: ProgressCallback,
+) -> Outcome:
+    """The experiments of many fits, which a cluster can share."""
+    from napari_skinseg.experiments.cross_validation import band_curve, evaluate
+    from napari_skinseg.experiments.tuning import tune
+
+    with executor_at(spec.scheduler) as executor:
+        if isinstance(spec, specs.EvaluationSpec):
+            evaluation = evaluate(study, spec, executor, on_progress)
+            return evaluation.message(), evaluation.summary()
+        if isinstance(spec, specs.BandCurveSpec):
+            curve = band_curve(study, spec, executor, on_progress)
+            return curve.message(), curve.summary()
+        tuned = tune(study, spec, executor, on_progress)
+        return tuned.message, asdict(tuned)
