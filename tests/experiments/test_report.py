@@ -184,12 +184,12 @@ def test_a_new_report_replaces_the_last_ones_files_and_nobody_elses(evaluated, t
         skinseg.report(study, out)
 
 
-def test_a_removed_case_leaves_the_report_and_unsure_is_no_false_positive(evaluated, tmp_path):
+def test_later_changes_are_named_and_unsure_is_no_false_positive(evaluated, tmp_path):
     study = skinseg.Study(shutil.copytree(evaluated[0].folder, tmp_path / "s"))
     path = study.folder / "evaluations" / "latest.json"
     stored = evaluated[1].model_copy(deep=True)
     stored.rows = stored.rows[:1]
-    # The odd ones are melanomas. Sample 8, the fourth nevus, is then removed.
+    # The odd ones are melanomas. Sample 8, the fourth nevus, is then excluded.
     nevus = "<b>$nevus$</b> 5%"
     calls = ["melanoma", nevus, "melanoma", "unsure", "melanoma", "melanoma", "unsure", nevus]
     for number, call in enumerate(calls, 1):
@@ -198,8 +198,12 @@ def test_a_removed_case_leaves_the_report_and_unsure_is_no_false_positive(evalua
         result.scores["lesion"]["dice"] = 0.9
         result.lesions = []
     path.write_text(stored.model_dump_json(), "utf-8")
-    skinseg.remove_cases(study, ["sample_008"])
-    assert "excluded or removed: 1" in skinseg.report(study, tmp_path / "o").read_text("utf-8")
+    skinseg.edit_cases(study, ["sample_008"], excluded="blurred")
+    skinseg.remove_cases(study, ["sample_007"])
+    page = skinseg.report(study, tmp_path / "o").read_text("utf-8")
+    assert "since been excluded: 1" in page
+    assert "since been removed from the study: 1" in page
+    assert "Masks that have changed" not in page
     scores = table(tmp_path / "o", "tables/types").set_index(["Method", "Diagnosis"])
     columns = ["Lesions", "Unsure", "Sensitivity", "Specificity"]
     expected = {"svm": [4, 1, 3 / 4, 2 / 3], "svm, answered": [3, 0, 1, 1 / 2]}

@@ -38,7 +38,7 @@ class MaskOrigin(NamedTuple):
 class Sources:
     """The latest evaluation, curve and reliance, with what the study now knows of their cases.
 
-    `evaluation` lacks the cases that have since been excluded or removed. `facts` has the test set
+    `evaluation` lacks the cases that have since been excluded. `facts` has the test set
     too. `names` gives each case's name and its patient's, as the report shows them.
     """
 
@@ -52,7 +52,7 @@ class Sources:
         self.evaluation = _brought_up_to_date(study, whole)
         if not self.evaluation.facts:
             raise SkinsegError(
-                "Every case that was scored has since been excluded or removed. Evaluate again."
+                "Every case that was scored has since been excluded. Evaluate again."
             )
         self.curve = curve and BandCurve(evaluation=_brought_up_to_date(study, curve.evaluation))
         self.reliance = Reliance.latest(study)
@@ -64,7 +64,9 @@ class Sources:
         self.excluded_since = len(whole.facts) + len(tested) - len(self.facts)
         scored = {key: (each.annotator, each.version) for key, each in self.facts.items()}
         now = newest_truths(study)
+        self.removed = scored.keys() & {case.id for case in study.manifest.removed}
         self.changed = {key for key, truth in scored.items() if now.get(key) != truth}
+        self.changed -= self.removed
         self.masks = frozen_versions(study, scored)
         self.origins = {
             key: _origin(self.masks.get(key))
@@ -118,9 +120,8 @@ def cases_by_value(values: Mapping[str, str], cases: Sequence[str]) -> dict[str,
 
 
 def _brought_up_to_date(study: Study, stored: Evaluation) -> Evaluation:
-    """Without excluded and removed cases, and with the pixel sizes that are known by now."""
-    withdrawn = [*(case for case in study.cases if case.excluded), *study.manifest.removed]
-    evaluation = stored.without({case.id for case in withdrawn})
+    """Without excluded cases, and with the pixel sizes that are known by now."""
+    evaluation = stored.without({case.id for case in study.cases if case.excluded})
     _refuse_shared_patients(study, evaluation)
     for part in filter(None, [evaluation, evaluation.test]):
         for key, facts in part.facts.items():
