@@ -1,6 +1,5 @@
 """Commands that tune, evaluate and report."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,7 +7,7 @@ from typer import Argument, Option
 
 from napari_skinseg.cli import parameters as p
 from napari_skinseg.cli.running import Bands, BandWidth, bands_from, checked_settings, run_as_job
-from napari_skinseg.cli.terminal import print_json, print_table, printable, progress_bar
+from napari_skinseg.cli.terminal import print_json, print_note, print_table, printable, progress_bar
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.study.folder import Study
 
@@ -102,10 +101,7 @@ def evaluate(
             "--set": settings,
         }
         if unused := ", ".join(option for option, given in training.items() if given):
-            print(
-                f"With --model nothing is trained, so these are not used: {unused}.",
-                file=sys.stderr,
-            )
+            print_note(f"With --model nothing is trained, so these are not used: {unused}.")
     run_as_job(study, spec, as_json)
 
 

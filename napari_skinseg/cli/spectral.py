@@ -1,13 +1,12 @@
 """The commands that plot, compare and prepare spectra, and keep maps, regions and references."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from napari_skinseg.cli import parameters as p
-from napari_skinseg.cli.terminal import print_table, printable, progress_bar
+from napari_skinseg.cli.terminal import print_note, print_table, printable, progress_bar
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.study.folder import Study
 
@@ -193,7 +192,7 @@ def library(
 
     opened = Study(study)
     for file in files or []:
-        stored.add_reference_spectra(opened, file)
+        stored.add_reference_spectra(opened, file, on_note=print_note)
     for names, shown in ((show, True), (hide, False)):
         if names:
             stored.show_reference_spectra(opened, names, shown)
@@ -219,7 +218,7 @@ def _gather(study: Study, **choices: Any) -> Any:
     with progress_bar() as on_progress:
         spectra = study_spectra(study, watch=on_progress, **choices)
     for line in spectra.left_out:
-        print(printable(line), file=sys.stderr)
+        print_note(line)
     return spectra
 
 
@@ -233,4 +232,4 @@ def _check_outputs(study: Study | None, files: list[Path] | None, *inputs: Path)
 def _save(result: Any, files: list[Path] | None) -> None:
     for file in files or []:
         result.save(file)
-        print(f"Wrote {file}", file=sys.stderr)
+        print_note(f"Wrote {file}")

@@ -8,7 +8,14 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from napari_skinseg.cli import parameters as p
-from napari_skinseg.cli.terminal import fail_if, print_json, print_table, printable, progress_bar
+from napari_skinseg.cli.terminal import (
+    fail_if,
+    print_json,
+    print_note,
+    print_table,
+    printable,
+    progress_bar,
+)
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.study.folder import Study
 
@@ -74,7 +81,7 @@ def status(study: p.StudyFolder, as_json: p.Json = False) -> None:
     notices = [opened.notice, *manifest_conflicts(opened)]
     notices += [line for case in opened.cases for line in mask_conflicts(opened, case.id)]
     for notice in filter(None, notices):
-        print(printable(notice), file=sys.stderr)
+        print_note(notice)
     if as_json:
         print_json(summary)
     else:

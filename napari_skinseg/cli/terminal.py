@@ -44,6 +44,10 @@ def print_json(value: object) -> None:
     print(json.dumps(strict, indent=1))
 
 
+def print_note(note: str) -> None:
+    print(printable(note), file=sys.stderr)
+
+
 def print_lines(text: str) -> None:
     print(*map(printable, text.split("\n")), sep="\n")
 

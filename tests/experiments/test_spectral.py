@@ -164,6 +164,12 @@ def test_an_anonymous_pack_has_the_regions_without_their_names(planted, tmp_path
     assert [each.name for each in planted.case("c0").regions] == ["scar from 1987"]
 
 
+def test_a_librarys_unused_column_is_named(planted, tmp_path):
+    (tmp_path / "tile.csv").write_text("nm,tile,remark\n400,50,low\n900,50,high\n")
+    done = CliRunner().invoke(app, ["library", str(planted.folder), str(tmp_path / "tile.csv")])
+    assert (done.exit_code, "remark" in done.stderr) == (0, True)
+
+
 def test_the_commands_write_figures_and_never_an_input(planted, tmp_path):
     study, files = planted.folder, [tmp_path / f"a.{end}" for end in ("svg", "png", "pdf", "csv")]
     (tmp_path / "tile.csv").write_text("nm,tile\n400,50\n900,50\n")
