@@ -35,7 +35,7 @@ def borders_of(labels: Tiles) -> list[Border]:
     window = labels.bounds(LESION)
     if window is None:
         return []
-    contours, family = cv2.findContours(
+    contours, hierarchy = cv2.findContours(
         labels.among([LESION]).crop(window),
         cv2.RETR_CCOMP,
         cv2.CHAIN_APPROX_NONE,
@@ -43,7 +43,7 @@ def borders_of(labels: Tiles) -> list[Border]:
     )
     return [
         Border(contour[:, 0, ::-1].astype(float), bool(parent >= 0))
-        for contour, parent in zip(contours, family[0, :, 3], strict=True)
+        for contour, parent in zip(contours, hierarchy[0, :, 3], strict=True)
     ]
 
 
@@ -77,7 +77,8 @@ def lassoed(
     labels: Tiles, borders: Sequence[Border], path: np.ndarray, slack: float
 ) -> BorderChange:
     """What a lasso changes. Its ends count as meeting, or as on the border, within `slack`."""
-    length, gap = _lengths(path)[-1], np.hypot(*(path[-1] - path[0]))
+    length = _lengths(path)[-1]
+    gap = np.hypot(*(path[-1] - path[0]))
     if length > 3 * slack and gap < max(slack, 0.12 * length):
         return _looped(labels, borders, path)
     path = evenly(path, slack / 8)
@@ -92,7 +93,9 @@ def lassoed(
 
 def offset(labels: Tiles, distance: int) -> BorderChange:
     """Grow every lesion by `distance`, or shrink it if that is negative."""
-    nothing, bounds, radius = Tiles.full(labels.shape), labels.bounds(LESION), abs(distance)
+    nothing = Tiles.full(labels.shape)
+    bounds = labels.bounds(LESION)
+    radius = abs(distance)
     if bounds is None or not distance:
         return nothing, nothing
     corners = np.array([[part.start for part in bounds], [part.stop for part in bounds]])
@@ -131,7 +134,8 @@ def steadied(path: np.ndarray, tremor: float) -> np.ndarray:
 
 def _looped(labels: Tiles, borders: Sequence[Border], loop: np.ndarray) -> BorderChange:
     """A new lesion, which replaces any that it mostly covers or lies wholly inside."""
-    added, removed = footprints.polygon(labels.shape, loop), Tiles.full(labels.shape)
+    added = footprints.polygon(labels.shape, loop)
+    removed = Tiles.full(labels.shape)
     ring = loop.astype(np.float32)
     for border in borders:
         corners = border.points.astype(np.float32)
@@ -142,7 +146,7 @@ def _looped(labels: Tiles, borders: Sequence[Border], loop: np.ndarray) -> Borde
 
 
 def _is_redrawn(old: np.ndarray, loop: np.ndarray) -> bool:
-    """Judged on a small drawing of both."""
+    """Whether a loop is meant to replace an old outline, judged on a small drawing of both."""
     low = np.minimum(old.min(0), loop.min(0))
     factor = 250 / max(1, (np.maximum(old.max(0), loop.max(0)) - low).max())
     before, after = (
@@ -179,7 +183,12 @@ def _replaced(
 ) -> BorderChange:
     window = footprints.window_around(affected, 1, shape)
     before, after = (footprints.inside(each, window) for each in (border.points, points))
-    gained, lost = (before > after, after) if border.is_hole else (after > before, before > after)
+    if border.is_hole:
+        gained = before & ~after
+        lost = after
+    else:
+        gained = after & ~before
+        lost = before & ~after
     return Tiles.full(shape).marked(window, gained), Tiles.full(shape).marked(window, lost)
 
 

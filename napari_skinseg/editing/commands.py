@@ -15,7 +15,7 @@ class Suggestion:
     """What the mask would be if this were accepted. It holds for one revision only.
 
     A proposal comes from the assistant, a prediction from a model, and a preview from a clean-up.
-    The built-in starter's outline stands in for a prediction.
+    The built-in starter's outline takes the place of a prediction.
     """
 
     kind: Literal["proposal", "prediction", "starter", "preview"]

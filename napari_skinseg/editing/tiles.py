@@ -31,7 +31,8 @@ def _uniform(value: int) -> _Tile:
 
 
 def _tile_of(pixels: np.ndarray) -> _Tile:
-    low, high = int(pixels.min()), int(pixels.max())
+    low = int(pixels.min())
+    high = int(pixels.max())
     if low == high:
         return _uniform(low)
     own = np.array(pixels, np.uint8)
@@ -91,7 +92,8 @@ class Tiles:
     def crop(self, window: Window) -> np.ndarray:
         array = np.empty([part.stop - part.start for part in window], np.uint8)
         for at, own in self._within(window):
-            pixels, shared = self._tiles[at].pixels, _overlap(own, window)
+            pixels = self._tiles[at].pixels
+            shared = _overlap(own, window)
             array[_shifted(shared, window)] = (
                 pixels[_shifted(shared, own)] if pixels.ndim else pixels
             )

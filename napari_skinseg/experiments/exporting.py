@@ -7,7 +7,7 @@ from pathlib import Path
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.study.export import MaskFormat, export_study
-from napari_skinseg.study.export_sources import Drawn, Predicted, Source
+from napari_skinseg.study.export_sources import Drawn, MaskSource, Predicted
 from napari_skinseg.study.folder import Study
 
 
@@ -53,7 +53,7 @@ def export(
     >>> skinseg.export(skinseg.Study("study"), "exported")
     []
     """
-    source: Source = Drawn.by(study, annotator)
+    source: MaskSource = Drawn.by(study, annotator)
     if model is not None:
         if annotator:
             raise SkinsegError("An export holds one set of masks. Choose an annotator or a model.")

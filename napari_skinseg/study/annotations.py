@@ -192,7 +192,8 @@ def _check(study: Study, case_id: str, annotator: str, annotation: Annotation) -
 def _thin(versions: list[MaskVersion], newest: int) -> None:
     """Delete old drafts, so that half of them go each time that their age doubles."""
     drafts = {version.number: version for version in versions if not version.approved}
-    age, step = _DRAFTS_KEPT, 2
+    age = _DRAFTS_KEPT
+    step = 2
     while age < newest:
         draft = drafts.get(newest - age)
         if draft and draft.number % step and not draft.path.with_suffix(".keep").exists():
@@ -200,7 +201,8 @@ def _thin(versions: list[MaskVersion], newest: int) -> None:
                 # Masks of format 1 stay, as part of that format's backup.
                 if read_save_record(draft).format > 1:
                     draft.path.unlink()
-        age, step = 2 * age, 2 * step
+        age *= 2
+        step *= 2
 
 
 def _imported_labels(version: MaskVersion) -> np.ndarray | None:

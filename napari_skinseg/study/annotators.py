@@ -38,9 +38,11 @@ def rename_annotator(study: Study, old: str, new: str) -> list[str]:
         lines = []
         if other is not None and other != annotator:
             # The lead's masks stay where they are, so that no approved truth changes.
-            leads = annotator == study.manifest.lead_annotator
-            annotator, gone = (annotator, other) if leads else (other, annotator)
-            lines = _merge(study, gone, annotator)
+            if annotator == study.manifest.lead_annotator:
+                lines = _merge(study, gone=other, kept=annotator)
+            else:
+                lines = _merge(study, gone=annotator, kept=other)
+                annotator = other
         with study.editing() as manifest:
             manifest.annotators = [
                 each.renamed(new) if each.id == annotator else each for each in manifest.annotators

@@ -26,9 +26,10 @@ def home_of(path: Path) -> str:
 
 
 class CaseNames:
-    """`paths` gives each case id's file, and `given` the names that people know the ids by.
+    """An index from names to case ids.
 
-    `stems` replaces the files' own names, for a naming rule that uses only a part of them.
+    `paths` gives each id's file, and `given` the names that people know the ids by. `stems`
+    replaces the files' own names, for a naming rule that uses only a part of them.
     """
 
     def __init__(
@@ -69,7 +70,9 @@ class CaseNames:
             found = min(filter(None, sharing), key=len, default=found)
         homes = {key: self._folders(key) for key in found}
         shared = {
-            key: len({*near} & {*home}) for key, home in homes.items() if not _rivals(near, home)
+            key: len({*near} & {*home})
+            for key, home in homes.items()
+            if not _in_other_numbered_folder(near, home)
         }
         most = max(shared.values(), default=0)
         return [key for key, count in shared.items() if count == most]
@@ -98,10 +101,10 @@ class CaseNames:
 
 
 def _unpadded(name: str) -> str:
-    return name.lstrip("0") or "0" if name.isdigit() else name
+    return (name.lstrip("0") or "0") if name.isdigit() else name
 
 
-def _rivals(written: list[str], home: list[str]) -> bool:
+def _in_other_numbered_folder(written: list[str], home: list[str]) -> bool:
     """Whether a name is filed under one numbered folder, such as P3, and the case under another."""
 
     def patterns(ours: list[str], theirs: list[str]) -> set[str]:

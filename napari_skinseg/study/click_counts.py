@@ -15,7 +15,7 @@ def click_counts(study: Study, annotator: str) -> list[int]:
         for version in approved[:1]:
             with suppress(SkinsegError), reading(version.path):
                 notes = read_notes(version.path)
-                drawn = not any(origin["kind"] == "generator" for origin in notes["origins"])
-                if drawn and not notes["arrived"]:
+                is_drawn = not any(origin["kind"] == "generator" for origin in notes["origins"])
+                if is_drawn and not notes["arrived"]:
                     counts.append((notes["saved_at"], len(notes["clicks"])))
     return [count for _, count in sorted(counts, key=lambda each: each[0])]

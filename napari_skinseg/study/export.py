@@ -24,7 +24,7 @@ from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_p
 from napari_skinseg.scoring import lesions
 from napari_skinseg.scoring.class_spectra import class_spectra
 from napari_skinseg.study.cubes import input_files, open_case
-from napari_skinseg.study.export_sources import Drawn, Source
+from napari_skinseg.study.export_sources import Drawn, MaskSource
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.lesions import lesions_in, measure_case
 from napari_skinseg.study.maps import MAP_COLUMNS, map_means, maps_of
@@ -34,7 +34,6 @@ from napari_skinseg.study.regions import REGION_COLUMNS, region_rows
 
 MaskFormat = Literal["png", "tiff", "envi", "binary", "geojson", "imagej", "coco", "overlay"]
 
-Row = dict[str, Any]
 
 # Where each format puts a case's mask. The first file is the one that is named to its writer.
 _FILES = {
@@ -61,7 +60,7 @@ _TABLES = {
 def export_study(
     study: Study,
     out: Path,
-    source: Source,
+    source: MaskSource,
     mask_format: MaskFormat = "png",
     cubes: bool = False,
     nnunet: bool = False,
@@ -72,15 +71,14 @@ def export_study(
         raise SkinsegError(f"'{mask_format}' is not a format. Choose from: {', '.join(_FILES)}.")
     included = [case for case in study.cases if not case.excluded]
     masked = {case.name for case in included if source.status(case) in ("approved", "predicted")}
-    targets = [pattern.format(name) for name in sorted(masked) for pattern in _FILES[mask_format]]
-    targets += [f"cubes/{case.name}{end}" for case in included for end in (".hdr", ".img") if cubes]
-    targets += [*_TABLES, _COCO] if mask_format == "coco" else _TABLES
     record = ExportRecord(out, input_files(study))
-    record.guard(out / target for target in targets)
+    with_cube = [case.name for case in included] if cubes else []
+    record.guard(out / name for name in _file_names(mask_format, sorted(masked), with_cube))
     if nnunet:
         approved = [case for case in included if Drawn(study).status(case) == "approved"]
         export_nnunet(study, approved, out / "nnunet", on_progress)
-    writer, problems = _Writer(study, out, source, mask_format, record), []
+    writer = _Writer(study, out, source, mask_format, record)
+    problems = []
     for case in counting(study.cases, "Exporting", on_progress):
         try:
             writer.add_case(case, with_mask=case.name in masked)
@@ -105,7 +103,7 @@ def export_study(
 
 
 def check_figure_name(study: Study | None, path: Path, inputs: Iterable[Path] = ()) -> None:
-    """A figure may replace any file that the user names, but for an input or a stored mask."""
+    """Refuse a figure's name if its ending is unknown, or it is an input or a stored mask."""
     check_suffix(path)
     if path.exists():
         protected = {each.resolve() for each in (*inputs, *(input_files(study) if study else ()))}
@@ -116,9 +114,24 @@ def check_figure_name(study: Study | None, path: Path, inputs: Iterable[Path] = 
             )
 
 
+def _file_names(mask_format: MaskFormat, with_mask: list[str], with_cube: list[str]) -> list[str]:
+    """The files that an export will write, from the names of its cases."""
+    names = [pattern.format(case) for case in with_mask for pattern in _FILES[mask_format]]
+    names += [f"cubes/{case}{ending}" for case in with_cube for ending in (".hdr", ".img")]
+    names += _TABLES
+    if mask_format == "coco":
+        names.append(_COCO)
+    return names
+
+
 class _Writer:
     def __init__(
-        self, study: Study, out: Path, source: Source, mask_format: MaskFormat, record: ExportRecord
+        self,
+        study: Study,
+        out: Path,
+        source: MaskSource,
+        mask_format: MaskFormat,
+        record: ExportRecord,
     ) -> None:
         self._study = study
         self._out = out
@@ -127,7 +140,7 @@ class _Writer:
         self._record = record
         self.with_several_lesions: set[str] = set()
         self._coco = CocoWriter(source.classes)
-        self._rows: dict[str, list[Row]] = {name: [] for name in _TABLES}
+        self._rows: dict[str, list[dict[str, Any]]] = {name: [] for name in _TABLES}
 
     def add_case(self, case: Case, with_mask: bool) -> None:
         row = _described(case)
@@ -139,14 +152,15 @@ class _Writer:
             found = region_rows(open_case(self._study, case), case)
             self._add_rows("region_spectra.csv", case, found)
 
-    def _add_mask(self, case: Case, row: Row) -> None:
+    def _add_mask(self, case: Case, row: dict[str, Any]) -> None:
         mask, origins = self._source.mask(case)
         fillers = (str(origin) for origin in origins if not origin.by_hand)
         row["filled_by"] = "; ".join(dict.fromkeys(fillers))
         self._write_mask(case, mask)
         self._write_lesion_map(case, mask)
         cube = open_case(self._study, case)
-        digest, labels = digest_of(cube, self._study.digest_folder), mask.labels
+        digest = digest_of(cube, self._study.digest_folder)
+        labels = mask.labels
         self._add_rows("measurements.csv", case, measure_case(case, labels, digest.colour))
         self._add_rows("class_spectra.csv", case, class_spectra(cube, labels, dict(mask.classes)))
         maps = maps_of(self._study)
@@ -163,7 +177,7 @@ class _Writer:
             write_table(self._out / name, [*columns, *extra], self._rows[name])
             self._record.add([self._out / name])
 
-    def _add_rows(self, table: str, case: Case, rows: Iterable[Row]) -> None:
+    def _add_rows(self, table: str, case: Case, rows: Iterable[dict[str, Any]]) -> None:
         self._rows[table] += [{"case": case.name} | row for row in rows]
 
     def _write_lesion_map(self, case: Case, mask: Mask) -> None:
@@ -192,8 +206,10 @@ class _Writer:
         self._record.add(written)
 
 
-def _described(case: Case) -> Row:
-    row: Row = {_kept_title(name): _without_folders(text) for name, text in case.columns.items()}
+def _described(case: Case) -> dict[str, Any]:
+    row: dict[str, Any] = {
+        _kept_title(name): _without_folders(text) for name, text in case.columns.items()
+    }
     approximate = case.recording.digest_only and "approximate spectra, from a pack"
     return row | {
         "case": case.name,
@@ -213,5 +229,6 @@ def _kept_title(name: str) -> str:
 
 
 def _without_folders(text: str) -> str:
-    """A kept column may hold the paths of the cubes."""
-    return re.split(r"[\\/]", text)[-1] if re.match(r"(/|~/|[A-Za-z]:[\\/]|\\\\)\S", text) else text
+    """Only the file's name, if a cell of the case table is a whole path."""
+    is_path = re.match(r"(/|~/|[A-Za-z]:[\\/]|\\\\)\S", text)
+    return re.split(r"[\\/]", text)[-1] if is_path else text

@@ -55,7 +55,7 @@ class Drawn:
 
 
 class Predicted:
-    """`model` is a version's number, perhaps after a v, or "current"."""
+    """A model's predictions. `model` is a version's number, perhaps after a v, or "current"."""
 
     def __init__(self, study: Study, model: int | str, predict: Predict) -> None:
         self._study = study
@@ -84,4 +84,4 @@ class Predicted:
         return Mask(prediction.labels, lesion_only, self.classes, origin_notes(origins)), origins
 
 
-Source = Drawn | Predicted
+MaskSource = Drawn | Predicted

@@ -199,7 +199,17 @@ def _report_files(plan: Plan, found: Found) -> None:
     if found.references:
         listed = some(dict.fromkeys(path.name for path in found.references))
         plan.notes.append(f"References, which are not cases: {listed}.")
-    table = intake.table and intake.table.absolute()
+    _report_unused(plan, found)
+    if not plan.is_checked:
+        checked = sum(entry.checked for entry in plan.entries)
+        plan.notes.append(
+            f"{checked:,} images and their masks were checked in full. The others are checked while"
+            " they are added."
+        )
+
+
+def _report_unused(plan: Plan, found: Found) -> None:
+    table = plan.intake.table and plan.intake.table.absolute()
     for reason, paths in found.passed_over.items():
         if names := [path.name for path in dict.fromkeys(paths) if path != table]:
             endings = {Path(name).suffix.lower(): name for name in reversed(names)}
@@ -210,12 +220,6 @@ def _report_files(plan: Plan, found: Found) -> None:
             plan.notes.append(
                 f"Not used ({reason}): {some(ordered, max(5, len(firsts)))}.{way_out}"
             )
-    if not plan.is_checked:
-        checked = sum(entry.checked for entry in plan.entries)
-        plan.notes.append(
-            f"{checked:,} images and their masks were checked in full. The others are checked while"
-            " they are added."
-        )
 
 
 def _store_cases(plan: Plan, manifest: Manifest, replacing: set[Change]) -> None:

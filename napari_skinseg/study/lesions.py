@@ -145,9 +145,10 @@ def visits(study: Study) -> list[dict[str, Any]]:
 
 
 def changes(seen: Sequence[Visit]) -> Iterator[dict[str, Any]]:
-    """Each visit against the first. A change is a share, and needs both pixel sizes to be known.
+    """A row for each visit, which compares it with the first.
 
-    The spectral angle is in degrees, and needs the same bands.
+    A change is a share, and needs both pixel sizes. The spectral angle is in degrees, and needs the
+    same bands.
     """
     for visit in seen:
         first = seen[0]
@@ -204,6 +205,7 @@ def box_around(inside: np.ndarray) -> tuple[slice, ...]:
 
 def _angle(first: np.ndarray, second: np.ndarray) -> float:
     known = np.isfinite(first + second)
-    first, second = first[known], second[known]
+    first = first[known]
+    second = second[known]
     cosine = first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-30)
     return float(np.degrees(np.arccos(np.clip(cosine, -1, 1))))

@@ -28,7 +28,8 @@ MAP_COLUMNS = ("lesion", "lesion_id", "map", "expression", "lesion_mean", "skin_
 def maps_of(study: Study | None, also: IndexMap | None = None) -> list[IndexMap]:
     """The usual maps, the study's own, and `also` one that may be kept nowhere."""
     own = study.manifest.maps if study else []
-    return list(dict.fromkeys([*USUAL_MAPS, *own, *filter(None, [also])]))
+    extra = [also] if also else []
+    return list(dict.fromkeys([*USUAL_MAPS, *own, *extra]))
 
 
 def add_map(study: Study, name: str, expression: str) -> None:
@@ -57,7 +58,8 @@ def add_map(study: Study, name: str, expression: str) -> None:
 
 
 def checked_map(name: str, expression: str) -> IndexMap:
-    name, expression = checked_name(name), tidy_name(expression)
+    name = checked_name(name)
+    expression = tidy_name(expression)
     parse(expression)
     if name.casefold() in map(str.casefold, [*VIEWS, *(each.name for each in USUAL_MAPS)]):
         raise SkinsegError(f"'{name}' is the name of a built-in view. Choose another.")
@@ -100,7 +102,7 @@ def map_picture(study: Study, case: Case, chosen: IndexMap) -> Picture:
         raise SkinsegError(f"{chosen.name} cannot be made of {case.name}. {reason}")
     values = index_map(cube, chosen.expression)
     bar = MAP_COLOURS, contrast_limits(values), chosen.expression
-    caption = SYNTHETIC * case.synthetic
+    caption = SYNTHETIC if case.synthetic else ""
     return Picture(values, case.size, chosen.name, *bar, pixel_mm=case.pixel_mm, caption=caption)
 
 
@@ -114,9 +116,12 @@ def map_means(
     if cube.scale == "photograph":
         return
     numbers, lesions = lesions_in(case, labels)
+    # Each lesion is the zone of its number, and the skin is the zone after the last of them.
     zones = np.where(labels == LESION, numbers, 0) + (len(lesions) + 1) * (labels == SKIN)
     present = np.flatnonzero(np.bincount(numbers.ravel())[1:]) + 1
-    for name, expression, values in _maps(cube, digest, maps) if len(present) else ():
+    if not len(present):
+        return
+    for name, expression, values in _maps(cube, digest, maps):
         known = np.isfinite(values)
         counts, totals = (
             np.bincount(zones[known], weights, len(lesions) + 2)

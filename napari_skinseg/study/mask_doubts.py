@@ -28,7 +28,7 @@ def pairing_doubts(pairing: Pairing, pictures: Mapping[str, Path]) -> dict[MaskF
     doubts = {}
     for picture, file in paired:
         home = next((each for each in file.path.parents[:2] if each in with_pictures), None)
-        subjects = _OTHER_SUBJECTS & _last_words(file.path) - _last_words(picture)
+        subjects = _OTHER_SUBJECTS & (_last_words(file.path) - _last_words(picture))
         if subjects:
             doubts[file] = f"may outline something else, going by the word '{min(subjects)}'"
         elif home is not None and not picture.is_relative_to(home):
@@ -56,7 +56,8 @@ def _is_shifted(pairing: Pairing, pictures: Mapping[str, Path]) -> bool:
     if not pairing.unmatched:
         return False
     files = [*pairing.unmatched, *(file for found in pairing.masks.values() for file in found)]
-    masks, images = _numbers(list(map(named_path, files))), _numbers(list(pictures.values()))
+    masks = _numbers(list(map(named_path, files)))
+    images = _numbers(list(pictures.values()))
     return bool(masks) and any(masks == {number + step for number in images} for step in (-1, 1))
 
 

@@ -17,11 +17,12 @@ from napari_skinseg.study.mask_import import mask_for
 from napari_skinseg.study.plans import Entry, Plan
 
 HEIGHT = 110
-_MOST, _WIDEST = 6, 170
+_MOST = 6
+_WIDEST = 170
 
 
 def mask_previews(plan: Plan) -> list[tuple[str, np.ndarray]]:
-    """Each a case's name and a small uint8 (row, column, 3) picture. Doubtful masks come first."""
+    """Case names, each with a small uint8 (row, column, 3) picture. Doubtful masks come first."""
     folder = plan.intake.folder
     classes = Study(folder).classes if is_study(folder) else NAMES
     masked = [entry for entry in plan.entries if entry.masks]
@@ -38,7 +39,7 @@ def mask_previews(plan: Plan) -> list[tuple[str, np.ndarray]]:
 
 
 def _small_picture(plan: Plan, entry: Entry) -> np.ndarray:
-    """From only the rows that it shows, since a cube may be gigabytes."""
+    """A thumbnail, read from only the rows that it shows, since a cube may be gigabytes."""
     cube = open_with(entry.path, plan.options)
     rows, columns = cube.shape[1:]
     zoom = min(HEIGHT / rows, _WIDEST / columns)

@@ -8,7 +8,8 @@ from pathlib import PurePath
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.masks.naming import bare_name
 
-NAME, ANNOTATOR = "{name}", "{annotator}"
+NAME = "{name}"
+ANNOTATOR = "{annotator}"
 
 _PARTS = {NAME: r"(?P<name>[^/]+?)", ANNOTATOR: r"(?P<annotator>[^/]+?)", "*": r"[^/]*"}
 

@@ -121,33 +121,38 @@ def _copies(study: Study, identified: bool) -> dict[str, Case]:
     copies = {}
     for number, case in enumerate(cases, 1):
         name = case.name if identified else f"case-{number:03d}"
-        recording = Recording(
-            paths=[f"digests/{name}{packed_cubes.SUFFIX}"],
-            # References are found again by their fingerprints, as their names may tell too much.
-            options=case.recording.options.model_copy(update=dict.fromkeys(REFERENCE_FIELDS)),
-            key=new_token(),
-            digest_only=True,
-            **case.recording.model_dump(include=_RECORDED),
-        )
-        group = f"group-{numbers[groups[case.id]]:03d}"
-        if identified:
-            copies[case.id] = case.updated(recording=recording, test=case.id in reserved)
-        else:
-            copies[case.id] = Case(
-                id=name,
-                name=name,
-                recording=recording,
-                patient=group,
-                lesions=[Lesion(id=lesion.id, pixel=lesion.pixel) for lesion in case.lesions],
-                regions=[
-                    region.model_copy(update={"name": f"Region {at}"})
-                    for at, region in enumerate(case.regions, 1)
-                ],
-                test=case.id in reserved,
-                excluded=case.excluded and "excluded in the study",
-                **case.model_dump(include={"token", "pixel_mm", "synthetic", "assigned"}),
-            )
+        copy = case.updated(recording=_packed_recording(case, name), test=case.id in reserved)
+        patient = f"group-{numbers[groups[case.id]]:03d}"
+        copies[case.id] = copy if identified else _anonymised(copy, name, patient)
     return copies
+
+
+def _packed_recording(case: Case, name: str) -> Recording:
+    return Recording(
+        paths=[f"digests/{name}{packed_cubes.SUFFIX}"],
+        # References are found again by their fingerprints, as their names may tell too much.
+        options=case.recording.options.model_copy(update=dict.fromkeys(REFERENCE_FIELDS)),
+        key=new_token(),
+        digest_only=True,
+        **case.recording.model_dump(include=_RECORDED),
+    )
+
+
+def _anonymised(case: Case, name: str, patient: str) -> Case:
+    """A new case with only the fields that are named here, so that no later field leaks."""
+    return Case(
+        id=name,
+        name=name,
+        recording=case.recording,
+        patient=patient,
+        lesions=[Lesion(id=lesion.id, pixel=lesion.pixel) for lesion in case.lesions],
+        regions=[
+            region.model_copy(update={"name": f"Region {at}"})
+            for at, region in enumerate(case.regions, 1)
+        ],
+        excluded=case.excluded and "excluded in the study",
+        **case.model_dump(include={"token", "test", "pixel_mm", "synthetic", "assigned"}),
+    )
 
 
 def _pack_case(study: Study, case: Case, packed: Study, copy: Case) -> None:

@@ -107,16 +107,19 @@ def _only_says_mask(text: str) -> bool:
 
 
 def _usual_claim(cases: CaseNames, mask: MaskFile) -> Claim | None:
-    """The case's name, or its folder's, with nothing but words for a mask and a rater's id."""
-    path, stem = named_path(mask), _stem(mask)
+    """Pair a mask that is named after a case or its folder, plus only mask words and a rater."""
+    path = named_path(mask)
+    stem = _stem(mask)
     folders = path.parts[:-1]
     by_folder = path.parent.name if _RATERS_FOLDER.fullmatch(path.parent.name) else None
     for find in (cases.matching, cases.in_folder):
         for prefix, name, suffix in _splits(stem):
             rater = _RATER.search(suffix)
-            told = suffix[: rater.start()] if rater else suffix
-            if _only_says_mask(f"{prefix} {told}") and (owners := find(folded(name), folders)):
-                pattern = f"{prefix}{NAME}{told}"
+            before_rater = suffix[: rater.start()] if rater else suffix
+            if _only_says_mask(f"{prefix} {before_rater}") and (
+                owners := find(folded(name), folders)
+            ):
+                pattern = f"{prefix}{NAME}{before_rater}"
                 if rater:
                     more = suffix[rater.end() :]
                     pattern += ANNOTATOR + (more if _only_says_mask(more) else f"{more[0]}*")
@@ -154,8 +157,11 @@ def _renamed(cases: CaseNames, pattern: str) -> CaseNames:
 def _learnt_claims(
     cases: CaseNames, masks: list[MaskFile], earlier: dict[MaskFile, Claim]
 ) -> dict[MaskFile, Claim]:
-    """A rule that holds for only a few of the files is chance, as when IMG_1_2 is not here and
-    its mask would go to IMG_1."""
+    """Pair masks by the rules, learnt from their names, that hold for half of the files or more.
+
+    A rule that holds for only a few is chance, as when IMG_1_2 is not here and its mask would go
+    to IMG_1.
+    """
     taken = {owner for claim in earlier.values() for owner in claim.owners}
     if not masks or len(taken) == len(cases.paths):
         return {}
@@ -168,7 +174,8 @@ def _learnt_claims(
             if len(claim.owners) == 1 and claim.owners[0] not in taken
         }
         paired = len({claim.owners[0] for claim in claims.values()})
-        if 2 * paired >= possible and paired > bool(re.search(r"\d", rule.mask)):
+        fewest = 2 if re.search(r"\d", rule.mask) else 1
+        if 2 * paired >= possible and paired >= fewest:
             scored.append((paired, claims))
     learnt: dict[MaskFile, Claim] = {}
     # Where two rules give a case different masks, both stay, so that it is refused as ambiguous.
@@ -188,15 +195,13 @@ def _candidates(cases: CaseNames, masks: list[MaskFile]) -> list[Rule]:
                 affixes = f"{prefix} {suffix}"
                 # nevus_1 is not the image of melanoma_1_mask.
                 if (image == NAME or _only_says_mask(affixes)) and renamed.matching(folded(name)):
-                    if label_named(affixes, NAMES) in (None, LESION) and not _is_cut(
-                        prefix, name, suffix
-                    ):
+                    if label_named(affixes, NAMES) in (None, LESION) and not _is_cut(name, suffix):
                         counts[Rule(f"{prefix}{NAME}{suffix}", image)] += 1
                     break
     return [rule for rule, _ in counts.most_common(12) if "*" not in rule.mask]
 
 
-def _is_cut(prefix: str, name: str, suffix: str) -> bool:
+def _is_cut(name: str, suffix: str) -> bool:
     """Whether a case's name runs on into a longer one, as 12 does in 12b."""
     return name[-1].isdigit() and suffix[:1].isalpha() and not _only_says_mask(suffix)
 
@@ -204,7 +209,8 @@ def _is_cut(prefix: str, name: str, suffix: str) -> bool:
 def _image_patterns(cases: CaseNames) -> list[str]:
     """The whole name, and the name without the words that most images start or end with."""
     stems = list(cases.stems.values())
-    starts, ends = defaultdict(list), defaultdict(list)
+    starts = defaultdict(list)
+    ends = defaultdict(list)
     for stem in stems:
         tokens = words(stem) or [""]
         starts[tokens[0]].append(stem)

@@ -94,6 +94,8 @@ def _plan_mask(
         planned.doubt = _INVERTED
     elif is_unfilled(mask) and plan.intake.doubtful_masks != "keep":
         planned.doubt = "may be an outline that was not filled"
+    elif mask.notes.get("draft") and mask.labels.all() and plan.intake.doubtful_masks != "keep":
+        planned.doubt = "had not been approved"  # The viewer rescued it from a full disk.
     entry.flags += mask.remarks
     if not mask.labels.all():
         entry.flags.append("its mask has unlabelled pixels, so it is a draft")
@@ -115,7 +117,8 @@ def _best_copy(
 
     One that is not a mask is passed over, as it may be the photograph.
     """
-    masks, problems = {}, []
+    masks = {}
+    problems = []
     for file in found:
         try:
             masks[file] = mask_for(entry.case, file, plan.intake, study.classes if study else NAMES)
@@ -126,7 +129,8 @@ def _best_copy(
         raise (unclear or problems)[0]
     (best, mask), *others = masks.items()
     for _, other in others:
-        first, second = mask.labels == LESION, other.labels == LESION
+        first = mask.labels == LESION
+        second = other.labels == LESION
         if 2 * np.sum(first & second) < _SAME_OUTLINE * (first.sum() + second.sum()):
             raise _ambiguous(entry, found)
     exact = [other for file, other in others if not any(_lossiness(file))]
@@ -176,8 +180,10 @@ def _lesion_pixels(labels: np.ndarray) -> str:
 
 
 def _lone_values(entries: Mapping[str, Entry], refusals: list[_Refusal]) -> list[_Refusal]:
-    """Withdraw the maps that show only one class, such as normal tissue. They look like plain
-    lesion masks, but the other maps of their data set give them away."""
+    """Withdraw the masks that show only one of their data set's classes, such as normal tissue.
+
+    Each looks like a plain lesion mask, but the other masks use its value for one of several.
+    """
     planned = [(entry, mask) for entry in entries.values() for mask in entry.masks if mask.assumed]
     unclear = [each for _, _, each in refusals if isinstance(each, AmbiguousMaskError)]
     classes = {value for problem in unclear for value in problem.values}
@@ -199,7 +205,7 @@ def _one_of_several(mask: PlannedMask) -> AmbiguousMaskError:
 
 
 def _report_refusals(plan: Plan, refusals: list[_Refusal]) -> None:
-    """An array in a cube's own file that nobody asked for is worth a note, but is no failure."""
+    """Record refused masks as problems, or as notes if they were only found in a cube's file."""
     unasked = []
     for entry, file, problem in refusals:
         if isinstance(problem, AmbiguousMaskError):

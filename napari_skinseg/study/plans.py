@@ -18,11 +18,11 @@ Polarity = Literal["keep", "invert"]
 
 @dataclass(frozen=True)
 class Intake:
-    """Without `images`, the masks and the table apply to the cases already in the study.
+    """What a user asks to add, as for `add`.
 
-    `pair_by` is a naming rule. `doubtful_masks` says what to do with masks that look inverted
-    or otherwise wrong.
-    The cases whose files are in `unticked` are left out when the plan is committed.
+    Without `images`, the masks and the table apply to the cases already in the study. `pair_by` is
+    a naming rule. `doubtful_masks` says what to do with masks that look inverted or otherwise
+    wrong. The cases whose files are in `unticked` are left out when the plan is committed.
     """
 
     folder: Path
@@ -53,9 +53,12 @@ class Change:
 
 @dataclass
 class PlannedMask:
-    """`annotator` is a name, or None for whoever adds it. `newest` is the number of that person's
-    newest version when the plan was made. `displaces` is set if that is work worth keeping.
-    A `doubt` says why it is added as a draft."""
+    """A mask that the plan adds.
+
+    `annotator` is a name, or None for whoever adds it. `newest` is the number of that person's
+    newest version when the plan was made, and `displaces` is set if that is work worth keeping.
+    `assumed` is the value that was taken for lesion. A `doubt` says why it is added as a draft.
+    """
 
     file: MaskFile
     annotator: str | None = None
@@ -90,10 +93,11 @@ class Entry:
 
 @dataclass
 class Plan:
-    """`problems` are files that will be left out, and `notes` are worth knowing.
+    """What adding will do, or has done.
 
-    `rules` are the naming rules that paired the masks, commonest first. `unclear_values`
-    are the masks' values and class names that need a meaning.
+    `problems` are files that are left out, and `notes` are worth knowing. `rules` are the naming
+    rules that paired the masks, commonest first. `unclear_values` are the masks' values and class
+    names that need a meaning.
     """
 
     intake: Intake

@@ -21,7 +21,7 @@ _MODELS_KEPT = 3
 
 @dataclass(frozen=True)
 class Score:
-    """`dice` is against the approved truth that `truth` names, if there is one."""
+    """How unsure a prediction is, and its Dice against the approved truth that `truth` names."""
 
     doubt: float
     dice: float | None
@@ -29,13 +29,10 @@ class Score:
 
 
 def truth_name(study: Study, case_id: str) -> str:
-    """Changes whenever the case's truth does."""
+    """A name for the case's approved truth, which changes whenever that does. Empty if none."""
     annotator = study.truth_annotator(case_id)
-    return "".join(
-        f"{annotator}/{each.number}"
-        for each in study.mask_versions(case_id, annotator)[-1:]
-        if each.approved
-    )
+    versions = study.mask_versions(case_id, annotator)
+    return f"{annotator}/{versions[-1].number}" if versions and versions[-1].approved else ""
 
 
 def store_prediction(study: Study, model: str, case: Case, prediction: Prediction) -> None:
@@ -54,9 +51,8 @@ def store_prediction(study: Study, model: str, case: Case, prediction: Predictio
             stream, labels=prediction.labels, probabilities=probabilities, notes=json.dumps(notes)
         )
     if first:
-        for old in sorted(path.parents[1].iterdir(), key=lambda folder: folder.stat().st_mtime)[
-            :-_MODELS_KEPT
-        ]:
+        by_age = sorted(path.parents[1].iterdir(), key=lambda folder: folder.stat().st_mtime)
+        for old in by_age[:-_MODELS_KEPT]:
             shutil.rmtree(old, ignore_errors=True)
 
 
@@ -69,7 +65,9 @@ def load_prediction(study: Study, model: str, case: Case) -> Prediction | None:
         sure_from = notes.get("sure_from", 0)
         choose = partial(choose_type, risk_order=study.manifest.risk_order, sure_from=sure_from)
         types = notes["types"]
-        lesion_type = (choose(types) if any(types.values()) else NO_LESION) if types else None
+        lesion_type = None
+        if types:
+            lesion_type = choose(types) if any(types.values()) else NO_LESION
         lesions = tuple(
             TypedLesion(tuple(pixel), choose(own), own) for pixel, own in notes["lesions"]
         )

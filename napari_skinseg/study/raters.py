@@ -31,7 +31,7 @@ class Agreement:
 
 
 def readers_among(study: Study, statuses: Mapping[str, Status]) -> list[str]:
-    """The ids of those with an approved mask, counting nobody twice."""
+    """The ids of those with an approved mask. "Eva" and "Eva (merged)" count as one person."""
     people: dict[str, str] = {}
     lead = study.manifest.lead_annotator
     for annotator in sorted(statuses, key=lambda each: (each != lead, len(each))):
@@ -52,7 +52,8 @@ def approved_masks(study: Study, case_id: str) -> dict[str, Annotation]:
 def agreements(masks: dict[str, Annotation]) -> list[Agreement]:
     found = []
     for (first, one), (second, other) in combinations(masks.items(), 2):
-        ours, theirs = np.asarray(one.labels), np.asarray(other.labels)
+        ours = np.asarray(one.labels)
+        theirs = np.asarray(other.labels)
         scored = (ours != IGNORE) & (theirs != IGNORE)
         pair = (ours == LESION) & scored, (theirs == LESION) & scored
         scores = overlap(*pair, int(scored.sum())) | boundary(*pair)

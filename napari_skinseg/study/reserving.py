@@ -16,7 +16,8 @@ def reserve_unlabelled(study: Study) -> set[str]:
     Returns the ids of all held-out cases.
     """
     cases = study.known_cases
-    groups, tests = patient_groups(cases), reserved_for_testing(cases)
+    groups = patient_groups(cases)
+    tests = reserved_for_testing(cases)
     present = [case for case in study.cases if not case.excluded and case.id not in tests]
     patients = list(dict.fromkeys(groups[case.id] for case in present))
     begun = {groups[case.id] for case in cases if study.annotators(case.id)}

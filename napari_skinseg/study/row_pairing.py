@@ -24,7 +24,9 @@ def pair_rows(
     cases: CaseNames, rows: Sequence[CaseRow], table: Path
 ) -> tuple[dict[str, CaseRow], list[str], list[CaseRow]]:
     """The row of each case, the pairings that were refused, and the rows of no case."""
-    claims, refusals, unclaimed = defaultdict(list), [], []
+    claims = defaultdict(list)
+    refusals = []
+    unclaimed = []
     for row in rows:
         owners = _row_owners(cases, row)
         if len(owners) == 1:
@@ -67,7 +69,10 @@ def owners_of(cases: CaseNames, cell: str) -> list[str]:
 
 
 def _row_owners(cases: CaseNames, row: CaseRow) -> list[str]:
-    """A file's name outranks a column that may only number the rows. Other cells must agree."""
+    """The cases that a row may name.
+
+    A file's name outranks a column that may only number the rows. Other cells must agree.
+    """
     matches = {cell: set(owners_of(cases, cell)) for cell in row.names}
     files = [found for cell, found in matches.items() if cell.lower().endswith(_file_endings())]
     some = [found for found in matches.values() if found]

@@ -14,19 +14,20 @@ _SATURATED_SHARE = 0.01
 
 
 def cautions(cube: Cube) -> list[str]:
-    named_like_one = cube.scale == "counts" and re.match("white|dark|black", cube.path.name.lower())
-    found = [
-        saturation(cube),
-        named_like_one and "named like a reference; if it is one, choose it with --white or --dark",
-        cube.path.is_dir()
-        and cube.wavelengths is None
-        and "its grey pictures are taken for bands; if they are photographs, add them one by one",
-    ]
-    return [caution for caution in found if isinstance(caution, str)]
+    found = []
+    if saturated := saturation(cube):
+        found.append(saturated)
+    if cube.scale == "counts" and re.match("white|dark|black", cube.path.name.lower()):
+        found.append("named like a reference; if it is one, choose it with --white or --dark")
+    if cube.path.is_dir() and cube.wavelengths is None:
+        found.append(
+            "its grey pictures are taken for bands; if they are photographs, add them one by one"
+        )
+    return found
 
 
 def saturation(cube: Cube) -> str | None:
-    """Judged on every twentieth of the rows, by values at the top of a sensor's range."""
+    """A warning if many values, in about twenty of the rows, are at a sensor's limit."""
     if cube.scale == "photograph":
         return None
     rows = range(0, cube.shape[1], max(1, cube.shape[1] // 20))

@@ -73,8 +73,10 @@ def _sample(study: Study, case: Case, labels: np.ndarray) -> CaseSamples:
     try:
         parts = {(value, 0): sample_spectra(cube, labels == value) for value in sorted(present)}
         numbers, lesions = lesions_in(case, labels)
-        for number in range(1, min(len(lesions), _MOST_LESIONS) + 1) if len(lesions) > 1 else ():
-            parts[LESION, number] = sample_spectra(cube, (numbers == number) & (labels == LESION))
+        if len(lesions) > 1:
+            for number in range(1, min(len(lesions), _MOST_LESIONS) + 1):
+                inside = (numbers == number) & (labels == LESION)
+                parts[LESION, number] = sample_spectra(cube, inside)
     finally:
         cube.release()
     tags = np.repeat(np.reshape(list(parts), (-1, 2)), list(map(len, parts.values())), axis=0)

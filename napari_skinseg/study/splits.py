@@ -51,9 +51,9 @@ def reserved_for_testing(cases: Sequence[Case]) -> set[str]:
 
 
 def cases_seen(cases: Sequence[Case], fingerprints: Collection[str]) -> set[str]:
-    """The ids of every case of a patient who has any of those fingerprints, such as a model's
-    training cases."""
-    groups, known = patient_groups(cases), set(fingerprints)
+    """The ids of all cases of the patients who have a case with one of those fingerprints."""
+    groups = patient_groups(cases)
+    known = set(fingerprints)
     seen = {groups[case.id] for case in cases if case.recording.fingerprint in known}
     return {case.id for case in cases if groups[case.id] in seen}
 

@@ -32,7 +32,8 @@ def case_table(study: Study) -> pd.DataFrame:
     cases = summarise(study)["cases"]
     own_columns = pd.DataFrame([case.pop("columns") for case in cases])
     table = pd.DataFrame(cases, columns=None if cases else ["id", "patient", "diagnosis", "status"])
-    return table.join(own_columns, rsuffix="_table")
+    taken = {name: f"{name}_table" for name in table.columns}
+    return pd.concat([table, own_columns.rename(columns=taken)], axis=1)
 
 
 def measure_lesions(

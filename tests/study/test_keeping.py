@@ -147,6 +147,15 @@ def test_doubtful_strokes_are_not_trained_on_until_they_are_kept(tmp_path):
         skinseg.add(tmp_path / "study", [tmp_path / "in"], doubtful_masks="inverted")
 
 
+def test_a_rescued_draft_does_not_come_back_approved(small, tmp_path):
+    write_mask(
+        path := tmp_path / "sample_003.png",
+        Mask(np.asarray(strip(4).labels), notes={"draft": True}),
+    )
+    assert "had not been approved" in " ".join(skinseg.add(small, masks=path).notes)
+    assert small.status("sample_003") == "draft"
+
+
 def test_a_copy_without_its_references_leaves_the_case_as_it_was(tmp_path):
     envi(tmp_path / "in" / "a.hdr", counts())
     envi(tmp_path / "in" / "white.hdr", counts() * 2)

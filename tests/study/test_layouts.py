@@ -1,39 +1,17 @@
-"""Folders and tables as data sets and annotation tools lay them out."""
+"""Folders as data sets and annotation tools lay them out."""
 
-import datetime
 import shutil
 import unicodedata
 
 import numpy as np
-import openpyxl
 import pytest
 import scipy.io
 import tifffile
 
 import napari_skinseg as skinseg
-from napari_skinseg.scoring.risk import is_melanoma
 from napari_skinseg.study.annotations import load_annotation
-from napari_skinseg.study.splits import patient_groups
-from tests.making import SHARED, counts, envi, labels_of, link, needs_shared, photograph, picture
-
-SIZE = (24, 32)
-
-
-def spot(number):
-    return photograph(number, SIZE)[1]
-
-
-def lay_out(folder, *patterns, count=3):
-    """Images by the first pattern, and their masks by the others."""
-    for number in range(1, count + 1):
-        picture(folder / patterns[0].format(number), photograph(number, SIZE)[0])
-        for pattern in patterns[1:]:
-            picture(folder / pattern.format(number), spot(number) * np.uint8(255))
-
-
-def added(tmp_path, **options):
-    plan = skinseg.add(tmp_path / "study", [tmp_path / "in"], **options)
-    return plan, skinseg.Study(tmp_path / "study")
+from tests.making import counts, envi, labels_of, link, needs_shared, photograph, picture
+from tests.study.laying_out import FOLDERS, SIZE, added, lay_out, spot
 
 
 @pytest.mark.parametrize(
@@ -209,83 +187,6 @@ def test_links_that_loop_stop_nothing_else(tmp_path):
     assert (len(study.cases), "itself" in plan.notes[0]) == (3, True)
 
 
-def described(tmp_path, table, **options):
-    lay_out(tmp_path / "in", "a{}.png")
-    (tmp_path / "cases.csv").write_text(table, "utf-8")
-    plan, study = added(tmp_path, table=tmp_path / "cases.csv", **options)
-    return " ".join(plan.notes), study.cases
-
-
-@pytest.mark.parametrize(
-    ("table", "options"),
-    [
-        ("image,female,NV,MEL,BCC\na1,1,0.0,1.0,0.0\na2,1,1.0,0.0,0.0\na3,0,0.0,0.0,1.0", {}),
-        ("Image Name;Histological Diagnosis;NV;MEL;Red\na1;;;X;X\na2;;X;;X\na3;BCC;X;;", {}),
-        ("id,clinical diagnosis,histology\na1,NV,MEL\na2,NV,\na3,BCC,n/a", {}),
-        (
-            "isic_id,diagnosis_1,diagnosis_2,diagnosis_3,diagnosis_4\n"
-            "a1,Malignant,x,MEL,y\na2,Benign,x,NV,\na3,Malignant,BCC,,",
-            {},
-        ),
-        ("diagnostic,clinic,derm\nMEL,c/b1.png,in/a1.png\nNV,,in/a2.png\nBCC,,in/a3.png", {}),
-        ("image,MEL,NV,BCC\na1,1e0,0,n/a\na2,0,1,0\na3,0,0,1\nTotal,1,1,1", {}),
-        ("file,label\na1.png,MEL\na2.png,NV\na3.png,BCC", {}),
-        ("case,dx\na1,2.0\na2,0\na3,1", {"diagnosis_values": "0=NV, 1=BCC, 2=MEL"}),
-        (
-            "x,dx,verdict\na1,?,MEL\na2,?,NV\na3,?,BCC",
-            {"columns": {"case": "X", "diagnosis": "verdict"}},
-        ),
-    ],
-)
-def test_diagnoses_however_a_table_gives_them(tmp_path, table, options):
-    _, cases = described(tmp_path, table, **options)
-    assert [case.diagnosis for case in cases] == ["MEL", "NV", "BCC"]
-
-
-@pytest.mark.parametrize(
-    ("dates", "options"),
-    [
-        ("2024-02-01,2024/02/13 10:30,20240303", {}),
-        ("01.02.2024,13.02.2024,3.3.24", {}),
-        ("2/1/2024,2/13/2024,3 March 2024", {}),
-        ("01/02/2024,13 Feb 2024,03/03/2024", {"date_order": "day-first"}),
-    ],
-)
-def test_lesions_dates_and_the_test_set(tmp_path, dates, options):
-    rows = "a1,L1,{},train\na2,L1,{},Hold-out\na3,,{},TEST".format(*dates.split(","))
-    _, cases = described(tmp_path, f"case,Lesion ID,visit date,split\n{rows}", **options)
-    assert [(case.lesions[0].name, case.date, case.test, case.columns) for case in cases] == [
-        ("L1", datetime.date(2024, 2, 1), False, {}),
-        ("L1", datetime.date(2024, 2, 13), True, {}),
-        (None, datetime.date(2024, 3, 3), True, {}),
-    ]
-
-
-def test_a_lesions_pictures_stay_together_but_not_across_patients(tmp_path):
-    _, cases = described(tmp_path, "img_id,lesion_id,patient_id\na1,10,P1\na2,10,P2\na3,10,P2")
-    assert list(patient_groups(cases).values()) == ["a1", "a2", "a2"]
-
-
-def test_what_a_table_leaves_unclear_is_said_and_kept(tmp_path):
-    notes, cases = described(tmp_path, "case,date,site\na1,01/02/2024,arm\na2,spring,leg")
-    assert (cases[0].date, cases[0].columns) == (None, {"date": "01/02/2024", "site": "arm"})
-    for words in ("--date-order", "spring", "--column diagnosis=", "Kept as they are: date, site"):
-        assert words in notes
-    with pytest.raises(skinseg.SkinsegError, match="no column 'dx'"):
-        added(tmp_path, table=tmp_path / "cases.csv", columns={"diagnosis": "dx"})
-
-
-def test_a_formatted_cell_at_the_end_of_a_sheet(tmp_path):
-    lay_out(tmp_path / "in", "a{}.png", count=1)
-    book = openpyxl.Workbook()
-    book.active.append(["case", "patient"])
-    book.active.append(["a1", "P1"])
-    book.active["XFD1048576"].number_format = "0.00"
-    book.save(tmp_path / "a.xlsx")
-    assert added(tmp_path, table=tmp_path / "a.xlsx")[1].cases[0].patient == "P1"
-
-
-FOLDERS = SHARED / "files" / "folders"
 BRAIN = {"mask_values": "1=skin,2=lesion,3=ignore,4=background"}
 MASKS = {"masks": "masks"}
 
@@ -319,21 +220,6 @@ def test_shared_layouts(tmp_path, monkeypatch, name, images, options, statuses):
     pixels = {"class-id-header": 0, "imagej-inverting-lut": 73, "named-mask-pages": 73}
     if name in pixels:
         assert np.sum(labels_of(study, study.cases[0].id) == 3) == pixels[name]
-
-
-@needs_shared
-@pytest.mark.parametrize(
-    ("name", "table", "melanomas"),
-    [
-        ("diagnosis-levels", "metadata.csv", [True, False, False, False]),
-        ("diagnostic-column", "metadata.csv", [True, True, False, False]),
-        ("one-hot-diagnosis", "truth.csv", [True, False, False, False]),
-        ("path-in-derm-column", "meta.csv", [True, False, False]),
-    ],
-)
-def test_shared_tables(tmp_path, name, table, melanomas):
-    skinseg.add(tmp_path, [FOLDERS / name / "images"], table=FOLDERS / name / table)
-    assert [is_melanoma(case.diagnosis) for case in skinseg.Study(tmp_path).cases] == melanomas
 
 
 @needs_shared

@@ -19,16 +19,19 @@ _MODEL = re.compile(r"model (?:v(\d+)|\S+)(?: (\w+))?")
 
 def upgraded_mask(mask: Mask, approved: bool, imported: np.ndarray | None) -> Annotation:
     """`imported` holds the labels that this mask was last imported as, if it ever was."""
-    labels, notes = mask.labels, mask.notes
+    labels = mask.labels
+    notes = mask.notes
     bits = zlib.decompressobj().decompress(base64.b64decode(notes["painted"]), labels.size)
     painted = np.unpackbits(np.frombuffer(bits, np.uint8))[: labels.size].reshape(labels.shape)
     fillers = origins_named(notes["filled_by"], mask.lesion_only)
     rest = fillers[-1] if fillers else Origin("assistant", lesion_only=mask.lesion_only)
     # Whole masks from elsewhere were recorded as painted all over.
     if imported is not None and imported.all():
-        painted, rest = painted & (labels != imported), _foreign("import", mask)
+        painted = painted & (labels != imported)
+        rest = Origin("import", lesion_only=mask.lesion_only)
     elif painted.all() and notes.get("annotator") == CONSENSUS:
-        painted, rest = np.zeros_like(painted), _foreign("consensus", mask)
+        painted = np.zeros_like(painted)
+        rest = Origin("consensus", lesion_only=mask.lesion_only)
     elif painted.all() and rest.kind == "generator":
         painted = np.zeros_like(painted)
     tiles = Tiles.of(labels)
@@ -52,10 +55,6 @@ def origins_named(filled_by: Iterable[object], lesion_only: bool) -> list[Origin
             kinds: dict[str, Kind] = {"fill": "clean-up", "generator": "generator"}
             origins.append(Origin(kinds.get(words, "assistant"), lesion_only=lesion_only))
     return origins
-
-
-def _foreign(kind: Kind, mask: Mask) -> Origin:
-    return Origin(kind, lesion_only=mask.lesion_only)
 
 
 def _without_strays(annotation: Annotation, classes: Mapping[int, str]) -> Annotation:
