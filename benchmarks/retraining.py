@@ -20,7 +20,7 @@ from benchmarks.data import WORK, isic_cases, isic_images, isic_study
 from napari_skinseg.editing.annotation import Annotation, Origin
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.experiments.examples import budget_for
-from napari_skinseg.imaging.classes import LESION, NAMES, SKIN
+from napari_skinseg.imaging.classes import BACKGROUND, LESION, NAMES, SKIN
 from napari_skinseg.imaging.synthetic import LESION_KINDS, Patient, draw_scene
 from napari_skinseg.methods.auto.recipe import AutoOptions
 from napari_skinseg.methods.contract import Example, Fit
@@ -115,18 +115,18 @@ def busy() -> None:
     print(f"{alone} steps alone, {beside} beside one busy process: {beside / alone:.0%}")
 
 
-def rounds(count: int = 10, each: int = 10) -> None:
+def rounds(count: int = 10, each: int = 10, seed: int = 0) -> None:
     """A user approves ten ISIC test images a round: as they are if their Jaccard index reaches
     0.8, else after three clicks. The clinicians' masks of the other 50 judge every version."""
     cases = list(isic_cases("test"))
     images = isic_images("test")
-    order = np.random.default_rng(0).permutation(len(cases))
-    labelled, judges = order[: count * each], [cases[at] for at in order[count * each :]]
+    order = np.random.default_rng(seed).permutation(len(cases))
+    labelled, unseen = order[: count * each], [cases[at] for at in order[count * each :]]
     skinseg.add(SCRATCH / "rounds", [images[at] for at in labelled])
     study = skinseg.Study(SCRATCH / "rounds")
     truths = {image.stem: case[1] == LESION for image, case in zip(images, cases, strict=True)}
     cubes = {image.stem: case[0] for image, case in zip(images, cases, strict=True)}
-    merit, model = {}, None
+    quality, model = {}, None
     for first in range(0, len(labelled), each):
         for case in study.cases[first : first + each]:
             assisting = None if case.id in study.manifest.held_out else model
@@ -136,10 +136,10 @@ def rounds(count: int = 10, each: int = 10) -> None:
         trained = skinseg.train(study)
         new = skinseg.Model.load(model_folder(study, trained.version))
         scores = [
-            dice(new.predict(cube).labels == LESION, mask == LESION) for cube, mask, _ in judges
+            dice(new.predict(cube).labels == LESION, mask == LESION) for cube, mask, _ in unseen
         ]
-        merit[trained.version] = np.mean(scores)
-        is_wrong = not trained.current and merit[trained.version] > merit.get(before, 0)
+        quality[trained.version] = np.mean(scores)
+        is_wrong = not trained.current and quality[trained.version] > quality.get(before, 0)
         print(
             f"Dice {np.mean(scores):.4f}, worst {min(scores):.2f}, wrongly rejected: {is_wrong}.",
             trained.message,
@@ -149,15 +149,19 @@ def rounds(count: int = 10, each: int = 10) -> None:
 
 
 def _approved(cube: skinseg.Cube, truth: np.ndarray, model: skinseg.Model | None) -> Annotation:
+    """The mask with the origins that the window would give it."""
     assistant = skinseg.Assistant(cube)
-    labels = assistant.outline() if model is None else model.predict(cube).labels
-    mask = Annotation.of(
-        labels, Origin.of_model(model.card.token if model else "starter", None, True)
-    )
+    if model is None:
+        labels = assistant.outline()
+        origin = Origin.of_model("starter", None, BACKGROUND not in labels)
+    else:
+        labels = model.predict(cube).labels
+        origin = Origin.of_model(model.card.token, None, BACKGROUND not in model.card.classes)
+    mask = Annotation.of(labels, origin)
     if jaccard(labels == LESION, truth) < 0.8:
         *_, found = clicking(assistant, truth, 3, labels)
-        corrected = Tiles.of(np.where(found, LESION, SKIN).astype(np.uint8))
-        mask = mask.filled(corrected, Origin("assistant", lesion_only=True))
+        corrected = np.where(found, LESION, np.minimum(labels, SKIN)).astype(np.uint8)
+        mask = mask.filled(Tiles.of(corrected), Origin("assistant", lesion_only=mask.lesion_only))
     return replace(mask, approved=True)
 
 

@@ -10,12 +10,13 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.held_out import score_cases
 from napari_skinseg.experiments.specs import TrainingSpec
 from napari_skinseg.formats.text import counted, some
-from napari_skinseg.imaging.classes import LESION
+from napari_skinseg.imaging.classes import BACKGROUND, LESION
 from napari_skinseg.methods.contract import Example, Fit
 from napari_skinseg.methods.devices import device_notice
 from napari_skinseg.methods.lesion_types import examples_with_types
 from napari_skinseg.methods.mask_summary import summarise
 from napari_skinseg.methods.model import Model
+from napari_skinseg.methods.scans import merges_background
 from napari_skinseg.methods.weights import TEXTURE_ENCODER
 from napari_skinseg.scoring.intervals import mean_interval
 from napari_skinseg.scoring.metrics import lesion_dice
@@ -100,6 +101,7 @@ def judge(run: TrainingRun, model: Model, earlier: Model | None) -> Verdict:
         _score_sentence(run, unseen),
         _healthy_sentence(healthy),
         comparison.sentence,
+        _background_sentence(run, model),
         _types_sentence(run, model),
         _preparation_sentence(model),
     )
@@ -239,6 +241,13 @@ def _healthy_sentence(scores: Sequence[float]) -> str:
         return ""
     false = sum(each < 1 for each in scores)
     return f"It finds a lesion in {false} of the {len(scores)} held-out cases that have none."
+
+
+def _background_sentence(run: TrainingRun, model: Model) -> str:
+    marked = (BACKGROUND in summarise(run.fit, each).values for each in run.training.values())
+    if not (merges_background(model.card) and any(marked)):
+        return ""
+    return "It cannot tell background from skin until some skin is painted with the brush too."
 
 
 def _preparation_sentence(model: Model) -> str:

@@ -10,12 +10,13 @@ import numpy as np
 from pydantic import BaseModel
 
 from napari_skinseg.formats.model_cards import ModelCard, ModelSpec
+from napari_skinseg.imaging.classes import BACKGROUND, NOT_LESION
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.imaging.resizing import resize_labels
 from napari_skinseg.imaging.threads import usable_threads
-from napari_skinseg.methods.scans import Scan
+from napari_skinseg.methods.scans import Scan, merges_background
 from napari_skinseg.scoring.splitting import split_patients
 
 Arrays = dict[str, np.ndarray]
@@ -98,7 +99,10 @@ class Fit:
         """The scan and its targets, with dead pixels unlabelled."""
         scan = Scan(example.open(), spec, self.cache)
         targets = example.targets()
-        return scan, targets * resize_labels(scan.digest.valid_mask, targets.shape)
+        targets = targets * resize_labels(scan.digest.valid_mask, targets.shape)
+        if merges_background(spec):
+            targets[targets == BACKGROUND] = NOT_LESION
+        return scan, targets
 
 
 @dataclass(frozen=True)

@@ -131,6 +131,9 @@ def _labelled_classes(
         for value, name in classes.items()
         if value in present or (value == SKIN and NOT_LESION in present)
     }
+    if NOT_LESION in present and SKIN not in present:
+        # With no skin to tell it from, a model would learn to call all skin background.
+        used.pop(BACKGROUND, None)
     if not used:
         raise SkinsegError("Nothing is labelled yet. Paint some lesion and some skin, then train.")
     if len(used) < 2 or LESION not in used:

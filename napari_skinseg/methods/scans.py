@@ -11,6 +11,7 @@ from napari_skinseg.assist.picture import Picture
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.model_cards import ModelSpec
 from napari_skinseg.imaging.bands import binning, fill_gaps, interpolation
+from napari_skinseg.imaging.classes import BACKGROUND
 from napari_skinseg.imaging.colour import as_planes
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest, make_digest
@@ -140,9 +141,15 @@ def uses_colour_input(spec: ModelSpec) -> bool:
     return spec.scale == "photograph" or bool(spec.options.get("colour_only"))
 
 
+def merges_background(spec: ModelSpec) -> bool:
+    """Whether the model learns any background in its masks as just "not lesion"."""
+    return BACKGROUND not in spec.classes and spec.options.get("learn_background", True)
+
+
 def input_settings(spec: ModelSpec) -> object:
-    """All that a scan's values depend on, besides its cube."""
-    return spec.wavelengths, spec.bands, spec.preparation, uses_colour_input(spec)
+    """All that a scan's values and targets depend on, besides its cube and mask."""
+    is_colour = uses_colour_input(spec)
+    return spec.wavelengths, spec.bands, spec.preparation, is_colour, merges_background(spec)
 
 
 def is_signed(spec: ModelSpec) -> bool:

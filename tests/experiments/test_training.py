@@ -12,7 +12,7 @@ from napari_skinseg.study import versions
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.sample import sample_cases
-from tests.making import counts, dice, envi, labels_of, photograph, picture
+from tests.making import counts, dice, drawn, envi, labels_of, photograph, picture
 
 QUICK = {"lesion_types": False}
 
@@ -147,3 +147,20 @@ def test_a_table_of_spectra_is_learnt_but_repeats_and_patients_do_not_leak(metho
     assert accuracy(repeated) < 0.68
     near = repeated.values + random.normal(0, 0.01, (600, 10)).astype("f4")
     assert accuracy(replace(repeated, values=near, patients=list(map(str, range(200))) * 3)) < 0.68
+
+
+@pytest.mark.parametrize("method", ["auto", "svm"])
+def test_background_painted_on_lesion_only_masks_does_not_turn_skin_into_background(study, method):
+    for case in study.cases:
+        if study.status(case.id) == "approved":
+            # Background is marked, but the rest says only "not lesion", as in an imported mask.
+            mask = drawn(labels_of(study, case.id), kind="import", lesion_only=True)
+            save_annotation(study, case.id, "sample", mask)
+    trained = skinseg.train(study, skinseg.TrainingSpec(method=method, steps=5, options=QUICK))
+    model = skinseg.Model.load(versions.model_folder(study, trained.version))
+    case = study.case(study.manifest.held_out[0])
+    truth = labels_of(study, case.id)
+    found = model.predict(open_case(study, case)).labels
+    assert not (found[truth == 2] == 1).any()
+    assert np.mean(found[truth == 1] == 3) < 0.05
+    assert "cannot tell background from skin" in trained.message
