@@ -43,7 +43,7 @@ def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
             "Only a two-dimensional labels layer with values up to 255 can be saved as a mask."
         )
     mask = source() if source else Mask(np.asarray(data, np.uint8))
-    return [str(file) for file in write_mask(_unclaimed(Path(path)), mask)]
+    return [str(file) for file in write_mask(_checked_output(Path(path)), mask)]
 
 
 def write_cube(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
@@ -56,15 +56,14 @@ def write_cube(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
             "Only a cube that napari-skinseg opened can be saved as calibrated ENVI."
         )
     cube = source()
-    return [str(file) for file in envi.write_cube(_unclaimed(Path(path), cube.files), cube)]
+    return [str(file) for file in envi.write_cube(_checked_output(Path(path), cube.files), cube)]
 
 
-def _unclaimed(path: Path, inputs: tuple[Path, ...] = ()) -> Path:
+def _checked_output(path: Path, inputs: tuple[Path, ...] = ()) -> Path:
     from napari_skinseg.formats.outputs import guard_outputs
 
-    guard_outputs(
-        [path, path.with_suffix(".img")] if path.suffix.lower() == ".hdr" else [path], inputs
-    )
+    outputs = [path, path.with_suffix(".img")] if path.suffix.lower() == ".hdr" else [path]
+    guard_outputs(outputs, inputs)
     return path
 
 

@@ -14,7 +14,8 @@ from napari_skinseg.widgets.controls import View
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.tools import SPECTRUM
 
-_MARGIN, _PAD = 8, 6
+_MARGIN = 8
+_PAD = 6
 _LONGEST_SCALE = 160
 _CENTRE = Qt.AlignmentFlag.AlignCenter
 
@@ -78,7 +79,7 @@ class _Legend(_Note):
     def place(self, canvas: QRect) -> None:
         metrics = self.fontMetrics()
         width = max(
-            metrics.horizontalAdvance(words) + 20 * bool(colour) for colour, words in self.content
+            metrics.horizontalAdvance(words) + _indent(colour) for colour, words in self.content
         )
         self.setGeometry(
             _MARGIN, _MARGIN, width + 2 * _PAD, len(self.content) * metrics.height() + _PAD
@@ -89,7 +90,7 @@ class _Legend(_Note):
             top = _PAD // 2 + at * line
             if colour:
                 painter.fillRect(_PAD, top + line // 2 - 1, 14, 3, QColor(colour))
-            painter.drawText(_PAD + 20 * bool(colour), top + self.fontMetrics().ascent(), words)
+            painter.drawText(_PAD + _indent(colour), top + self.fontMetrics().ascent(), words)
 
 
 class _ColourBar(_Note):
@@ -102,7 +103,8 @@ class _ColourBar(_Note):
 
     def draw(self, painter: QPainter, line: int) -> None:
         bar = QRect(_PAD, line + _PAD // 2, self.width() - 2 * _PAD, 10)
-        gradient, stops = QLinearGradient(bar.left(), 0, bar.right(), 0), np.linspace(0, 1, 17)
+        gradient = QLinearGradient(bar.left(), 0, bar.right(), 0)
+        stops = np.linspace(0, 1, 17)
         for stop, colour in zip(
             stops, ensure_colormap(self.content.colormap).map(stops), strict=True
         ):
@@ -181,7 +183,8 @@ class CanvasNotes(View):
         )
 
     def _show(self) -> None:
-        cube, mask = self.bench.cube_display, self.bench.mask_display
+        cube = self.bench.cube_display
+        mask = self.bench.mask_display
         shown = cube.session is not None and not self.bench.settings.hidden
         self.legend.set(shown and [(None, cube.caption), *mask.legend])
         self.colour_bar.set(shown and (mask.colour_bar or cube.colour_bar))
@@ -192,15 +195,17 @@ class CanvasNotes(View):
 
     def _show_cursor(self) -> None:
         tools = self.bench.tools
-        size = (
-            None
-            if tools.tool == SPECTRUM and not tools.draws_regions
-            else tools.sizes.get(tools.tool, 0)
-        )
+        pans = tools.tool == SPECTRUM and not tools.draws_regions
+        size = None if pans else tools.sizes.get(tools.tool, 0)
         if size != self._cursor_size:
             self._cursor_size = size
             plain = Qt.CursorShape.ArrowCursor if size is None else Qt.CursorShape.CrossCursor
             self._canvas.setCursor(_ring(size) if size else QCursor(plain))
+
+
+def _indent(colour: str | None) -> int:
+    """The room that a row of the legend leaves for its colour."""
+    return 20 if colour else 0
 
 
 def _scale(pixels_per_mm: float) -> tuple[int, str]:
@@ -211,7 +216,8 @@ def _scale(pixels_per_mm: float) -> tuple[int, str]:
 def _ring(diameter: int) -> QCursor:
     picture = QPixmap(diameter + 6, diameter + 6)
     picture.fill(Qt.GlobalColor.transparent)
-    painter, middle = QPainter(picture), 3 + diameter // 2
+    painter = QPainter(picture)
+    middle = 3 + diameter // 2
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     for colour, width in (("black", 3), ("white", 1)):
         painter.setPen(QPen(QColor(colour), width))

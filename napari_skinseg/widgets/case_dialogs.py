@@ -24,7 +24,7 @@ def approve(view: View) -> None:
 
 
 def flag(view: View) -> None:
-    session, case = at_case(view)
+    session, case = require_chosen_case(view)
     note = QLineEdit("" if session.blind else case.flag or "")
 
     def save() -> None:
@@ -61,7 +61,7 @@ def history(view: View) -> None:
     dialog.finished.connect(lambda: case.compare(earlier_version=None))
 
 
-def at_case(view: View) -> tuple[StudySession, Case]:
+def require_chosen_case(view: View) -> tuple[StudySession, Case]:
     session = view.bench.require_study()
     if session.case is None:
         raise SkinsegError("No case is open. Add some files, or step to a case.")

@@ -3,16 +3,16 @@
 from typing import Any
 
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
-from qtpy.QtGui import QColor, QIcon, QImage, QPixmap
+from qtpy.QtGui import QColor, QIcon, QPixmap
 
-from napari_skinseg.widgets.controls import plain_tip
+from napari_skinseg.widgets.controls import as_pixmap, plain_tip
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.case_rows import CaseRow
 
 _Role = Qt.ItemDataRole
 
 
-class CaseTable(QAbstractTableModel):
+class CaseListModel(QAbstractTableModel):
     """Its columns are the case, its status, and one `field` of the user's choice."""
 
     def __init__(self, bench: Workbench) -> None:
@@ -42,16 +42,17 @@ class CaseTable(QAbstractTableModel):
         return None
 
     def data(self, index: QModelIndex, role: Any = _Role.DisplayRole) -> Any:
-        session, column = self._bench.session, index.column()
+        session = self._bench.session
+        column = index.column()
         row = session.cases.rows.get(self.ids[index.row()]) if session else None
         if session is None or session.reader is None or row is None:
             return None
         warning = None if session.blind else _warning(row)
         if role == _Role.DisplayRole:
             field = session.cases.fields.get(self.field)
-            state = (warning or row.state) + "\ntest set" * (row.case.test and not session.blind)
             if column == 1:
-                return state
+                state = warning or row.state
+                return f"{state}\ntest set" if row.case.test and not session.blind else state
             return _wrappable(row.case.name if column == 0 else field and field(row))
         if role == _Role.DecorationRole and column == 0:
             picture = session.thumbnails.of(row.case.id, session.reader.annotator)
@@ -67,15 +68,6 @@ class CaseTable(QAbstractTableModel):
             )
             return plain_tip(" · ".join(facts))
         return None
-
-
-def as_pixmap(picture: Any) -> QPixmap:
-    """From uint8 (row, column, 3)."""
-    rows, columns, _ = picture.shape
-    pixels = picture.tobytes()
-    return QPixmap.fromImage(
-        QImage(pixels, columns, rows, 3 * columns, QImage.Format.Format_RGB888).copy()
-    )
 
 
 def _warning(row: CaseRow) -> str | None:

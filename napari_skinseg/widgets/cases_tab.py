@@ -16,7 +16,7 @@ from qtpy.QtWidgets import (
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.widgets import tidy_dialogs
 from napari_skinseg.widgets.canvas import canvas_of
-from napari_skinseg.widgets.case_table import CaseTable
+from napari_skinseg.widgets.case_table import CaseListModel
 from napari_skinseg.widgets.controls import View, column, refill, row, text
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.case_list import Query
@@ -28,7 +28,7 @@ _LEAVING_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape)
 class CasesTab(View):
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        self.model = CaseTable(bench)
+        self.model = CaseListModel(bench)
         self._marked: str | None = None
         self._set_up_views()
         self.search = QLineEdit(placeholderText="Search, or diagnosis:melanoma -patient:7")
@@ -72,7 +72,9 @@ class CasesTab(View):
         return [self.model.ids[at] for at in rows]
 
     def _set_up_views(self) -> None:
-        self.table, self.wall, self.views = QTableView(), QListView(), QStackedWidget()
+        self.table = QTableView()
+        self.wall = QListView()
+        self.views = QStackedWidget()
         for view in (self.table, self.wall):
             view.setModel(self.model)
             view.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
@@ -136,7 +138,8 @@ class CasesTab(View):
         self._choose(sort=None if title == _AS_ADDED else title, descending=title == "Doubt")
 
     def _sort_by_column(self, section: int) -> None:
-        title, query = ("Case", "Status", self.model.field)[section], self._query()
+        title = ("Case", "Status", self.model.field)[section]
+        query = self._query()
         self._choose(sort=title, descending=title == query.sort and not query.descending)
 
     def _reverse(self) -> None:
@@ -147,7 +150,8 @@ class CasesTab(View):
         return self.bench.session.cases.query if self.bench.session else Query()
 
     def _open(self, index: QModelIndex) -> None:
-        session, case_id = self.bench.session, self.model.ids[index.row()]
+        session = self.bench.session
+        case_id = self.model.ids[index.row()]
         self._marked = case_id
         if session and self.selected_count() == 1 and not session.cases.rows[case_id].removed:
             self.guarded(partial(session.open_case, case_id))()
@@ -158,7 +162,8 @@ class CasesTab(View):
         )
 
     def _show_rows(self, case_id: str | None) -> None:
-        session, sort = self.bench.session, self._query().sort
+        session = self.bench.session
+        sort = self._query().sort
         field = sort if sort not in (None, "Case", "Status") else self.model.field
         shown = session.cases.shown if session and session.cases.rows else []
         if case_id is None and (shown != self.model.ids or field != self.model.field):
@@ -170,7 +175,8 @@ class CasesTab(View):
         self.views.currentWidget().viewport().update()
 
     def _show_query(self) -> None:
-        session, query = self.bench.session, self._query()
+        session = self.bench.session
+        query = self._query()
         self.setEnabled(session is not None)
         self.tidy.setEnabled(session is not None and not session.blind)
         refill(self.only, list(session.cases.filters) if session else [], query.only)
@@ -190,9 +196,7 @@ class CasesTab(View):
         case = self.bench.session.case if self.bench.session else None
         if case is not None and case.id != self._marked and case.id in self.model.ids:
             self._marked = case.id
-            index, flags = (
-                self.model.index(self.model.ids.index(case.id), 0),
-                QItemSelectionModel.SelectionFlag,
-            )
+            index = self.model.index(self.model.ids.index(case.id), 0)
+            flags = QItemSelectionModel.SelectionFlag
             self.table.selectionModel().setCurrentIndex(index, flags.ClearAndSelect | flags.Rows)
             self.views.currentWidget().scrollTo(index)

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 from psygnal import SignalInstance
 from qtpy.QtCore import QEvent, QObject, Qt
-from qtpy.QtGui import QColor, QIcon, QKeySequence, QPixmap
+from qtpy.QtGui import QColor, QIcon, QImage, QKeySequence, QPixmap
 from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -56,6 +57,8 @@ class View(QWidget):
             self.destroyed.connect(partial(_disconnect, signal, weakref.WeakMethod(slot)))
 
     def guarded(self, action: Action) -> Callable[..., None]:
+        """A slot that calls `action`, and shows any refusal in the panel."""
+
         def run(*_: Any) -> None:
             self.bench.dismiss()
             try:
@@ -113,7 +116,7 @@ class View(QWidget):
         return menu
 
     def key(self, key: str, action: Action, repeats: bool = False) -> None:
-        """Works wherever the focus is in the window, while this view is on show."""
+        """Bind a key for the whole window, for as long as this view shows."""
         shortcut = QShortcut(QKeySequence(key), self)
         shortcut.setAutoRepeat(repeats)
         shortcut.activated.connect(self.guarded(action))
@@ -131,7 +134,8 @@ class View(QWidget):
         An action that is refused says why, and leaves what was typed. Enter presses the first
         of them, unless `default` is false.
         """
-        dialog, buttons = QDialog(self), QDialogButtonBox()
+        dialog = QDialog(self)
+        buttons = QDialogButtonBox()
         dialog.setWindowTitle(title)
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         refusal = text()
@@ -156,7 +160,7 @@ class View(QWidget):
         buttons.rejected.connect(dialog.reject)
         column(dialog, *parts, refusal, buttons, margin=10)
         dialog.setMinimumWidth(380)
-        dialog.installEventFilter(_Growth(dialog))
+        dialog.installEventFilter(_FitHeight(dialog))
         if not default:
             leave.setDefault(True)
             leave.setFocus()
@@ -164,7 +168,7 @@ class View(QWidget):
         return dialog
 
 
-class _Growth(QObject):
+class _FitHeight(QObject):
     """Makes a dialog taller when a refusal or an unfolded section needs the room."""
 
     def eventFilter(self, dialog: Any, event: Any) -> bool:
@@ -188,13 +192,12 @@ def pass_wheel_on(control: QWidget) -> None:
 
 
 def text(words: str = "", wrap: bool = True) -> QLabel:
-    """Never rich text: it may hold a user's words."""
+    """A label of plain text, since a user's words must not be read as HTML."""
     label = QLabel(words)
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setWordWrap(wrap)
     if wrap:
-        label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-        policy = label.sizePolicy()
+        policy = QSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         policy.setHeightForWidth(True)
         label.setSizePolicy(policy)
     return label
@@ -222,13 +225,17 @@ def column(owner: QWidget, *parts: Any, margin: int = 0) -> QVBoxLayout:
     layout.setContentsMargins(margin, margin, margin, margin)
     layout.setSpacing(4)
     for part in parts:
-        (layout.addWidget if isinstance(part, QWidget) else layout.addLayout)(part)
+        if isinstance(part, QWidget):
+            layout.addWidget(part)
+        else:
+            layout.addLayout(part)
     return layout
 
 
 def advanced(*parts: Any) -> QWidget:
     """Settings that few need, folded away."""
-    holder, section = QWidget(), QCollapsible("Advanced")
+    holder = QWidget()
+    section = QCollapsible("Advanced")
     column(holder, *parts)
     section.setDuration(0)
     section.addWidget(holder)
@@ -236,6 +243,14 @@ def advanced(*parts: Any) -> QWidget:
     section.content().layout().setContentsMargins(0, 0, 0, 0)
     section.toggleButton().setFocusPolicy(Qt.FocusPolicy.NoFocus)
     return section
+
+
+def as_pixmap(picture: np.ndarray) -> QPixmap:
+    """From uint8 (row, column, 3)."""
+    rows, columns, _ = picture.shape
+    pixels = picture.tobytes()
+    image = QImage(pixels, columns, rows, 3 * columns, QImage.Format.Format_RGB888)
+    return QPixmap.fromImage(image.copy())
 
 
 def swatch(colour: str) -> QIcon:

@@ -7,7 +7,7 @@ from typing import Any
 from qtpy.QtWidgets import QAbstractItemView, QComboBox, QLineEdit, QListWidget
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.experiments.band_results import latest_curve
+from napari_skinseg.experiments.band_results import BandCurve
 from napari_skinseg.experiments.evaluation_specs import (
     BandChoiceSpec,
     BandCurveSpec,
@@ -25,17 +25,24 @@ from napari_skinseg.widgets.forms import SpecForm
 from napari_skinseg.workbench import estimates
 
 
+def method_title(name: str) -> str:
+    """The title with the name, which is what messages, reports and the manual use."""
+    return f"{METHODS[name].title} ({name})" if name in METHODS else name
+
+
 def evaluate(view: View) -> None:
-    session, scheduler = view.bench.require_study(), _scheduler_field()
-    methods = _several([method.title for method in METHODS.values()])
+    session = view.bench.require_study()
+    scheduler = _scheduler_field()
+    methods = _multiple_choice(list(map(method_title, METHODS)))
     for at, method in enumerate(METHODS.values()):
         methods.item(at).setToolTip(method.summary)
     methods.item(0).setSelected(True)
     form = SpecForm(EvaluationSpec(), ["folds", "minutes", "rgb", "learning_curve"])
-    more, length = SpecForm(EvaluationSpec(), ["steps", "seed"]), text()
+    more = SpecForm(EvaluationSpec(), ["steps", "seed"])
+    length = text()
 
     def spec() -> EvaluationSpec:
-        chosen = [name for name, method in METHODS.items() if method.title in _chosen(methods)]
+        chosen = [name for name in METHODS if method_title(name) in _chosen(methods)]
         return EvaluationSpec(
             methods=tuple(chosen) or (DEFAULT_METHOD,),
             scheduler=scheduler.text().strip() or None,
@@ -70,9 +77,11 @@ def evaluate(view: View) -> None:
 
 def report(view: View) -> None:
     session = view.bench.require_study()
-    if latest_curve(session.study) is None:
-        latest_evaluation(session.study)
-    columns = _several(sorted({name for case in session.study.cases for name in case.columns}))
+    if BandCurve.latest(session.study) is None:
+        latest_evaluation(session.study)  # Refuses if there is nothing to report.
+    columns = _multiple_choice(
+        sorted({name for case in session.study.cases for name in case.columns})
+    )
 
     form = SpecForm(ReportSpec(out=""), ["identified"])
 
@@ -90,7 +99,8 @@ def report(view: View) -> None:
 
 
 def tune(view: View, method: str, options: dict[str, Any]) -> None:
-    session, scheduler = view.bench.require_study(), _scheduler_field()
+    session = view.bench.require_study()
+    scheduler = _scheduler_field()
     form = SpecForm(TuningSpec(minutes=10), ["minutes"])
     more = SpecForm(TuningSpec(steps=100), ["search", "trials", "steps", "seed"])
     form.minutes.tooltip = "The time for the whole search"
@@ -107,22 +117,26 @@ def tune(view: View, method: str, options: dict[str, Any]) -> None:
         )
 
     about = (
-        f"Try out settings of “{METHODS[method].title}” for this many minutes. The best go into"
+        f"Try out settings of “{method_title(method)}” for this many minutes. The best go into"
         " the Train tab's advanced settings. Tuning again continues the search."
     )
     view.ask("Tune", [text(about), form.native, advanced(more.native, scheduler)], {"Start": start})
 
 
 def choose_bands(view: View) -> None:
-    session, form = view.bench.require_study(), SpecForm(BandChoiceSpec(), ["count", "width"])
+    session = view.bench.require_study()
+    form = SpecForm(BandChoiceSpec(), ["count", "width"])
     about = "Find the bands that together best tell the approved lesions from their skin."
     actions = {"Choose": lambda: session.start(BandChoiceSpec(**form.stated()))}
     view.ask("Choose bands", [text(about), form.native], actions)
 
 
 def band_curve(view: View) -> None:
-    session, scheduler, length = view.bench.require_study(), _scheduler_field(), text()
-    methods, counts = _method_field(), QLineEdit(", ".join(map(str, BandCurveSpec().counts)))
+    session = view.bench.require_study()
+    scheduler = _scheduler_field()
+    length = text()
+    methods = _method_field()
+    counts = QLineEdit(", ".join(map(str, BandCurveSpec().counts)))
     counts.setToolTip("The numbers of bands to try")
     form = SpecForm(BandCurveSpec(), ["band_width", "folds", "minutes"])
     more = SpecForm(BandCurveSpec(), ["steps", "seed"])
@@ -137,7 +151,8 @@ def band_curve(view: View) -> None:
 
     def estimate() -> None:
         with suppress(SkinsegError):
-            asked, cases = spec(), session.cases.tally["labelled"]
+            asked = spec()
+            cases = session.cases.tally["labelled"]
             fits = asked.folds * (len(set(asked.counts)) + 2)
             words = estimates.in_words(fits * estimates.fit_seconds(asked, cases))
             length.setText(f"This takes {words}. You can label meanwhile.")
@@ -154,8 +169,9 @@ def band_curve(view: View) -> None:
 
 
 def reliance(view: View) -> None:
-    session, form = view.bench.require_study(), SpecForm(RelianceSpec(), ["ranges"])
-    current_version(session.study)
+    session = view.bench.require_study()
+    form = SpecForm(RelianceSpec(), ["ranges"])
+    current_version(session.study)  # Refuses if there is no model.
     about = (
         "Hide each range of wavelengths from the current model in turn, and see how much its Dice"
         " falls on the held-out patients."
@@ -171,7 +187,7 @@ def _whole_numbers(typed: str) -> tuple[int, ...]:
     return tuple(map(int, words))
 
 
-def _several(names: list[str]) -> QListWidget:
+def _multiple_choice(names: list[str]) -> QListWidget:
     listing = QListWidget()
     listing.addItems(names)
     listing.setSelectionMode(QAbstractItemView.SelectionMode.MultiSelection)
@@ -185,8 +201,8 @@ def _chosen(listing: QListWidget) -> list[str]:
 
 def _method_field() -> QComboBox:
     field = QComboBox()
-    for name, method in METHODS.items():
-        field.addItem(method.title, name)
+    for name in METHODS:
+        field.addItem(method_title(name), name)
     return field
 
 

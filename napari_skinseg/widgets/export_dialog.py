@@ -28,7 +28,8 @@ _FORMATS: dict[MaskFormat, str] = {
 def export_results(view: View) -> None:
     bench = view.bench
     study = bench.require_study().saved_study()
-    whose, kind = _sources(study), QComboBox(objectName="format")
+    whose = _sources(study)
+    kind = QComboBox(objectName="format")
     for name, title in _FORMATS.items():
         kind.addItem(title, name)
     cubes = QCheckBox("Calibrated cubes, as ENVI")
@@ -50,7 +51,8 @@ def export_results(view: View) -> None:
 
     def estimate() -> None:
         seconds = estimates.export_seconds(study, cubes.isChecked() + nnunet.isChecked())
-        predicting = ", after the model has predicted" * isinstance(whose.currentData(), int)
+        is_model = isinstance(whose.currentData(), int)
+        predicting = ", after the model has predicted" if is_model else ""
         length.setText(f"This takes {estimates.in_words(seconds)}{predicting}.")
 
     estimate()

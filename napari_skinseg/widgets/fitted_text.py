@@ -1,5 +1,7 @@
-"""Text that keeps its room, so that nothing around it shifts, and is never cut off."""
+"""Text that keeps its room, so that nothing around it shifts."""
 
+import bisect
+import math
 from typing import Any
 
 from qtpy.QtCore import QRectF, QSize, Qt
@@ -12,7 +14,10 @@ _SMALLEST = 0.7
 
 
 class FittedText(QWidget):
-    """Plain text in a fixed number of lines. Longer text gets smaller letters, and a tooltip."""
+    """Plain text in a fixed number of lines.
+
+    Longer text gets smaller letters, and at worst ends in "…". A tooltip then has all of it.
+    """
 
     def __init__(self, lines: float, centred: bool = False, bold: bool = False) -> None:
         super().__init__()
@@ -33,7 +38,6 @@ class FittedText(QWidget):
     def setText(self, text: str) -> None:
         if text != self._text:
             self._text = text
-            self._document.setPlainText(text)
             self.setAccessibleName(text)
             self.fit()
             self.update()
@@ -47,18 +51,31 @@ class FittedText(QWidget):
 
     def fit(self) -> bool:
         """Choose the size of the letters, and say whether all of the text then shows."""
+        self._document.setPlainText(self._text)
         self._document.setTextWidth(self.width())
-        full = size = self.fontInfo().pixelSize()
-        while True:
-            font = QFont(self.font())
+        full = self.fontInfo().pixelSize()
+        font = QFont(self.font())
+        font.setBold(self._bold)
+        for size in range(full, math.ceil(_SMALLEST * full) - 1, -1):
             font.setPixelSize(size)
-            font.setBold(self._bold)
             self._document.setDefaultFont(font)
-            fits = self._document.size().height() <= self.height()
-            if fits or size - 1 < _SMALLEST * full:
+            if not self._overflows():
                 self.setToolTip(plain_tip(self._text) if size < full else "")
-                return fits
-            size -= 1
+                return True
+        self.setToolTip(plain_tip(self._text))
+        self._shorten()
+        return False
+
+    def _overflows(self) -> bool:
+        return self._document.size().height() > self.height()
+
+    def _shorten(self) -> None:
+        def overflows_at(length: int) -> bool:
+            self._document.setPlainText(f"{self._text[:length]}…")
+            return self._overflows()
+
+        too_long = bisect.bisect_left(range(len(self._text)), True, key=overflows_at)
+        self._document.setPlainText(f"{self._text[: max(0, too_long - 1)]}…")
 
     def paintEvent(self, event: Any) -> None:
         self.fit()

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -26,9 +25,9 @@ from napari_skinseg.study.intake import commit, plan_intake
 from napari_skinseg.study.mask_previews import mask_previews
 from napari_skinseg.study.plans import Intake, Plan
 from napari_skinseg.widgets import intake_questions as questions
-from napari_skinseg.widgets.controls import Action, View, column, plain_tip, row, text
+from napari_skinseg.widgets.controls import Action, View, as_pixmap, column, plain_tip, row, text
 from napari_skinseg.widgets.file_dialogs import choose_folder, choose_table, name_new
-from napari_skinseg.widgets.plan_table import Rows, WrappingTable
+from napari_skinseg.widgets.plan_table import TextRows, WrappingTable
 from napari_skinseg.workbench.messages import for_the_window
 
 Previews = list[tuple[str, np.ndarray]]
@@ -50,7 +49,7 @@ _WAYS_OUT = {
 
 
 def start_intake(view: View, intake: Intake, before: Intake | None = None) -> None:
-    """If `intake` is refused, the plan for `before` comes back with the reason."""
+    """Plan an intake and show the plan. If it is refused, show `before`'s, with the reason."""
     session = view.bench.session
     if session is not None and session.study.folder == intake.folder:
         session.save_now()
@@ -88,7 +87,7 @@ def _show_plan(view: View, plan: Plan, previews: Previews) -> None:
     before = plan.intake
     # Unticked cases stay in the table, so they are told to the plan only when it is committed.
     unticked = {at for at, entry in enumerate(plan.entries) if entry.path in before.unticked}
-    rows = Rows(plan.COLUMNS, plan.rows(), unticked)
+    rows = TextRows(plan.COLUMNS, plan.rows(), unticked)
 
     def current(**changes: Any) -> Intake:
         return replace(before, unticked={plan.entries[at].path for at in unticked}, **changes)
@@ -161,7 +160,8 @@ def _questions(
 
 def _fit(dialog: QDialog, rows: int) -> None:
     """As wide as its table needs, as tall as the screen allows, and in the middle of it."""
-    screen, least = dialog.screen().availableGeometry(), dialog.layout().minimumSize()
+    screen = dialog.screen().availableGeometry()
+    least = dialog.layout().minimumSize()
     dialog.setMinimumWidth(least.width())
     height = min(dialog.height() + 24 * max(0, rows - 5), screen.height() - 60, _DIALOG_HEIGHT)
     dialog.resize(least.width(), height)
@@ -182,10 +182,10 @@ def _polarity_choice(plan: Plan) -> QComboBox | None:
 def _pictures(previews: Previews) -> QHBoxLayout:
     strip = row()
     for name, picture in previews:
-        height, width, _ = picture.shape
-        image = QImage(picture.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888)
-        shown, holder = QLabel(objectName="mask preview"), QWidget()
-        shown.setPixmap(QPixmap.fromImage(image.copy()))
+        width = picture.shape[1]
+        shown = QLabel(objectName="mask preview")
+        holder = QWidget()
+        shown.setPixmap(as_pixmap(picture))
         holder.setToolTip(plain_tip(f"{name}: what is tinted will be the lesion."))
         caption = shown.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, width)
         column(holder, shown, text(caption, wrap=False))
@@ -213,7 +213,7 @@ def _confirm(view: View, plan: Plan) -> None:
         f"The study differs from what you are adding in {counted(len(changes), 'place')}. A mask"
         " that is replaced stays in its case's history."
     )
-    table = WrappingTable(Rows(plan.CHANGE_COLUMNS, changes, None))
+    table = WrappingTable(TextRows(plan.CHANGE_COLUMNS, changes, None))
     actions: dict[str, Action] = {
         "Keep what is in the study": partial(_commit, view, plan, replace=False),
         "Replace": partial(_commit, view, plan, replace=True),
@@ -230,18 +230,25 @@ def _commit(view: View, plan: Plan, replace: bool) -> None:
 
     def done(study: Study) -> None:
         bench.open_study(study, plan.entries[0].case.id if plan.entries else None, is_new)
-        problems = grouped(plan.problems)
-        left_out = f" Left out: {problems[0]}" if problems else ""
-        if doubtful := sum(bool(mask.doubt) for entry in plan.entries for mask in entry.masks):
-            left_out += f" Doubtful masks, which are drafts: {doubtful}."
-        raters = {mask.annotator for entry in plan.entries for mask in entry.masks}
-        lead = study.manifest.lead_annotator
-        if raters and not any(not name or study.annotator_named(name) == lead for name in raters):
-            left_out += " These masks do not count until one of their annotators is the lead."
-        bench.say(f"Added {plan.tally()}{left_out}", bool(left_out))
+        warnings = _warnings(plan, study)
+        bench.say(" ".join([f"Added {plan.tally()}", *warnings]), bool(warnings))
         # What a preview had not checked must be told too.
         if unseen := [each for each in map(str, plan.problems) if each not in seen]:
             view.ask("Left out", [_remarks(grouped(unseen))], {}, close="Close")
 
     seen = set(map(str, plan.problems))
     bench.long_task.run(lambda on_progress: commit(plan, replace, _by_percent(on_progress)), done)
+
+
+def _warnings(plan: Plan, study: Study) -> list[str]:
+    warnings = []
+    if problems := grouped(plan.problems):
+        warnings.append(f"Left out: {problems[0]}")
+    masks = [mask for entry in plan.entries for mask in entry.masks]
+    if doubtful := sum(bool(mask.doubt) for mask in masks):
+        warnings.append(f"Doubtful masks, which are drafts: {doubtful}.")
+    names = {mask.annotator for mask in masks}
+    lead = study.manifest.lead_annotator
+    if names and not any(not name or study.annotator_named(name) == lead for name in names):
+        warnings.append("These masks do not count until one of their annotators is the lead.")
+    return warnings

@@ -53,10 +53,11 @@ def ask_naming_rule(view: View, plan: Plan, intake: Intake, again: Again) -> Non
 
 
 def ask_columns(view: View, table: CaseTable, intake: Intake, again: Again) -> None:
-    stated, guessed = intake.table_options, {}
+    stated = intake.table_options
+    guessed = {}
     boxes = {}
     for field, titles in table.used.items():
-        guessed[field] = ", ".join(titles[:3]) + "…" * (len(titles) > 3)
+        guessed[field] = ", ".join(titles[:3]) + ("…" if len(titles) > 3 else "")
         boxes[field] = _choice(field, dict.fromkeys([guessed[field], "", *table.header]))
     order = _choice("date order", ["", "day-first", "month-first"])
     order.setCurrentText(stated.date_order or "")

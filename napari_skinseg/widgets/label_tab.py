@@ -111,7 +111,8 @@ class LabelTab(View):
         )
 
     def _more_menu(self) -> QMenu:
-        case, settings = self.bench.require_case, self.bench.settings
+        case = self.bench.require_case
+        settings = self.bench.settings
         clean_ups: dict[str, Action] = {
             name: partial(lambda name: case().clean_up(name), name) for name in CLEAN_UPS
         }
@@ -159,7 +160,9 @@ class LabelTab(View):
         self.bench.cube_display.choose(wavelengths=[box.value() for box in self._wavelengths])
 
     def _show(self) -> None:
-        bench, case, tool = self.bench, self.bench.case, self.bench.tools.tool
+        bench = self.bench
+        case = self.bench.case
+        tool = self.bench.tools.tool
         self._show_views()
         self._show_classes(
             (bench.session.study.classes if bench.session else NAMES) | {IGNORE: "ignore"}
@@ -188,7 +191,8 @@ class LabelTab(View):
         self.cling.setChecked(self.bench.tools.cling)
 
     def _show_distance(self) -> None:
-        bench, pixels = self.bench, self.bench.settings.distance
+        bench = self.bench
+        pixels = self.bench.settings.distance
         case = bench.session and bench.session.case
         for control in (*self._adjusters, self.distance, self.distance_title):
             control.setEnabled(bench.case is not None)

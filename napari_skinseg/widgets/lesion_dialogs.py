@@ -10,29 +10,29 @@ from qtpy.QtWidgets import QGridLayout, QHBoxLayout, QLabel, QLineEdit, QScrollA
 from napari_skinseg.errors import NotReadyError, SkinsegError
 from napari_skinseg.study import lesions
 from napari_skinseg.study.records import Case, Lesion
-from napari_skinseg.widgets.case_dialogs import at_case
-from napari_skinseg.widgets.case_table import as_pixmap
-from napari_skinseg.widgets.controls import View, column, text
+from napari_skinseg.widgets.case_dialogs import require_chosen_case
+from napari_skinseg.widgets.controls import View, as_pixmap, column, text
 from napari_skinseg.widgets.plots import Plot
 from napari_skinseg.workbench.thumbnails import close_up
 
-_MOST_LESIONS = 6
+_TALLEST_LIST = 540
 _VISIT_COLOURS = ("#00b8d9", "#f5b700", "#ff7a1a", "#c77dff", "#8ac926", "#ff66c4")
 
 
 def name_lesions(view: View) -> None:
-    session, case = at_case(view)
+    session, case = require_chosen_case(view)
     opened = view.bench.require_case()
     if session.blind:
         raise SkinsegError("This would show the diagnoses, so Blind hides it.")
     if not opened.cube.pictures:
         raise NotReadyError
-    mask, picture = opened.state.on_screen.labels, opened.cube.pictures[0]
+    mask = opened.state.on_screen.labels
+    picture = opened.cube.pictures[0]
 
     def find() -> tuple[np.ndarray, dict[int, tuple[Lesion, np.ndarray]]]:
         labels = np.asarray(mask)
         numbers, records = lesions.lesions_in(case, labels)
-        present = np.unique(numbers[numbers > 0]).tolist()[:_MOST_LESIONS]
+        present = np.unique(numbers[numbers > 0]).tolist()
         return labels, {
             at: (records[at - 1], close_up(picture, numbers == at, 80)) for at in present
         }
@@ -45,7 +45,8 @@ def _ask_names(
 ) -> None:
     if not found:
         raise SkinsegError("No lesion is outlined in this case yet.")
-    sheet, fields = QWidget(), {}
+    sheet = QWidget()
+    fields = {}
     grid = QGridLayout(sheet)
     for number, (lesion, picture) in found.items():
         fields[number] = {
@@ -67,23 +68,26 @@ def _ask_names(
         )
 
     about = text("Give a lesion the same id at each of its patient's visits, to compare them.")
-    view.ask(f"Lesions of {case.name}", [about, sheet], {"Save": save})
+    area = QScrollArea(widgetResizable=True)
+    area.setWidget(sheet)
+    area.setMinimumHeight(min(sheet.sizeHint().height() + 10, _TALLEST_LIST))
+    view.ask(f"Lesions of {case.name}", [about, area], {"Save": save})
 
 
-def compare_visits(view: View) -> None:
-    session, case = at_case(view)
+def compare_visits(view: View, ids: list[str] | None = None) -> None:
+    """Show the visits of those cases' lesions, by default the open case's."""
+    session = view.bench.require_study()
+    if session.blind:
+        raise SkinsegError("Blind hides the other visits.")
+    wanted = set(ids or [require_chosen_case(view)[1].id])
     study = session.saved_study()
     followed = [
         views
         for views in lesions.followed_lesions(study)
-        if any(each.id == case.id for each, _ in views)
+        if any(each.id in wanted for each, _ in views)
     ]
-    if session.blind or not followed:
-        raise SkinsegError(
-            "Blind hides the other visits."
-            if session.blind
-            else "No other visit has this lesion's id. Give ids under More → Lesions."
-        )
+    if not followed:
+        raise SkinsegError("No other visit has this lesion's id. Give ids under More → Lesions.")
     view.bench.long_task.run(
         lambda _: [lesions.visits_of(study, views) for views in followed],
         partial(_show_visits, view),
@@ -93,7 +97,8 @@ def compare_visits(view: View) -> None:
 def _show_visits(view: View, followed: list[list[lesions.Visit]]) -> None:
     if not any(len(seen) > 1 for seen in followed):
         raise SkinsegError("Approve the lesion's outline at two visits first.")
-    page, area = QWidget(), QScrollArea()
+    page = QWidget()
+    area = QScrollArea()
     column(page, *(part for seen in followed if seen for part in _history(view, seen))).addStretch()
     area.setWidget(page)
     area.setWidgetResizable(True)
@@ -102,7 +107,8 @@ def _show_visits(view: View, followed: list[list[lesions.Visit]]) -> None:
 
 
 def _history(view: View, seen: list[lesions.Visit]) -> list[QWidget | QHBoxLayout]:
-    cards, plot = QHBoxLayout(), Plot(view.bench.viewer)
+    cards = QHBoxLayout()
+    plot = Plot(view.bench.viewer)
     plot.addLegend(offset=(1, 1))
     plot.setLabel("bottom", "wavelength (nm)")
     plot.setMinimumHeight(180)
@@ -111,7 +117,8 @@ def _history(view: View, seen: list[lesions.Visit]) -> list[QWidget | QHBoxLayou
     widths = [max(each.outline.shape) * ((calibrated and each.case.pixel_mm) or 1) for each in seen]
     for at, (visit, change) in enumerate(zip(seen, lesions.changes(seen), strict=True)):
         side = round(260 * widths[at] / max(widths))
-        card, picture = QWidget(), _picture(close_up(visit.picture, visit.outline, max(side, 24)))
+        card = QWidget()
+        picture = _picture(close_up(visit.picture, visit.outline, max(side, 24)))
         picture.setFixedSize(264, 264)
         column(card, picture, text(_describe(change), wrap=False)).addStretch()
         cards.addWidget(card)

@@ -12,7 +12,7 @@ from napari_skinseg.study.folder import Study
 from napari_skinseg.study.lesions import measure_case
 from napari_skinseg.study.maps import map_means, maps_of
 from napari_skinseg.study.records import Case
-from napari_skinseg.widgets.case_dialogs import at_case
+from napari_skinseg.widgets.case_dialogs import require_chosen_case
 from napari_skinseg.widgets.controls import Action, View, table, text, titled
 
 _UNITLESS = ("Asymmetry", "Border irregularity", "Colour spread")
@@ -22,11 +22,13 @@ _Rows = list[dict[str, Any]]
 
 
 def measure(view: View) -> None:
-    _, case = at_case(view)
+    _, case = require_chosen_case(view)
     opened = view.bench.require_case()
     if opened.cube.digest is None:
         raise NotReadyError
-    labels, cube, digest = opened.state.on_screen.labels, opened.cube.cube, opened.cube.digest
+    labels = opened.state.on_screen.labels
+    cube = opened.cube.cube
+    digest = opened.cube.digest
     subject = "the suggested outline" if opened.state.suggestion else "your outline"
     maps = maps_of(view.bench.require_study().study)
 
@@ -78,7 +80,7 @@ def _means_table(means: _Rows) -> QTableWidget:
 
 def _ruler(view: View) -> None:
     def drawn(ends: np.ndarray) -> None:
-        _, case = at_case(view)
+        _, case = require_chosen_case(view)
         length = _millimetres(10)
         pixels = max(1.0, float(np.hypot(*(ends[1] - ends[0]))))
 

@@ -90,7 +90,8 @@ class Panel(View):
 
     def _set_up_window(self) -> None:
         """Add the parts outside the dock, except those that an earlier panel has left there."""
-        bench, window = self.bench, self.bench.viewer.window
+        bench = self.bench
+        window = self.bench.viewer.window
         if SPECTRUM_DOCK not in window.dock_widgets:
             window.add_dock_widget(SpectrumDock(bench), name=SPECTRUM_DOCK, area="bottom")
         self.spectrum = window.dock_widgets[SPECTRUM_DOCK]
@@ -185,7 +186,8 @@ class Panel(View):
         self.tabs.setCurrentIndex(0)
 
     def _show(self) -> None:
-        bench, session = self.bench, self.bench.session
+        bench = self.bench
+        session = self.bench.session
         has_cases = session is not None and bool(session.study.cases)
         unassigned = bench.case is None and bench.cube is not None and bool(bench.unassigned_files)
         self.label_it.setVisible(unassigned)

@@ -7,12 +7,14 @@ from typing import Any
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qtpy.QtWidgets import QAbstractItemView, QTableView
 
-_WIDEST_COLUMN, _REMARKS, _MARGIN = 230, 260, 16
+_WIDEST_COLUMN = 230
+_REMARKS = 260
+_MARGIN = 16
 _WIDEST_TABLE = 1240
 _LONG_WORD = re.compile(r"\S{24,}")
 
 
-class Rows(QAbstractTableModel):
+class TextRows(QAbstractTableModel):
     """With `unticked`, which holds row numbers, each row has a tick box."""
 
     def __init__(
@@ -52,9 +54,13 @@ class Rows(QAbstractTableModel):
         return True
 
     def tick(self, rows: Collection[int], ticked: bool) -> None:
-        if self.unticked is not None:
-            (self.unticked.difference_update if ticked else self.unticked.update)(rows)
-            self.dataChanged.emit(self.index(0, 0), self.index(len(self.cells) - 1, 0))
+        if self.unticked is None:
+            return
+        if ticked:
+            self.unticked.difference_update(rows)
+        else:
+            self.unticked.update(rows)
+        self.dataChanged.emit(self.index(0, 0), self.index(len(self.cells) - 1, 0))
 
     def _has_box(self, index: QModelIndex) -> bool:
         return self.unticked is not None and index.column() == 0
@@ -63,7 +69,7 @@ class Rows(QAbstractTableModel):
 class WrappingTable(QTableView):
     """Only the rows on show are measured, since measuring them all would hold the window."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: TextRows) -> None:
         super().__init__()
         rows.setParent(self)
         self.setModel(rows)
@@ -83,13 +89,14 @@ class WrappingTable(QTableView):
         super().resizeEvent(event)
         self._fit_rows()
 
-    def _size_columns(self, rows: Rows) -> None:
+    def _size_columns(self, rows: TextRows) -> None:
         columns = zip(rows.titles, *rows.cells, strict=True)
         longest = [max(cells, key=len) for cells in columns]
         # The style sheet's font may be larger than the one that the table has so far.
         widths = [round(1.15 * self.fontMetrics().horizontalAdvance(each)) for each in longest]
         widths = [min(_WIDEST_COLUMN, width) + _MARGIN for width in widths]
-        widths[0] += 24 * (rows.unticked is not None)
+        if rows.unticked is not None:
+            widths[0] += 24
         squeeze = min(1, (_WIDEST_TABLE - _REMARKS) / sum(widths[:-1]))
         for column, width in enumerate(widths[:-1]):
             self.setColumnWidth(column, int(width * squeeze))

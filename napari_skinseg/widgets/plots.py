@@ -10,7 +10,7 @@ import pyqtgraph as pg
 from napari.components import ViewerModel
 from napari.utils.theme import get_theme
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QColor
+from qtpy.QtGui import QColor, QTextOption
 
 from napari_skinseg.formats.figures import Chart, Curve
 from napari_skinseg.imaging.bands import runs
@@ -21,12 +21,26 @@ from napari_skinseg.workbench.bench import Workbench
 _MOST_SHADED = 12
 
 
+class _WrappingAxis(pg.AxisItem):
+    """An upright axis whose label goes on to further lines if it is longer than the axis."""
+
+    def resizeEvent(self, event: Any = None) -> None:
+        if self.label is not None and self.label.textWidth() != self.height():
+            self.label.document().setDefaultTextOption(QTextOption(Qt.AlignmentFlag.AlignHCenter))
+            self.label.setTextWidth(self.height())
+            self.setWidth(None)  # Makes room for the label as it is now.
+        super().resizeEvent(event)
+
+
 class Plot(pg.PlotWidget):
     """`labels` are for a saved figure's axes, where the plot has no room for its own."""
 
     def __init__(self, viewer: ViewerModel, labels: tuple[str, str] = ("", "")) -> None:
-        super().__init__(enableMenu=False)
-        self._viewer, self._labels, self.ink = viewer, labels, "#888888"
+        super().__init__(enableMenu=False, axisItems={"left": _WrappingAxis("left")})
+        self.getPlotItem().layout.setContentsMargins(3, 6, 6, 3)
+        self._viewer = viewer
+        self._labels = labels
+        self.ink = "#888888"
         self.setMouseEnabled(False, False)
         self.hideButtons()
         for side in ("left", "bottom"):
@@ -40,7 +54,7 @@ class Plot(pg.PlotWidget):
         ask_to_save(self, self._view.bench, self.writer())
 
     def writer(self) -> Callable[[Path], object]:
-        """What writes the plot as it is now."""
+        """A function that writes the plot as it is now."""
         drawn = [item for item in self.listDataItems() if item.getData()[0] is not None]
         x_label, y_label = (
             self.getAxis(side).labelText or label
@@ -100,7 +114,8 @@ class Plot(pg.PlotWidget):
 
 
 def _as_curve(item: pg.PlotDataItem) -> Curve:
-    pen, (x, y) = pg.mkPen(item.opts["pen"]), item.getData()
+    pen = pg.mkPen(item.opts["pen"])
+    (x, y) = item.getData()
     name = html.unescape(item.name() or "")
     if pen.style() == Qt.PenStyle.NoPen:
         return Curve(

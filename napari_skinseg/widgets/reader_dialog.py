@@ -9,7 +9,8 @@ from napari_skinseg.workbench import readers
 
 def ask_who(view: View) -> None:
     session = view.bench.require_study()
-    study, name = session.study, QComboBox()
+    study = session.study
+    name = QComboBox()
     name.setObjectName("name")
     name.setEditable(True)
     name.setCompleter(None)

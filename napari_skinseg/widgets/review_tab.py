@@ -25,7 +25,8 @@ class ReviewTab(View):
             "Sort the cases by the model's doubt, and open the first. The keys follow that order",
             lambda: bench.require_study().review_doubtful(),
         )
-        self.predicted, self.agreement = FittedText(3), FittedText(3)
+        self.predicted = FittedText(3)
+        self.agreement = FittedText(3)
         self.overlay = self.choice(
             OVERLAYS, "What to lay over the case", partial(setattr, bench.settings, "overlay")
         )
@@ -92,7 +93,8 @@ class ReviewTab(View):
         )
 
     def _show(self) -> None:
-        session, case = self.bench.session, self.bench.case
+        session = self.bench.session
+        case = self.bench.case
         beside = case.comparisons if case else Comparisons()
         self.setEnabled(session is not None and not session.blind)
         self.predicted.setText(guidance.about_prediction(beside.prediction))
@@ -103,7 +105,8 @@ class ReviewTab(View):
             button.setEnabled(case is not None and case.state.annotation.has_ties)
         if session is None:
             return
-        modelling, chosen = session.modelling, session.review.beside
+        modelling = session.modelling
+        chosen = session.review.beside
         self.doubtful.setEnabled(modelling.current is not None)
         self.overlay.setCurrentText(self.bench.settings.overlay)
         others = [

@@ -11,7 +11,9 @@ from napari_skinseg.widgets.controls import Action, View, text, titled
 
 def settings(view: View) -> None:
     session = view.bench.require_study()
-    study, lead, effect = session.saved_study(), QComboBox(), text()
+    study = session.saved_study()
+    lead = QComboBox()
+    effect = text()
     before = study.annotator_name(study.manifest.lead_annotator)
     lead.addItems([each.name for each in study.people])
     lead.setCurrentText(before)
@@ -23,12 +25,10 @@ def settings(view: View) -> None:
     added = QLineEdit(placeholderText="marker ink")
 
     def save() -> None:
-        name, order, new_class, told = (
-            lead.currentText(),
-            risks.text().split(","),
-            added.text(),
-            effect.text(),
-        )
+        name = lead.currentText()
+        order = risks.text().split(",")
+        new_class = added.text()
+        told = effect.text()
 
         def work(study: Study) -> str:
             study.configure(name, order)
@@ -46,7 +46,9 @@ def rename(view: View) -> None:
     session = view.bench.require_study()
     if session.blind:
         raise SkinsegError("This would show the diagnoses, so Blind hides it.")
-    study, old, new = session.saved_study(), QComboBox(), QLineEdit()
+    study = session.saved_study()
+    old = QComboBox()
+    new = QLineEdit()
     diagnoses = {each.diagnosis for case in study.cases for each in case.lesions if each.diagnosis}
     names = [("Annotator", each.name) for each in study.people]
     names += [("Class", name) for value, name in study.classes.items() if value >= FIRST_ADDED]
@@ -54,7 +56,8 @@ def rename(view: View) -> None:
     old.addItems([f"{kind}: {name}" for kind, name in names])
 
     def apply() -> None:
-        (kind, name), typed = names[old.currentIndex()], new.text()
+        kind, name = names[old.currentIndex()]
+        typed = new.text()
         session.change(lambda study: _renamed(study, kind, name, typed))
 
     def remove() -> None:

@@ -8,7 +8,7 @@ from typing import Any, get_args
 import numpy as np
 import pyqtgraph as pg
 from qtpy.QtCore import QSize, Qt
-from qtpy.QtWidgets import QFrame, QHBoxLayout, QListWidget, QListWidgetItem, QMainWindow, QWidget
+from qtpy.QtWidgets import QFrame, QListWidget, QListWidgetItem, QMainWindow, QWidget
 
 from napari_skinseg.formats.figures import Chart, Curve
 from napari_skinseg.scoring.plot_settings import Form
@@ -17,12 +17,13 @@ from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.widgets.plots import Plot
 from napari_skinseg.workbench.bench import Workbench
 
-_USUAL_HEIGHT, _ROOMY_HEIGHT = 165, 290
+_USUAL_HEIGHT = 165
+_ROOMY_HEIGHT = 300
 _MOST_CURVES = 120
 
 
 class _ShownPlot(Plot):
-    """Of the study if such a plot has been asked for, else of the open cube."""
+    """The plot of the study if one has been asked for, else that of the open cube."""
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench.viewer)
@@ -30,11 +31,11 @@ class _ShownPlot(Plot):
 
     @property
     def chart(self) -> Chart:
-        return (self._bench.study_plots.answer or self._bench.spectra).chart
+        return (self._bench.study_plots.plot or self._bench.spectra).chart
 
     def writer(self) -> Callable[[Path], object]:
-        answer = self._bench.study_plots.answer
-        return (answer.result if answer and answer.result else self.chart).save
+        shown = self._bench.study_plots.plot
+        return (shown.result if shown and shown.result else self.chart).save
 
 
 class ChartView(View):
@@ -65,7 +66,8 @@ class ChartView(View):
         self.follow(self._place_mark, bench.cube_display.changed)
 
     def draw(self) -> None:
-        chart, axis = self.plot.chart, self.bench.spectra.axis
+        chart = self.plot.chart
+        axis = self.bench.spectra.axis
         if chart is self._drawn:
             return
         self._drawn = chart
@@ -85,7 +87,7 @@ class ChartView(View):
         self.legend.setFixedWidth(int(np.clip(self.legend.sizeHintForColumn(0) + 24, 130, 240)))
         self.cursor_curve.clear()
         self.plot.enableAutoRange()
-        if self.bench.study_plots.answer is None and len(axis):
+        if self.bench.study_plots.plot is None and len(axis):
             self.plot.addItem(self.cursor_curve)
             self.plot.addItem(self.mark, ignoreBounds=True)
             self.mark.setBounds((axis[0], axis[-1]))
@@ -133,7 +135,8 @@ class EnlargedPlot(ChartView):
 class SpectrumDock(ChartView):
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench, 1)
-        spectra, side, left = bench.spectra, QWidget(), QWidget()
+        spectra = bench.spectra
+        side = QWidget()
         self._is_wanted: bool | None = None
         forms = map(str.capitalize, get_args(Form))
         self.form = self.choice(
@@ -147,11 +150,8 @@ class SpectrumDock(ChartView):
             self.button("Clear picks", "Remove the unnamed picks", bench.regions.clear_picks),
         ).addStretch()
         side.setFixedWidth(128)
-        column(left, row(self.plot, self.legend, stretch=0), self.caption).setSpacing(0)
-        layout = QHBoxLayout(self)
-        layout.setContentsMargins(2, 2, 2, 2)
-        layout.addWidget(left, 1)
-        layout.addWidget(side)
+        top = row(self.plot, self.legend, side, stretch=0)
+        column(self, top, self.caption, margin=2).setSpacing(0)
         self.plot.setMinimumHeight(120)
         self.follow(self.follow_cube, spectra.changed, bench.study_plots.changed)
         self.draw()
@@ -161,16 +161,17 @@ class SpectrumDock(ChartView):
 
     def follow_cube(self) -> None:
         """The dock comes and goes with the cubes. In between, the user may hide it."""
-        answer = self.bench.study_plots.answer
-        is_wanted = self.bench.spectra.cube is not None or bool(answer and answer.chart.curves)
+        shown = self.bench.study_plots.plot
+        is_wanted = self.bench.spectra.cube is not None or bool(shown and shown.chart.curves)
         if is_wanted != self._is_wanted and self.parentWidget() is not None:
             self._is_wanted = is_wanted
             self.parentWidget().setVisible(is_wanted)
 
     def set_roomy(self, roomy: bool) -> None:
         """While the Bands tab shows, the plot matters as much as the picture."""
-        dock, window = self.parentWidget(), self.window()
-        self.caption.set_lines(2 if roomy else 1)
+        dock = self.parentWidget()
+        window = self.window()
+        self.caption.set_lines(3 if roomy else 1)
         if roomy and self._is_wanted:
             dock.show()
         if isinstance(window, QMainWindow):

@@ -4,6 +4,7 @@ from functools import partial
 
 from qtpy.QtWidgets import QCheckBox, QLineEdit
 
+from napari_skinseg.formats.text import counted
 from napari_skinseg.study import packs
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.merging import merge
@@ -19,7 +20,7 @@ def relink_cubes(view: View) -> None:
     def done(outcome: tuple[list[str], list[str]]) -> None:
         found, lost = outcome
         missing = f" Still missing: {', '.join(lost)}." if lost else ""
-        view.bench.catch_up(f"Relinked {len(found)} cases.{missing}", bool(lost))
+        view.bench.catch_up(f"Relinked {counted(len(found), 'case')}.{missing}", bool(lost))
 
     if folder := choose_folder(view, "Where are the cubes now?"):
         view.bench.long_task.run(partial(relink, study, folder), done)

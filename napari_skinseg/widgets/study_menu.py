@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QWidget
 from napari_skinseg.errors import AmbiguousCubeError, SkinsegError
 from napari_skinseg.formats.cubes.opening import open_cube
 from napari_skinseg.study.folder import MANIFEST, Study, is_study
+from napari_skinseg.study.plans import Intake
 from napari_skinseg.study.sample import users_sample
 from napari_skinseg.study.versions import current_version
 from napari_skinseg.widgets import (
@@ -24,14 +25,14 @@ from napari_skinseg.widgets.calibration_dialog import calibrate
 from napari_skinseg.widgets.controls import Action, View
 from napari_skinseg.widgets.figure_saving import save_view
 from napari_skinseg.widgets.file_dialogs import choose_files, choose_folder, choose_table, name_new
-from napari_skinseg.widgets.intake_dialog import Intake, start_intake
+from napari_skinseg.widgets.intake_dialog import start_intake
 from napari_skinseg.workbench import job_requests
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.preferences import new_study_folder
 
 
 class StudyMenu(View):
-    """It has no face of its own: the panel shows `entries` on a button."""
+    """A hidden view that holds the menu, which the panel shows on a button as `entries`."""
 
     def __init__(self, bench: Workbench, parent: QWidget) -> None:
         super().__init__(bench, parent)
@@ -51,7 +52,7 @@ class StudyMenu(View):
             },
             {
                 "Patient and diagnosis…": lambda: tidy_dialogs.edit(
-                    self, [case_dialogs.at_case(self)[1].id]
+                    self, [case_dialogs.require_chosen_case(self)[1].id]
                 ),
                 "Calibrate…": partial(calibrate, self),
                 "Relink moved cubes…": partial(study_dialogs.relink_cubes, self),

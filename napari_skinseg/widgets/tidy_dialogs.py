@@ -13,17 +13,22 @@ from napari_skinseg.widgets.lesion_dialogs import compare_visits
 
 Tidying = Callable[[View, list[str]], None]
 
+_MOST_FIELDS = 16
+
 
 def edit(view: View, ids: list[str]) -> None:
     """Only the fields that the user changes are set."""
     session = view.bench.require_study()
     values = [_editable(session.study.case(case_id), session.blind) for case_id in ids]
     fields = {}
-    for title in list(dict.fromkeys(title for each in values for title in each))[:16]:
+    for title in list(dict.fromkeys(title for each in values for title in each))[:_MOST_FIELDS]:
         found = {each.get(title, "") for each in values}
-        field = fields[title] = QLineEdit(found.pop() if len(found) == 1 else "")
-        field.setObjectName(title)
-        field.setPlaceholderText("differs" if found else "2026-03-31" if title == "Date" else "")
+        field = fields[title] = QLineEdit(objectName=title)
+        if len(found) > 1:
+            field.setPlaceholderText("differs")
+        else:
+            field.setText(found.pop())
+            field.setPlaceholderText("2026-03-31" if title == "Date" else "")
     if len(ids) > 1:
         del fields["Name"]
     before = {title: field.text() for title, field in fields.items()}
@@ -34,12 +39,13 @@ def edit(view: View, ids: list[str]) -> None:
         }
         session.edit_cases(ids, **typed)
 
-    view.ask(f"Edit {_some(view, ids)}", titled(fields), {"Save": save})
+    view.ask(f"Edit {_named(view, ids)}", titled(fields), {"Save": save})
 
 
 def exclude(view: View, ids: list[str]) -> None:
-    session, reason = view.bench.require_study(), QLineEdit(placeholderText="out of focus")
-    about = f"Why exclude {_some(view, ids)}? It will reach no training, score or exported truth."
+    session = view.bench.require_study()
+    reason = QLineEdit(placeholderText="out of focus")
+    about = f"Why exclude {_named(view, ids)}? It will reach no training, score or exported truth."
     actions = {
         "Exclude": lambda: session.edit_cases(
             ids, excluded=reason.text().strip() or "no reason given"
@@ -50,7 +56,8 @@ def exclude(view: View, ids: list[str]) -> None:
 
 def assign(view: View, ids: list[str]) -> None:
     session = view.bench.require_study()
-    study, newcomer = session.study, QLineEdit(placeholderText="Someone new")
+    study = session.study
+    newcomer = QLineEdit(placeholderText="Someone new")
     boxes = {each.name: QCheckBox(each.name.replace("&", "&&")) for each in study.people}
     for each in study.people:
         boxes[each.name].setChecked(
@@ -61,17 +68,17 @@ def assign(view: View, ids: list[str]) -> None:
         names = [name for name, box in boxes.items() if box.isChecked()]
         session.edit_cases(ids, assigned=[*names, newcomer.text()])
 
-    about = text(f"Who should read {_some(view, ids)}? Y then takes them through their own cases.")
+    about = text(f"Who should read {_named(view, ids)}? Y then takes them through their own cases.")
     view.ask("Assign", [about, *boxes.values(), newcomer], {"Assign": save})
 
 
 def _set(said: str, view: View, ids: list[str], **fields: str) -> None:
     view.bench.require_study().edit_cases(ids, **fields)
-    view.bench.say(f"{said}: {_some(view, ids)}.")
+    view.bench.say(f"{said}: {_named(view, ids)}.")
 
 
 def _remove(view: View, ids: list[str]) -> None:
-    said = f"Removed {_some(view, ids)}. No file was deleted: list “Removed” to restore."
+    said = f"Removed {_named(view, ids)}. No file was deleted: list “Removed” to restore."
 
     def work(study: Study) -> str:
         tidying.remove_cases(study, ids)
@@ -82,7 +89,7 @@ def _remove(view: View, ids: list[str]) -> None:
 
 def _restore(view: View, ids: list[str]) -> None:
     view.bench.require_study().change(lambda study: tidying.restore_cases(study, ids), ids)
-    view.bench.say(f"Restored: {_some(view, ids)}.")
+    view.bench.say(f"Restored: {_named(view, ids)}.")
 
 
 def _editable(case: Case, blind: bool) -> dict[str, str]:
@@ -100,19 +107,17 @@ def _editable(case: Case, blind: bool) -> dict[str, str]:
     )
 
 
-def _some(view: View, ids: list[str]) -> str:
-    return (
-        view.bench.require_study().study.case(ids[0]).name
-        if len(ids) == 1
-        else f"{len(ids):,} cases"
-    )
+def _named(view: View, ids: list[str]) -> str:
+    if len(ids) == 1:
+        return view.bench.require_study().study.case(ids[0]).name
+    return f"{len(ids):,} cases"
 
 
 MENU: list[dict[str, Tidying]] = [
     {
         "Edit…": edit,
         "Assign to readers…": assign,
-        "Compare its visits…": lambda view, _: compare_visits(view),
+        "Compare its visits…": compare_visits,
     },
     {
         "Put in the test set": partial(_set, "Now in the test set", split="test"),

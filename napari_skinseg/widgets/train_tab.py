@@ -8,13 +8,15 @@ from qtpy.QtWidgets import QHBoxLayout, QWidget
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.specs import TrainingSpec
+from napari_skinseg.formats.text import counted
 from napari_skinseg.jobs.files import Job
 from napari_skinseg.methods.registry import DEFAULT_METHOD, METHODS
 from napari_skinseg.study import versions
 from napari_skinseg.study.folder import Study
 from napari_skinseg.widgets import experiment_dialogs
 from napari_skinseg.widgets.clicks_plot import ClicksPlot
-from napari_skinseg.widgets.controls import View, advanced, column, refill, row, text
+from napari_skinseg.widgets.controls import View, advanced, column, row, text
+from napari_skinseg.widgets.experiment_dialogs import method_title
 from napari_skinseg.widgets.file_dialogs import choose_folder, name_new
 from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.widgets.forms import SpecForm
@@ -28,7 +30,7 @@ class TrainTab(View):
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
         self.method = self.choice(
-            [method.title for method in METHODS.values()],
+            map(method_title, METHODS),
             "The method that Retrain uses",
             lambda _: self._show_options(self._method_name()),
         )
@@ -88,18 +90,19 @@ class TrainTab(View):
 
     def _set_up_plot(self) -> None:
         self.plot = Plot(self.bench.viewer, ("training done (%)", "error or Dice"))
-        self.plot.setFixedHeight(130)
+        self.plot.setFixedHeight(140)
+        self.plot.setLabel("bottom", "training done (%)")
         self.plot.setXRange(0, 100)
         self.plot.setYRange(0, 1.7)
         self.plot.addLegend(offset=(-1, 1), labelTextColor="#888888", colCount=2)
-        self.plot.setToolTip("Against the percentage of training done")
-        self.loss = self.plot.plot(pen=pg.mkPen("#ff7a1a"), name="error in training")
+        self.plot.setToolTip("The error on the training cases, and the Dice on the held-out ones")
+        self.loss = self.plot.plot(pen=pg.mkPen("#ff7a1a"), name="training error")
         self.score = self.plot.plot(
             pen=pg.mkPen("#2fc98e"),
             symbol="o",
             symbolSize=5,
             symbolBrush="#2fc98e",
-            name="Dice on unseen",
+            name="held-out Dice",
         )
 
     def _method_name(self) -> str:
@@ -118,7 +121,8 @@ class TrainTab(View):
 
     def _changed_options(self) -> dict[str, Any]:
         assert self.options is not None
-        method, stated = METHODS[self._method_name()], self.options.stated()
+        method = METHODS[self._method_name()]
+        stated = self.options.stated()
         method.options(stated)
         return {
             name: value
@@ -129,7 +133,7 @@ class TrainTab(View):
     def _show_options(self, method: str, changes: dict[str, Any] | None = None) -> None:
         if self.options is not None:
             self.options.native.setParent(None)
-        self.method.setCurrentText(METHODS[method].title)
+        self.method.setCurrentText(method_title(method))
         self.summary.setText(METHODS[method].summary)
         self.options = SpecForm(METHODS[method].options(changes))
         self._holder.layout().addWidget(self.options.native)
@@ -163,11 +167,15 @@ class TrainTab(View):
     def _show_models(self) -> None:
         modelling = self.bench.session.modelling if self.bench.session else None
         cards, current = (modelling.cards, modelling.current) if modelling else ({}, None)
-        titles = {
-            number: f"v{number}  {_title(card.method)}{'  (current)' * (number == current)}"
-            for number, card in reversed(cards.items())
-        }
-        refill(self.versions, list(titles.values()), next(iter(titles.values()), ""))
+        chosen = self.versions.currentData()
+        is_same_list = self.versions.itemData(0) == max(cards, default=None)
+        self.versions.clear()
+        for number, card in reversed(cards.items()):
+            note = "  (current)" if number == current else ""
+            self.versions.addItem(f"v{number}  {method_title(card.method)}{note}", number)
+        # The user's choice stays until a new version comes.
+        if is_same_list and chosen in cards:
+            self.versions.setCurrentIndex(self.versions.findData(chosen))
         self._describe()
 
     def _describe(self) -> None:
@@ -176,13 +184,14 @@ class TrainTab(View):
         else:
             card = self.bench.session.modelling.cards[self._chosen()]
             self.about.setText(
-                f"Trained on {len(card.trained_on)} cases for {card.steps} steps. {card.verdict}"
+                f"Trained on {counted(len(card.trained_on), 'case')} for"
+                f" {counted(card.steps, 'step')}. {card.verdict}"
             )
 
     def _chosen(self) -> int:
         if not self.versions.count():
             raise SkinsegError("There is no model yet. Press Retrain.")
-        return int(self.versions.currentText().split()[0][1:])
+        return self.versions.currentData()
 
     def _restore(self) -> None:
         version = self._chosen()
@@ -194,7 +203,8 @@ class TrainTab(View):
         self.bench.require_study().change(restore)
 
     def _export(self) -> None:
-        study, version = self.bench.require_study().study, self._chosen()
+        study = self.bench.require_study().study
+        version = self._chosen()
         if folder := name_new(self, "Name the model's new folder", f"model-v{version}"):
             self.bench.long_task.run(
                 lambda _: versions.export_model(study, version, folder),
@@ -207,7 +217,3 @@ class TrainTab(View):
             session.change(
                 lambda study: f"The model is v{versions.import_model(study, folder)} in this study."
             )
-
-
-def _title(method: str) -> str:
-    return METHODS[method].title if method in METHODS else method

@@ -24,7 +24,8 @@ class ViewChoice(View):
         self._show()
 
     def _choose(self, title: str) -> None:
-        display, at = self.bench.cube_display, self.box.currentIndex()
+        display = self.bench.cube_display
+        at = self.box.currentIndex()
         try:
             if at < len(VIEWS):
                 display.set_view(list(VIEWS)[at])
@@ -34,7 +35,8 @@ class ViewChoice(View):
             self._show()
 
     def _show(self) -> None:
-        display, session = self.bench.cube_display, self.bench.session
+        display = self.bench.cube_display
+        session = self.bench.session
         self._maps = maps_of(session.study if session else None, display.index)
         current = display.index.name if display.index else _TITLES[display.view]
         refill(self.box, [*_TITLES.values(), *(each.name for each in self._maps)], current)

@@ -10,12 +10,10 @@ from napari_skinseg.widgets.controls import PRIMARY, View, column, row, text
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.preferences import recent_studies
 
-NEW, OPEN, PACK, SAMPLE = (
-    "Start a study from a folder…",
-    "Open a study…",
-    "Open a pack…",
-    "Try the sample",
-)
+NEW = "Start a study from a folder…"
+OPEN = "Open a study…"
+PACK = "Open a pack…"
+SAMPLE = "Try the sample"
 _TIPS = {
     NEW: "Choose a folder of cubes or photographs",
     OPEN: "Carry on with a study that is not listed here",

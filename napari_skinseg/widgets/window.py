@@ -25,7 +25,7 @@ def show_panel(viewer: napari.Viewer) -> Panel:
 
 
 def show_panel_soon(viewer: napari.Viewer, path: Path | None) -> None:
-    """After napari has finished with whatever called this."""
+    """Show the panel, and open `path` in it, once napari has finished its own call."""
 
     def show() -> None:
         panel = show_panel(viewer)

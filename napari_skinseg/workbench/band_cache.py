@@ -11,19 +11,25 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.cube import Cube, LazyBands
 
 _CACHE_BYTES = 56 << 20
-_AHEAD, _ROWS_AT_ONCE = 4, 128
+_AHEAD = 4
+_ROWS_AT_ONCE = 128
 _WARMED_BYTES = 3 << 30
 
 
 class BandCache:
-    """A band that cannot be read shows as blank, and `failed` is told why: napari must not
-    raise."""
+    """A cube's recent bands, held in memory.
+
+    napari cannot take an error, so a band that cannot be read is blank, and `failed` is told why.
+    """
 
     def __init__(self, cube: Cube, failed: Callable[[SkinsegError], None] = lambda _: None) -> None:
-        self.cube, self.failed, self.closed = cube, failed, False
+        self.cube = cube
+        self.failed = failed
+        self.closed = False
         self._bands: OrderedDict[int, np.ndarray] = OrderedDict()
         self._room = max(1, _CACHE_BYTES // (4 * cube.shape[1] * cube.shape[2]))
-        self._lock, self._last = threading.Lock(), 0
+        self._lock = threading.Lock()
+        self._last = 0
 
     @property
     def data(self) -> LazyBands:
@@ -40,8 +46,9 @@ class BandCache:
         return plane
 
     def read_ahead(self, band: int) -> None:
-        """The next bands in the direction of travel, in one read, as they lie together on disk."""
-        step, self._last = 1 if band >= self._last else -1, band
+        """Read the next bands in the slider's direction together, as they lie on disk."""
+        step = 1 if band >= self._last else -1
+        self._last = band
         wanted = [band + step * ahead for ahead in range(1, min(_AHEAD, self._room // 2) + 1)]
         missing = [
             each for each in wanted if 0 <= each < self.cube.shape[0] and each not in self._bands
@@ -58,10 +65,10 @@ class BandCache:
                     self._keep(each, plane)
 
     def warm(self) -> None:
-        """Pull the files into the system's cache, since one interleaved band touches all of
-        them."""
+        """Pull the files into the system's cache, since one band may be spread all over them."""
         files = [file for cube in (self.cube, *self.cube.references) for file in cube.files]
-        buffer, left = bytearray(8 << 20), _WARMED_BYTES
+        buffer = bytearray(8 << 20)
+        left = _WARMED_BYTES
         with suppress(OSError, SkinsegError):
             for file in files:
                 with file.open("rb", buffering=0) as stream:
@@ -77,11 +84,9 @@ class BandCache:
 
     def _read(self, bands: slice, rows: slice, columns: slice) -> np.ndarray:
         wanted = range(self.cube.shape[0])[bands]
-        return (
-            self.band(wanted[0])[None, rows, columns]
-            if len(wanted) == 1
-            else self.cube.read(bands, rows, columns)
-        )
+        if len(wanted) == 1:
+            return self.band(wanted[0])[None, rows, columns]
+        return self.cube.read(bands, rows, columns)
 
     def _keep(self, band: int, plane: np.ndarray) -> np.ndarray:
         with self._lock:

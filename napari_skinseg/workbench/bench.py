@@ -143,7 +143,8 @@ class Workbench:
         if self.session is None or self.session.study.folder != study.folder:
             self.close_study()
             self.session = self._start_session(study)
-        session, self.unassigned_files = self.session, []
+        session = self.session
+        self.unassigned_files = []
         session.just_made |= just_made
         remember_study(study)
         session.reload()
@@ -217,7 +218,8 @@ class Workbench:
         self.say(text, is_problem)
 
     def _connect(self) -> None:
-        viewer, tools = self.viewer, self.tools
+        viewer = self.viewer
+        tools = self.tools
         viewer.mouse_drag_callbacks.append(self._press)
         viewer.layers.events.inserted.connect(self._notice_layer)
         viewer.layers.events.removed.connect(self._notice_layer)

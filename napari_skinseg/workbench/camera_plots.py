@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.experiments.band_results import latest_choice, latest_curve, latest_reliance
+from napari_skinseg.experiments.band_results import BandChoice, BandCurve, Reliance
 from napari_skinseg.experiments.spectral.curves import COLOURS, axis_label, sentences
 from napari_skinseg.experiments.spectral.groups import study_spectra
 from napari_skinseg.formats.figures import SYNTHETIC, Chart, Curve
 from napari_skinseg.study.folder import Study
-from napari_skinseg.workbench.study_plots import Answer
+from napari_skinseg.workbench.study_plots import StudyPlot
 
 
-def chosen_bands(study: Study) -> Answer:
-    if (choice := latest_choice(study)) is None:
+def chosen_bands(study: Study) -> StudyPlot:
+    if (choice := BandChoice.latest(study)) is None:
         raise SkinsegError("No bands have been chosen yet. Press Choose bands…")
     spectra = study_spectra(study)
     half = (choice.width or np.median(np.gradient(spectra.wavelengths))) / 2
@@ -23,18 +23,23 @@ def chosen_bands(study: Study) -> Answer:
         marked=[(centre - half, centre + half) for centre in choice.wavelengths],
         caption=f"Yellow marks the chosen bands. {spectra.chart.caption}",
     )
-    return Answer(chart, choice.message().partition("\n")[0])
+    words = choice.message().partition("\n")[0]
+    # Of the preparation, only the dropped bands bear on the choice.
+    if choice.preparation and choice.preparation.dropped != study.manifest.preparation.dropped:
+        return _outdated(chart, words, "Choose bands…")
+    return StudyPlot(chart, words)
 
 
-def dice_against_bands(study: Study) -> Answer:
-    if (curve := latest_curve(study)) is None:
+def dice_against_bands(study: Study) -> StudyPlot:
+    if (curve := BandCurve.latest(study)) is None:
         raise SkinsegError("There is no curve yet. Press Dice against bands…")
     table = curve.table()
-    few, levels = table[table.bands.notna()], table[table.bands.isna()]
+    few = table[table.bands.notna()]
+    baselines = table[table.bands.isna()]
     counts, dice, low, high = few[["bands", "dice", "low", "high"]].to_numpy(float).T
     lines = [Curve("chosen bands", counts, dice, COLOURS[0], low, high, "joined points")]
     ends = np.array([counts[0] - 0.3, counts[-1] + 0.3])
-    for (_, row), colour in zip(levels.iterrows(), COLOURS[1:], strict=False):
+    for (_, row), colour in zip(baselines.iterrows(), COLOURS[1:], strict=False):
         dice, low, high = (np.full(2, row[name], float) for name in ("dice", "low", "high"))
         lines.append(Curve(row["name"], ends, dice, colour, low, high, "dashed"))
     caption = sentences(
@@ -44,11 +49,13 @@ def dice_against_bands(study: Study) -> Answer:
     )
     ticks = counts.astype(int).tolist()
     chart = Chart(lines, "number of bands", "lesion Dice", caption, ticks=ticks)
-    return Answer(chart, curve.verdict())
+    if curve.evaluation.rows[0].preparation != study.manifest.preparation:
+        return _outdated(chart, curve.verdict(), "Dice against bands…")
+    return StudyPlot(chart, curve.verdict())
 
 
-def model_reliance(study: Study) -> Answer:
-    if (reliance := latest_reliance(study)) is None:
+def model_reliance(study: Study) -> StudyPlot:
+    if (reliance := Reliance.latest(study)) is None:
         raise SkinsegError("No model has been examined yet. Press What the model uses…")
     table = reliance.table()
     steps = table[["from_nm", "to_nm"]].to_numpy().ravel()
@@ -60,7 +67,13 @@ def model_reliance(study: Study) -> Answer:
         reliance.synthetic and SYNTHETIC,
     )
     chart = Chart([line], axis_label(bool(reliance.unit)), "fall in Dice", caption)
-    return Answer(chart, reliance.message())
+    return StudyPlot(chart, reliance.message())
+
+
+def _outdated(chart: Chart, words: str, button: str) -> StudyPlot:
+    warning = "This result is out of date, as the Prepare settings have changed since."
+    chart = replace(chart, caption=f"{warning} {chart.caption}")
+    return StudyPlot(chart, f"{warning} Press “{button}” again. {words}", is_outdated=True)
 
 
 BY_JOB = {"bands": chosen_bands, "curve": dice_against_bands, "reliance": model_reliance}

@@ -22,42 +22,45 @@ from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case
 from napari_skinseg.study.spectrum_samples import case_samples
-from napari_skinseg.workbench.regions import Listed
+from napari_skinseg.workbench.regions import ListedRegion
 
 _NO_SKIN = "Label some skin first: the study's preparation divides each spectrum by the case's own."
 
 
 @dataclass(frozen=True)
-class Subject:
-    """All that the plot depends on, beside the cube. `mask` is the id of `labels`."""
+class ChartInputs:
+    """All that the plot depends on, beside the cube. Labels are compared by `labels_id`."""
 
     settings: PlotSettings
-    regions: Sequence[Listed]
+    regions: Sequence[ListedRegion]
     references: Sequence[ReferenceSpectrum]
     classes: dict[int, str]
     synthetic: bool
-    mask: int
+    labels_id: int
     labels: Tiles | None = field(compare=False)
 
 
 class CaseChart:
-    """Works on one background thread, and remembers what it has read of one cube."""
+    """Makes one cube's chart on a background thread, and caches the spectra that it reads."""
 
     def __init__(self, cube: Cube, study: Study | None) -> None:
-        self._cube, self._study = cube, study
+        self._cube = cube
+        self._study = study
         self._wavelengths = band_axis(cube, cube.shape[0])
         self._labels: Tiles | None = None
         self._samples: dict[int, np.ndarray] = {}
         self._regions: dict[Hashable, Curve] = {}
         self.skin: np.ndarray | None = None
 
-    def make(self, subject: Subject) -> Chart:
-        settings, cube = subject.settings, self._cube
-        self._sample(subject)
+    def make(self, inputs: ChartInputs) -> Chart:
+        settings = inputs.settings
+        cube = self._cube
+        self._sample(inputs)
         labels = curves.axis_label(cube.wavelengths is not None), settings.quantity(cube.scale)
         if settings.preparation.own_skin and self.skin is None:
             return Chart((), *labels, _NO_SKIN)
-        axis, recipe, problems = settings.axis(self._wavelengths), settings.preparation, list[str]()
+        axis = settings.axis(self._wavelengths)
+        problems: list[str] = []
         prepared = {
             value: settings.prepared(pixels.T, self._wavelengths, self.skin)
             for value, pixels in self._samples.items()
@@ -68,33 +71,36 @@ class CaseChart:
                 axis,
                 summarise(prepared[value], settings.statistic),
                 class_colour(value),
-                recipe,
+                settings.preparation,
             )
-            for value, name in subject.classes.items()
+            for value, name in inputs.classes.items()
             if value in prepared
         ]
-        lines += self._region_curves(subject, problems)
+        lines += self._region_curves(inputs, problems)
         if cube.wavelengths is not None:
             lines += curves.reference_curves(
-                subject.references, cube.wavelengths, cube.scale, settings, self.skin
+                inputs.references, cube.wavelengths, cube.scale, settings, self.skin
             )
-        marked = curves.shaded(axis, _furthest_apart(prepared, len(axis)), recipe)
-        caption = curves.sentences(*problems, _caption(subject, bool(lines), bool(marked)))
+        marked = curves.shaded(axis, _furthest_apart(prepared, len(axis)), settings.preparation)
+        caption = curves.sentences(*problems, _caption(inputs, bool(lines), bool(marked)))
         return Chart(lines, *labels, caption, marked)
 
-    def _sample(self, subject: Subject) -> None:
-        if subject.labels is not None and subject.labels is not self._labels:
-            labels, present = np.asarray(subject.labels), subject.labels.values & {*subject.classes}
+    def _sample(self, inputs: ChartInputs) -> None:
+        if inputs.labels is not None and inputs.labels is not self._labels:
+            labels = np.asarray(inputs.labels)
+            present = inputs.labels.values & {*inputs.classes}
             self._samples = {
                 value: sample_spectra(self._cube, labels == value) for value in present
             }
             self.skin = skin_spectrum(self._samples.get(SKIN, np.empty(0)))
-            self._labels = subject.labels
+            self._labels = inputs.labels
 
-    def _region_curves(self, subject: Subject, problems: list[str]) -> Iterator[Curve]:
-        settings, known, self._regions = subject.settings, self._regions, {}
+    def _region_curves(self, inputs: ChartInputs, problems: list[str]) -> Iterator[Curve]:
+        settings = inputs.settings
+        known = self._regions
+        self._regions = {}
         skin = settings.preparation.own_skin and self.skin is not None and self.skin.tobytes()
-        for each in subject.regions:
+        for each in inputs.regions:
             key = each.region.id, *each.region.corners, each.title, each.colour, settings, skin
             try:
                 self._regions[key] = known.get(key) or self._region_curve(each, settings)
@@ -102,8 +108,9 @@ class CaseChart:
             except SkinsegError as problem:
                 problems.append(f"{each.title} is not drawn. {problem}")
 
-    def _region_curve(self, listed: Listed, settings: PlotSettings) -> Curve:
-        cube, skin = self._cube, self.skin
+    def _region_curve(self, listed: ListedRegion, settings: PlotSettings) -> Curve:
+        cube = self._cube
+        skin = self.skin
         if not listed.is_here and listed.case is not None:
             cube, skin = self._elsewhere(listed.case, settings)
         wavelengths = band_axis(cube, cube.shape[0])
@@ -135,13 +142,13 @@ def _furthest_apart(prepared: dict[int, np.ndarray], bands: int) -> np.ndarray:
     return (gaps >= max(0.5, np.percentile(gaps, 75))) & (gaps >= 0.7 * gaps.max())
 
 
-def _caption(subject: Subject, has_curves: bool, is_marked: bool) -> str:
+def _caption(inputs: ChartInputs, has_curves: bool, is_marked: bool) -> str:
     if not has_curves:
         return "With the Spectrum tool (K), click a pixel or drag round a region."
-    statistic = subject.settings.statistic
+    statistic = inputs.settings.statistic
     return curves.sentences(
         f"Lines are the {statistic} over pixels, and the shading is {SPREADS[statistic]}.",
         is_marked and "Yellow is where this lesion differs most from its skin.",
-        curves.recipe_words(subject.settings.preparation),
-        subject.synthetic and SYNTHETIC,
+        curves.recipe_words(inputs.settings.preparation),
+        inputs.synthetic and SYNTHETIC,
     )

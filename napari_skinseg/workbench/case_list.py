@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import compress
+from operator import not_
 from typing import Any
 
 from psygnal import Signal
@@ -32,8 +34,10 @@ class Query:
 
 
 class CaseList:
-    """`shown` lists ids. A case that stops matching stays until the query changes, so that the
-    next key goes on from where it was. `changed` carries a case's id, or None for all of them.
+    """Holds a row for each case, and in `shown` the ids that match the `query`, in order.
+
+    A case that stops matching stays until the query changes, so that the next key goes on from
+    where it was. `changed` carries a case's id, or None for all of them.
     """
 
     changed = Signal(object)
@@ -67,10 +71,14 @@ class CaseList:
     def reload(self, reader: Reader | None, model: str | None) -> None:
         """Read every case's masks and verdicts again, in the background."""
         if reader != self._reader:
-            self.rows, self.query, self.tally = {}, Query(), Counter()
+            self.rows = {}
+            self.query = Query()
+            self.tally = Counter()
             self.shown = [case.id for case in self._study.cases]
             self.changed.emit(None)
-        self._reader, self._model, self._updated = reader, model, set()
+        self._reader = reader
+        self._model = model
+        self._updated = set()
         if reader is not None:
             self._tasks.run(
                 "rows", partial(_read_rows, self._study, reader, model), self._take_rows
@@ -79,7 +87,8 @@ class CaseList:
     def update(self, case_ids: Collection[str]) -> None:
         if self._reader is None:
             return
-        study, fields = self._study, self.fields
+        study = self._study
+        fields = self.fields
         removed = {case.id for case in study.manifest.removed}
         for case_id in case_ids:
             self._updated.add(case_id)
@@ -88,7 +97,8 @@ class CaseList:
             row = case_rows.case_row(
                 study, study.case(case_id), self._reader.annotator, self._model, case_id in removed
             )
-            self.rows[case_id], self._words[case_id] = row, _searchable(row, fields)
+            self.rows[case_id] = row
+            self._words[case_id] = _searchable(row, fields)
             self.tally.subtract(_tallied(before))
             self.tally.update(_tallied(row))
             self._unsorted |= before.doubt != row.doubt or before.removed != row.removed
@@ -107,33 +117,39 @@ class CaseList:
     def following(self, case_id: str | None, by: int) -> Iterator[str]:
         """The cases that can be opened, in turn from this one and ending with it."""
         order = self.shown if self.query.only != REMOVED else []
-        at = order.index(case_id) if case_id in order else -(by > 0)
+        outside = -1 if by > 0 else 0
+        at = order.index(case_id) if case_id in order else outside
         turn = (order[(at + by * step) % len(order)] for step in range(1, len(order) + 1))
         return (each for each in turn if each not in self.rows or not self.rows[each].removed)
 
     def _arrange(self) -> None:
-        query, fields = self.query, self.fields
+        query = self.query
+        fields = self.fields
         self._unsorted = False
         if not self.rows:
             return
-        wanted, removed = self.filters.get(query.only, bool), query.only == REMOVED
+        wanted = self.filters.get(query.only, bool)
+        removed = query.only == REMOVED
         rows = [row for row in self.rows.values() if row.removed == removed and wanted(row)]
-        by_title = {
-            re.sub(r"[\W_]", "", title.casefold()): field for title, field in fields.items()
-        }
-        for minus, title, phrase, word in _TERM.findall(query.search.casefold()):
-            text, field = phrase or word, by_title.get(title.replace("_", ""))
-            if field is None:
-                text, words = f"{title}:{text}" if title else text, self._words
-                rows = [row for row in rows if (text in words[row.case.id]) != bool(minus)]
-            else:
-                rows = [
-                    row for row in rows if (text in str(field(row) or "").casefold()) != bool(minus)
-                ]
+        rows = self._searched(rows, query.search)
         if query.sort in fields:
             rows = self._sorted(rows, fields[query.sort], query.descending)
         self.shown = [row.case.id for row in rows]
         self.changed.emit(None)
+
+    def _searched(self, rows: list[CaseRow], search: str) -> list[CaseRow]:
+        by_title = {
+            re.sub(r"[\W_]", "", title.casefold()): field for title, field in self.fields.items()
+        }
+        for minus, title, phrase, word in _TERM.findall(search.casefold()):
+            text = phrase or word
+            if field := by_title.get(title.replace("_", "")):
+                found = [text in str(field(row) or "").casefold() for row in rows]
+            else:
+                text = f"{title}:{text}" if title else text
+                found = [text in self._words[row.case.id] for row in rows]
+            rows = list(compress(rows, map(not_, found) if minus else found))
+        return rows
 
     def _sorted(self, rows: list[CaseRow], field: Field, descending: bool) -> list[CaseRow]:
         """Cases with no value come last, either way."""
@@ -166,8 +182,8 @@ class CaseList:
         for case_id in lowest.keys() & self.rows.keys():
             self.rows[case_id] = replace(self.rows[case_id], agreement=lowest[case_id])
         self._unsorted |= len(lowest) > 1
-        for case_id in list(lowest)[:1]:
-            self.changed.emit(case_id)
+        if lowest:  # One row's change is enough to have the list drawn again.
+            self.changed.emit(next(iter(lowest)))
 
 
 def _fields(reader: Reader | None, columns: list[str]) -> dict[str, Field]:
@@ -212,7 +228,7 @@ def _read_rows(
 def _lowest_agreements(
     study: Study, case_ids: list[str], known: dict[object, float], tasks: Tasks
 ) -> dict[str, float]:
-    """`known` remembers them by the masks' files."""
+    """Each case's lowest Dice between two readers. `known` caches it by the masks' files."""
     lowest = {}
     for case_id in case_ids:
         readers = raters.readers_among(study, study.statuses(case_id))

@@ -91,7 +91,8 @@ FIELDS: dict[str, Field] = OPEN_FIELDS | {
     "Note": lambda row: "; ".join(filter(None, [row.case.flag, row.case.excluded])),
 }
 
-ALL_CASES, REMOVED = "All cases", "Removed"
+ALL_CASES = "All cases"
+REMOVED = "Removed"
 OPEN_FILTERS: dict[str, Field] = {
     ALL_CASES: lambda row: True,
     "Unlabelled": lambda row: row.state == "unlabelled",

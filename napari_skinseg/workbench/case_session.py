@@ -43,8 +43,9 @@ class Comparisons:
 
 
 class CaseSession:
-    """`edited` carries each new mask, and whether it is in mid-stroke. `changed` is for views.
+    """Edits one annotator's mask of one case, and keeps its suggestion up to date.
 
+    `edited` carries each new mask, and whether it is in mid-stroke. `changed` is for views.
     Unless it is `assisted`, nothing is suggested.
     """
 
@@ -107,11 +108,11 @@ class CaseSession:
         self._change(partial(self._document.apply, command, gesture), gesture is not None)
 
     def end_stroke(self) -> None:
-        if self.in_stroke:
-            self._change(lambda: True)
+        if self.in_stroke and not self.tasks.closed:
+            self._announce_edit(in_stroke=False)
 
     def undo(self) -> None:
-        """A preview goes first."""
+        """Drop the preview if there is one, else undo the last change."""
         if self._adjustment is not None:
             self.drop_preview()
         else:
@@ -134,12 +135,13 @@ class CaseSession:
         self.apply(commands.Approve())
 
     def clean_up(self, name: str) -> None:
-        shown, revision = self._outlined(), self.state.revision
+        shown = self._outlined()
+        revision = self.state.revision
         if self._assistant is None:
             raise NotReadyError
         self._work_out(
             partial(suggestions.cleaned, shown, name, self._assistant),
-            lambda cleaned: self._conclude(commands.CleanUp(revision, cleaned)),
+            lambda cleaned: self._apply_clean_up(commands.CleanUp(revision, cleaned)),
         )
 
     def adjust(self, growth: int = 0, smoothing: float = 0) -> None:
@@ -163,7 +165,8 @@ class CaseSession:
 
     def compare(self, **changes: Any) -> None:
         """Change fields of `comparisons`."""
-        before, self.comparisons = self.comparisons, replace(self.comparisons, **changes)
+        before = self.comparisons
+        self.comparisons = replace(before, **changes)
         if before.earlier_version is not self.comparisons.earlier_version:
             self.wait_to_be_seen(_GLANCE_SECONDS)
         outdated = before.prediction is not self.comparisons.prediction and not self._adjustment
@@ -199,19 +202,23 @@ class CaseSession:
 
     def _change(self, edit: Callable[[], bool], in_stroke: bool = False) -> None:
         if not self.tasks.closed and edit():
-            self.in_stroke = in_stroke
-            self.edited.emit(self.state.annotation, in_stroke)
-            self._suggest()
+            self._announce_edit(in_stroke)
 
-    def _conclude(self, command: Command) -> None:
+    def _announce_edit(self, in_stroke: bool) -> None:
+        self.in_stroke = in_stroke
+        self.edited.emit(self.state.annotation, in_stroke)
+        self._suggest()
+
+    def _apply_clean_up(self, command: Command) -> None:
         self._document.apply(command)
-        self._change(lambda: True)
+        self._announce_edit(in_stroke=False)
 
     def _suggest(self, look_seconds: float = _GLANCE_SECONDS) -> None:
         """Bring the suggestion up to date with the mask, the prediction and the settings."""
         self.tasks.cancel("suggestion")
         self._adjustment = None
-        mask, settings = self.state.annotation, self._settings
+        mask = self.state.annotation
+        settings = self._settings
         unfinished = self.assisted and not mask.is_complete
         from_starter = self._starts_from_starter()
         from_model = unfinished and settings.from_prediction and not from_starter
@@ -237,13 +244,13 @@ class CaseSession:
         self.changed.emit()
 
     def _starts_from_starter(self) -> bool:
-        """It stands in until the study's model has outlined the case."""
-        leads = self.comparisons.prediction is None
+        """Whether the starter outlines the case, as it does until the study's model has."""
+        unpredicted = self.comparisons.prediction is None
         wanted = self._settings.from_prediction and not self.state.annotation.is_complete
-        return self.assisted and wanted and leads and not self._assistant_failed
+        return self.assisted and wanted and unpredicted and not self._assistant_failed
 
     def _work_out(self, work: Callable[[], Any], then: Callable[[Any], object]) -> None:
-        """Any change to the mask cancels it, and until it ends nothing can be approved."""
+        """Work out a suggestion. An edit cancels that, and approval waits for it."""
         self._document.await_suggestion()
         self.changed.emit()
         self.tasks.run("suggestion", work, then, self._fail)

@@ -30,7 +30,10 @@ class ColourBar:
 
 
 class CubeDisplay:
-    """`changed` is for the view, the band and the colour bar. An `index` shows over the `view`."""
+    """Fills the picture's layers. An `index` map, if there is one, shows over the `view`.
+
+    `changed` is for the view, the band and the colour bar.
+    """
 
     changed = Signal()
 
@@ -81,7 +84,9 @@ class CubeDisplay:
 
     def show(self, session: CubeSession | None, case: CaseSession | None) -> None:
         """A band shows at once, and the colour picture as soon as there is one."""
-        earlier, self.session, self._case = self.session, session, case
+        earlier = self.session
+        self.session = session
+        self._case = case
         self._picture = self._map_bar = None
         if earlier is not None:
             earlier.changed.disconnect(self._show_view)
@@ -108,7 +113,7 @@ class CubeDisplay:
         self.fit_view()
 
     def fit_view(self) -> None:
-        """The whole picture, and any copy beside it."""
+        """Zoom to the whole picture, and any copy beside it."""
         if self.session is None:
             return
         rows, columns = self.session.size
@@ -133,7 +138,8 @@ class CubeDisplay:
             raise SkinsegError(
                 "Pick a pixel with the Spectrum tool first: the angle is measured from it."
             )
-        self.view, self.index = name, None
+        self.view = name
+        self.index = None
         self._show_view()
 
     def set_index(self, index: IndexMap) -> None:
@@ -141,12 +147,14 @@ class CubeDisplay:
             raise SkinsegError("Open a cube first.")
         if reason := obstacle(index, self.session.cube):
             raise SkinsegError(f"{index.name} cannot be shown. {reason}")
-        self.view, self.index = views.TRUE_COLOUR, index
+        self.view = views.TRUE_COLOUR
+        self.index = index
         self._show_view()
 
     def shown_values(self) -> np.ndarray:
         """The band, the map or the colours that are on screen, at the best resolution at hand."""
-        session, layer = self.session, self._layers.get("view")
+        session = self.session
+        layer = self._layers.get("view")
         if session is None:
             raise SkinsegError("Open a picture first.")
         if self._shows_band():
@@ -228,7 +236,8 @@ class CubeDisplay:
         self._layers.show("colour", bool(pictures) and self.view != views.ONE_BAND)
 
     def _take_view(self, session: CubeSession, picture: np.ndarray) -> None:
-        view, settings = views.VIEWS[self.view], stretched_over(session.size, picture.shape)
+        view = views.VIEWS[self.view]
+        settings = stretched_over(session.size, picture.shape)
         self._map_bar = None
         if picture.ndim == 2:
             bar = ColourBar(view.colormap, contrast_limits(self._tissue(picture)), view.unit)
@@ -258,7 +267,8 @@ class CubeDisplay:
         return tissue if tissue.size else values
 
     def _follow_slider(self) -> None:
-        dims, session = self._viewer.dims, self.session
+        dims = self._viewer.dims
+        session = self.session
         if self._filling or session is None or not self._layers.get("bands") or dims.ndim < 3:
             return
         band = int(np.clip(round(dims.point[-3]), 0, session.cube.shape[0] - 1))

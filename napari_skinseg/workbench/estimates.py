@@ -9,30 +9,38 @@ from napari_skinseg.methods.registry import DEFAULT_METHOD, find_method
 from napari_skinseg.study.folder import Study
 
 # Seconds on two cores, from docs/performance.md. Cubes are counted in billions of values.
-_START, _CASE = 10, 0.03
-_EXPORT, _WRITE, _PACK = 1.5, 6, 4.2
+_START_SECONDS = 10
+_CASE_SECONDS = 0.03
+_EXPORT_SECONDS = 1.5
+_WRITE_SECONDS = 6
+_PACK_SECONDS = 4.2
 
 
 def fit_seconds(spec: FitSpec, cases: int, method: str | None = None) -> float:
     options = find_method(method or getattr(spec, "method", DEFAULT_METHOD)).options()
-    budget, pace = budget_for(spec, options, cases), options.usual_length(cases, False).step_seconds
-    return _START + min(budget.seconds or math.inf, pace * (budget.steps or math.inf))
+    budget = budget_for(spec, options, cases)
+    pace = options.usual_length(cases, False).step_seconds
+    return _START_SECONDS + min(budget.seconds or math.inf, pace * (budget.steps or math.inf))
 
 
 def evaluation_seconds(study: Study, spec: EvaluationSpec, cases: int) -> float:
     has_bands = any(case.recording.scale != "photograph" for case in study.cases)
     seconds = [fit_seconds(spec, cases, method) for method in spec.methods]
-    repeats_of_first = (spec.rgb and has_bands) + 2 * spec.learning_curve
+    repeats_of_first = 1 if spec.rgb and has_bands else 0
+    if spec.learning_curve:
+        repeats_of_first += 2
     return spec.folds * (sum(seconds) + repeats_of_first * sum(seconds[:1]))
 
 
 def export_seconds(study: Study, copies: int) -> float:
     """`copies` is how many times over the cubes are written out."""
-    return _CASE * len(study.cases) + _billions(study) * (_EXPORT + _WRITE * copies)
+    return _CASE_SECONDS * len(study.cases) + _billions(study) * (
+        _EXPORT_SECONDS + _WRITE_SECONDS * copies
+    )
 
 
 def pack_seconds(study: Study) -> float:
-    return _CASE * len(study.cases) + _billions(study) * _PACK
+    return _CASE_SECONDS * len(study.cases) + _billions(study) * _PACK_SECONDS
 
 
 def in_words(seconds: float) -> str:
@@ -42,11 +50,9 @@ def in_words(seconds: float) -> str:
         return f"about {round(seconds, -1):.0f} seconds"
     if seconds < 90:
         return "about a minute"
-    return (
-        f"about {seconds / 60:.0f} minutes"
-        if seconds < 6000
-        else f"about {seconds / 3600:.1f} hours"
-    )
+    if seconds < 6000:
+        return f"about {seconds / 60:.0f} minutes"
+    return f"about {seconds / 3600:.1f} hours"
 
 
 def _billions(study: Study) -> float:

@@ -12,7 +12,10 @@ from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.workbench.case_session import CaseSession
 
 # In pixels of the screen, so that the tools feel the same at any zoom.
-_GRIP, _TREMOR, _SLACK, _CLING = 40, 2.5, 16, 12
+_GRAB_PIXELS = 40
+_SMOOTHING_PIXELS = 2.5
+_JOIN_PIXELS = 16
+_CLING_PIXELS = 12
 CLICK_PIXELS = 4
 
 # A drag that is at most this much longer than the way from its start to its end is a diagonal.
@@ -36,7 +39,10 @@ class Painting:
     def __init__(
         self, case: CaseSession, point: np.ndarray, width: float, value: int | None
     ) -> None:
-        self._case, self._last, self._width, self._value = case, point, width, value
+        self._case = case
+        self._last = point
+        self._width = width
+        self._value = value
         # The gesture's name for the document, which must not hold on to the gesture itself.
         self._name = object()
         state = case.state
@@ -47,7 +53,8 @@ class Painting:
         self.move(point)
 
     def move(self, point: np.ndarray) -> None:
-        path, self._last = np.array([self._last, point]), point
+        path = np.array([self._last, point])
+        self._last = point
         footprint = footprints.brush(self._case.cube.size, path, self._width)
         if self._value is None:
             self._case.apply(commands.Erase(footprint), self._name)
@@ -62,7 +69,10 @@ class Painting:
 
 class BorderDrag:
     def __init__(self, case: CaseSession, border: borders.Border, held: int, reach: float) -> None:
-        self._case, self._border, self._held, self._reach = case, border, held, reach
+        self._case = case
+        self._border = border
+        self._held = held
+        self._reach = reach
         self._labels = case.state.on_screen.labels
         self._points: np.ndarray | None = None
 
@@ -72,7 +82,7 @@ class BorderDrag:
     ) -> "BorderDrag | None":
         if found := borders.borders_of(case.state.on_screen.labels):
             border, held, gap = borders.nearest(found, point)
-            if gap * zoom <= _GRIP:
+            if gap * zoom <= _GRAB_PIXELS:
                 return cls(case, border, held, reach)
         return None
 
@@ -92,7 +102,10 @@ class BorderDrag:
 
 class Lasso:
     def __init__(self, case: CaseSession, point: np.ndarray, zoom: float, cling: bool) -> None:
-        self._case, self._path, self._zoom, self._cling = case, [point], zoom, cling
+        self._case = case
+        self._path = [point]
+        self._zoom = zoom
+        self._cling = cling
 
     def move(self, point: np.ndarray) -> np.ndarray:
         self._path.append(point)
@@ -114,17 +127,19 @@ def lasso_change(
     labels: Tiles, drawn: np.ndarray, zoom: float, pictures: Sequence[np.ndarray] = ()
 ) -> borders.BorderChange:
     """What a line drawn at that zoom changes. It clings to the edges in any `pictures`."""
-    path = borders.steadied(drawn, _TREMOR / zoom)
+    path = borders.steadied(drawn, _SMOOTHING_PIXELS / zoom)
     if pictures:
-        path = clinging(path, pictures, labels.shape, _CLING / zoom)
-    return borders.lassoed(labels, borders.borders_of(labels), path, _SLACK / zoom)
+        path = clinging(path, pictures, labels.shape, _CLING_PIXELS / zoom)
+    return borders.lassoed(labels, borders.borders_of(labels), path, _JOIN_PIXELS / zoom)
 
 
 class Measuring:
     """A line or a rectangle. `then` gets its two ends."""
 
     def __init__(self, point: np.ndarray, shape: str, then: Callable[[np.ndarray], object]) -> None:
-        self._ends, self._shape, self._then = np.array([point, point]), shape, then
+        self._ends = np.array([point, point])
+        self._shape = shape
+        self._then = then
 
     def move(self, point: np.ndarray) -> np.ndarray:
         self._ends[1] = point
@@ -143,7 +158,9 @@ class RegionDrag:
     def __init__(
         self, point: np.ndarray, zoom: float, then: Callable[[np.ndarray], object]
     ) -> None:
-        self._path, self._zoom, self._then = [point], zoom, then
+        self._path = [point]
+        self._zoom = zoom
+        self._then = then
 
     def move(self, point: np.ndarray) -> np.ndarray:
         self._path.append(point)

@@ -1,59 +1,87 @@
 """What the panel tells the user: where they are, and the one thing to do next."""
 
+from collections.abc import Set
+
 from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.imaging.prediction import NO_LESION
 from napari_skinseg.study.records import CONSENSUS
 from napari_skinseg.workbench.bench import Workbench
+from napari_skinseg.workbench.case_session import CaseSession
 from napari_skinseg.workbench.modelling import ModelPrediction
 from napari_skinseg.workbench.readers import shown_name
 from napari_skinseg.workbench.study_session import StudySession
-from napari_skinseg.workbench.tools import CLICK, PAINTING
+from napari_skinseg.workbench.tools import CLICK, PAINTING, SPECTRUM, Tools
+
+_ASSISTED = {0: "", 1: " (one assisted)", 2: " (both assisted)"}
 
 
 def next_step(bench: Workbench) -> str:
-    session, case = bench.session, bench.case
+    session = bench.session
+    case = bench.case
     if session is None:
         return "Start a study to label this picture." if bench.cube else "Start or open a study."
     if not session.study.cases:
         return "Add your cubes or photographs."
     if case is None:
         return "Say who is labelling." if session.reader is None else "Choose a case under Cases."
-    mask, suggestion = case.state.annotation, case.state.suggestion
+    mask = case.state.annotation
+    suggestion = case.state.suggestion
     shown = suggestion.annotation if suggestion else mask
     if suggestion and suggestion.kind == "preview":
         return "Press A to keep this change, or Esc to drop it."
     if mask.has_ties:
         return "Paint the purple ties, or settle them all under Review. Then press Y."
-    if not shown.is_complete and not case.assisted:
-        return "Draw all round the lesion with the Lasso (L)."
-    if not shown.is_complete and bench.tools.tool == CLICK:
-        return "Click inside the lesion to outline it."
-    if not shown.is_complete and bench.tools.tool not in PAINTING:
-        return "Press C and click inside the lesion to outline it."
     if not shown.is_complete:
-        return "Draw a stroke in the lesion (D), on skin (S) and on any background (G)."
+        return _how_to_outline(bench.tools.tool, case.assisted)
     if shown.approved and suggestion is None:
-        if case.comparisons.agreements and session.study.truth_annotator(case.case_id) != CONSENSUS:
-            return "Several people have read this case. Compare them under Review."
-        if session.cases.tally["approved"] < session.cases.tally["cases"]:
-            return "This case is approved. Press Y for the next one that is not."
-        return "Every case is approved. Press Retrain, or cross-validate under Review."
-    if LESION not in shown.labels.values:
-        return "No lesion is outlined. Click it, or press Y if there is none."
-    if shown.labels.values == {LESION}:
-        return "The whole picture is outlined as lesion. If that is wrong, right-click the skin."
+        return _after_approval(session, case)
+    return _how_to_correct(shown.labels.values, bench.tools, case.assisted)
+
+
+def _how_to_outline(tool: str, assisted: bool) -> str:
+    if not assisted:
+        return "Draw all round the lesion with the Lasso (L)."
+    if tool == CLICK:
+        return "Click inside the lesion to outline it."
+    if tool in PAINTING:
+        return "Draw a stroke in the lesion (D), on skin (S) and on any background (G)."
+    return "Press C and click inside the lesion to outline it."
+
+
+def _how_to_correct(values: Set[int], tools: Tools, assisted: bool) -> str:
+    """It asks for a click only where a click would change the outline."""
+    if not assisted:
+        fix = "draw round the lesion with the Lasso (L)"
+    elif tools.tool == CLICK:
+        fix = "right-click the skin" if values == {LESION} else "click the lesion"
+    else:
+        fix = "press C and right-click the skin" if values == {LESION} else "press C and click it"
+    if LESION not in values:
+        return f"No lesion is outlined. If there is none, press Y. Otherwise {fix}."
+    if values == {LESION}:
+        return f"The whole picture is outlined as lesion. If that is wrong, {fix}."
+    if not assisted:
+        return "If the outline is right, press Y. If not, drag the border (B) or redraw it (L)."
+    if tools.tool == SPECTRUM:
+        return "Clicks take spectra now. Press Y if the outline is right, or C to correct it."
     return "If the outline is right, press Y. If not, click the error (C) or drag the border (B)."
+
+
+def _after_approval(session: StudySession, case: CaseSession) -> str:
+    if case.comparisons.agreements and session.study.truth_annotator(case.case_id) != CONSENSUS:
+        return "Several people have read this case. Compare them under Review."
+    if session.cases.tally["approved"] < session.cases.tally["cases"]:
+        return "This case is approved. Press Y for the next one that is not."
+    return "Every case is approved. Press Retrain, or cross-validate under Review."
 
 
 def progress(session: StudySession | None) -> str:
     if session is None:
         return "No study is open"
-    tally, reader = session.cases.tally, session.reader
-    done, total = (
-        (tally["mine approved"], tally["mine"])
-        if tally["mine"]
-        else (tally["approved"], tally["cases"])
-    )
+    tally = session.cases.tally
+    reader = session.reader
+    done = tally["mine approved" if tally["mine"] else "approved"]
+    total = tally["mine"] or tally["cases"]
     leads = reader is None or reader.annotator == session.study.manifest.lead_annotator
     count = f": {done}/{total}\u00a0{'done' if leads else 'read'}" if total else ""
     return session.study.folder.name + count
@@ -82,7 +110,8 @@ def case_facts(bench: Workbench) -> str:
         return f"{cube.path.name}: {cube.scale}{calibration}"
     if session.autosave.problem:
         return f"⚠ NOT SAVED. {session.autosave.problem}"
-    case, sighted = session.case, not session.blind
+    case = session.case
+    sighted = not session.blind
     facts = [
         f"Patient {case.patient}" if case.patient else "No patient id",
         case.excluded and (f"EXCLUDED: {case.excluded}" if sighted else "EXCLUDED"),
@@ -120,12 +149,12 @@ def about_readers(bench: Workbench) -> str:
     """Each pair's agreement, and who has yet to read the open case."""
     if bench.session is None or bench.case is None or bench.session.blind:
         return ""
-    helped = ("", " (one assisted)", " (both assisted)")
-    lines = [
-        "{} and {}: Dice {:.2f}".format(*each.annotators, each.scores["dice"])
-        + helped[each.assisted]
-        for each in bench.case.comparisons.agreements
-    ]
+    lines = []
+    for each in bench.case.comparisons.agreements:
+        first, second = each.annotators
+        lines.append(
+            f"{first} and {second}: Dice {each.scores['dice']:.2f}{_ASSISTED[each.assisted]}"
+        )
     row = bench.session.cases.rows.get(bench.case.case_id)
     if row and (waiting := [name for name in row.assigned if row.readings.get(name) != "approved"]):
         lines.append(f"Yet to read it: {', '.join(waiting)}")
@@ -133,10 +162,11 @@ def about_readers(bench: Workbench) -> str:
 
 
 def _whose(session: StudySession) -> str:
-    """Nothing is said in the usual case, that the mask on screen is the one that counts."""
+    """Whose mask is on screen, unless it is the lead's and the one that counts."""
     if session.open is None:
         return ""
-    truth, own = session.study.truth_annotator(session.open.case_id), session.open.annotator
+    truth = session.study.truth_annotator(session.open.case_id)
+    own = session.open.annotator
     if own == CONSENSUS:
         return "the consensus" if own == truth else "a draft consensus: the lead's mask counts"
     if own == truth:

@@ -32,7 +32,8 @@ class LabelsData:
     def __init__(self, annotation: Annotation, classes: dict[int, str]) -> None:
         self._annotation = annotation
         self._classes = classes
-        self.shape, self.size = annotation.labels.shape, annotation.labels.size
+        self.shape = annotation.labels.shape
+        self.size = annotation.labels.size
         self._plain = np.asarray(annotation.labels) if self.size <= _PLAIN_PIXELS else None
 
     def __getitem__(self, key: Any) -> Any:
@@ -46,8 +47,9 @@ class LabelsData:
         return self if self._plain is None else np.broadcast_to(self._plain, self.shape)
 
     def update(self, annotation: Annotation) -> bool:
-        """Say whether the labels are new."""
-        changed, self._annotation = annotation.labels is not self._annotation.labels, annotation
+        """Show this mask, and say whether its labels are new."""
+        changed = annotation.labels is not self._annotation.labels
+        self._annotation = annotation
         if changed and self._plain is not None:
             self._plain[:] = annotation.labels
         return changed

@@ -66,7 +66,8 @@ class Layers:
 
     def put_in_order(self) -> None:
         """Bring ours to the top of the stack, in order and opaque, and look at them face on."""
-        stack, dims = self._viewer.layers, self._viewer.dims
+        stack = self._viewer.layers
+        dims = self._viewer.dims
         ours = [layer for role in ROLES if (layer := self.get(role)) is not None]
         if ours != list(stack)[len(stack) - len(ours) :]:
             for layer in ours:
@@ -138,7 +139,8 @@ class Layers:
         return layer
 
     def _insert(self, role: str, layer: Layer) -> None:
-        stack, selected = self._viewer.layers, set(self._viewer.layers.selection)
+        stack = self._viewer.layers
+        selected = set(self._viewer.layers.selection)
         above = [
             stack.index(other)
             for later in ROLES[ROLES.index(role) + 1 :]

@@ -18,7 +18,7 @@ from napari_skinseg.workbench.cube_session import CubeSession
 from napari_skinseg.workbench.drawing import Drawing, Viewport
 from napari_skinseg.workbench.layer_data import MASK_KEY, LabelsData
 from napari_skinseg.workbench.layers import Layers, stretched_over
-from napari_skinseg.workbench.regions import Listed
+from napari_skinseg.workbench.regions import ListedRegion
 from napari_skinseg.workbench.settings import PROBABILITY, UNCERTAINTY, Settings
 
 
@@ -35,7 +35,7 @@ class MaskDisplay:
         self._cube: CubeSession | None = None
         self._case: CaseSession | None = None
         self._classes: dict[int, str] = {}
-        self._regions: Sequence[Listed] = ()
+        self._regions: Sequence[ListedRegion] = ()
         self._sketch: np.ndarray | None = None
         self._labels: LabelsData | None = None
         self._drawn: Viewport | None = None
@@ -58,8 +58,10 @@ class MaskDisplay:
     def show(self, cube: CubeSession | None, case: CaseSession | None) -> None:
         if self._case is not None:
             self._case.changed.disconnect(self.draw)
-        self._cube, self._case = cube, case
-        self._regions, self._sketch = (), None
+        self._cube = cube
+        self._case = case
+        self._regions = ()
+        self._sketch = None
         if case is not None:
             case.changed.connect(self.draw)
         elif cube is not None:
@@ -74,7 +76,8 @@ class MaskDisplay:
             blank = np.zeros((2, 2, 4), np.uint8)
             self._layers.image("outlines", "outlines", blank, rgb=True)
         self._layers.show("outlines", True)
-        self._sources, self._drawn = {}, None
+        self._sources = {}
+        self._drawn = None
         self._add_labels()
         self.draw()
 
@@ -83,7 +86,7 @@ class MaskDisplay:
             self._classes = classes
             self._add_labels()
 
-    def set_regions(self, listed: Sequence[Listed]) -> None:
+    def set_regions(self, listed: Sequence[ListedRegion]) -> None:
         here = [each for each in listed if each.is_here]
         if here != list(self._regions):
             self._regions = here
@@ -92,7 +95,8 @@ class MaskDisplay:
     def whole_marks(self, width: int) -> tuple[np.ndarray, overlays.Legend]:
         """All that is drawn on the whole picture, as RGBA of that width, and its legend."""
         assert self._cube is not None
-        size, zoom = self._cube.size, width / self._cube.size[1]
+        size = self._cube.size
+        zoom = width / self._cube.size[1]
         drawing = Drawing(Viewport.of(size, np.divide(size, 2), zoom, np.multiply(size, 2 * zoom)))
         legend = self._draw_marks(drawing)
         return drawing.rgba, legend + [(each.colour, each.title) for each in self._regions]
@@ -103,7 +107,7 @@ class MaskDisplay:
         self.draw()
 
     def follow_camera(self) -> None:
-        """Called on a timer, as one turn of the wheel moves the camera several times."""
+        """Redraw if the camera has moved. A timer calls it, as one zoom is several moves."""
         if self._camera_moved and self._cube is not None:
             self._camera_moved = False
             if self._viewport() != self._drawn or self._layers.get("other outlines"):
@@ -134,7 +138,7 @@ class MaskDisplay:
         self.changed.emit()
 
     def _is_wanted(self) -> bool:
-        """A new layer takes a tenth of a second, so a cube in no study waits until it is marked."""
+        """Whether a cube in no study has anything to draw. A new layer takes 0.1 s to make."""
         predicted = self._cube is not None and self._cube.prediction is not None
         return self._case is None and (predicted or bool(self._regions) or self._sketch is not None)
 
@@ -161,7 +165,8 @@ class MaskDisplay:
         return legend
 
     def _put(self, role: str, name: str, drawing: Drawing, in_place: bool, shift: Any = 0) -> None:
-        layer, viewport = self._layers.get(role), drawing.viewport
+        layer = self._layers.get(role)
+        viewport = drawing.viewport
         if layer is not None and in_place and layer.data.shape == drawing.rgba.shape:
             layer.data[:] = drawing.rgba
             layer.refresh(thumbnail=False, extent=False, highlight=False)
@@ -171,7 +176,8 @@ class MaskDisplay:
 
     def _viewport(self, shift: Any = 0) -> Viewport:
         assert self._cube is not None
-        camera, order = self._viewer.scene.camera, np.argsort(self._viewer.dims.displayed[-2:])
+        camera = self._viewer.scene.camera
+        order = np.argsort(self._viewer.dims.displayed[-2:])
         centre = np.array(camera.center[-2:])[order] - shift
         return Viewport.of(
             self._cube.size, centre, camera.zoom, np.array(self._viewer.canvas.size)[order]
@@ -182,7 +188,8 @@ class MaskDisplay:
 
     def _is_new(self, role: str, *sources: object) -> bool:
         """Whether a layer was last filled from anything else."""
-        before, self._sources[role] = self._sources.get(role, ()), sources
+        before = self._sources.get(role, ())
+        self._sources[role] = sources
         return list(map(id, before)) != list(map(id, sources))
 
     def _add_labels(self) -> None:
@@ -195,13 +202,10 @@ class MaskDisplay:
         self._layers.labels(labels.array, colours, {MASK_KEY: lambda: labels.mask()})
 
     def _update_labels(self) -> None:
-        layer = self._layers.get("labels")
-        if (
-            self._case
-            and self._labels
-            and self._labels.update(self._case.state.annotation)
-            and layer
-        ):
+        if self._case is None or self._labels is None:
+            return
+        changed = self._labels.update(self._case.state.annotation)
+        if changed and (layer := self._layers.get("labels")) is not None:
             layer.refresh()
 
     def _show_heat(self) -> None:
@@ -209,10 +213,12 @@ class MaskDisplay:
         overlay = self._settings.overlay
         if self._cube is None or model is None or overlay not in (PROBABILITY, UNCERTAINTY):
             self._layers.remove("heat")
-            self._sources["heat"], self.colour_bar = (), None
+            self._sources["heat"] = ()
+            self.colour_bar = None
             return
         if self._is_new("heat", model, overlay):
-            found, unsure = model.prediction, overlay == UNCERTAINTY
+            found = model.prediction
+            unsure = overlay == UNCERTAINTY
             heat = uncertainty(found.probabilities) if unsure else found.lesion_probability
             self.colour_bar = ColourBar(
                 "inferno", (0, 1), "uncertainty" if unsure else "probability"
@@ -237,7 +243,8 @@ class MaskDisplay:
         if self._cube is None or self._cube.digest is None or other is None:
             self._layers.remove("other outlines", "other colour")
         else:
-            colour, shift = self._cube.digest.colour, np.array([0, 1.02 * self._cube.size[1]])
+            colour = self._cube.digest.colour
+            shift = np.array([0, 1.02 * self._cube.size[1]])
             if self._is_new("other colour", colour) or not was_shown:
                 place = stretched_over(self._cube.size, colour.shape, shift)
                 self._layers.image("other colour", "copy of the picture", colour, rgb=True, **place)

@@ -97,7 +97,8 @@ class Modelling:
         return self.job is not None and self.job.state == "running"
 
     def reload(self) -> None:
-        token, self.cards = self._token, versions.model_cards(self._study)
+        token = self._token
+        self.cards = versions.model_cards(self._study)
         self._token = self.token
         if token != self._token:
             self._predictor.forget()

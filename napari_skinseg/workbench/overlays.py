@@ -18,17 +18,22 @@ Legend = list[tuple[str, str]]
 
 SUGGESTED = "#ffe14d"
 MODEL = "#3ad6ff"
-_MISSED, _FALSE = "#ff9f1c", "#3ad6ff"
+_MISSED = "#ff9f1c"
+_FALSE = "#3ad6ff"
 _TIED = "#b57bff"
-_READERS = ("#ffffff", "#3ad6ff", "#ffb020", "#d67bff", "#9be564", "#ff8fb1")
-_WASH, _STROKE, _OUTDATED = "55", "b0", "70"
+_READERS = ("#ffffff", "#3ad6ff", "#ff7a1a", "#d67bff", "#9be564", "#ff8fb1")
+# Opacities, as the last two digits of a colour.
+_WASH = "55"
+_STROKE = "b0"
+_OUTDATED = "70"
 
 
 def draw_case(drawing: Drawing, state: State, beside: Comparisons, settings: Settings) -> Legend:
     if beside.earlier_version is not None:
         draw_labels(drawing, beside.earlier_version.labels, settings.filled)
         return [(class_colour(LESION), "An earlier version")]
-    mask, suggestion = state.annotation, state.suggestion
+    mask = state.annotation
+    suggestion = state.suggestion
     legend = _draw_comparison(drawing, state, beside, settings.overlay)
     if suggestion is None and mask.is_complete:
         draw_labels(drawing, mask.labels, settings.filled)
@@ -70,7 +75,7 @@ def draw_labels(
     filled: bool,
     lesion_colour: str = class_colour(LESION),
 ) -> None:
-    """Skin has no outline of its own, since the other classes' show where it ends."""
+    """Outline each class but skin, whose edge the other outlines show."""
     sampled = drawing.viewport.sample(labels)
     if filled:
         _wash(drawing, sampled, labels, _WASH)
@@ -80,7 +85,8 @@ def draw_labels(
 
 
 def _draw_comparison(drawing: Drawing, state: State, beside: Comparisons, overlay: str) -> Legend:
-    mask, model = state.annotation, beside.prediction
+    mask = state.annotation
+    model = beside.prediction
     if overlay == DISAGREEMENT:
         legend = list(zip(cycle(_READERS), beside.readers, strict=False))
         for colour, name in legend:

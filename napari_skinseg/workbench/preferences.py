@@ -2,14 +2,15 @@
 
 import getpass
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 
 import platformdirs
 from pydantic import BaseModel
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import IntactFileError, SkinsegError
 from napari_skinseg.storage import read_record, user_folder, write_text
 from napari_skinseg.study.folder import Study, is_study
 
@@ -53,27 +54,36 @@ def new_study_folder(pictures: Path) -> Path:
 
 
 def remember_study(study: Study) -> None:
-    preferences = load_preferences()
-    recent = dict.fromkeys([str(study.folder), *preferences.recent])
-    preferences.recent = list(recent)[:_RECENT_KEPT]
-    with suppress(SkinsegError):
-        write_text(_path(), preferences.model_dump_json(indent=1))
+    with suppress(SkinsegError), _editing() as preferences:
+        recent = dict.fromkeys([str(study.folder), *preferences.recent])
+        preferences.recent = list(recent)[:_RECENT_KEPT]
 
 
 def remember_reader(study: Study, annotator: str, blind: bool) -> None:
-    """A failure is a refusal, or the study would reopen as the person before."""
-    preferences = load_preferences()
-    readers = preferences.studies.setdefault(study.manifest.id, Readers(last=annotator))
-    readers.last = annotator
-    readers.blind = readers.blind | {annotator} if blind else readers.blind - {annotator}
-    if (name := study.annotator_name(annotator)) != getpass.getuser():
-        preferences.name = name
-    write_text(_path(), preferences.model_dump_json(indent=1))
+    """Refuses if it cannot be stored, or the study would reopen as the person before."""
+    with _editing() as preferences:
+        readers = preferences.studies.setdefault(study.manifest.id, Readers(last=annotator))
+        readers.last = annotator
+        readers.blind = readers.blind | {annotator} if blind else readers.blind - {annotator}
+        if (name := study.annotator_name(annotator)) != getpass.getuser():
+            preferences.name = name
 
 
 def remember_retraining(after_approval: bool) -> None:
-    preferences = load_preferences()
-    preferences.retrains_after_approval = after_approval
+    with _editing() as preferences:
+        preferences.retrains_after_approval = after_approval
+
+
+@contextmanager
+def _editing() -> Iterator[Preferences]:
+    """A missing or damaged file starts afresh. One that is locked or newer is left as it is."""
+    try:
+        preferences = read_record(_path(), Preferences, _FORMAT)
+    except IntactFileError:
+        raise
+    except SkinsegError:
+        preferences = Preferences()
+    yield preferences
     write_text(_path(), preferences.model_dump_json(indent=1))
 
 

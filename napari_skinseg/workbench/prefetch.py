@@ -23,7 +23,8 @@ class Prefetch:
 
     def take(self, case: Case) -> Prefetched:
         """That case's cube, which is opened now if it was not the one prepared."""
-        ready, self._ready = self._ready, None
+        ready = self._ready
+        self._ready = None
         if ready is not None and reads_alike(ready[0], case):
             return ready[1]
         return Prefetched(open_case(self._study, case, thorough=False))

@@ -63,13 +63,14 @@ def _annotator(study: Study, name: str) -> str | None:
 
 
 def likely_name(study: Study, reader: Reader | None) -> str:
-    """Never the lead's by default, or Enter would let a second reader edit the truth."""
+    """The name to offer. It is not the lead's, or Enter would let anyone edit the truth."""
     return shown_name(study, reader.annotator) if reader else load_preferences().name
 
 
 def role_of(study: Study, name: str, as_lead: bool) -> str:
     """What working under that name would mean."""
-    lead, annotator = study.manifest.lead_annotator, _annotator(study, name)
+    lead = study.manifest.lead_annotator
+    annotator = _annotator(study, name)
     if annotator == CONSENSUS:
         return "This opens the consensus of the open case."
     if annotator == lead or (annotator is None and as_lead and lead_is_unnamed(study)):

@@ -14,10 +14,16 @@ from napari_skinseg.study.records import Case, Region
 from napari_skinseg.study.regions import drop_region, put_region, replaced
 from napari_skinseg.workbench.study_session import StudySession
 
+# The plots' first colour is an amber, which on the picture could be taken for a suggestion.
+_COLOURS = COLOURS[1:]
+
 
 @dataclass(frozen=True)
-class Listed:
-    """`case` is None for a cube that is in no study. `title` names any other case too."""
+class ListedRegion:
+    """A region as it is listed and drawn.
+
+    `case` is None for a cube that is in no study. `title` names the case too, if it is another.
+    """
 
     region: Region
     case: Case | None = field(compare=False)
@@ -41,31 +47,31 @@ class Regions:
         # By the region's id: its case, and what it has become. A cube in no study has only these.
         self._unstored: dict[str, tuple[str | None, Region | None]] = {}
         self._undo: list[tuple[str | None, str, Region | None]] = []
-        self.listed: list[Listed] = []
+        self.listed: list[ListedRegion] = []
 
     def show(self, session: StudySession | None, case_id: str | None) -> None:
         for key, (owner, _) in list(self._unstored.items()):
             if owner is None or session is not self._session:
                 self._unstored.pop(key, None)
-        self._session, self._case_id, self._undo = session, case_id, []
+        self._session = session
+        self._case_id = case_id
+        self._undo = []
         self.refresh()
 
     def refresh(self) -> None:
-        """Pinned ones come first, so that they keep their colours from case to case."""
-        unstored, here = list(self._unstored.items()), self._case_id
-        touched = {here, *(owner for _, (owner, _) in unstored)}
+        """List them again. Pinned ones come first, to keep their colours from case to case."""
+        here = self._case_id
+        touched = {here, *(owner for owner, _ in list(self._unstored.values()))}
         cases = self._session.study.cases if self._session else []
         found = []
-        for case in (*(each for each in cases if each.regions or each.id in touched), None):
-            case_id, regions = case and case.id, case.regions if case else []
-            for key, (owner, region) in unstored:
-                regions = replaced(regions, key, region) if owner == case_id else regions
-            is_here = case_id == here
+        for case in [*(each for each in cases if each.regions or each.id in touched), None]:
+            is_here = (case.id if case else None) == here
             where = f" ({case.name})" if case and not is_here else ""
-            shown = (each for each in regions if (each.pinned or is_here) and self._may_see(each))
-            found += [(each, case, is_here, each.name + where) for each in shown]
+            for region in self._regions_of(case):
+                if (region.pinned or is_here) and self._may_see(region):
+                    found.append((region, case, is_here, region.name + where))
         found.sort(key=lambda each: not each[0].pinned)
-        self.listed = [Listed(*each, colour) for each, colour in zip(found, cycle(COLOURS))]
+        self.listed = [ListedRegion(*each, colour) for each, colour in zip(found, cycle(_COLOURS))]
         self.changed.emit(self.listed)
 
     def add(self, corners: list[tuple[int, int]]) -> None:
@@ -77,19 +83,19 @@ class Regions:
         self._undo.append((self._case_id, region.id, None))
         self._store(self._case_id, region.id, region)
 
-    def rename(self, listed: Listed, name: str) -> None:
+    def rename(self, listed: ListedRegion, name: str) -> None:
         self._replace(listed, listed.region.model_copy(update={"name": checked_name(name)}))
 
-    def pin(self, listed: Listed, pinned: bool) -> None:
+    def pin(self, listed: ListedRegion, pinned: bool) -> None:
         if listed.case is None:
             raise SkinsegError("Only a study keeps regions. Add this cube to one first.")
         self._replace(listed, listed.region.model_copy(update={"pinned": pinned}))
 
-    def remove(self, listed: Listed) -> None:
+    def remove(self, listed: ListedRegion) -> None:
         self._replace(listed, None)
 
     def clear_picks(self) -> None:
-        """Those of this case that have been neither named nor pinned."""
+        """Remove this case's picks that are neither named nor pinned."""
         for each in list(self.listed):
             unnamed = each.region.is_pick and re.fullmatch(r"Pick \d+", each.region.name)
             if each.is_here and unnamed and not each.region.pinned:
@@ -102,14 +108,22 @@ class Regions:
         self._store(*self._undo.pop())
         return True
 
+    def _regions_of(self, case: Case | None) -> list[Region]:
+        """The case's regions, with the changes that are not stored yet."""
+        regions = case.regions if case else []
+        for key, (owner, region) in list(self._unstored.items()):
+            if owner == (case.id if case else None):
+                regions = replaced(regions, key, region)
+        return regions
+
     def _may_see(self, region: Region) -> bool:
-        """Another person's region could give away their outline."""
+        """A blind reader sees only their own, as another's could give away an outline."""
         reader = self._session and self._session.reader
         if not self._session or not reader or not reader.blind:
             return True
         return self._session.study.person(region.annotator or "") == reader.annotator
 
-    def _replace(self, listed: Listed, region: Region | None) -> None:
+    def _replace(self, listed: ListedRegion, region: Region | None) -> None:
         self._undo.append((listed.case_id, listed.region.id, listed.region))
         self._store(listed.case_id, listed.region.id, region)
 

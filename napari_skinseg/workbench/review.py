@@ -92,7 +92,8 @@ class Review:
             self.refresh()
 
     def _follow_row(self, case_id: str | None) -> None:
-        row, current = self._cases.rows.get(case_id or ""), self._modelling.current
+        row = self._cases.rows.get(case_id or "")
+        current = self._modelling.current
         if current and row and row.stale and row.truth_approved:
             self._request(current, row.case.id)
 

@@ -5,13 +5,12 @@ from typing import ClassVar
 
 from psygnal import SignalGroupDescriptor
 
-OUTLINE, PROBABILITY, UNCERTAINTY, ERRORS, DISAGREEMENT = OVERLAYS = (
-    "The model's outline",
-    "Lesion probability",
-    "Where the model is unsure",
-    "Where the model differs",
-    "Each annotator's outline",
-)
+OUTLINE = "The model's outline"
+PROBABILITY = "Lesion probability"
+UNCERTAINTY = "Where the model is unsure"
+ERRORS = "Where the model differs"
+DISAGREEMENT = "Each annotator's outline"
+OVERLAYS = (OUTLINE, PROBABILITY, UNCERTAINTY, ERRORS, DISAGREEMENT)
 
 
 @dataclass

@@ -23,10 +23,10 @@ from napari_skinseg.scoring.plot_settings import PlotSettings
 from napari_skinseg.scoring.summaries import summarise
 from napari_skinseg.study.library import reference_spectra
 from napari_skinseg.study.records import Region
-from napari_skinseg.workbench.case_chart import CaseChart, Subject
+from napari_skinseg.workbench.case_chart import CaseChart, ChartInputs
 from napari_skinseg.workbench.case_session import CaseSession
 from napari_skinseg.workbench.cube_session import CubeSession
-from napari_skinseg.workbench.regions import Listed
+from napari_skinseg.workbench.regions import ListedRegion
 from napari_skinseg.workbench.study_session import StudySession
 
 
@@ -41,8 +41,8 @@ class Spectra:
         self._session: CubeSession | None = None
         self._case: CaseSession | None = None
         self._maker: CaseChart | None = None
-        self._subject: Subject | None = None
-        self._regions: Sequence[Listed] = ()
+        self._inputs: ChartInputs | None = None
+        self._regions: Sequence[ListedRegion] = ()
         self._synthetic = False
         self._classes: dict[int, str] = {}
         self.references: list[ReferenceSpectrum] = []
@@ -62,7 +62,10 @@ class Spectra:
     def show(
         self, study: StudySession | None, session: CubeSession | None, case: CaseSession | None
     ) -> None:
-        self._session, self._case, self._regions, self._subject = session, case, (), None
+        self._session = session
+        self._case = case
+        self._regions = ()
+        self._inputs = None
         self._maker = CaseChart(self.cube, study.study if study else None) if self.cube else None
         self._synthetic = bool(case and study and study.study.case(case.case_id).synthetic)
         if case is not None:
@@ -81,7 +84,7 @@ class Spectra:
             read = partial(reference_spectra, session.study)
             session.tasks.run("library", read, self._take_references)
 
-    def set_regions(self, regions: Sequence[Listed]) -> None:
+    def set_regions(self, regions: Sequence[ListedRegion]) -> None:
         self._regions = regions
         self._refresh()
 
@@ -92,7 +95,8 @@ class Spectra:
         self._refresh()
 
     def hover(self, pixel: tuple[int, int] | None) -> None:
-        curve, settings = None, self.settings
+        curve = None
+        settings = self.settings
         # Until the cube is in the system's cache, even one spectrum could stall the window.
         if pixel and self.cube and self._maker and self._session and self._session.is_warm:
             with suppress(SkinsegError):
@@ -103,7 +107,7 @@ class Spectra:
         self.hovered.emit(curve)
 
     def exporter(self) -> Callable[[Path], None]:
-        """What writes this cube's picks and regions as they are now."""
+        """A function that writes this cube's picks and regions as they are now."""
         regions = [each.region for each in self._regions if each.is_here]
         if not regions or self.cube is None:
             raise SkinsegError(
@@ -118,17 +122,18 @@ class Spectra:
             self.changed.emit()
 
     def _refresh(self) -> None:
-        case, session = self._case, self._session
+        case = self._case
+        session = self._session
         if session is None or self._maker is None or (case and case.in_stroke):
             return
         labels = case.state.annotation.labels if case and session.digest else None
         shown = [each for each in self.references if each.shown]
-        subject = Subject(
+        inputs = ChartInputs(
             self.settings, self._regions, shown, self._classes, self._synthetic, id(labels), labels
         )
-        if subject != self._subject:
-            self._subject = subject
-            session.tasks.run("spectra", partial(self._maker.make, subject), self._take, self._fail)
+        if inputs != self._inputs:
+            self._inputs = inputs
+            session.tasks.run("spectra", partial(self._maker.make, inputs), self._take, self._fail)
 
     def _take(self, chart: Chart) -> None:
         self.chart = chart

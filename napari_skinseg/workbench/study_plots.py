@@ -1,5 +1,6 @@
 """The plots of the whole study, which take the place of the open cube's while they show."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,17 +13,18 @@ from napari_skinseg.experiments.spectral.comparison import BandComparison, compa
 from napari_skinseg.experiments.spectral.curves import sentences
 from napari_skinseg.experiments.spectral.groups import GroupSpectra, study_spectra
 from napari_skinseg.formats.figures import Chart
-from napari_skinseg.imaging.progress import Progress
+from napari_skinseg.imaging.progress import Progress, ProgressCallback
 from napari_skinseg.scoring.plot_settings import PlotSettings
 from napari_skinseg.study.folder import Study
+from napari_skinseg.workbench.messages import for_the_window
 from napari_skinseg.workbench.study_session import StudySession
 
 _TASK = "study plot"
 
 
 @dataclass(frozen=True)
-class Question:
-    """As `study_spectra` takes it. With a `pair` of groups, it is where those differ."""
+class PlotRequest:
+    """The arguments of `study_spectra`. A `pair` of groups asks where those two differ."""
 
     by: str = "class"
     of: str = "lesion"
@@ -31,17 +33,18 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Answer:
-    """`result` writes the CSV file, where that holds more than the chart."""
+class StudyPlot:
+    """A chart, and what it shows in words. `result` is saved in its place if it holds more."""
 
     chart: Chart
     words: str = ""
     groups: tuple[str, ...] = ()
     result: BandComparison | GroupSpectra | None = None
+    is_outdated: bool = False
 
 
 class StudyPlots:
-    """`answer` is None while the open cube's plot shows. `progressed` carries a sentence."""
+    """`plot` is None while the open cube's plot shows. `progressed` carries a sentence."""
 
     changed = Signal()
     progressed = Signal(str)
@@ -49,16 +52,19 @@ class StudyPlots:
     def __init__(self) -> None:
         self._session: StudySession | None = None
         self._settings = PlotSettings()
-        self._source: Callable[[Study], Answer] | None = None
-        # Emptied to tell the work under way, which may be reading many cubes, to stop.
-        self._wanted: list[bool] = []
-        self.question = Question()
-        self.answer: Answer | None = None
+        self._source: Callable[[Study], StudyPlot] | None = None
+        # Set to stop the work under way, which may be reading many cubes. It stays set while no
+        # plot is wanted.
+        self._stop = threading.Event()
+        self._stop.set()
+        self.request = PlotRequest()
+        self.plot: StudyPlot | None = None
 
     def follow_study(self, session: StudySession | None) -> None:
         if session is not self._session:
             self.hide()
-            self._session, self.question = session, Question()
+            self._session = session
+            self.request = PlotRequest()
         self.refresh()
 
     def set_settings(self, settings: PlotSettings) -> None:
@@ -66,64 +72,72 @@ class StudyPlots:
         self.refresh()
 
     def ask(self, **changes: Any) -> None:
-        self.question = replace(self.question, **changes)
+        self.request = replace(self.request, **changes)
         self._start(None)
 
-    def show(self, source: Callable[[Study], Answer]) -> None:
-        """Another plot of the study. `source` runs in the background."""
+    def show(self, source: Callable[[Study], StudyPlot]) -> None:
+        """Show another plot of the study, which `source` makes in the background."""
         self._start(source)
 
     def refresh(self) -> None:
-        if self._wanted:
+        if not self._stop.is_set():
             self._start(self._source)
 
     def hide(self) -> None:
-        self._wanted.clear()
+        self._stop.set()
         if self._session is not None:
             self._session.tasks.cancel(_TASK)
-        if self.answer is not None:
+        if self.plot is not None:
             self._take(None)
 
-    def _start(self, source: Callable[[Study], Answer] | None) -> None:
-        session, self._source = self._session, source
-        self._wanted.clear()
-        self._wanted = wanted = [True]
-        if session is None or session.blind:
-            if session is not None:
-                session.tasks.cancel(_TASK)
-            why = (
-                "Blind hides the diagnoses and others' masks." if session else "Open a study first."
-            )
-            self._fail(SkinsegError(why))
+    def _start(self, source: Callable[[Study], StudyPlot] | None) -> None:
+        self._source = source
+        self._stop.set()
+        self._stop = stop = threading.Event()
+        if (session := self._session) is None:
+            self._fail(SkinsegError("Open a study first."))
+            return
+        if session.blind:
+            session.tasks.cancel(_TASK)
+            self._fail(SkinsegError("Blind hides the diagnoses and others' masks."))
             return
         post = partial(session.tasks.post, self.progressed.emit)
 
-        def watch(progress: Progress) -> None:
-            if not wanted:
+        def on_progress(progress: Progress) -> None:
+            if stop.is_set():
                 raise SkinsegError("Stopped.")
             post(f"{progress.stage}: {progress.fraction:.0%}")
 
-        work = source or partial(_answer, self.question, self._settings, watch)
+        work = source or partial(_group_plot, self.request, self._settings, on_progress)
         session.tasks.run(_TASK, partial(work, session.study), self._take, self._fail)
 
-    def _take(self, answer: Answer | None) -> None:
-        self.answer = answer
+    def _take(self, plot: StudyPlot | None) -> None:
+        self.plot = plot
         self.changed.emit()
 
     def _fail(self, problem: BaseException) -> None:
-        self._take(Answer(Chart(caption=describe(problem)), describe(problem)))
+        words = for_the_window(describe(problem))
+        self._take(StudyPlot(Chart(caption=words), words))
 
 
-def _answer(
-    question: Question, settings: PlotSettings, watch: Callable[[Progress], None], study: Study
-) -> Answer:
-    by, of, minus_skin = question.by, question.of, question.minus_skin
-    spectra = study_spectra(study, by, of, minus_skin, settings.statistic, settings.form, watch)
-    groups, left_out = tuple(spectra.patients), sentences(*spectra.left_out)
-    if question.pair is None:
-        return Answer(spectra.chart, left_out, groups, spectra)
+def _group_plot(
+    request: PlotRequest, settings: PlotSettings, on_progress: ProgressCallback, study: Study
+) -> StudyPlot:
+    spectra = study_spectra(
+        study,
+        request.by,
+        request.of,
+        request.minus_skin,
+        settings.statistic,
+        settings.form,
+        on_progress,
+    )
+    groups = tuple(spectra.patients)
+    left_out = sentences(*spectra.left_out)
+    if request.pair is None:
+        return StudyPlot(spectra.chart, left_out, groups, spectra)
     try:
-        found = compare_bands(spectra, *question.pair)
+        found = compare_bands(spectra, *request.pair)
     except SkinsegError as refusal:
-        return Answer(spectra.chart, str(refusal), groups, spectra)
-    return Answer(found.chart, sentences(found.message, left_out), groups, found)
+        return StudyPlot(spectra.chart, str(refusal), groups, spectra)
+    return StudyPlot(found.chart, sentences(found.message, left_out), groups, found)

@@ -14,7 +14,9 @@ from napari_skinseg.editing.tiles import Pixel, Tiles
 from napari_skinseg.imaging.classes import BACKGROUND, LESION, SKIN
 from napari_skinseg.workbench.modelling import ModelPrediction
 
-SNAP, FILL_HOLES, DROP_SPECKS = "Snap to the edge", "Fill holes", "Drop specks"
+SNAP = "Snap to the edge"
+FILL_HOLES = "Fill holes"
+DROP_SPECKS = "Drop specks"
 
 CLEAN_UPS: dict[str, Callable[[np.ndarray, Assistant], np.ndarray]] = {
     SNAP: lambda labels, assistant: finishing.snap_border(labels, assistant.features),
@@ -32,7 +34,8 @@ class Adjustment:
     smoothing: float = 0
 
     def result(self) -> Annotation:
-        mask, shape = self.start, self.start.labels.shape
+        mask = self.start
+        shape = self.start.labels.shape
         if self.smoothing:
             for border in borders.borders_of(mask.labels):
                 points = borders.smoothed(border, shape, self.smoothing)
@@ -58,9 +61,9 @@ def suggestion_for(
         labels = Tiles.of(assistant.propose(*marks, None if start is None else np.asarray(start)))
         # Until a backdrop is found or marked, "skin" may be either.
         painted = mask.strokes().values if strokes else set()
-        blind_to_skin = start is None and SKIN not in painted and BACKGROUND not in labels.values
+        may_be_either = start is None and SKIN not in painted and BACKGROUND not in labels.values
         mask = mask.filled(
-            labels, Origin("assistant", lesion_only=blind_to_skin or mask.lesion_only)
+            labels, Origin("assistant", lesion_only=may_be_either or mask.lesion_only)
         )
     if mask is state.annotation:
         return None

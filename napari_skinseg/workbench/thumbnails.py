@@ -22,7 +22,9 @@ from napari_skinseg.workbench.drawing import Drawing, Viewport
 from napari_skinseg.workbench.layer_data import quick_colour
 from napari_skinseg.workbench.overlays import draw_labels
 
-_PIXELS, _KEPT, _MOST_WAITING = 9000, 600, 60
+_PIXELS = 9000
+_KEPT = 600
+_MOST_WAITING = 60
 
 
 class Thumbnails:
@@ -37,7 +39,7 @@ class Thumbnails:
         self._waiting: dict[tuple[str, str], None] = {}
 
     def of(self, case_id: str, annotator: str) -> np.ndarray | None:
-        """uint8 RGB if it is made. If not, it is made next, as the user is looking at it."""
+        """The thumbnail as uint8 RGB. If it is not made yet, it is made next and this is None."""
         key = case_id, annotator
         if key not in self._made:
             self._waiting.pop(key, None)
@@ -46,7 +48,7 @@ class Thumbnails:
         return self._made.get(key)
 
     def forget(self, case_id: str | None) -> None:
-        """That case's, or with None all."""
+        """Drop that case's thumbnails, or with None all of them."""
         self._tasks.cancel("thumbnail")
         for key in [key for key in self._made if case_id in (None, key[0])]:
             del self._made[key]
@@ -70,7 +72,8 @@ class Thumbnails:
 
 
 def thumbnail(study: Study, case: Case, annotator: str) -> np.ndarray:
-    picture, mask = _small_picture(study, case), load_annotation(study, case.id, annotator)
+    picture = _small_picture(study, case)
+    mask = load_annotation(study, case.id, annotator)
     if mask is not None and mask.is_complete:
         step = case.size[0] / picture.height
         drawing = Drawing(Viewport((step / 2 - 0.5,) * 2, step, (picture.height, picture.width)))

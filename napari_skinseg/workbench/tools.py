@@ -100,7 +100,8 @@ class Tools:
     def attach(self, cube: CubeSession | None, case: CaseSession | None) -> None:
         """Turn to another case. Any gesture that is under way ends first."""
         self.cancel()
-        self._cube, self._case = cube, case
+        self._cube = cube
+        self._case = case
         if case is not None:
             case.replaced.connect(self.cancel, unique=True)
         if self._chosen == ERASE:
@@ -147,7 +148,8 @@ class Tools:
             gesture.cancel()
         if gesture is not None or self._corners:
             self.sketched.emit(None)
-        self._corners, self._measuring = [], None
+        self._corners = []
+        self._measuring = None
 
     def close_polygon(self) -> None:
         corners = np.array(self._corners)
@@ -162,7 +164,9 @@ class Tools:
 
     def press(self, event: Any) -> Iterator[None]:
         """One of napari's drag callbacks. A drag that no tool takes pans the picture."""
-        cube, start, point = self._cube, np.array(event.pos), self._point(event)
+        cube = self._cube
+        start = np.array(event.pos)
+        point = self._point(event)
         plain = event.button == 1 and not event.modifiers
         if point is None or not self._has_the_mouse():
             return
@@ -193,7 +197,9 @@ class Tools:
             self.sketched.emit(np.array([*self._corners, point, self._corners[0]]))
 
     def _begin(self, point: np.ndarray) -> gestures.Gesture | None:
-        case, tool, zoom = self._case, self.tool, self._viewer.scene.camera.zoom
+        case = self._case
+        tool = self.tool
+        zoom = self._viewer.scene.camera.zoom
         if self._measuring is not None:
             shape, then = self._measuring
             self._measuring = None
@@ -209,7 +215,8 @@ class Tools:
 
     def _drag(self, gesture: gestures.Gesture, event: Any) -> Iterator[None]:
         camera = self._viewer.scene.camera
-        self._gesture, camera.mouse_pan = gesture, False
+        self._gesture = gesture
+        camera.mouse_pan = False
         try:
             yield
             while event.type == "mouse_move":
@@ -225,7 +232,8 @@ class Tools:
                 self.cancel()
 
     def _click(self, pixel: Pixel, plain: bool) -> None:
-        case, tool = self._case, self.tool
+        case = self._case
+        tool = self.tool
         if case is None or tool == SPECTRUM:
             if plain:
                 self.picked.emit([pixel])
@@ -242,7 +250,8 @@ class Tools:
     def _pick(self, corners: np.ndarray) -> None:
         """A region is cut to the picture, and one that misses it is no region."""
         assert self._cube is not None
-        pixels, last = np.floor(corners + 0.5).astype(int), np.subtract(self._cube.size, 1)
+        pixels = np.floor(corners + 0.5).astype(int)
+        last = np.subtract(self._cube.size, 1)
         if (pixels.max(0) >= 0).all() and (pixels.min(0) <= last).all():
             inside = map(tuple, pixels.clip(0, last).tolist())
             self.picked.emit([corner for corner, _ in groupby(inside)])

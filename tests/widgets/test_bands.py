@@ -69,8 +69,9 @@ def test_groups_are_plotted_compared_enlarged_and_saved(driver, study, tmp_path)
     tab = open_bands(driver, study)
     driver.press("Groups")
     assert [name.split()[0] for name in plotted(driver)] == ["background", "lesion", "skin"]
-    driver.press("Which wavelengths differ?")
-    assert "Compared lesion" in tab.groups.words.text()
+    for _ in range(2):
+        driver.press("Which wavelengths differ?")
+        assert "Compared lesion" in tab.groups.words.text()
     driver.press("Enlarge", driver.panel.spectrum)
     enlarged = driver.panel.spectrum.findChild(EnlargedPlot)
     driver.answers.append(tmp_path / "tests.csv")
@@ -82,6 +83,23 @@ def test_groups_are_plotted_compared_enlarged_and_saved(driver, study, tmp_path)
     driver.bench.require_study().work_as("Dr B", blind=True)
     driver.settle()
     assert (plotted(driver), tab.groups.words.text()[:11]) == ({}, "Blind hides")
+
+
+def test_a_long_caption_and_axis_label_are_shown_whole(driver, study):
+    skinseg.set_preparation(
+        study, skinseg.Preparation(window=5, derivative=2, snv=True, own_skin=True)
+    )
+    driver.panel.toggle_layer_docks()
+    tab = open_bands(driver, study)
+    driver.press("Groups")
+    tab.groups.minus_skin.click()
+    driver.settle()
+    dock = driver.panel.spectrum
+    label = dock.plot.getAxis("left").label
+    assert label.toPlainText().startswith("SNV of curvature of ratio to skin")
+    assert label.boundingRect().width() <= dock.plot.height()
+    driver.press("Which wavelengths differ?")
+    assert len(dock.caption.text()) > 400 and dock.caption.fit()
 
 
 def test_a_map_is_shown_measured_and_saved(driver, study, tmp_path):

@@ -13,7 +13,7 @@ from tests.widgets.sample import CASE
 
 @pytest.mark.slow
 def test_a_random_walk_with_retraining_and_reopening_keeps_each_case_its_own(driver, study):
-    chance, expected = random.Random(0), {}
+    rng, expected = random.Random(0), {}
     driver.menu("Open study…", study.folder)
 
     def retrain():
@@ -24,20 +24,20 @@ def test_a_random_walk_with_retraining_and_reopening_keeps_each_case_its_own(dri
         *[partial(driver.key, key) for key in ("Period", "Comma", "A", "O", "F2", "F4", "C")],
         *[
             lambda: (
-                driver.key(chance.choice("GSD")),
-                driver.drag((9, 9), (chance.randrange(40), 30)),
+                driver.key(rng.choice("GSD")),
+                driver.drag((9, 9), (rng.randrange(40), 30)),
             )
         ]
         * 3,
         partial(driver.key, "Z", Qt.KeyboardModifier.ControlModifier),
         lambda: (
             len(driver.viewer.layers)
-            and driver.viewer.layers.pop(chance.randrange(len(driver.viewer.layers)))
+            and driver.viewer.layers.pop(rng.randrange(len(driver.viewer.layers)))
         ),
         lambda: (driver.close_panel(), driver.open_panel()),
         retrain,
     ]
-    for action in chance.sample(actions * 4, 4 * len(actions)):
+    for action in rng.sample(actions * 4, 4 * len(actions)):
         action()
         assert "Unexpected" not in driver.message
         expected[driver.bench.session.case.id] = np.asarray(
@@ -51,9 +51,9 @@ def test_a_random_walk_with_retraining_and_reopening_keeps_each_case_its_own(dri
 
 @pytest.mark.slow
 def test_a_killed_viewer_leaves_masks_that_were_painted(study):
-    chance = random.Random(0)
+    rng = random.Random(0)
     for _ in range(5):
-        kill_viewer(study.folder, chance)
+        kill_viewer(study.folder, rng)
     assert study.status(CASE) == "draft"
 
 

@@ -75,7 +75,7 @@ def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path
     driver.press("Cross-validate…")
     methods = driver.dialog().findChild(QListWidget)
     methods.clearSelection()
-    methods.findItems("Plain U-Net, depth 1", Qt.MatchFlag.MatchExactly)[0].setSelected(True)
+    methods.findItems("Plain U-Net, depth 1 (sgn1)", Qt.MatchFlag.MatchExactly)[0].setSelected(True)
     for name in ("folds", "steps"):
         driver.field(name).setValue(2)
     driver.press("Start", driver.dialog())
@@ -88,7 +88,7 @@ def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path
         assert [row["Method"] for row in csv.DictReader(table)] == ["sgn1", "sgn1 (RGB only)"]
 
     driver.panel.tabs.setCurrentIndex(3)
-    driver.panel.train_tab.method.setCurrentText("Spectral SVM")
+    driver.panel.train_tab.method.setCurrentText("Spectral SVM (svm)")
     driver.panel.train_tab.method.activated.emit(0)
     driver.panel.train_tab.findChild(QCollapsible).expand()
     driver.settle()

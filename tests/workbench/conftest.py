@@ -7,7 +7,7 @@ from tests.workbench.user import User
 
 
 @pytest.fixture
-def sit(tmp_path):
+def new_user(tmp_path):
     """Makes users, and closes their studies before `tmp_path` is removed."""
     users = []
 

@@ -15,10 +15,10 @@ WRONG = 2 + blob((64, 80), (0.2, 0.2), 0.1)
 
 
 @pytest.fixture
-def user(photos, sit):
+def user(photos, new_user):
     """At case a, with a model that is wrong everywhere."""
     add_model(photos, dict.fromkeys("abc", WRONG))
-    return sit(photos, "lead")
+    return new_user(photos, "lead")
 
 
 def statuses(user):
@@ -152,11 +152,11 @@ def test_undo_restores_the_approval_on_disk(user):
     assert statuses(user)[0] == "approved"
 
 
-def test_clicks_and_their_outline_outlive_the_case_and_the_study(photos, sit):
-    user = sit(photos, "lead")
+def test_clicks_and_their_outline_outlive_the_case_and_the_study(photos, new_user):
+    user = new_user(photos, "lead")
     user.click(MIDDLE)
     user.bench.close_study()
-    user = sit(skinseg.Study(photos.folder))
+    user = new_user(skinseg.Study(photos.folder))
     assert user.legend == ["Suggested by the built-in starter"]
     user.approve()
     user.settle()
@@ -165,10 +165,10 @@ def test_clicks_and_their_outline_outlive_the_case_and_the_study(photos, sit):
     assert [(click.pixel, click.used) for click in mask.clicks] == [(MIDDLE, True)]
 
 
-def test_clicks_work_on_imported_and_cleaned_pixels(photos, sit, tmp_path):
+def test_clicks_work_on_imported_and_cleaned_pixels(photos, new_user, tmp_path):
     ring = SPOT & ~blob((64, 80), np.divide(MIDDLE, (64, 80)), 0.08)
     skinseg.add(photos, masks=picture(tmp_path / "masks" / "a.png", ring))
-    user = sit(photos, "lead")
+    user = new_user(photos, "lead")
     user.session.open_case("a")
     user.look()
     user.bench.case.clean_up("Fill holes")
@@ -180,13 +180,13 @@ def test_clicks_work_on_imported_and_cleaned_pixels(photos, sit, tmp_path):
     assert not (user.mask == 3).any()
 
 
-def test_a_lesion_only_models_skin_stays_undecided_and_its_classes_go_by_name(photos, sit):
+def test_a_lesion_only_models_skin_stays_undecided_and_its_classes_go_by_name(photos, new_user):
     photos.add_class("ruler")
     photos.add_class("Ink")
     labels = WRONG.copy()
     labels[-1, :2] = 4, 5
     add_model(photos, {"a": labels}, {2: "skin", 3: "lesion", 4: "ink", 5: "sticker"})
-    user = sit(photos, "lead")
+    user = new_user(photos, "lead")
     user.approve()
     user.settle()
     expected = np.where(WRONG == 2, 254, 3)
@@ -207,11 +207,13 @@ def test_masks_added_by_another_program_replace_the_one_on_screen(user, photos, 
     assert np.array_equal(labels_of(photos, "a") == 3, SPOT)
 
 
-def test_a_blind_second_reader_reopens_as_themselves_even_after_a_move(user, photos, sit, tmp_path):
+def test_a_blind_second_reader_reopens_as_themselves_even_after_a_move(
+    user, photos, new_user, tmp_path
+):
     user.approve()
     user.session.work_as("Dr B", blind=True)
     user.bench.close_study()
-    again = sit(moved := skinseg.Study(photos.folder.rename(tmp_path / "moved")))
+    again = new_user(moved := skinseg.Study(photos.folder.rename(tmp_path / "moved")))
     assert (again.session.case.id, again.legend, again.mask.any()) == ("a", [], False)
     again.paint(1, (5, 5))
     again.settle()
@@ -219,21 +221,21 @@ def test_a_blind_second_reader_reopens_as_themselves_even_after_a_move(user, pho
 
 
 def test_an_unnamed_leads_masks_are_not_up_for_taking_and_can_be_opened_unchanged(
-    photos, sit, tmp_path
+    photos, new_user, tmp_path
 ):
     assert readers.lead_is_free(photos)
     skinseg.add(photos, masks=picture(tmp_path / "masks" / "a.png", SPOT))
     assert not readers.lead_is_free(photos)
     before = (photos.folder / "study.json").read_bytes()
-    user = sit(photos, *readers.known_names(photos))
+    user = new_user(photos, *readers.known_names(photos))
     assert (user.session.status("a"), (photos.folder / "study.json").read_bytes()) == (
         "approved",
         before,
     )
 
 
-def test_nobody_is_taken_for_the_lead(photos, sit):
-    user = sit(photos)
+def test_nobody_is_taken_for_the_lead(photos, new_user):
+    user = new_user(photos)
     assert (user.bench.case, len(user.viewer.layers)) == (None, 0)
     with pytest.raises(skinseg.SkinsegError, match="who is labelling"):
         user.session.step(1)

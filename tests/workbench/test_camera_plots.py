@@ -2,13 +2,20 @@ import pandas as pd
 import pytest
 
 import napari_skinseg as skinseg
-from napari_skinseg.workbench.camera_plots import dice_against_bands, model_reliance
+from napari_skinseg.workbench.camera_plots import chosen_bands, dice_against_bands, model_reliance
 
 
 def saved(answer, folder):
     answer.chart.save(folder / "plot.svg")
     answer.chart.save(folder / "plot.csv")
     return pd.read_csv(folder / "plot.csv")
+
+
+def test_chosen_bands_are_out_of_date_once_other_bands_are_dropped(study):
+    skinseg.choose_bands(study, 2)
+    for changes, is_outdated in (({"snv": True}, False), ({"dropped": [(450, 500)]}, True)):
+        skinseg.set_preparation(study, skinseg.Preparation(**changes))
+        assert ("out of date" in chosen_bands(study).words) == is_outdated
 
 
 @pytest.mark.slow
@@ -24,3 +31,6 @@ def test_the_plots_hold_the_stored_results(trained, tmp_path):
     drawn = saved(model_reliance(trained), tmp_path)[1::2]
     assert drawn["wavelength (nm)"].tolist() == pytest.approx(reliance["to_nm"].tolist())
     assert drawn["fall in Dice"].tolist() == pytest.approx(reliance["drop"].tolist(), abs=1e-5)
+    assert not dice_against_bands(trained).is_outdated
+    skinseg.set_preparation(trained, skinseg.Preparation(snv=True))
+    assert dice_against_bands(trained).is_outdated

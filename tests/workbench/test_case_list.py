@@ -22,12 +22,12 @@ def numbers(user):
         ({"search": "reader:eva", "sort": "Agreement"}, [6, 1]),
     ],
 )
-def test_searching_filtering_and_sorting_and_the_keys_follow(study, sit, query, expected):
+def test_searching_filtering_and_sorting_and_the_keys_follow(study, new_user, query, expected):
     skinseg.edit_cases(study, ["sample_007"], **{"Body site": "left arm"})
     for case, radius in (("sample_001", 0.3), ("sample_006", 0.1)):
         save_annotation(study, case, "sample", drawn(2 + blob((48, 64))))
         save_annotation(study, case, "Eva", drawn(2 + blob((48, 64), radius=radius)))
-    user = sit(study, "sample")
+    user = new_user(study, "sample")
     user.session.cases.choose(**query)
     assert numbers(user) == expected
     stepped = []
@@ -37,9 +37,9 @@ def test_searching_filtering_and_sorting_and_the_keys_follow(study, sit, query, 
     assert sorted(stepped) == sorted(expected)
 
 
-def test_a_blind_reader_gets_their_own_cases_and_no_suggestion_or_diagnosis(study, sit):
+def test_a_blind_reader_gets_their_own_cases_and_no_suggestion_or_diagnosis(study, new_user):
     skinseg.edit_cases(study, ["sample_002", "sample_009"], assigned="Eva")
-    user = sit(study, "sample")
+    user = new_user(study, "sample")
     user.session.work_as("Eva", blind=True)
     user.session.open_first()
     user.look()
@@ -57,8 +57,8 @@ def test_a_blind_reader_gets_their_own_cases_and_no_suggestion_or_diagnosis(stud
     assert (user.session.case.id, user.legend) == ("sample_009", [])
 
 
-def test_removing_or_excluding_moves_on_and_thumbnails_follow_the_mask(study, sit):
-    user = sit(study)
+def test_removing_or_excluding_moves_on_and_thumbnails_follow_the_mask(study, new_user):
+    user = new_user(study)
     user.session.change(lambda study: skinseg.remove_cases(study, ["sample_011"]), ["sample_011"])
     user.look()
     assert (user.session.case.id, 11 in numbers(user)) == ("sample_012", False)
@@ -76,8 +76,8 @@ def test_removing_or_excluding_moves_on_and_thumbnails_follow_the_mask(study, si
     assert user.session.cases.tally["approved"] == user.session.cases.tally["cases"] == 10
 
 
-def test_a_cube_changed_in_one_value_is_taken_off_the_screen(study, sit):
+def test_a_cube_changed_in_one_value_is_taken_off_the_screen(study, new_user):
     with (study.folder / "cubes" / "sample_011.img").open("r+b") as stream:
         stream.write(b"\x01\x02")
-    user = sit(study)
+    user = new_user(study)
     assert (user.bench.case, "values have changed" in user.bench.message.text) == (None, True)

@@ -7,12 +7,12 @@ from napari_skinseg.workbench.settings import DISAGREEMENT
 from tests.making import blob, counts, drawn, envi, picture
 
 
-def test_a_large_photograph_and_a_large_cube_show_their_real_pixels(tmp_path, sit):
+def test_a_large_photograph_and_a_large_cube_show_their_real_pixels(tmp_path, new_user):
     stripes = np.broadcast_to(np.arange(2100) % 2 * 200, (1500, 2100)).astype("u1")
     picture(tmp_path / "in" / "a.png", np.dstack([stripes] * 3))
     envi(tmp_path / "in" / "b.hdr", np.stack([stripes] * 3), wavelengths=[450, 550, 650])
     skinseg.add(tmp_path / "study", [tmp_path / "in"])
-    user = sit(skinseg.Study(tmp_path / "study"), "lead")
+    user = new_user(skinseg.Study(tmp_path / "study"), "lead")
     for name in ("photograph", "true colour"):
         layer = user.viewer.layers[name]
         assert np.array_equal(layer.data[0].min(-1) > 100, stripes > 0)
@@ -22,11 +22,13 @@ def test_a_large_photograph_and_a_large_cube_show_their_real_pixels(tmp_path, si
 
 
 @pytest.mark.parametrize("zoom", [0.7, 5, 60])
-def test_the_outline_lies_on_the_border_at_any_zoom_and_leaves_the_skin_clear(photos, sit, zoom):
+def test_the_outline_lies_on_the_border_at_any_zoom_and_leaves_the_skin_clear(
+    photos, new_user, zoom
+):
     labels = np.full((64, 80), 2)
     labels[:, 41:] = 3
     save_annotation(photos, "a", photos.manifest.lead_annotator, drawn(labels, approved=False))
-    user = sit(photos, "lead")
+    user = new_user(photos, "lead")
     user.viewer.scene.camera.zoom = zoom
     user.settle()
     layer = user.viewer.layers["outlines"]
@@ -39,8 +41,8 @@ def test_the_outline_lies_on_the_border_at_any_zoom_and_leaves_the_skin_clear(ph
     assert not layer.data.any()
 
 
-def test_no_layer_can_be_moved_or_painted_on(photos, sit):
-    user = sit(photos, "lead")
+def test_no_layer_can_be_moved_or_painted_on(photos, new_user):
+    user = new_user(photos, "lead")
     for _ in range(2):
         for layer in user.viewer.layers:
             layer.mode = "transform"
@@ -53,7 +55,7 @@ def test_no_layer_can_be_moved_or_painted_on(photos, sit):
         user.viewer.layers["labels"].data[0, 0] = 7
 
 
-def test_each_case_has_its_own_slider_and_is_fitted_and_face_on(tmp_path, sit):
+def test_each_case_has_its_own_slider_and_is_fitted_and_face_on(tmp_path, new_user):
     for name, shape in (("a", (30, 12, 16)), ("b", (5, 50, 20))):
         envi(
             tmp_path / "in" / f"{name}.hdr",
@@ -61,7 +63,7 @@ def test_each_case_has_its_own_slider_and_is_fitted_and_face_on(tmp_path, sit):
             wavelengths=list(range(450, 450 + 10 * shape[0], 10)),
         )
     skinseg.add(tmp_path / "study", [tmp_path / "in"])
-    user = sit(skinseg.Study(tmp_path / "study"), "lead")
+    user = new_user(skinseg.Study(tmp_path / "study"), "lead")
     dims, camera = user.viewer.dims, user.viewer.scene.camera
     for bands, zoom, label in ((5, 250 / 50, "470.0 nm"), (30, 330 / 16, "600.0 nm")):
         dims.roll()
@@ -72,9 +74,9 @@ def test_each_case_has_its_own_slider_and_is_fitted_and_face_on(tmp_path, sit):
         assert camera.zoom == pytest.approx(zoom, rel=0.03)
 
 
-def test_annotators_outlines_are_named_and_hide_nothing(study, sit):
+def test_annotators_outlines_are_named_and_hide_nothing(study, new_user):
     save_annotation(study, "sample_001", "Dr B", drawn(2 + blob((48, 64), radius=0.1)))
-    user = sit(study, "sample")
+    user = new_user(study, "sample")
     user.session.open_case("sample_001")
     user.bench.settings.overlay = DISAGREEMENT
     user.look()
@@ -82,8 +84,8 @@ def test_annotators_outlines_are_named_and_hide_nothing(study, sit):
     assert np.mean(user.viewer.layers["outlines"].data[..., 3] > 0) < 0.1
 
 
-def test_a_message_ends_with_its_study(study, photos, sit):
-    user = sit(study)
+def test_a_message_ends_with_its_study(study, photos, new_user):
+    user = new_user(study)
     user.bench.say("Model v9 is now current.")
     user.bench.open_study(photos)
     assert user.bench.message.text == ""

@@ -13,8 +13,8 @@ SPOT = photograph(0)[1]
 STARTER = ["Suggested by the built-in starter"]
 
 
-def test_one_key_approves_it_once_it_has_been_seen_and_the_mask_says_so(photos, sit):
-    user = sit(photos, "lead")
+def test_one_key_approves_it_once_it_has_been_seen_and_the_mask_says_so(photos, new_user):
+    user = new_user(photos, "lead")
     assert user.legend == STARTER
     user.approve()
     user.now += 5
@@ -27,8 +27,8 @@ def test_one_key_approves_it_once_it_has_been_seen_and_the_mask_says_so(photos, 
     assert load_annotation(photos, "a").models == {"starter"}
 
 
-def test_clicks_correct_it_and_are_counted(photos, sit):
-    user = sit(photos, "lead")
+def test_clicks_correct_it_and_are_counted(photos, new_user):
+    user = new_user(photos, "lead")
     beside = (np.argwhere(SPOT)[0] - [3, 0]).tolist()
     user.click(beside)
     for _ in range(2):
@@ -40,8 +40,8 @@ def test_clicks_correct_it_and_are_counted(photos, sit):
     assert click_counts(photos, user.session.reader.annotator) == [1, 0]
 
 
-def test_blind_and_the_switch_hide_it(photos, sit):
-    user = sit(photos, "lead")
+def test_blind_and_the_switch_hide_it(photos, new_user):
+    user = new_user(photos, "lead")
     user.bench.settings.from_prediction = False
     user.look()
     assert user.legend == []
@@ -51,8 +51,8 @@ def test_blind_and_the_switch_hide_it(photos, sit):
     assert user.legend == []
 
 
-def test_a_model_takes_over_but_not_on_a_held_out_case(photos, sit):
-    user = sit(photos, "lead")
+def test_a_model_takes_over_but_not_on_a_held_out_case(photos, new_user):
+    user = new_user(photos, "lead")
     add_model(photos, {"a": 2 + blob((64, 80), (0.2, 0.2), 0.1)})
     Adaptation(margin=3).save(versions.model_folder(photos, 1))
     for held_out, legend in (([], ["Suggested by model v1"]), (["a"], STARTER)):

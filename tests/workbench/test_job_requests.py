@@ -10,9 +10,9 @@ from tests.workbench.user import add_model
 
 
 @pytest.fixture
-def user(photos, sit, monkeypatch):
+def user(photos, new_user, monkeypatch):
     monkeypatch.setattr(modelling, "launch", lambda study, spec, _: Job.create(study, spec))
-    return sit(photos, "lead")
+    return new_user(photos, "lead")
 
 
 def finish(user, message, state="done", **result):

@@ -12,9 +12,10 @@ import pytest
 import napari_skinseg as skinseg
 from napari_skinseg.editing.commands import RestIsSkin, SettleTies
 from napari_skinseg.imaging.views import VIEWS
+from napari_skinseg.storage import user_folder
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.sample import sample_cases
-from napari_skinseg.workbench import settings
+from napari_skinseg.workbench import guidance, settings
 from napari_skinseg.workbench.suggestions import CLEAN_UPS
 from tests.conftest import SHAPE
 from tests.making import blob, dice, drawn, labels_of, photograph, picture, wait_for
@@ -24,8 +25,8 @@ TRUTH = list(sample_cases(11, SHAPE, 0))[-1].scene.labels
 MIDDLE = tuple(np.argwhere(TRUTH == 3).mean(0).round().astype(int).tolist())
 
 
-def test_every_stroke_erasure_and_undo_reaches_the_disk(study, sit):
-    user = sit(study)
+def test_every_stroke_erasure_and_undo_reaches_the_disk(study, new_user):
+    user = new_user(study)
     case = user.bench.case
     for edit, expected in (
         (lambda: user.paint(3, MIDDLE), 3),
@@ -40,8 +41,8 @@ def test_every_stroke_erasure_and_undo_reaches_the_disk(study, sit):
     assert len(study.mask_versions(CASE, "sample")) == 5
 
 
-def test_a_proposal_enters_the_mask_only_when_accepted_and_spares_strokes(study, sit):
-    user = sit(study)
+def test_a_proposal_enters_the_mask_only_when_accepted_and_spares_strokes(study, new_user):
+    user = new_user(study)
     for pixel, value in ((MIDDLE, 3), ((3, 30), 2), ((10, 10), 255)):
         user.paint(value, pixel)
     user.settle()
@@ -68,11 +69,11 @@ def test_a_proposal_enters_the_mask_only_when_accepted_and_spares_strokes(study,
 )
 @pytest.mark.parametrize("zoom", [2, 20])
 def test_a_fix_is_one_undo_step_and_leaves_a_mask_that_can_be_approved(
-    photos, sit, tool, path, zoom
+    photos, new_user, tool, path, zoom
 ):
     disc = blob((64, 80))
     save_annotation(photos, "a", photos.manifest.lead_annotator, drawn(2 + disc, False, "import"))
-    user = sit(photos, "lead")
+    user = new_user(photos, "lead")
     user.viewer.scene.camera.zoom = zoom
     user.bench.tools.use(tool)
     user.drag(*path)
@@ -82,10 +83,10 @@ def test_a_fix_is_one_undo_step_and_leaves_a_mask_that_can_be_approved(
     assert np.array_equal(user.mask == 3, disc)
 
 
-def test_growing_is_a_preview_until_it_is_accepted(photos, sit):
+def test_growing_is_a_preview_until_it_is_accepted(photos, new_user):
     disc = blob((64, 80))
     save_annotation(photos, "a", photos.manifest.lead_annotator, drawn(2 + disc, False))
-    user = sit(photos, "lead")
+    user = new_user(photos, "lead")
     user.bench.settings.distance = 2
     for end, radius in (
         (user.bench.escape, 19.2),
@@ -99,11 +100,11 @@ def test_growing_is_a_preview_until_it_is_accepted(photos, sit):
         assert np.sqrt(np.sum(user.mask == 3) / np.pi) == pytest.approx(radius, abs=0.5)
 
 
-def test_an_edit_that_cannot_be_saved_stays_unsaved_until_it_can(study, sit, monkeypatch):
+def test_an_edit_that_cannot_be_saved_stays_unsaved_until_it_can(study, new_user, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    user = sit(study)
+    user = new_user(study)
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
         user.paint(3, MIDDLE)
@@ -120,8 +121,8 @@ def test_an_edit_that_cannot_be_saved_stays_unsaved_until_it_can(study, sit, mon
     assert labels_of(study, CASE)[MIDDLE] == 3
 
 
-def test_two_viewers_lose_nothing_and_are_told(study, sit):
-    first, second = sit(study), sit(skinseg.Study(study.folder))
+def test_two_viewers_lose_nothing_and_are_told(study, new_user):
+    first, second = new_user(study), new_user(skinseg.Study(study.folder))
     first.paint(1, (5, 5))
     second.paint(2, (40, 40))
     for user in (first, second, first):
@@ -132,8 +133,8 @@ def test_two_viewers_lose_nothing_and_are_told(study, sit):
     assert np.array_equal(first.mask, second.mask)
 
 
-def test_a_drive_that_vanishes_gives_a_message_and_a_way_on(study, sit, tmp_path):
-    user = sit(study)
+def test_a_drive_that_vanishes_gives_a_message_and_a_way_on(study, new_user, tmp_path):
+    user = new_user(study)
     (study.folder / "cubes").rename(tmp_path / "away")
     user.bench.cube_display.set_band(2)
     user.settle()
@@ -147,11 +148,11 @@ def test_a_drive_that_vanishes_gives_a_message_and_a_way_on(study, sit, tmp_path
 
 
 @pytest.mark.slow
-def test_review_shows_predictions_and_disputes_retries_and_hides_them_when_blind(trained, sit):
+def test_review_shows_predictions_and_disputes_retries_and_hides_them_when_blind(trained, new_user):
     right = labels_of(trained, "sample_001")
     save_annotation(trained, "sample_001", "second", drawn(right))
     save_annotation(trained, "sample_001", "sample", drawn(np.where(right == 3, 2, 3)))
-    user = sit(trained, "sample")
+    user = new_user(trained, "sample")
     wait_for(
         lambda: user.legend and not any(row.stale for row in user.session.cases.rows.values()),
         user.settle,
@@ -191,9 +192,9 @@ def test_review_shows_predictions_and_disputes_retries_and_hides_them_when_blind
     assert not user.viewer.layers["outlines"].data.any()
 
 
-def test_a_consensus_is_edited_only_on_its_own_case(study, sit):
+def test_a_consensus_is_edited_only_on_its_own_case(study, new_user):
     save_annotation(study, "sample_001", "second", drawn(2 + blob(SHAPE[:2])))
-    user = sit(study, "sample")
+    user = new_user(study, "sample")
     user.session.open_case("sample_001")
     user.session.open_consensus()
     user.paint(255, (2, 2))
@@ -221,46 +222,45 @@ def test_a_consensus_is_edited_only_on_its_own_case(study, sit):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_a_random_walk_over_tools_views_and_layers_never_raises_or_mixes_cases(tmp_path, sit, seed):
+def test_a_random_walk_over_tools_views_and_layers_never_raises_or_mixes_cases(
+    tmp_path, new_user, seed
+):
     study = skinseg.make_sample(tmp_path / "study", 3, SHAPE, unlabelled=2)
     skinseg.add(study, [picture(tmp_path / "photo.png", photograph(shape=(50, 30))[0])])
-    user, chance, expected = sit(study, "sample"), random.Random(seed), {}
+    user, rng, expected = new_user(study, "sample"), random.Random(seed), {}
     bench, viewer = user.bench, user.viewer
 
     def use_a_tool():
         bench.tools.use(
-            chance.choice(["Click", "Border", "Lasso", "Brush", "Erase", "Fill", "Polygon"])
+            rng.choice(["Click", "Border", "Lasso", "Brush", "Erase", "Fill", "Polygon"])
         )
-        bench.tools.cling = chance.random() < 0.5
-        path = [
-            (chance.uniform(-9, 60), chance.uniform(-9, 70))
-            for _ in range(chance.choice([1, 2, 6]))
-        ]
-        user.drag(*path, *path[: chance.randrange(2)])
+        bench.tools.cling = rng.random() < 0.5
+        path = [(rng.uniform(-9, 60), rng.uniform(-9, 70)) for _ in range(rng.choice([1, 2, 6]))]
+        user.drag(*path, *path[: rng.randrange(2)])
 
     actions = [
         *[use_a_tool] * 6,
         bench.tools.close_polygon,
         lambda: bench.case.undo(),
-        lambda: bench.case.clean_up(chance.choice(list(CLEAN_UPS))),
+        lambda: bench.case.clean_up(rng.choice(list(CLEAN_UPS))),
         lambda: bench.case.apply(RestIsSkin()),
-        lambda: bench.adjust(chance.randint(-9, 9), chance.randrange(3)),
+        lambda: bench.adjust(rng.randint(-9, 9), rng.randrange(3)),
         user.accept,
         user.approve,
-        lambda: user.session.step(chance.choice([-1, 1])),
-        lambda: len(viewer.layers) and viewer.layers.pop(chance.randrange(len(viewer.layers))),
-        lambda: len(viewer.layers) and setattr(chance.choice(list(viewer.layers)), "name", "x"),
+        lambda: user.session.step(rng.choice([-1, 1])),
+        lambda: len(viewer.layers) and viewer.layers.pop(rng.randrange(len(viewer.layers))),
+        lambda: len(viewer.layers) and setattr(rng.choice(list(viewer.layers)), "name", "x"),
         viewer.dims.roll,
         viewer.dims.transpose,
-        lambda: bench.cube_display.set_band(chance.randrange(16)),
-        lambda: bench.cube_display.set_view(chance.choice(list(VIEWS))),
+        lambda: bench.cube_display.set_band(rng.randrange(16)),
+        lambda: bench.cube_display.set_view(rng.choice(list(VIEWS))),
         lambda: bench.tools.picked.emit([(9, 9)]),
         *[user.look] * 5,
     ]
     for _ in range(300):
         case = bench.case
         with user.refusals():
-            chance.choice(actions)()
+            rng.choice(actions)()
         bench.poll()
         expected[case.case_id] = case.state.annotation.labels
     bench.close_study()
@@ -271,8 +271,8 @@ def test_a_random_walk_over_tools_views_and_layers_never_raises_or_mixes_cases(t
 
 
 @pytest.mark.slow
-def test_opening_100_cases_keeps_no_cube_session_or_file(study, sit):
-    user, held = sit(study), weakref.WeakSet()
+def test_opening_100_cases_keeps_no_cube_session_or_file(study, new_user):
+    user, held = new_user(study), weakref.WeakSet()
     files = len(psutil.Process().open_files())
     for _ in range(100):
         user.session.step(1)
@@ -281,3 +281,23 @@ def test_opening_100_cases_keeps_no_cube_session_or_file(study, sit):
     gc.collect()
     assert len(held) <= 6
     assert len(psutil.Process().open_files()) <= files
+
+
+def test_while_clicks_take_spectra_no_click_is_asked_for_and_redo_spares_the_mask(study, new_user):
+    user = new_user(study)
+    user.paint(1, MIDDLE)
+    user.bench.undo()
+    user.look()
+    user.bench.tools.borrow_spectrum(True)
+    assert guidance.next_step(user.bench).startswith("Clicks take spectra")
+    with pytest.raises(skinseg.SkinsegError, match="take another tool"):
+        user.bench.redo()
+    assert not user.mask.any()
+
+
+def test_preferences_of_a_newer_release_are_not_overwritten(study, new_user):
+    stored = user_folder() / "preferences.json"
+    stored.parent.mkdir(parents=True, exist_ok=True)
+    stored.write_text('{"format": 99}')
+    new_user(study)
+    assert stored.read_text() == '{"format": 99}'

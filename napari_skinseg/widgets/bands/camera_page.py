@@ -5,7 +5,7 @@ from functools import partial
 from qtpy.QtWidgets import QPushButton
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.experiments.band_results import latest_choice
+from napari_skinseg.experiments.band_results import BandChoice
 from napari_skinseg.experiments.specs import TrainingSpec
 from napari_skinseg.jobs.files import Job
 from napari_skinseg.widgets import experiment_dialogs
@@ -68,12 +68,13 @@ class CameraPage(View):
                 self.show_result()
 
     def _show(self) -> None:
-        answer = self.bench.study_plots.answer
-        self.words.setText(answer.words if answer else "")
-        self.train.setVisible(self._kind == "bands" and bool(answer and answer.chart.curves))
+        shown = self.bench.study_plots.plot
+        self.words.setText(shown.words if shown else "")
+        is_usable = bool(shown and shown.chart.curves and not shown.is_outdated)
+        self.train.setVisible(self._kind == "bands" and is_usable)
 
     def _train(self) -> None:
-        if (choice := latest_choice(self.bench.require_study().study)) is None:
+        if (choice := BandChoice.latest(self.bench.require_study().study)) is None:
             raise SkinsegError("Choose bands first.")
         spec = TrainingSpec(bands=tuple(choice.wavelengths), band_width=choice.width)
         job_requests.retrain(self.bench, spec)

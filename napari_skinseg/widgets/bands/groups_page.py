@@ -23,13 +23,15 @@ class GroupsPage(View):
             "Subtract the same case's skin, which takes out the patient's complexion",
             lambda on: plots.ask(minus_skin=on),
         )
-        self.first, self.second = (
-            self.choice([], "A group to compare", lambda _: self._compare()) for _ in range(2)
+        self.first = self.choice([], "A group to compare", self._change_pair)
+        self.second = self.choice([], "A group to compare", self._change_pair)
+        self.spectra = self.button(
+            "Spectra", "Each group's spectrum", lambda: self._plot(None), checkable=True
         )
         self.compare = self.button(
             "Which wavelengths differ?",
-            "Each band's effect size and tests, over patients. Press again for the spectra.",
-            self._compare,
+            "Each band's effect size and tests, over patients",
+            lambda: self._plot(self._pair()),
             checkable=True,
         )
         self.words = FittedText(6)
@@ -38,36 +40,52 @@ class GroupsPage(View):
         for line in (which, pair):
             line.setStretch(2, 1)
         options = row(self.minus_skin, StatisticChoice(bench), stretch=0)
-        column(self, which, options, pair, self.compare, self.words).addStretch()
+        kinds = row(self.spectra, self.compare, stretch=1)
+        column(self, which, options, pair, kinds, self.words).addStretch()
         self.follow(self._show, plots.changed, bench.study_changed)
         self.follow(self._show_progress, plots.progressed)
         self._show()
 
-    def _compare(self) -> None:
-        pair = self.first.currentText(), self.second.currentText()
-        self.bench.study_plots.ask(pair=pair if self.compare.isChecked() else None)
+    def _pair(self) -> tuple[str, str]:
+        return self.first.currentText(), self.second.currentText()
+
+    def _change_pair(self, _: str) -> None:
+        if self.compare.isChecked():
+            self._plot(self._pair())
+
+    def _plot(self, pair: tuple[str, str] | None) -> None:
+        if pair != self.bench.study_plots.request.pair:
+            self.bench.study_plots.ask(pair=pair)
+        self._show_kind()
+
+    def _show_kind(self) -> None:
+        is_comparing = self.bench.study_plots.request.pair is not None
+        self.compare.setChecked(is_comparing)
+        self.spectra.setChecked(not is_comparing)
 
     def _show_progress(self, words: str) -> None:
         self.words.setText(words)
 
     def _show(self) -> None:
-        session, plots = self.bench.session, self.bench.study_plots
-        question, answer = plots.question, plots.answer
-        if answer is not None or not self.by.count():
-            refill(self.by, groupings(session.study) if session else GROUPINGS, question.by)
-        whole = question.by in ("class", "region")
+        session = self.bench.session
+        plots = self.bench.study_plots
+        request = plots.request
+        shown = plots.plot
+        if shown is not None or not self.by.count():
+            refill(self.by, groupings(session.study) if session else GROUPINGS, request.by)
+        whole = request.by in ("class", "region")
         classes = list((session.study.classes if session else NAMES).values())
-        refill(self.of, ["spectra"] if whole else classes, question.of)
+        refill(self.of, ["spectra"] if whole else classes, request.of)
         self.of.setEnabled(not whole)
-        self.minus_skin.setChecked(question.minus_skin)
-        groups = list(answer.groups) if answer else []
-        if answer is not None:
+        self.minus_skin.setChecked(request.minus_skin)
+        groups = list(shown.groups) if shown else []
+        if shown is not None:
             usual = ("lesion", "skin") if {"lesion", "skin"} <= {*groups} else (*groups, "", "")[:2]
-            for box, name in zip((self.first, self.second), question.pair or usual, strict=True):
+            for box, name in zip((self.first, self.second), request.pair or usual, strict=True):
                 _offer(box, groups, name)
-        self.compare.setEnabled(len(groups) > 1 or question.pair is not None)
-        self.compare.setChecked(question.pair is not None)
-        self.words.setText(answer.words if answer else "")
+        self.compare.setEnabled(len(groups) > 1 or request.pair is not None)
+        self._show_kind()
+        self.words.setText(shown.words if shown else "")
 
 
 def _offer(box: QComboBox, groups: list[str], name: str) -> None:

@@ -15,7 +15,8 @@ _KINDS = "Spectra (*.csv *.tsv *.txt *.xlsx *.sli *.hdr);;All files (*)"
 
 
 def manage_library(view: View) -> None:
-    session, spectra = view.bench.require_study(), view.bench.spectra.references
+    session = view.bench.require_study()
+    spectra = view.bench.spectra.references
     if not spectra:
         _import(view)
         return

@@ -49,7 +49,8 @@ class MapsPage(View):
         self._show()
 
     def _chosen(self) -> IndexMap | None:
-        return dict(enumerate(self._maps, 1)).get(self.list.currentRow())
+        at = self.list.currentRow() - 1  # The first row is "No map".
+        return self._maps[at] if 0 <= at < len(self._maps) else None
 
     def _choose(self) -> None:
         if (chosen := self._chosen()) is None:
@@ -59,7 +60,8 @@ class MapsPage(View):
             self.bench.cube_display.set_index(chosen)
 
     def _show(self) -> None:
-        display, session = self.bench.cube_display, self.bench.session
+        display = self.bench.cube_display
+        session = self.bench.session
         maps = maps_of(session.study if session else None, display.index)
         if maps != self._maps:
             self._maps = maps
@@ -78,20 +80,24 @@ class MapsPage(View):
         self.delete.setEnabled(bool(chosen and not chosen.source and self.bench.session))
         if chosen is None:
             self.about.setText("Click a map to show it.")
+        elif chosen.source:
+            self.about.setText(f"{chosen.expression}  ({chosen.source})")
         else:
-            self.about.setText(chosen.expression + f"  ({chosen.source})" * bool(chosen.source))
+            self.about.setText(chosen.expression)
 
     def _edit_chosen(self) -> None:
         if (chosen := self._chosen()) is not None:
             self._edit("" if chosen.source else chosen.name, chosen.expression)
 
     def _edit(self, old_name: str, old_expression: str) -> None:
-        name, expression = QLineEdit(old_name), QLineEdit(old_expression)
+        name = QLineEdit(old_name)
+        expression = QLineEdit(old_expression)
         name.setObjectName("name")
         expression.setObjectName("expression")
 
         def keep() -> None:
-            new, session = checked_map(name.text(), expression.text()), self.bench.session
+            new = checked_map(name.text(), expression.text())
+            session = self.bench.session
             taken = {each.name.casefold() for each in self._maps} - {old_name.casefold()}
             if new.name.casefold() in taken:
                 raise SkinsegError(f"There is a map called '{new.name}'. Choose another name.")

@@ -1,4 +1,4 @@
-"""The study's recipe for preparing spectra. Each change is stored, and plotted at once."""
+"""The study's preparation of spectra. Each change is stored, and plotted at once."""
 
 from functools import partial
 from typing import Any
@@ -66,7 +66,7 @@ class PreparePage(View):
             row(self.own_skin, self.snv, stretch=0),
         )
         column(self, *parts, self.sentence).addStretch()
-        self._recipe = Preparation()
+        self._preparation = Preparation()
         self.follow(self._follow_study, bench.study_changed)
         self._follow_study()
 
@@ -76,22 +76,23 @@ class PreparePage(View):
 
     def _smooth(self, title: str) -> None:
         window = next((int(word) for word in title.split() if word.isdigit()), 0)
-        self._change(window=window, derivative=self._recipe.derivative if window else 0)
+        self._change(window=window, derivative=self._preparation.derivative if window else 0)
 
     def _set_order(self, title: str) -> None:
         self._change(order=int(title.split()[-1]))
 
     def _derive(self, title: str) -> None:
-        derivative, recipe = _DERIVATIVES.index(title), self._recipe
-        window = recipe.window or _USUAL_WINDOW * bool(derivative)
-        self._change(derivative=derivative, window=window, order=max(recipe.order, derivative))
+        derivative = _DERIVATIVES.index(title)
+        preparation = self._preparation
+        window = preparation.window or (_USUAL_WINDOW if derivative else 0)
+        self._change(derivative=derivative, window=window, order=max(preparation.order, derivative))
 
     def _reset(self) -> None:
         self._change(**dict(Preparation()))
 
     def _suggest(self) -> None:
         def take(noisy: list[tuple[float, float]]) -> None:
-            self._change(dropped=[*self._recipe.dropped, *noisy])
+            self._change(dropped=[*self._preparation.dropped, *noisy])
             found = f"Dropped the noisy bands at {ranges_text(noisy)} nm."
             self.bench.say(found if noisy else "No band is dead, or much noisier than the others.")
 
@@ -100,35 +101,36 @@ class PreparePage(View):
 
     def _change(self, **changes: Any) -> None:
         try:
-            session, recipe = self.bench.require_study(), self._recipe.updated(**changes)
-            check_preparation(session.study, recipe)
-            session.change(partial(set_preparation, preparation=recipe))
-            self._recipe = recipe
+            session = self.bench.require_study()
+            preparation = self._preparation.updated(**changes)
+            check_preparation(session.study, preparation)
+            session.change(partial(set_preparation, preparation=preparation))
+            self._preparation = preparation
         finally:
             self._show()
 
     def _follow_study(self) -> None:
         session = self.bench.session
-        self._recipe = session.study.manifest.preparation if session else Preparation()
+        self._preparation = session.study.manifest.preparation if session else Preparation()
         self.setEnabled(session is not None)
         self._show()
 
     def _show(self) -> None:
-        recipe = self._recipe
+        preparation = self._preparation
         if not self.dropped.hasFocus():
-            self.dropped.setText(ranges_text(recipe.dropped))
-        windows = sorted({*_WINDOWS, recipe.window})
-        refill(self.smoothing, list(map(_window_title, windows)), _window_title(recipe.window))
-        orders = [f"order {each}" for each in sorted({*_ORDERS, recipe.order})]
-        refill(self.order, orders, f"order {recipe.order}")
-        self.order.setEnabled(bool(recipe.window))
-        self.derivative.setCurrentIndex(recipe.derivative)
-        self.snv.setChecked(recipe.snv)
-        self.own_skin.setChecked(recipe.own_skin)
+            self.dropped.setText(ranges_text(preparation.dropped))
+        windows = sorted({*_WINDOWS, preparation.window})
+        refill(self.smoothing, list(map(_window_title, windows)), _window_title(preparation.window))
+        orders = [f"order {each}" for each in sorted({*_ORDERS, preparation.order})]
+        refill(self.order, orders, f"order {preparation.order}")
+        self.order.setEnabled(bool(preparation.window))
+        self.derivative.setCurrentIndex(preparation.derivative)
+        self.snv.setChecked(preparation.snv)
+        self.own_skin.setChecked(preparation.own_skin)
         self.sentence.setText(
-            f"{recipe.sentence()} Plots, tests and new models follow this."
+            f"{preparation.sentence()} Plots, tests and new models follow this."
             if self.bench.session
-            else "The recipe is kept with a study. Open one first."
+            else "The preparation is kept with a study. Open one first."
         )
 
 

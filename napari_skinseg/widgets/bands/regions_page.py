@@ -12,7 +12,7 @@ from napari_skinseg.widgets.controls import View, column, row, swatch
 from napari_skinseg.widgets.file_dialogs import name_new
 from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.workbench.bench import Workbench
-from napari_skinseg.workbench.regions import Listed
+from napari_skinseg.workbench.regions import ListedRegion
 from napari_skinseg.workbench.saving_figures import save_figure
 
 
@@ -46,7 +46,7 @@ class RegionsPage(View):
         self.list.setMinimumHeight(60)
         self.list.itemDoubleClicked.connect(self.guarded(self._rename))
         self.list.itemSelectionChanged.connect(self._show_buttons)
-        self._listed: list[Listed] = []
+        self._listed: list[ListedRegion] = []
         self.pin = self.button("Pin", "Plot it beside every other case too", self._pin)
         self._editing = (
             self.button("Rename…", "Regions of one name are a group across cases", self._rename),
@@ -65,19 +65,18 @@ class RegionsPage(View):
         self._show()
         self._show_help()
 
-    def _chosen(self) -> list[Listed]:
+    def _chosen(self) -> list[ListedRegion]:
         return [self._listed[index.row()] for index in self.list.selectedIndexes()]
 
     def _show(self) -> None:
-        """A new region is chosen, as naming it comes next."""
-        before, chosen = (
-            {each.region.id for each in part} for part in (self._listed, self._chosen())
-        )
+        """Refill the list. A new region is selected, as naming it comes next."""
+        before = {each.region.id for each in self._listed}
+        chosen = {each.region.id for each in self._chosen()}
         self.list.clear()
         self._listed = self.bench.regions.listed
         new = [each.region.id for each in self._listed if each.region.id not in before][-1:]
         for each in self._listed:
-            title = each.title + " · pinned" * each.region.pinned
+            title = f"{each.title} · pinned" if each.region.pinned else each.title
             item = QListWidgetItem(swatch(each.colour), title, self.list)
             item.setSelected(each.region.id in (new or chosen))
         if items := self.list.selectedItems():

@@ -28,7 +28,8 @@ class BandsTab(View):
             "Prepare": (self.prepare, "Drop bands, smooth and normalise, for plots and models"),
             "Camera": (self.camera, "Which few bands would be enough, and which the model uses"),
         }
-        self._pages, self._buttons = QStackedWidget(), []
+        self._pages = QStackedWidget()
+        self._buttons = []
         for at, (name, (page, tip)) in enumerate(pages.items()):
             self._pages.addWidget(page)
             self._buttons.append(self.button(name, tip, partial(self._open, at), checkable=True))
@@ -47,7 +48,7 @@ class BandsTab(View):
             self.bench.study_plots.hide()
 
     def _follow_pick(self) -> None:
-        if self.bench.study_plots.answer is not None:
+        if self.bench.study_plots.plot is not None:
             self._open(0)
 
     def _open(self, chosen: int) -> None:
