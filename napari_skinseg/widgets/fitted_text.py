@@ -22,6 +22,7 @@ class FittedText(QWidget):
     def __init__(self, lines: float, centred: bool = False, bold: bool = False) -> None:
         super().__init__()
         self._lines = lines
+        self._pixels_less = 0
         self._bold = bold
         self._text = ""
         self._document = QTextDocument(self)
@@ -42,12 +43,15 @@ class FittedText(QWidget):
             self.fit()
             self.update()
 
-    def set_lines(self, lines: float) -> None:
+    def set_lines(self, lines: float, pixels_less: int = 0) -> None:
         self._lines = lines
+        self._pixels_less = pixels_less
         self.updateGeometry()
 
     def sizeHint(self) -> QSize:
-        return QSize(40, round(self._lines * self.fontMetrics().lineSpacing()) + 3)
+        return QSize(
+            40, round(self._lines * self.fontMetrics().lineSpacing()) + 3 - self._pixels_less
+        )
 
     def fit(self) -> bool:
         """Choose the size of the letters, and say whether all of the text then shows."""

@@ -11,6 +11,8 @@ from napari_skinseg.workbench.bench import Workbench
 
 # Long enough for a study to finish opening, and for a new model to outline the open case.
 _WARM_UP_MS = 6000
+_MESSAGE_LINES = 4
+_PROGRESS_HEIGHT = 20
 
 
 class JobBar(View):
@@ -35,15 +37,8 @@ class JobBar(View):
             "Exclude the cases that are named, and retrain",
             self.leave_out_pressed.emit,
         )
-        self._warm_up = QTimer(self)
-        self._warm_up.setSingleShot(True)
-        self._warm_up.timeout.connect(self._keep_warm)
-        self.cancel = self.button("✕", "Cancel", lambda: bench.require_study().modelling.cancel())
-        self.bar = QProgressBar()
-        self.bar.setRange(0, 1000)
-        self.bar.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.bar.setStyleSheet("QProgressBar { margin: 0px; min-height: 20px; }")
-        self.message = FittedText(4)
+        self._warm_up = QTimer(self, singleShot=True, timeout=self._keep_warm)
+        self.message = FittedText(_MESSAGE_LINES)
         self.warning = QWidget()
         self.warning.setFixedWidth(3)
         self.warning.setStyleSheet("background: #e8730c;")
@@ -51,7 +46,8 @@ class JobBar(View):
         self.read_all = self.button("Read all", "Show the whole message", self._read_all)
         column(
             self,
-            row(self.retrain, self.automatic, self.bar, self.cancel, stretch=2),
+            row(self.retrain, self.automatic, stretch=0),
+            self._progress_row(),
             row(self.warning, self.message, self.open_result, self.read_all, stretch=1),
             self.leave_out,
         )
@@ -59,6 +55,28 @@ class JobBar(View):
         self.follow(self._say, bench.said)
         self._say()
         self._show()
+
+    def _progress_row(self) -> QWidget:
+        self.bar = QProgressBar()
+        self.bar.setRange(0, 1000)
+        self.bar.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.bar.setStyleSheet("QProgressBar { margin: 0px; min-height: 16px; }")
+        self.cancel = self.button(
+            "✕", "Cancel", lambda: self.bench.require_study().modelling.cancel()
+        )
+        self.cancel.setStyleSheet("padding: 0px 4px;")
+        self._progress = QWidget()
+        self._progress.setFixedHeight(_PROGRESS_HEIGHT)
+        column(self._progress, row(self.bar, self.cancel, stretch=0))
+        self._progress.hide()
+        return self._progress
+
+    def _make_room(self, for_progress: bool) -> None:
+        """The progress bar takes its room from the message, so that no button moves."""
+        self._progress.setVisible(for_progress)
+        taken = _PROGRESS_HEIGHT + self.layout().spacing() if for_progress else 0
+        self.message.set_lines(_MESSAGE_LINES, taken)
+        self._say()
 
     def _say(self) -> None:
         message = self.bench.message
@@ -95,12 +113,12 @@ class JobBar(View):
         self.retrain.setEnabled(modelling is not None and job is None)
         self.automatic.setVisible(modelling is not None)
         self.automatic.setChecked(bool(modelling and modelling.is_automatic))
-        self.automatic.setText("repeat" if progress else "after each approval")
         self.leave_out.setVisible(bool(modelling and modelling.unusable_cases))
         if not self._warm_up.isActive():
             self._warm_up.start(_WARM_UP_MS)
         self.cancel.setVisible(job is not None)
-        self.bar.setVisible(bool(progress))
+        if self._progress.isHidden() == bool(progress):
+            self._make_room(for_progress=bool(progress))
         if progress:
             self.bar.setValue(round(1000 * progress.fraction))
             self.bar.setFormat(progress.sentence().replace("%", "%\u200b"))

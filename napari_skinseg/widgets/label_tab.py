@@ -103,12 +103,9 @@ class LabelTab(View):
             "More", "Clean-ups, measurements, history and settings", lambda: None
         )
         self.more.setMenu(self._more_menu())
-        return row(
-            self.button("Undo", "Undo the last change", lambda: case().undo(), "Ctrl+Z"),
-            self.button("Redo", "Redo it", lambda: case().redo(), "Ctrl+Shift+Z"),
-            self.accept,
-            self.more,
-        )
+        self.undo = self.button("Undo", "Undo the last change", lambda: case().undo(), "Ctrl+Z")
+        self.redo = self.button("Redo", "Redo it", lambda: case().redo(), "Ctrl+Shift+Z")
+        return row(self.undo, self.redo, self.accept, self.more)
 
     def _more_menu(self) -> QMenu:
         case = self.bench.require_case
@@ -179,6 +176,8 @@ class LabelTab(View):
         self.tool_help.setText(TOOLS[tool].use if case or bench.spectra.cube else "")
         self._show_tool_options(tool)
         self._show_distance()
+        for button in (self.undo, self.redo, self.more):
+            button.setEnabled(case is not None)
         self.accept.setEnabled(case is not None and case.state.suggestion is not None)
 
     def _show_tool_options(self, tool: str) -> None:

@@ -171,7 +171,7 @@ class TrainTab(View):
         is_same_list = self.versions.itemData(0) == max(cards, default=None)
         self.versions.clear()
         for number, card in reversed(cards.items()):
-            note = "  (current)" if number == current else ""
+            note = ", current" if number == current else ""
             self.versions.addItem(f"v{number}  {method_title(card.method)}{note}", number)
         # The user's choice stays until a new version comes.
         if is_same_list and chosen in cards:

@@ -34,6 +34,7 @@ class Welcome(View):
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         title = text("Outline skin lesions")
         title.setStyleSheet("font-size: 22pt;")
+        title.setIndent(3)  # The default grows with the font, out of line with the text below.
         buttons = {
             name: self.button(name, tip, partial(self.chosen.emit, name))
             for name, tip in _TIPS.items()

@@ -50,12 +50,11 @@ def _how_to_outline(tool: str, assisted: bool) -> str:
 
 def _how_to_correct(values: Set[int], tools: Tools, assisted: bool) -> str:
     """It asks for a click only where a click would change the outline."""
+    fix = "right-click the skin" if values == {LESION} else "click the lesion"
     if not assisted:
         fix = "draw round the lesion with the Lasso (L)"
-    elif tools.tool == CLICK:
-        fix = "right-click the skin" if values == {LESION} else "click the lesion"
-    else:
-        fix = "press C and right-click the skin" if values == {LESION} else "press C and click it"
+    elif tools.tool != CLICK:
+        fix = f"press C and {fix}"
     if LESION not in values:
         return f"No lesion is outlined. If there is none, press Y. Otherwise {fix}."
     if values == {LESION}:

@@ -55,7 +55,12 @@ def test_tidying_in_the_cases_tab_and_comparing_visits(driver, study):
 def test_a_job_outlives_the_panel_and_can_be_cancelled(driver, study):
     driver.menu("Open study…", study.folder)
     driver.panel.train_tab.limits.minutes.value = 60
+    bar = driver.panel.job_bar
+    buttons = (driver.panel.approve, bar.retrain, bar.automatic)
+    places = [(each.mapTo(driver.panel, QPoint()), each.size()) for each in buttons]
     driver.key("R")
+    assert bar.cancel.isVisible()
+    assert [(each.mapTo(driver.panel, QPoint()), each.size()) for each in buttons] == places
     driver.bench.close_study()
     driver.menu("Open study…", study.folder)
     driver.close_panel()

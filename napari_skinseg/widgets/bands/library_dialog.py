@@ -48,8 +48,10 @@ def _import(view: View) -> None:
     if path := choose_file(view, "Choose a table of spectra, or an ENVI spectral library", _KINDS):
 
         def add(study: Study) -> str:
-            names = library.add_reference_spectra(study, path)
+            notes: list[str] = []
+            names = library.add_reference_spectra(study, path, notes.append)
             count = counted(len(names), "reference")
-            return f"Imported {count}. Press References… to choose which are drawn."
+            advice = "Press References… to choose which are drawn."
+            return " ".join([f"Imported {count}.", *notes, advice])
 
         session.change(add)
