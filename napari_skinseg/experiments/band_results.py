@@ -220,8 +220,3 @@ def _synthetic_mark(synthetic: bool) -> str:
 def _or_none(estimate: Estimate) -> list[float | None]:
     """The estimate's numbers, with None for NaN, which JSON lacks."""
     return [None if math.isnan(number) else number for number in estimate]
-
-
-latest_choice = BandChoice.latest
-latest_curve = BandCurve.latest
-latest_reliance = Reliance.latest
