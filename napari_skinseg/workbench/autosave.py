@@ -103,7 +103,7 @@ class Autosave:
         folder = user_folder() / "rescued" / f"{study.folder.name}-{time.strftime('%Y%m%d-%H%M%S')}"
         written = []
         for key, held in self._waiting.items():
-            notes = origin_notes(held.origins)
+            notes = origin_notes(held.origins) | {"draft": not held.approved}
             mask = Mask(np.asarray(held.labels), held.lesion_only, study.classes, notes)
             written += write_mask(folder / study.mask_folder(*key).name / f"{key[0]}.png", mask)
         return written

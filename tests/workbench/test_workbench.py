@@ -301,3 +301,17 @@ def test_preferences_of_a_newer_release_are_not_overwritten(study, new_user):
     stored.write_text('{"format": 99}')
     new_user(study)
     assert stored.read_text() == '{"format": 99}'
+
+
+def test_a_rescued_draft_is_added_as_a_draft(photos, new_user, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    user = new_user(photos, "lead")
+    other = skinseg.Study(shutil.copytree(photos.folder, photos.folder.with_name("copy")))
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        user.accept()
+        (rescued,) = user.session.autosave.rescue()
+    skinseg.add(other, masks=rescued)
+    assert (labels_of(other, "a").all(), other.status("a")) == (True, "draft")
