@@ -19,11 +19,11 @@ from napari_skinseg.scoring.intervals import Z_95, Estimate, share_interval
 class Calls:
     """Each lesion's diagnosis, what it was called, each type's probability, and its patient.
 
-    A call of None is no answer, and is wrong for every diagnosis.
+    A call that is no diagnosis, such as "unsure", counts as negative for every diagnosis.
     """
 
     diagnoses: Sequence[str]
-    calls: Sequence[str | None]
+    calls: Sequence[str]
     probabilities: Sequence[Mapping[str, float]]
     patients: Sequence[str]
 
@@ -31,8 +31,7 @@ class Calls:
         """Sensitivity, specificity, balanced accuracy and AUC of one diagnosis against the rest."""
         true = np.array(self.diagnoses) == name
         patients = np.array(self.patients)
-        answered = np.array([call is not None for call in self.calls])
-        right = answered & (np.array([call == name for call in self.calls]) == true)
+        right = (np.array(self.calls) == name) == true
         sensitivity = share_interval(right[true].tolist(), patients[true].tolist())
         specificity = share_interval(right[~true].tolist(), patients[~true].tolist())
         auc = _auc(true, [each.get(name, 0.0) for each in self.probabilities], patients)

@@ -16,9 +16,8 @@ from napari_skinseg.scoring.lesions import deepest_pixel, lesion_map, measure_re
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.names import tidy_name
+from napari_skinseg.study.names import name_key, tidy_name
 from napari_skinseg.study.records import Case, Lesion
-from napari_skinseg.study.splits import plain_id
 
 VISIT_COLUMNS = (
     "patient",
@@ -82,7 +81,7 @@ def named_lesions(case: Case, labels: np.ndarray, typed: dict[int, dict[str, str
         }
         fields["pixel"] = deepest_pixel(numbers == number) or lesion.pixel
         changed.append(lesion.model_copy(update=fields))
-    names = [plain_id(lesion.name) for lesion in changed if lesion.name]
+    names = [name_key(lesion.name) for lesion in changed if lesion.name]
     if len(set(names)) < len(names):
         raise SkinsegError(f"Two lesions of {case.name} cannot have the same id.")
     return changed
@@ -126,7 +125,7 @@ def followed_lesions(study: Study) -> list[list[tuple[Case, int]]]:
     for case in study.cases:
         for number, lesion in enumerate(case.lesions, 1):
             if lesion.name and not case.excluded:
-                seen[plain_id(case.patient or ""), plain_id(lesion.name)].append((case, number))
+                seen[name_key(case.patient or ""), name_key(lesion.name)].append((case, number))
     return [
         sorted(views, key=lambda view: (view[0].date is None, view[0].date, view[0].name))
         for views in seen.values()

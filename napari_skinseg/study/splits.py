@@ -37,7 +37,7 @@ def patient_groups(cases: Sequence[Case]) -> dict[str, str]:
             ("picture", each) for each in (recording.picture_hash, *recording.resembles) if each
         ]
         found += [("lesion", name) for name in _lesion_ids(case) & unowned]
-        return [*found, ("patient", plain_id(case.patient))] if case.patient else found
+        return [*found, ("patient", name_key(case.patient))] if case.patient else found
 
     firsts = linked(list(map(tags, cases)))
     return {case.id: cases[first].id for case, first in zip(cases, firsts, strict=True)}
@@ -99,10 +99,5 @@ def make_folds(
     return [[cases[at].id for at in fold] for fold in folds]
 
 
-def plain_id(name: str) -> str:
-    """What all spellings of a patient's or a lesion's id share."""
-    return name_key(name)
-
-
 def _lesion_ids(case: Case) -> set[str]:
-    return {plain_id(lesion.name) for lesion in case.lesions if lesion.name}
+    return {name_key(lesion.name) for lesion in case.lesions if lesion.name}

@@ -77,6 +77,7 @@ def evaluate(view: View) -> None:
 
 def report(view: View) -> None:
     session = view.bench.require_study()
+    session.require_sighted("the diagnoses and the others' masks, which a report would show")
     if BandCurve.latest(session.study) is None:
         latest_evaluation(session.study)  # Refuses if there is nothing to report.
     columns = _multiple_choice(

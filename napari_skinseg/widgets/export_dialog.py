@@ -27,7 +27,9 @@ _FORMATS: dict[MaskFormat, str] = {
 
 def export_results(view: View) -> None:
     bench = view.bench
-    study = bench.require_study().saved_study()
+    session = bench.require_study()
+    session.require_sighted("the diagnoses and the others' masks, which an export would show")
+    study = session.saved_study()
     whose = _sources(study)
     kind = QComboBox(objectName="format")
     for name, title in _FORMATS.items():

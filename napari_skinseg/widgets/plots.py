@@ -115,7 +115,7 @@ class Plot(pg.PlotWidget):
 
 def _as_curve(item: pg.PlotDataItem) -> Curve:
     pen = pg.mkPen(item.opts["pen"])
-    (x, y) = item.getData()
+    x, y = item.getData()
     name = html.unescape(item.name() or "")
     if pen.style() == Qt.PenStyle.NoPen:
         return Curve(

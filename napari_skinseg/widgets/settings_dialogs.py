@@ -44,8 +44,7 @@ def settings(view: View) -> None:
 
 def rename(view: View) -> None:
     session = view.bench.require_study()
-    if session.blind:
-        raise SkinsegError("This would show the diagnoses, so Blind hides it.")
+    session.require_sighted("the diagnoses, which this would show")
     study = session.saved_study()
     old = QComboBox()
     new = QLineEdit()

@@ -28,7 +28,9 @@ def relink_cubes(view: View) -> None:
 
 def pack_study(view: View) -> None:
     bench = view.bench
-    study = bench.require_study().saved_study()
+    session = bench.require_study()
+    session.require_sighted("the others' masks, which a pack would show")
+    study = session.saved_study()
     annotator = QLineEdit(placeholderText="Who will label in it")
     identified = QCheckBox("Keep case names, patient ids and diagnoses")
 

@@ -88,6 +88,11 @@ class StudySession:
             raise SkinsegError("Say who is labelling first.")
         return self.reader
 
+    def require_sighted(self, hidden: str) -> None:
+        """Refuse something that would show a blind reader what is `hidden`."""
+        if self.require_reader().blind:
+            raise SkinsegError(f"Blind hides {hidden}.")
+
     def work_as(self, name: str, blind: bool, as_lead: bool = False) -> None:
         """Switch to that person's masks. With `as_lead`, an unnamed lead takes the name."""
         if name.strip().casefold() == CONSENSUS:
@@ -168,8 +173,7 @@ class StudySession:
         """Open this case's consensus, and draft it first if there is none."""
         if self.case is None:
             raise SkinsegError("No case is open.")
-        if self.blind:
-            raise SkinsegError("The consensus shows the others' work, so Blind hides it.")
+        self.require_sighted("the consensus, which shows the others' work")
         self.save_now()
         if CONSENSUS not in self.study.annotators(self.case.id):
             raters.make_consensus(self.study, self.case.id)

@@ -49,14 +49,14 @@ def test_scores_of_types_agree_with_scikit_learn():
     )
 
 
-def test_no_answer_is_wrong_and_a_few_right_answers_leave_room_for_doubt():
+def test_unsure_is_a_negative_call_and_a_few_right_answers_leave_room_for_doubt():
     chances = [{"a": 0.9}, {"a": 0.8}, {"a": 0.2}, {"a": 0.1}]
     sure = Calls(list("aabb"), list("aabb"), chances, names(4))
     assert all(
         each.low < 0.6 and each.value == pytest.approx(each.high) == 1 for each in sure.scores("a")
     )
-    unsure = Calls(sure.diagnoses, ["a", None, "b", None], chances, names(4))
-    assert [each.value for each in unsure.scores("a")] == [0.5, 0.5, 0.5, 1]
+    unsure = Calls(sure.diagnoses, ["a", "unsure", "b", "unsure"], chances, names(4))
+    assert [each.value for each in unsure.scores("a")] == [0.5, 1, 0.75, 1]
 
 
 def test_intervals_of_types_cover_the_truth():

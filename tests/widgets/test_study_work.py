@@ -114,3 +114,12 @@ def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path
     driver.menu("Open study…", study.folder)
     driver.menu("Merge a pack…", tmp_path / "pack")
     assert "took the mask of visitor" in driver.message
+
+
+def test_a_blind_reader_cannot_export_or_pack_the_others_masks(driver, study):
+    driver.bench.open_study(study).work_as("Dr B", blind=True)
+    driver.settle()
+    for entry, refused in (("Export…", "an export"), ("Pack…", "a pack")):
+        driver.menu(entry)
+        assert driver.message.startswith("Blind hides")
+        assert refused in driver.message

@@ -28,8 +28,9 @@ from napari_skinseg.scoring.risk import plain_diagnosis
 from napari_skinseg.scoring.summaries import SPREADS, Statistic, summarise
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.library import reference_spectra
+from napari_skinseg.study.names import name_key
 from napari_skinseg.study.preparing import spectral_cases
-from napari_skinseg.study.splits import patient_groups, plain_id
+from napari_skinseg.study.splits import patient_groups
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -207,7 +208,7 @@ def _observe_all(
 
 def group_key(by: str, name: str) -> str:
     """What all spellings of a group's name share."""
-    return plain_diagnosis(name) if by == "diagnosis" else plain_id(name)
+    return plain_diagnosis(name) if by == "diagnosis" else name_key(name)
 
 
 def _by_patient(
