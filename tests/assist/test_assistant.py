@@ -77,6 +77,10 @@ def test_a_proposal_always_agrees_with_the_strokes(two_lesions, strokes, amend):
     scribbles = np.zeros(SHAPE, "u1")
     for (row, column), value, length in strokes:
         scribbles[row : row + 2, column : column + length] = value
+    if not amend and np.isin(scribbles, (0, 255)).all():
+        with pytest.raises(skinseg.SkinsegError, match="nothing to go on"):
+            two_lesions.from_scribbles(scribbles)
+        return
     labels = two_lesions.from_scribbles(scribbles, 2 + BIG.astype("u1") if amend else None)
     assert labels.all()
     assert np.array_equal(labels[scribbles > 0], scribbles[scribbles > 0])
