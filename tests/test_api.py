@@ -129,3 +129,63 @@ def test_the_case_table_keeps_a_column_whose_name_is_taken(study, tmp_path):
     row = skinseg.case_table(study).set_index("id").loc["sample_002"]
     assert list(row[["scale", "scale_table", "site"]]) == ["reflectance", "Fitzpatrick II", "arm"]
     assert skinseg.case_table(skinseg.Study.create(tmp_path / "empty"))["id"].empty
+
+
+def test_whatever_takes_a_study_takes_its_folder():
+    functions = filter(inspect.isfunction, map(public, skinseg.__all__))
+    assert not [each for each in functions if each.__annotations__.get("study") is skinseg.Study]
+
+
+def test_a_folder_stands_for_its_study_and_one_path_for_a_list(study, tmp_path):
+    assert len(skinseg.case_table(str(study.folder))) == 12
+    with pytest.raises(skinseg.SkinsegError, match="not a study"):
+        skinseg.export(tmp_path / "nothing", tmp_path / "out")
+    found = skinseg.predict("starter", str(study.folder / "cubes" / "sample_001.hdr"), tmp_path)
+    assert (found.masks, found.problems) == ([tmp_path / "sample_001.png"], [])
+
+
+@pytest.mark.parametrize("dims", [("columns", "rows"), ("width", "height"), ("x", "y")])
+def test_an_xarray_with_columns_first_and_wavelengths_called_band_is_read_upright(dims):
+    bands = {"band": ("band", WAVELENGTHS, {"units": "nm"})}
+    cube = skinseg.Cube.from_xarray(xarray.DataArray(counts().T, bands, (*dims, "band")))
+    assert np.array_equal(cube.data, counts())
+    assert list(cube.wavelengths) == WAVELENGTHS
+
+
+def test_masked_values_are_no_data():
+    cube = skinseg.Cube.from_array(np.ma.masked_equal([[[1, 7]]], 7))
+    assert np.array_equal(cube.data, [[[1, np.nan]]], equal_nan=True)
+
+
+def test_lesions_are_measured_from_a_boolean_mask_and_a_cube():
+    mask = np.zeros((12, 16), bool)
+    mask[2:8, 3:13] = True
+    measured = skinseg.measure_lesions(mask, skinseg.Cube.from_array(counts(), WAVELENGTHS), 0.5)
+    assert measured["area"].tolist() == [15]
+
+
+CUBE = skinseg.Cube.from_array(counts(), WAVELENGTHS)
+LABELS = np.full((12, 16), 3, "u1")
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: skinseg.Cube.from_array(counts(), [0.4, 0.5, 0.6, 0.7, 0.8]), "in nanometres"),
+        (lambda: skinseg.Cube.from_array(counts(), [np.nan] * 5), "in nanometres"),
+        (lambda: skinseg.Cube.from_array(counts()[:0]), "shape"),
+        (lambda: skinseg.Cube.from_xarray(xarray.Dataset()), "DataArray"),
+        (lambda: CUBE.spectrum(999, 0), "12 rows"),
+        (lambda: CUBE.spectrum(3.5, 4.2), "whole numbers"),
+        (lambda: skinseg.Assistant("scan.hdr"), "needs a Cube"),
+        (lambda: skinseg.Assistant(CUBE).from_scribbles(LABELS == 3), "True or False"),
+        (lambda: skinseg.measure_lesions(LABELS * 85, CUBE), "black and white"),
+        (lambda: skinseg.measure_lesions(LABELS.T, CUBE), "shape"),
+        (lambda: skinseg.measure_lesions(LABELS, counts()), "uint8 sRGB"),
+        (lambda: skinseg.measure_lesions(LABELS, CUBE, pixel_mm=-1), "above 0"),
+        (lambda: skinseg.add("unmade", table=CUBE.to_xarray()[0].to_pandas()), "to_csv"),
+    ],
+)
+def test_a_wrong_argument_is_refused_with_its_cause(call, cause):
+    with pytest.raises(skinseg.SkinsegError, match=cause):
+        call()

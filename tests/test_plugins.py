@@ -56,9 +56,18 @@ def test_a_broken_package_is_named_and_stops_nothing(tmp_path):
     (record := tmp_path / "site" / "broken-1.dist-info").mkdir(parents=True)
     (record / "METADATA").write_text("Name: broken\nVersion: 1\n")
     (record / "entry_points.txt").write_text(
-        "[napari_skinseg.readers]\nlost = lost_module:READER\n"
+        "[napari_skinseg.readers]\nlost = lost_module:READER\nodd = odd_module:READER\n"
+        "[napari_skinseg.methods]\nodd = odd_module:READER\n"
+    )
+    (record.parent / "odd_module.py").write_text(
+        "from napari_skinseg import Reader\nREADER = Reader('Odd', ('.odd'), 'ODD', None)\n"
     )
     cube = envi(tmp_path / "in" / "a.hdr", np.ones((5, 12, 16), "u2"))
-    assert "lost_module" in run_with(record.parent, "add", tmp_path / "study", cube.parent).stderr
+    added = run_with(record.parent, "add", tmp_path / "study", cube.parent)
+    assert "lost_module" in added.stderr
+    assert "odd_module" in added.stderr
+    methods = run_with(record.parent, "methods")
+    assert methods.stdout.startswith("auto")
+    assert "odd_module:READER is not a Method" in methods.stderr
     status = run_with(record.parent, "status", tmp_path / "study", "--json")
     assert [case["id"] for case in json.loads(status.stdout)["cases"]] == ["a"]

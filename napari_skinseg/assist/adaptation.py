@@ -18,7 +18,7 @@ from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.imaging.resizing import Shape, resize, within
 from napari_skinseg.storage import read_record
 from napari_skinseg.study import versions
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import StudyLike, as_study
 
 FORMAT = 1
 
@@ -106,7 +106,7 @@ class BorderSamples:
         return cls(shifts[tuple(places.T)], border.fine[:, rows, columns].T, border.radius)
 
 
-def load_adaptation(study: Study) -> Adaptation | None:
+def load_adaptation(study: StudyLike) -> Adaptation | None:
     """Load what the starter learned of a study's way of drawing, at its last Retrain.
 
     Parameters
@@ -125,6 +125,7 @@ def load_adaptation(study: Study) -> Adaptation | None:
     >>> cube = skinseg.open_cube("study/cubes/sample_011.hdr")
     >>> labels = skinseg.Assistant(cube, adaptation=adaptation).outline()
     """
+    study = as_study(study)
     if study.manifest.current_model is None:
         return None
     path = versions.model_folder(study, study.manifest.current_model) / ADAPTATION

@@ -59,6 +59,8 @@ class Assistant:
         digest: Digest | None = None,
         adaptation: Adaptation | None = None,
     ) -> None:
+        if not isinstance(cube, Cube | Digest):
+            raise SkinsegError("An assistant needs a Cube, from open_cube or Cube.from_array.")
         if isinstance(cube, Digest):
             self._picture = Picture(cube, None)
         else:

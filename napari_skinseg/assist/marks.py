@@ -76,6 +76,8 @@ def checked_labels(labels: np.ndarray, shape: Shape) -> np.ndarray:
     labels = np.asarray(labels)
     if labels.shape != shape:
         raise SkinsegError(f"The labels have the shape {labels.shape}, but the image has {shape}.")
+    if labels.dtype == bool:
+        raise SkinsegError("Labels are numbers, such as 3 for lesion, and not True or False.")
     if labels.dtype != np.uint8 and not (labels.min() >= 0 and labels.max() <= IGNORE):
         raise SkinsegError("Labels are whole numbers from 0 to 255.")
     return labels

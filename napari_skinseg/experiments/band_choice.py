@@ -19,14 +19,17 @@ from napari_skinseg.imaging.classes import FIRST_ADDED, LESION, SKIN
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.methods.contract import Example
 from napari_skinseg.scoring.band_selection import Contrasts, best_bands
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.spectrum_samples import CaseSamples, case_samples
 
 _FEWEST_PIXELS = 5
 
 
 def choose_bands(
-    study: Study, count: int, width: float | None = None, watch: ProgressCallback = ignore_progress
+    study: StudyLike,
+    count: int,
+    width: float | None = None,
+    watch: ProgressCallback = ignore_progress,
 ) -> BandChoice:
     """Choose the bands that together best tell the study's lesions from their skin.
 
@@ -54,6 +57,7 @@ def choose_bands(
     >>> len(skinseg.choose_bands(skinseg.Study("study"), 3).wavelengths)
     3
     """
+    study = as_study(study)
     spec = BandChoiceSpec(count=count, width=width)
     study.reload()
     masks = snapshot(study)

@@ -19,14 +19,14 @@ from napari_skinseg.experiments.tuned_settings import changed_settings, tuned_se
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.methods.model import Model
 from napari_skinseg.methods.registry import find_method
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.splits import cases_seen
 
 _FEWEST_FOR_SNV = 3
 
 
 def evaluate(
-    study: Study,
+    study: StudyLike,
     spec: EvaluationSpec | None = None,
     executor: Executor | None = None,
     watch: ProgressCallback = ignore_progress,
@@ -59,6 +59,7 @@ def evaluate(
     >>> evaluation.summary()["cases_with_class"]["lesion"]
     10
     """
+    study = as_study(study)
     spec = spec or EvaluationSpec()
     if spec.model and spec.bands:
         raise SkinsegError(
@@ -79,7 +80,7 @@ def evaluate(
 
 
 def band_curve(
-    study: Study,
+    study: StudyLike,
     spec: BandCurveSpec | None = None,
     executor: Executor | None = None,
     watch: ProgressCallback = ignore_progress,
@@ -111,6 +112,7 @@ def band_curve(
     >>> skinseg.band_curve(skinseg.Study("study"), spec).table()["name"].tolist()
     ['2 bands', 'RGB', 'All bands']
     """
+    study = as_study(study)
     spec = spec or BandCurveSpec()
     if spec.bands:
         raise SkinsegError("Each fold chooses its own bands. To score stated ones, use evaluate.")

@@ -8,11 +8,11 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.study.export import MaskFormat, export_study
 from napari_skinseg.study.export_sources import Drawn, MaskSource, Predicted
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import StudyLike, as_study
 
 
 def export(
-    study: Study,
+    study: StudyLike,
     out: str | os.PathLike[str],
     mask_format: MaskFormat = "png",
     cubes: bool = False,
@@ -53,6 +53,7 @@ def export(
     >>> skinseg.export(skinseg.Study("study"), "exported")
     []
     """
+    study = as_study(study)
     source: MaskSource = Drawn.by(study, annotator)
     if model is not None:
         if annotator:

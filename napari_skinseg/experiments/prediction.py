@@ -16,7 +16,7 @@ from napari_skinseg.experiments.parallel import run_tasks
 from napari_skinseg.experiments.starter_model import is_starter
 from napari_skinseg.formats.case_ids import case_ids
 from napari_skinseg.formats.cubes.opening import open_with
-from napari_skinseg.formats.discovery import discover
+from napari_skinseg.formats.discovery import as_paths, discover
 from napari_skinseg.formats.masks.files import Mask, write_mask
 from napari_skinseg.formats.model_cards import CARD, read_card
 from napari_skinseg.formats.outputs import guard_outputs
@@ -32,7 +32,7 @@ from napari_skinseg.scoring.metrics import lesion_dice
 from napari_skinseg.study import predictions, versions
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import input_files, locate, open_case
-from napari_skinseg.study.folder import Study, is_study
+from napari_skinseg.study.folder import Study, StudyLike, is_study
 from napari_skinseg.study.mask_import import origin_notes
 
 _IMAGE_TABLE = "lesions.csv"
@@ -57,8 +57,8 @@ class _ImageResult:
 
 
 def predict(
-    model: Study | str | os.PathLike[str],
-    images: Iterable[str | os.PathLike[str]],
+    model: StudyLike,
+    images: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
     out: str | os.PathLike[str],
     executor: Executor | None = None,
     watch: ProgressCallback = ignore_progress,
@@ -94,7 +94,7 @@ def predict(
     """
     folder, study = (None, None) if is_starter(model) else locate_model(model)
     reading = (study.manifest.reading if study else Reading()).updated(Reading(**options))
-    found = discover(map(Path, images))
+    found = discover(as_paths(images))
     if not found.cubes and not found.problems:
         raise SkinsegError("There is no cube or photograph to predict among those paths.")
     paths = dict(zip(case_ids(found.cubes), found.cubes, strict=True))
@@ -117,7 +117,7 @@ def predict(
     return Predicted([targets[name] for name in done], [*found.problems, *problems])
 
 
-def locate_model(source: Study | str | os.PathLike[str]) -> tuple[Path, Study | None]:
+def locate_model(source: StudyLike) -> tuple[Path, Study | None]:
     """The model's folder, and the study if `source` is one."""
     path = source.folder if isinstance(source, Study) else Path(source).absolute()
     if is_study(path):

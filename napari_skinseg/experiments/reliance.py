@@ -20,14 +20,14 @@ from napari_skinseg.methods.contract import Example
 from napari_skinseg.methods.model import Model
 from napari_skinseg.scoring.metrics import lesion_dice
 from napari_skinseg.study import versions
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.splits import cases_seen
 
 _MOST_PIXELS = 300_000
 
 
 def band_reliance(
-    study: Study, ranges: int = 8, watch: ProgressCallback = ignore_progress
+    study: StudyLike, ranges: int = 8, watch: ProgressCallback = ignore_progress
 ) -> Reliance:
     """Measure how much the current model's lesion Dice falls without each range of wavelengths.
 
@@ -53,6 +53,7 @@ def band_reliance(
     >>> len(skinseg.band_reliance(skinseg.Study("study"), ranges=2).table())
     2
     """
+    study = as_study(study)
     spec = RelianceSpec(ranges=ranges)
     study.reload()
     version = versions.current_version(study)

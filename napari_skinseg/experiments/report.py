@@ -23,14 +23,14 @@ from napari_skinseg.experiments.paper.types import type_tables
 from napari_skinseg.formats.text import counted
 from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
 from napari_skinseg.study.cubes import input_files
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import StudyLike, as_study
 from napari_skinseg.study.records import CONSENSUS
 
 Item = Table | Plot
 
 
 def report(
-    study: Study,
+    study: StudyLike,
     out: str | os.PathLike[str],
     by: Sequence[str] = (),
     identified: bool = False,
@@ -66,6 +66,7 @@ def report(
     >>> skinseg.report(study, "paper").name
     'report.html'
     """
+    study = as_study(study)
     sources = Sources(study, identified, watch)
     mark = f"{MARK}, on synthetic data" if sources.evaluation.synthetic else MARK
     with paper_style():

@@ -1,7 +1,6 @@
 """The built-in starter as a model that predicts, is scored, and is adapted to a study."""
 
 import json
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,7 +23,7 @@ from napari_skinseg.methods.contract import Arrays, Example
 from napari_skinseg.methods.example_cache import cached
 from napari_skinseg.storage import write_text
 from napari_skinseg.study.cubes import open_case
-from napari_skinseg.study.folder import Study, is_study
+from napari_skinseg.study.folder import Study, StudyLike, is_study
 from napari_skinseg.study.splits import cases_seen
 
 # A cube takes longer to prepare, and its borders vary less.
@@ -42,7 +41,7 @@ class StarterModel:
         return Assistant(cube, cache).prediction()
 
 
-def is_starter(source: Study | str | os.PathLike[str]) -> bool:
+def is_starter(source: StudyLike) -> bool:
     """Whether `source` is the starter's name. A study or a model of that name comes first."""
     if isinstance(source, Study) or Path(source) != Path(starter.NAME):
         return False

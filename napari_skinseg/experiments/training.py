@@ -29,7 +29,7 @@ from napari_skinseg.methods.options import Options
 from napari_skinseg.methods.planning import model_spec
 from napari_skinseg.methods.registry import find_method
 from napari_skinseg.study import versions
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.splits import cases_seen, reserved_for_testing
 
 # A diagnosis is rare below this share of the cases, and is drawn as often as if it had that share.
@@ -50,7 +50,7 @@ class Trained:
 
 
 def train(
-    study: Study, spec: TrainingSpec | None = None, watch: ProgressCallback = ignore_progress
+    study: StudyLike, spec: TrainingSpec | None = None, watch: ProgressCallback = ignore_progress
 ) -> Trained:
     """Train a new version of the study's model, and score it on held-out patients.
 
@@ -76,6 +76,7 @@ def train(
     >>> trained.version
     2
     """
+    study = as_study(study)
     spec = spec or TrainingSpec()
     method = find_method(spec.method)
     options = method.options(spec.options)

@@ -35,7 +35,7 @@ from napari_skinseg.methods.planning import model_spec
 from napari_skinseg.methods.registry import find_method
 from napari_skinseg.methods.trainer import DivergedError
 from napari_skinseg.methods.weights import stage_weights
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 
 _STEPS = 100
 _MINUTES = 10
@@ -94,7 +94,7 @@ class Tuned:
 
 
 def tune(
-    study: Study,
+    study: StudyLike,
     spec: TuningSpec | None = None,
     executor: Executor | None = None,
     watch: ProgressCallback = ignore_progress,
@@ -126,6 +126,7 @@ def tune(
     >>> sorted(skinseg.tune(skinseg.Study("study"), spec).settings)
     ['spectra', 'window']
     """
+    study = as_study(study)
     spec = spec or TuningSpec()
     with study.exclusively("tune"):
         study.reload()

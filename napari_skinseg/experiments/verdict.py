@@ -10,7 +10,7 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.held_out import score_cases
 from napari_skinseg.experiments.specs import TrainingSpec
 from napari_skinseg.formats.text import counted, some
-from napari_skinseg.imaging.classes import BACKGROUND, LESION
+from napari_skinseg.imaging.classes import BACKGROUND, LESION, SKIN
 from napari_skinseg.methods.contract import Example, Fit
 from napari_skinseg.methods.devices import device_notice
 from napari_skinseg.methods.lesion_types import examples_with_types
@@ -244,6 +244,8 @@ def _healthy_sentence(scores: Sequence[float]) -> str:
 
 
 def _background_sentence(run: TrainingRun, model: Model) -> str:
+    if SKIN not in model.card.classes:
+        return "No skin is labelled, so it cannot call anything skin. Paint some, and retrain."
     marked = (BACKGROUND in summarise(run.fit, each).values for each in run.training.values())
     if not (merges_background(model.card) and any(marked)):
         return ""

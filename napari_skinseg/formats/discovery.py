@@ -45,6 +45,11 @@ class Found:
 
 
 @remembering()
+def as_paths(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """One path or several. Taken letter by letter, one would stand for the whole disk, "/"."""
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+
+
 def discover(paths: Iterable[Path], mask_folder: Path | None = None) -> Found:
     """Everything under `paths`, each cube once. With `mask_folder`, only its masks count."""
     found = Found()

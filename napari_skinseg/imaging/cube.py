@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, get_args
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.imaging.data_arrays import from_data_array, to_data_array
+from napari_skinseg.imaging.data_arrays import SHORTEST_NM, from_data_array, to_data_array
 from napari_skinseg.imaging.lazy_bands import ALL, LazyBands
 from napari_skinseg.imaging.sources import ArraySource, Source
 
@@ -24,6 +24,10 @@ Scale = Literal["reflectance", "counts", "photograph"]
 _HIGHEST_REFLECTANCE = 2.0
 _STRIP_VALUES = 1_000_000
 _SAMPLED_ROWS = 12
+
+
+class NoSuchPixelError(SkinsegError, IndexError):
+    """A pixel outside the cube was asked for."""
 
 
 class Calibrator(Protocol):
@@ -40,7 +44,7 @@ class Calibrator(Protocol):
     def release(self) -> None: ...
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Cube:
     """One hyperspectral cube or photograph, as (band, row, column) by ascending wavelength.
 
@@ -77,7 +81,7 @@ class Cube:
     remarks: tuple[str, ...] = ()
     pixel_mm: float | None = None
     # Names the content and calibration for caches. It is empty for an array in memory.
-    key: str = field(default="", repr=False)
+    key: str = ""
 
     @classmethod
     def from_array(
@@ -88,7 +92,7 @@ class Cube:
         Parameters
         ----------
         array
-            The values, as (band, row, column).
+            The values, as (band, row, column). NaN and masked values are no data.
         wavelengths
             Each band's wavelength in nanometres, in any order.
         scale
@@ -104,12 +108,17 @@ class Cube:
         >>> skinseg.Cube.from_array(np.ones((2, 4, 5)), [700, 500]).wavelengths
         array([500., 700.])
         """
+        if np.ma.isMaskedArray(array):
+            array = np.ma.filled(array.astype(np.float32), np.nan)
         nanometres = None if wavelengths is None else np.asarray(wavelengths, float)
-        if array.ndim != 3 or (nanometres is not None and nanometres.shape != array.shape[:1]):
+        fits = nanometres is None or nanometres.shape == array.shape[:1]
+        if array.ndim != 3 or not array.size or not fits:
             raise SkinsegError(
                 f"The array's shape is {array.shape}. A cube needs (band, row, column), and one"
                 " wavelength for each band."
             )
+        if nanometres is not None and not np.all(nanometres > SHORTEST_NM):
+            raise SkinsegError(f"Give the wavelengths in nanometres, not {nanometres.min():g}.")
         if scale not in (None, *get_args(Scale)):
             raise SkinsegError(f"The scale '{scale}' is not one of {', '.join(get_args(Scale))}.")
         return cls(ArraySource(array), stored_wavelengths=nanometres, stated_scale=scale)
@@ -156,6 +165,9 @@ class Cube:
         return to_data_array(
             self.read(), self.wavelengths, scale=self.scale, pixel_mm=self.pixel_mm
         )
+
+    def __repr__(self) -> str:
+        return f"<Cube {str(self.path)!r}, {self.shape} as (band, row, column)>"
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -215,7 +227,13 @@ class Cube:
         >>> skinseg.open_cube("study/cubes/sample_001.hdr").spectrum(30, 40).shape
         (16,)
         """
-        return self.data[:, row, column]
+        try:
+            return self.data[:, row, column]
+        except (IndexError, TypeError):
+            raise NoSuchPixelError(
+                f"({row}, {column}) is no pixel of {self.path}, which has {self.shape[1]} rows and"
+                f" {self.shape[2]} columns. Give whole numbers, counted from 0."
+            ) from None
 
     def read(self, bands: slice = ALL, rows: slice = ALL, columns: slice = ALL) -> np.ndarray:
         """Calibrated float32 values of a block, NaN where there is no data."""

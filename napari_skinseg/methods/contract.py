@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from napari_skinseg.formats.model_cards import ModelCard, ModelSpec
-from napari_skinseg.imaging.classes import BACKGROUND, NOT_LESION
+from napari_skinseg.imaging.classes import BACKGROUND, NOT_LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
@@ -50,6 +50,13 @@ class Example:
     weight: int = 1
     drawn_by: Literal["person", "assistant", "model"] = "person"
     is_corrected: bool = True
+
+    def training_targets(self) -> np.ndarray:
+        """Its targets. In a mask with background marked, the rest of "not lesion" is skin."""
+        targets = self.targets()
+        if (targets == BACKGROUND).any():
+            return np.where(targets == NOT_LESION, np.uint8(SKIN), targets)
+        return targets
 
     def is_known_to(self, card: ModelCard) -> bool:
         """Whether its cube and mask are as they were when that model was trained."""
@@ -98,7 +105,7 @@ class Fit:
     def load(self, example: Example, spec: ModelSpec) -> tuple[Scan, np.ndarray]:
         """The scan and its targets, with dead pixels unlabelled."""
         scan = Scan(example.open(), spec, self.cache)
-        targets = example.targets()
+        targets = example.training_targets()
         targets = targets * resize_labels(scan.digest.valid_mask, targets.shape)
         if merges_background(spec):
             targets[targets == BACKGROUND] = NOT_LESION

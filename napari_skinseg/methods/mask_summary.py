@@ -56,7 +56,7 @@ def summarise(fit: Fit, example: Example) -> MaskSummary:
 def _measure(fit: Fit, example: Example) -> Arrays:
     digest = digest_of(select_bands(example.open(), fit.preparation), fit.cache)
     valid_mask = digest.valid_mask
-    labels = example.targets()
+    labels = example.training_targets()
     labels = labels * resize_labels(valid_mask, labels.shape)
     lesion = (labels == LESION) & example.complete
     counts = cv2.calcHist([labels], [0], None, [256], [0, 256])

@@ -16,7 +16,10 @@ ENTRY_POINTS = "napari_skinseg.methods"
 def _installed_methods() -> Iterator[Method]:
     for entry in entry_points(group=ENTRY_POINTS):
         try:
-            yield entry.load()
+            method = entry.load()
+            if not isinstance(method, Method):
+                raise TypeError(f"{entry.value} is not a Method")
+            yield method
         except Exception as error:
             # A broken package of someone else's must not take the built-in methods with it.
             warnings.warn(f"The method {entry.name} cannot be loaded: {error}", stacklevel=1)

@@ -2,12 +2,12 @@
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.study.annotations import read_save_record, read_version, save_annotation
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.names import checked_name, tidy_name
 from napari_skinseg.study.records import CONSENSUS
 
 
-def rename_annotator(study: Study, old: str, new: str) -> list[str]:
+def rename_annotator(study: StudyLike, old: str, new: str) -> list[str]:
     """Give an annotator another name. If someone has it already, the two become one person.
 
     Parameters
@@ -28,6 +28,7 @@ def rename_annotator(study: Study, old: str, new: str) -> list[str]:
     >>> skinseg.rename_annotator(study, "sample", "Reader A")
     []
     """
+    study = as_study(study)
     new = checked_name(new)
     with study.locked():
         study.reload()

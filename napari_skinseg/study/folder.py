@@ -78,6 +78,9 @@ class Study:
             write_text(Path(folder) / MANIFEST, manifest.model_dump_json(indent=1))
         return cls(folder)
 
+    def __repr__(self) -> str:
+        return f"Study({str(self.folder)!r})"
+
     @property
     def notice(self) -> str | None:
         """What to tell the user if `study.json` was damaged and its backup opened."""
@@ -326,6 +329,14 @@ class Study:
     def _adopt(self, manifest: Manifest) -> None:
         self._by_id = {case.id: case for case in (*manifest.cases, *manifest.removed)}
         self.manifest = manifest
+
+
+StudyLike = Study | str | os.PathLike[str]
+"""A study, or its folder."""
+
+
+def as_study(study: StudyLike) -> Study:
+    return study if isinstance(study, Study) else Study(study)
 
 
 def is_study(folder: Path) -> bool:

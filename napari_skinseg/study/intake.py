@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from napari_skinseg.errors import SkinsegError, WriteError
-from napari_skinseg.formats.discovery import TABLES, Found, discover
+from napari_skinseg.formats.discovery import TABLES, Found, as_paths, discover
 from napari_skinseg.formats.listing import remembering
 from napari_skinseg.formats.masks.mask_values import Values, parse_values
 from napari_skinseg.formats.reading_options import Reading
@@ -18,7 +18,7 @@ from napari_skinseg.imaging.classes import NAMES
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.study.case_names import CaseNames
 from napari_skinseg.study.cubes import paths_to_record, record_checksums
-from napari_skinseg.study.folder import Study, is_study
+from napari_skinseg.study.folder import Study, StudyLike, is_study
 from napari_skinseg.study.mask_import import import_mask
 from napari_skinseg.study.planning_cases import GAP_FIELDS, inspect_files, known_entries
 from napari_skinseg.study.planning_masks import attach_masks
@@ -30,7 +30,7 @@ PathLike = str | os.PathLike[str]
 
 
 def add(
-    study: PathLike | Study,
+    study: StudyLike,
     images: PathLike | Iterable[PathLike] = (),
     masks: PathLike | None = None,
     mask_values: Values = None,
@@ -89,11 +89,11 @@ def add(
     >>> plan.problems, len(skinseg.Study("new").cases)
     ([], 12)
     """
-    if isinstance(images, str | os.PathLike):  # Taken letter by letter, it would start with "/".
-        images = [images]
+    if not isinstance(table, str | os.PathLike | None):
+        raise SkinsegError("The table must be a file. Save a DataFrame with to_csv, and name that.")
     intake = Intake(
         Path(study.folder if isinstance(study, Study) else study),
-        [Path(image) for image in images],
+        as_paths(images),
         Path(masks) if masks else None,
         Path(table) if table else None,
         annotator,

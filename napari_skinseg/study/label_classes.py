@@ -4,10 +4,10 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.text import some
 from napari_skinseg.imaging.classes import FIRST_ADDED
 from napari_skinseg.study.annotations import load_annotation
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 
 
-def rename_class(study: Study, old: str, new: str) -> None:
+def rename_class(study: StudyLike, old: str, new: str) -> None:
     """Rename an added class.
 
     Parameters
@@ -25,6 +25,7 @@ def rename_class(study: Study, old: str, new: str) -> None:
     >>> study.classes[value]
     'marker'
     """
+    study = as_study(study)
     with study.editing() as manifest:
         value = _added_class(study, old)
         new = study.checked_class_name(new, value)
@@ -33,7 +34,7 @@ def rename_class(study: Study, old: str, new: str) -> None:
         ]
 
 
-def remove_class(study: Study, name: str) -> None:
+def remove_class(study: StudyLike, name: str) -> None:
     """Remove an added class that no mask uses. Its value is never given to another.
 
     Parameters
@@ -51,6 +52,7 @@ def remove_class(study: Study, name: str) -> None:
     >>> value in study.classes
     False
     """
+    study = as_study(study)
     with study.editing() as manifest:
         value = _added_class(study, name)
         users = [

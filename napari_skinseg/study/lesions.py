@@ -15,7 +15,7 @@ from napari_skinseg.scoring.class_spectra import class_spectra
 from napari_skinseg.scoring.lesions import deepest_pixel, lesion_map, measure_regions
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import open_case
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.names import name_key, tidy_name
 from napari_skinseg.study.records import Case, Lesion
 
@@ -87,7 +87,7 @@ def named_lesions(case: Case, labels: np.ndarray, typed: dict[int, dict[str, str
     return changed
 
 
-def edit_lesion(study: Study, case: str, number: int, /, **fields: str) -> None:
+def edit_lesion(study: StudyLike, case: str, number: int, /, **fields: str) -> None:
     """Name one of a case's lesions, or give it a diagnosis.
 
     Parameters
@@ -108,6 +108,7 @@ def edit_lesion(study: Study, case: str, number: int, /, **fields: str) -> None:
     >>> study.case("sample_001").diagnosis
     'nevus'
     """
+    study = as_study(study)
     found = study.find_case(case)
     mask = load_annotation(study, found.id)
     if mask is None or set(fields) - {"name", "diagnosis"}:

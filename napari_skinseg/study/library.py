@@ -10,7 +10,7 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.spectral_libraries import ReferenceSpectrum, read_library
 from napari_skinseg.formats.text import some
 from napari_skinseg.storage import read_record, write_text
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 
 _FILE = "reference-spectra.json"
 _SHOWN_AT_FIRST = 4
@@ -29,7 +29,9 @@ def reference_spectra(study: Study) -> _Spectra:
 
 
 def add_reference_spectra(
-    study: Study, path: str | os.PathLike[str], on_note: Callable[[str], None] = lambda note: None
+    study: StudyLike,
+    path: str | os.PathLike[str],
+    on_note: Callable[[str], None] = lambda note: None,
 ) -> list[str]:
     """Copy reference spectra into the study. The first four of them are drawn over its plots.
 
@@ -53,6 +55,7 @@ def add_reference_spectra(
     >>> skinseg.add_reference_spectra(skinseg.Study("study"), "tile.txt")
     ['tile']
     """
+    study = as_study(study)
     new: dict[str, ReferenceSpectrum] = {}
     for at, spectrum in enumerate(read_library(Path(path), on_note)):
         name = f"{spectrum.name} ({at + 1})" if spectrum.name in new else spectrum.name

@@ -17,7 +17,7 @@ from napari_skinseg.imaging.named_maps import USUAL_MAPS, IndexMap
 from napari_skinseg.imaging.resizing import resize
 from napari_skinseg.imaging.views import CHROMOPHORES, VIEWS, Choices
 from napari_skinseg.study.cubes import open_case
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.lesions import lesions_in
 from napari_skinseg.study.names import checked_name, tidy_name
 from napari_skinseg.study.records import Case
@@ -32,7 +32,7 @@ def maps_of(study: Study | None, also: IndexMap | None = None) -> list[IndexMap]
     return list(dict.fromkeys([*USUAL_MAPS, *own, *extra]))
 
 
-def add_map(study: Study, name: str, expression: str) -> None:
+def add_map(study: StudyLike, name: str, expression: str) -> None:
     """Keep an expression as a named map, which is then a view, and is measured and exported.
 
     Parameters
@@ -51,6 +51,7 @@ def add_map(study: Study, name: str, expression: str) -> None:
     >>> [each.name for each in study.manifest.maps]
     ['Red edge']
     """
+    study = as_study(study)
     new = checked_map(name, expression)
     with study.editing() as manifest:
         by_name = {each.name.casefold(): each for each in (*manifest.maps, new)}
@@ -66,7 +67,7 @@ def checked_map(name: str, expression: str) -> IndexMap:
     return IndexMap(name=name, expression=expression)
 
 
-def remove_map(study: Study, name: str) -> None:
+def remove_map(study: StudyLike, name: str) -> None:
     """Delete one of the study's own maps.
 
     Parameters
@@ -82,6 +83,7 @@ def remove_map(study: Study, name: str) -> None:
     >>> skinseg.add_map(study, "Ratio", "R800 / R660")
     >>> skinseg.remove_map(study, "Ratio")
     """
+    study = as_study(study)
     with study.editing() as manifest:
         if (found := find_map(study, name)) not in manifest.maps:
             raise SkinsegError(f"'{found.name}' is built in, and cannot be removed.")

@@ -14,14 +14,16 @@ from napari_skinseg.study.annotations import (
     read_version,
     save_annotation,
 )
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.mask_files import MaskVersion
 from napari_skinseg.study.mask_import import in_study_classes
 from napari_skinseg.study.records import Case
 from napari_skinseg.study.regions import put_region
 
 
-def merge(study: Study, other: Study, watch: ProgressCallback = ignore_progress) -> list[str]:
+def merge(
+    study: StudyLike, other: StudyLike, watch: ProgressCallback = ignore_progress
+) -> list[str]:
     """Bring in the masks, notes, regions and models of a pack or a copy of the study.
 
     Parameters
@@ -46,6 +48,8 @@ def merge(study: Study, other: Study, watch: ProgressCallback = ignore_progress)
     >>> skinseg.merge(study, pack)
     ["sample_001: took the note 'blurred'."]
     """
+    study = as_study(study)
+    other = as_study(other)
     study.reload()
     other.reload()
     by_token = {case.token: case for case in study.known_cases}

@@ -19,7 +19,7 @@ from napari_skinseg.study.annotations import (
 )
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.duplicates import link_copies
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.records import Case, Lesion, Recording, new_token
 from napari_skinseg.study.splits import patient_groups, reserved_for_testing
 
@@ -37,7 +37,7 @@ _RECORDED = {
 
 
 def pack(
-    study: Study,
+    study: StudyLike,
     out: str | os.PathLike[str],
     identified: bool = False,
     annotator: str | None = None,
@@ -68,6 +68,7 @@ def pack(
     >>> skinseg.pack(skinseg.Study("study"), "for-the-clinic").cases[0].name
     'case-001'
     """
+    study = as_study(study)
     out = Path(out)
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise SkinsegError(f"{out} exists already. Choose a new folder for the pack.")

@@ -9,14 +9,14 @@ from napari_skinseg.imaging.bands import band_axis, runs
 from napari_skinseg.imaging.noise import noisy_bands
 from napari_skinseg.imaging.preparation import Preparation, band_groups, prepare_spectra
 from napari_skinseg.study.cubes import open_case
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.records import Case
 from napari_skinseg.study.splits import reserved_for_testing
 
 _CASES_SEARCHED = 9
 
 
-def set_preparation(study: Study, preparation: Preparation) -> None:
+def set_preparation(study: StudyLike, preparation: Preparation) -> None:
     """Store the recipe that the study's plots, tests and new models use.
 
     Parameters
@@ -34,6 +34,7 @@ def set_preparation(study: Study, preparation: Preparation) -> None:
     'Spectra were stripped of the bands at 450–470 nm.'
     >>> skinseg.set_preparation(study, skinseg.Preparation())
     """
+    study = as_study(study)
     check_preparation(study, preparation)
     with study.editing() as manifest:
         manifest.preparation = preparation
@@ -53,7 +54,7 @@ def check_preparation(study: Study, preparation: Preparation) -> None:
         prepare_spectra(axis, axis, preparation, skin=axis)
 
 
-def noisy_ranges(study: Study) -> list[tuple[float, float]]:
+def noisy_ranges(study: StudyLike) -> list[tuple[float, float]]:
     """Suggest the bands to drop: those that are dead or noisy in at least half of the cubes.
 
     Parameters
@@ -71,6 +72,7 @@ def noisy_ranges(study: Study) -> list[tuple[float, float]]:
     >>> skinseg.noisy_ranges(skinseg.Study("study"))
     []
     """
+    study = as_study(study)
     cases = spectral_cases(study)
     reserved = reserved_for_testing(study.known_cases)
     cases = [case for case in cases if case.id not in reserved] or cases

@@ -13,7 +13,7 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, NOT_LESION, SKIN
 from napari_skinseg.scoring.metrics import boundary, overlap
 from napari_skinseg.study.annotations import keep_version, load_annotation, save_annotation
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.names import name_key
 from napari_skinseg.study.records import CONSENSUS, Status
 
@@ -61,7 +61,7 @@ def agreements(masks: dict[str, Annotation]) -> list[Agreement]:
     return found
 
 
-def make_consensus(study: Study, case: str) -> int:
+def make_consensus(study: StudyLike, case: str) -> int:
     """Draft a case's consensus: the majority's class at each pixel. The originals stay.
 
     Where the vote is tied the pixel is left unlabelled, for a person to settle.
@@ -84,6 +84,7 @@ def make_consensus(study: Study, case: str) -> int:
     >>> skinseg.make_consensus(skinseg.Study("study"), "sample_001")
     0
     """
+    study = as_study(study)
     found = study.find_case(case)
     masks = approved_masks(study, found.id)
     if len(masks) < 2:

@@ -10,7 +10,7 @@ from napari_skinseg.imaging.bands import band_axis
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.sampling import polygon_spectra
 from napari_skinseg.scoring.summaries import summarise
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.names import checked_name, name_key
 from napari_skinseg.study.records import Case, Region
 
@@ -18,7 +18,7 @@ REGION_COLUMNS = ("region", "pixels", "band", "wavelength_nm", "mean", "sd", "me
 
 
 def add_region(
-    study: Study, case: str, name: str, points: Sequence[tuple[int, int]], pinned: bool = False
+    study: StudyLike, case: str, name: str, points: Sequence[tuple[int, int]], pinned: bool = False
 ) -> None:
     """Store a pick or a region with a case.
 
@@ -43,6 +43,7 @@ def add_region(
     >>> [region.name for region in study.case("sample_001").regions]
     ['centre']
     """
+    study = as_study(study)
     found = study.find_case(case)
     name = checked_name(name)
     if found.recording.scale == "photograph":
@@ -63,7 +64,7 @@ def add_region(
     put_region(study, found.id, region.model_copy(update={"id": same}))
 
 
-def remove_region(study: Study, case: str, name: str) -> None:
+def remove_region(study: StudyLike, case: str, name: str) -> None:
     """Delete a pick or a region.
 
     Parameters
@@ -79,6 +80,7 @@ def remove_region(study: Study, case: str, name: str) -> None:
     >>> skinseg.add_region(study, "sample_001", "spot", [(20, 28)])
     >>> skinseg.remove_region(study, "sample_001", "spot")
     """
+    study = as_study(study)
     found = study.find_case(case)
     if not (regions := _named(found, name)):
         known = ", ".join(each.name for each in found.regions) or "none"

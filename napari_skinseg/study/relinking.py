@@ -15,12 +15,12 @@ from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
 from napari_skinseg.imaging.fingerprints import fingerprint_of
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.study.cubes import locate, open_case, paths_to_record, record_cube
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.records import Case, Recording
 
 
 def relink(
-    study: Study, folder: str | os.PathLike[str], watch: ProgressCallback = ignore_progress
+    study: StudyLike, folder: str | os.PathLike[str], watch: ProgressCallback = ignore_progress
 ) -> tuple[list[str], list[str]]:
     """Find a study's cubes again after they were moved or renamed, by their content.
 
@@ -48,6 +48,7 @@ def relink(
     >>> len(found), lost
     (12, [])
     """
+    study = as_study(study)
     lost = [case for case in study.cases if case.recording.digest_only or not _opens(study, case)]
     found = discover([Path(os.path.normpath(Path(folder).absolute()))])
     candidates = _by_fingerprint(found, lost, watch)

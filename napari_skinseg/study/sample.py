@@ -98,7 +98,8 @@ def make_sample(
     >>> [sample.status(case.id) for case in sample.cases]
     ['approved', 'unlabelled']
     """
-    if min(shape[:2]) < 16 or shape[2] < 3 or np.prod(shape, dtype=float) > _MOST_VALUES:
+    is_too_small = len(shape) != 3 or min(shape[:2]) < 16 or shape[2] < 3
+    if is_too_small or np.prod(shape, dtype=float) > _MOST_VALUES:
         raise SkinsegError(
             f"A sample cube has from 16x16x3 up to {_MOST_VALUES:,} values. Choose another shape."
         )

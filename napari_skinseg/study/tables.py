@@ -3,13 +3,17 @@
 import numpy as np
 import pandas as pd
 
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.imaging.classes import LESION, SKIN
+from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.scoring.lesions import COLUMNS, lesion_map, measure_regions
 from napari_skinseg.study import lesions
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import StudyLike, as_study
 from napari_skinseg.study.summary import summarise
 
 
-def case_table(study: Study) -> pd.DataFrame:
+def case_table(study: StudyLike) -> pd.DataFrame:
     """List a study's cases, with the fields that `skinseg status --json` gives.
 
     Parameters
@@ -29,6 +33,7 @@ def case_table(study: Study) -> pd.DataFrame:
     >>> cases.query("status == 'unlabelled'")["id"].tolist()
     ['sample_011', 'sample_012']
     """
+    study = as_study(study)
     cases = summarise(study)["cases"]
     own_columns = pd.DataFrame([case.pop("columns") for case in cases])
     table = pd.DataFrame(cases, columns=None if cases else ["id", "patient", "diagnosis", "status"])
@@ -37,16 +42,16 @@ def case_table(study: Study) -> pd.DataFrame:
 
 
 def measure_lesions(
-    labels: np.ndarray, picture: np.ndarray, pixel_mm: float | None = None
+    labels: np.ndarray, picture: Cube | np.ndarray, pixel_mm: float | None = None
 ) -> pd.DataFrame:
     """Measure the size, shape and colour of each lesion in a mask.
 
     Parameters
     ----------
     labels
-        The mask, as (row, column).
+        The mask, as (row, column): label values, or True for lesion.
     picture
-        Its picture, as uint8 sRGB (row, column, 3).
+        Its cube or photograph, or a picture as uint8 sRGB (row, column, 3).
     pixel_mm
         The size of a pixel. Without it, lengths and areas are in pixels.
 
@@ -67,11 +72,23 @@ def measure_lesions(
        lesion unit  area
     0       1   mm  50.0
     """
+    labels = _as_labels(labels)
+    if isinstance(picture, Cube):
+        size = picture.shape[1:]
+        if size != labels.shape:
+            raise SkinsegError(
+                f"The labels have the shape {labels.shape}, but the cube has {size}."
+            )
+        picture = digest_of(picture).colour
+    if np.shape(picture)[2:] != (3,) or picture.dtype != np.uint8:
+        raise SkinsegError("The picture must be a Cube, or uint8 sRGB as (row, column, 3).")
+    if pixel_mm is not None and not pixel_mm > 0:
+        raise SkinsegError(f"The size of a pixel must be above 0, not {pixel_mm}.")
     rows = measure_regions(lesion_map(labels), labels, picture, pixel_mm)
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def visits(study: Study) -> pd.DataFrame:
+def visits(study: StudyLike) -> pd.DataFrame:
     """Compare the visits of each lesion that was seen more than once.
 
     Parameters
@@ -93,4 +110,18 @@ def visits(study: Study) -> pd.DataFrame:
     >>> skinseg.visits(study)["case"].tolist()
     ['sample_001', 'sample_002']
     """
+    study = as_study(study)
     return pd.DataFrame(lesions.visits(study), columns=lesions.VISIT_COLUMNS)
+
+
+def _as_labels(mask: np.ndarray) -> np.ndarray:
+    mask = np.asarray(mask)
+    if mask.ndim != 2:
+        raise SkinsegError(f"A mask is (row, column), but this one has the shape {mask.shape}.")
+    if mask.dtype == bool:
+        return np.where(mask, LESION, SKIN).astype(np.uint8)
+    if mask.any() and not np.isin(mask, (SKIN, LESION)).any():
+        raise SkinsegError(
+            "The mask has neither skin (2) nor lesion (3). If it is black and white, give mask > 0."
+        )
+    return mask

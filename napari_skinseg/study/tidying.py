@@ -10,7 +10,7 @@ from typing import Any
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.tables.dates import read_dates
 from napari_skinseg.scoring.risk import plain_diagnosis
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.names import can_name_a_file, name_key, tidy_name
 from napari_skinseg.study.records import CONSENSUS, Lesion, Manifest
 
@@ -18,7 +18,7 @@ FIELDS = ("name", "patient", "diagnosis", "lesion", "date", "split", "pixel_mm",
 _NOT_TEST = ("", "train", "training", "validation", "none")
 
 
-def edit_cases(study: Study, cases: Iterable[str], /, **fields: Any) -> None:
+def edit_cases(study: StudyLike, cases: Iterable[str], /, **fields: Any) -> None:
     """Change the details of some cases. All change, or none.
 
     Parameters
@@ -39,6 +39,7 @@ def edit_cases(study: Study, cases: Iterable[str], /, **fields: Any) -> None:
     >>> study.case("sample_001").columns
     {'site': 'arm'}
     """
+    study = as_study(study)
     ids = _ids_of(study, cases)
     changes, columns = _parsed(study, fields)
     with study.editing() as manifest:
@@ -58,7 +59,7 @@ def check_edit(study: Study, ids: list[str], fields: Mapping[str, Any]) -> None:
         _check_name(study.manifest, ids, changes["name"])
 
 
-def remove_cases(study: Study, cases: Iterable[str]) -> None:
+def remove_cases(study: StudyLike, cases: Iterable[str]) -> None:
     """Take cases out of the study. Their files, masks and links to patients stay.
 
     Parameters
@@ -75,13 +76,14 @@ def remove_cases(study: Study, cases: Iterable[str]) -> None:
     >>> len(study.cases)
     11
     """
+    study = as_study(study)
     ids = set(_ids_of(study, cases))
     with study.editing() as manifest:
         manifest.removed += [case for case in manifest.cases if case.id in ids]
         manifest.cases = [case for case in manifest.cases if case.id not in ids]
 
 
-def restore_cases(study: Study, cases: Iterable[str]) -> None:
+def restore_cases(study: StudyLike, cases: Iterable[str]) -> None:
     """Bring removed cases back, with their masks.
 
     Parameters
@@ -99,13 +101,14 @@ def restore_cases(study: Study, cases: Iterable[str]) -> None:
     >>> len(study.cases)
     12
     """
+    study = as_study(study)
     ids = set(_ids_of(study, cases))
     with study.editing() as manifest:
         manifest.cases += [case for case in manifest.removed if case.id in ids]
         manifest.removed = [case for case in manifest.removed if case.id not in ids]
 
 
-def rename_diagnosis(study: Study, old: str, new: str) -> int:
+def rename_diagnosis(study: StudyLike, old: str, new: str) -> int:
     """Respell a diagnosis everywhere, which merges it with any that has the new name.
 
     Parameters
@@ -126,6 +129,7 @@ def rename_diagnosis(study: Study, old: str, new: str) -> int:
     >>> skinseg.rename_diagnosis(study, "pigmented", "nevus")
     4
     """
+    study = as_study(study)
 
     def is_old(name: str | None) -> bool:
         return name is not None and plain_diagnosis(name) == plain_diagnosis(old)

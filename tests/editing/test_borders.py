@@ -83,10 +83,10 @@ def test_a_dragged_border_passes_through_the_cursor_and_stays_put_beyond_the_rea
 def test_growing_and_shrinking_agree_with_the_distance_transform(seed, distance):
     noise = np.random.default_rng(seed).normal(size=SHAPE)
     lesion = ndimage.gaussian_filter(noise, 25) > 0
-    grown = ndimage.distance_transform_edt(~lesion) <= distance
-    expected = grown if distance > 0 else ndimage.distance_transform_edt(lesion) > -distance
+    depth = ndimage.distance_transform_edt(~lesion if distance > 0 else lesion)
+    expected = depth <= distance if distance > 0 else depth > -distance
     found = changed(lesion, lambda labels, _: borders.offset(labels, distance))
-    assert_near(found, expected)
+    assert np.abs(depth[found != expected] - abs(distance)).max(initial=0) <= 1
     moved = np.count_nonzero(found != lesion) / np.count_nonzero(expected != lesion)
     assert moved * abs(distance) == pytest.approx(abs(distance), abs=0.6)
     assert np.array_equal(found | lesion, found if distance > 0 else lesion)

@@ -149,18 +149,37 @@ def test_a_table_of_spectra_is_learnt_but_repeats_and_patients_do_not_leak(metho
     assert accuracy(replace(repeated, values=near, patients=list(map(str, range(200))) * 3)) < 0.68
 
 
-@pytest.mark.parametrize("method", ["auto", "svm"])
-def test_background_painted_on_lesion_only_masks_does_not_turn_skin_into_background(study, method):
-    for case in study.cases:
-        if study.status(case.id) == "approved":
-            # Background is marked, but the rest says only "not lesion", as in an imported mask.
-            mask = drawn(labels_of(study, case.id), kind="import", lesion_only=True)
-            save_annotation(study, case.id, "sample", mask)
-    trained = skinseg.train(study, skinseg.TrainingSpec(method=method, steps=5, options=QUICK))
-    model = skinseg.Model.load(versions.model_folder(study, trained.version))
-    case = study.case(study.manifest.held_out[0])
-    truth = labels_of(study, case.id)
-    found = model.predict(open_case(study, case)).labels
-    assert not (found[truth == 2] == 1).any()
-    assert np.mean(found[truth == 1] == 3) < 0.05
-    assert "cannot tell background from skin" in trained.message
+def binary(labels):
+    return drawn(np.maximum(labels, 2), kind="import", lesion_only=True)
+
+
+def binary_with_background(labels):
+    return drawn(labels, kind="import", lesion_only=True)
+
+
+def strokes_without_skin(labels):
+    on_strokes = (np.indices(labels.shape)[0] % 6 == 0) & (labels != 2)
+    return drawn(labels * on_strokes, approved=False)
+
+
+@pytest.mark.parametrize(
+    ("method", "first", "others", "skin_is", "message"),
+    [
+        ("svm", binary_with_background, binary_with_background, 2, "is now current"),
+        ("svm", drawn, binary, 2, "is now current"),
+        ("svm", strokes_without_skin, binary, 2, "cannot tell background from skin"),
+        ("auto", strokes_without_skin, strokes_without_skin, 1, "No skin is labelled"),
+    ],
+)
+def test_skin_is_learnt_from_any_mixture_of_masks(study, method, first, others, skin_is, message):
+    *training, unseen = study.cases[:9]
+    truth = labels_of(study, unseen.id)
+    for at, case in enumerate(training):
+        mask = (others if at else first)(labels_of(study, case.id))
+        save_annotation(study, case.id, "sample", mask)
+    skinseg.edit_cases(study, [case.id for case in study.cases[8:]], excluded="to be scored")
+    spec = skinseg.TrainingSpec(method=method, steps=5, all=True, options=QUICK)
+    trained = skinseg.train(study, spec)
+    found = skinseg.Model.load(study.folder / "models" / "v1").predict(open_case(study, unseen))
+    assert np.mean(found.labels[truth == 2] == skin_is) > 0.7
+    assert message in trained.message

@@ -26,7 +26,7 @@ from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_p
 from napari_skinseg.scoring.plot_settings import Form, PlotSettings
 from napari_skinseg.scoring.risk import plain_diagnosis
 from napari_skinseg.scoring.summaries import SPREADS, Statistic, summarise
-from napari_skinseg.study.folder import Study
+from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.library import reference_spectra
 from napari_skinseg.study.names import name_key
 from napari_skinseg.study.preparing import spectral_cases
@@ -77,7 +77,7 @@ class GroupSpectra:
 
 
 def study_spectra(
-    study: Study,
+    study: StudyLike,
     by: str = "class",
     of: str = "lesion",
     minus_skin: bool = False,
@@ -117,6 +117,7 @@ def study_spectra(
     ['group', 'patients', 'wavelength_nm', 'mean', 'low', 'high']
     >>> spectra.save("by-diagnosis.svg")
     """
+    study = as_study(study)
     grouping = Grouping.checked(study, by, of, minus_skin)
     settings = PlotSettings(study.manifest.preparation, form, statistic)
     seen, left_out = _observe_all(study, grouping, settings, watch)

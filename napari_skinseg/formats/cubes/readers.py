@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 from warnings import warn
 
-from napari_skinseg.errors import SkinsegError
+from pydantic import TypeAdapter
+
+from napari_skinseg.errors import SkinsegError, describe
 from napari_skinseg.formats.cubes import (
     channel_files,
     containers,
@@ -81,7 +83,8 @@ def added_readers() -> tuple[Reader, ...]:
     readers = []
     for entry in entry_points(group="napari_skinseg.readers"):
         try:
-            reader = entry.load()
+            reader = TypeAdapter(Reader).validate_python(entry.load())
+            re.compile(reader.signature or b"")
             readers.append(reader._replace(open=partial(_open_added, reader)))
         except Exception as error:
             warn(f"The cube reader {entry.value} could not be loaded: {error}", stacklevel=2)
@@ -90,8 +93,15 @@ def added_readers() -> tuple[Reader, ...]:
 
 def _open_added(reader: Reader, path: Path, options: Reading) -> Cube:
     """Open with an added reader, and make the cube name its files, which key the caches."""
-    cube = reader.open(path, options)
-    return replace(cube, path=path, files=cube.files or (path,))
+    try:
+        cube = reader.open(path, options)
+        return replace(cube, path=path, files=cube.files or (path,))
+    except (SkinsegError, OSError, MemoryError):
+        raise
+    except Exception as error:
+        raise SkinsegError(
+            f"{path} cannot be read by the added reader '{reader.name}'. {describe(error)}"
+        ) from error
 
 
 def reader_by_ending(path: Path) -> Reader | None:

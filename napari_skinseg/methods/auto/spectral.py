@@ -35,6 +35,7 @@ _PER_WINDOW = 160
 # The log probability of lesion above which a pixel of another class is a mistake.
 _MISTAKEN = -1.5
 _BORDER_PIXELS = 4
+_SKIN_SHARE = 0.4
 # How far a typical pixel's absorbance lies from its picture's: about 0.02 in skin.
 _EVEN = 0.04
 _UNEVEN = 0.08
@@ -110,12 +111,15 @@ def fit_classifier(
     random = np.random.default_rng(seed)
     values = [*classes, NOT_LESION]
     samples = _sample(cases(), values, partial(_random_pixels, random))
+    if BACKGROUND in classes and SKIN not in classes:
+        skin = _sample(cases(), values, partial(_unlabelled_skin, random))
+        samples = _joined(samples, skin)
     if not samples.is_skin.any():
         raise SkinsegError("Too little besides the lesions is labelled. Paint some more skin.")
     classifier = _normalised_classifier(samples, len(classes))
     _train(classifier, samples, classes)
     mistakes = _sample(cases(), values, partial(_false_positives, random, classifier, classes))
-    _train(classifier, Samples(*map(np.concatenate, zip(samples, mistakes, strict=True))), classes)
+    _train(classifier, _joined(samples, mistakes), classes)
     return classifier
 
 
@@ -130,7 +134,11 @@ def _sample(cases: Iterable[LabelledWindows], values: Sequence[int], choose: Cho
                 count = len(pixels)
                 skins = np.broadcast_to(case.skin, (count, len(case.skin)))
                 chosen = spectra[:, pixels].T.astype(np.float32)
-                parts.append((chosen, skins, np.full(count, value)))
+                parts.append(Samples(chosen, skins, np.full(count, value)))
+    return _joined(*parts)
+
+
+def _joined(*parts: Samples) -> Samples:
     return Samples(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -140,6 +148,16 @@ def _random_pixels(
     for value, mask in masks.items():
         if mask.any():
             yield value, random.choice(np.flatnonzero(mask), _PER_WINDOW)
+
+
+def _unlabelled_skin(
+    random: np.random.Generator, window: Window, skin: np.ndarray, masks: Mapping[int, np.ndarray]
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Unlabelled pixels that are like the picture's own skin, for when nobody has painted any."""
+    distance = np.square(window.spectra - skin[:, None, None]).sum(0)
+    is_like_skin = distance <= np.quantile(distance, _SKIN_SHARE)
+    pixels = np.flatnonzero(is_like_skin & ~np.any(list(masks.values()), 0))
+    yield NOT_LESION, random.permutation(pixels)[:_PER_WINDOW]
 
 
 def _false_positives(

@@ -1,11 +1,13 @@
 """`svm`, and what every classifier of single spectra shares."""
 
+import math
 import time
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
+from sklearn.metrics import pairwise_distances_argmin
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import BACKGROUND, NOT_LESION, SKIN
@@ -88,28 +90,30 @@ class Svm(Segmenter):
 
     def fit(self, fit: Fit) -> Effort:
         random = np.random.default_rng(fit.budget.seed)
-        values = list(self.spec.classes)
-        per_class = -(-self.options.spectra // (len(fit.examples) * len(values)))
+        classes = list(self.spec.classes)
+        values = [*classes, NOT_LESION]
+        per_class = math.ceil(self.options.spectra / (len(fit.examples) * len(classes)))
         spectra = []
         labels = []
         groups = []
         for example in counting(fit.examples, "Reading cubes", fit.on_progress):
             scan, targets = fit.load(example, self.spec)
-            if BACKGROUND not in values:
+            if BACKGROUND not in classes:
                 targets[targets == NOT_LESION] = SKIN
             bands = _working_bands(scan)
             coverage = shares(targets, values, bands.shape[1:])
-            for label, share in enumerate(coverage):
+            for value, share in zip(values, coverage, strict=True):
                 pure = np.flatnonzero((share > 0) & (share == coverage.sum(0)))
                 chosen = random.permutation(pure)[:per_class]
                 spectra.append(bands.reshape(len(bands), -1)[:, chosen].T)
-                labels += [label] * len(chosen)
+                labels += [value] * len(chosen)
                 groups += [example.patient] * len(chosen)
         if len(set(labels)) < 2:
             raise SkinsegError("The labelled regions are too small to sample. Paint wider strokes.")
-        return self.fit_spectra(
-            np.concatenate(spectra), np.array(labels), np.array(groups), fit.budget, fit.on_progress
-        )
+        samples = np.concatenate(spectra)
+        decided = _skin_or_background(samples, np.array(labels))
+        indices = np.array([classes.index(value) for value in decided])
+        return self.fit_spectra(samples, indices, np.array(groups), fit.budget, fit.on_progress)
 
     def predict(self, scan: Scan) -> Output:
         bands = _working_bands(scan)
@@ -127,6 +131,18 @@ class Svm(Segmenter):
     def _windowed(self, spectra: np.ndarray) -> np.ndarray:
         kept = spectra[:, slice(*self.layout.window)].astype(np.float32)
         return (kept - self.whitening["centre"]) @ self.whitening["matrix"]
+
+
+def _skin_or_background(spectra: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Give each spectrum that is only "not lesion" the label of the nearest skin or background."""
+    undecided = labels == NOT_LESION
+    known = np.isin(labels, (SKIN, BACKGROUND))
+    if not (undecided.any() and known.any()):
+        return np.where(undecided, SKIN, labels)
+    nearest = pairwise_distances_argmin(spectra[undecided], spectra[known], metric="cosine")
+    decided = labels.copy()
+    decided[undecided] = labels[known][nearest]
+    return decided
 
 
 def _working_bands(scan: Scan) -> np.ndarray:
