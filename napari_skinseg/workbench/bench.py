@@ -25,7 +25,7 @@ from napari_skinseg.study import conflicts
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.maps import maps_of
 from napari_skinseg.workbench.background import Background, Tasks
-from napari_skinseg.workbench.case_session import CaseSession, Clock
+from napari_skinseg.workbench.case_session import MODEL_AWAITED, CaseSession, Clock
 from napari_skinseg.workbench.cube_display import CubeDisplay
 from napari_skinseg.workbench.cube_session import CubeSession, Prefetched
 from napari_skinseg.workbench.dropped_cubes import is_dropped_cube, take_dropped_cubes
@@ -273,9 +273,14 @@ class Workbench:
         self.study_changed.emit()
 
     def _follow_suggestion(self) -> None:
-        stale = self.message.text == str(StaleSuggestionError())
-        if stale and self.case is not None and not self.case.state.awaiting:
+        """Take down a refusal that asked the user to wait, once the wait is over."""
+        case = self.case
+        if case is None or case.state.awaiting:
+            return
+        if self.message.text == str(StaleSuggestionError()):
             self.say("The outline is ready now. Look at it, then try again.", True)
+        elif self.message.text == MODEL_AWAITED and not case.must_wait_for_model:
+            self.dismiss()
 
     def _follow_case(self) -> None:
         if self.case is not None:

@@ -1,6 +1,7 @@
 """One row of the case list, and the fields and filters that read it."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,6 +67,15 @@ def case_row(study: Study, case: Case, annotator: str, model: str | None, remove
     )
 
 
+def tallied(names: Iterable[str | None]) -> str:
+    """Each name once, with its number if it repeats: "nevus (12), melanoma"."""
+    present = list(filter(None, names))
+    if len(present) < 2:  # Nearly every case, and a list can have tens of thousands.
+        return "".join(present)
+    counts = Counter(present).items()
+    return ", ".join(name if count == 1 else f"{name} ({count})" for name, count in counts)
+
+
 Field = Callable[[CaseRow], Any]
 
 # What a blind reader may see.
@@ -77,9 +87,7 @@ OPEN_FIELDS: dict[str, Field] = {
     "Assigned": lambda row: ", ".join(row.assigned),
 }
 FIELDS: dict[str, Field] = OPEN_FIELDS | {
-    "Diagnosis": lambda row: ", ".join(
-        each.diagnosis for each in row.case.lesions if each.diagnosis
-    ),
+    "Diagnosis": lambda row: tallied(each.diagnosis for each in row.case.lesions),
     "Lesion": lambda row: ", ".join(each.name for each in row.case.lesions if each.name),
     "Split": lambda row: "test" if row.case.test else None,
     "Reader": lambda row: ", ".join(

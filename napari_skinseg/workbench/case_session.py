@@ -29,6 +29,12 @@ Clock = Callable[[], float]
 # own mark is expected, and needs less.
 LOOK_SECONDS = 0.4
 _GLANCE_SECONDS = 0.1
+# A model that hangs must not hold up labelling for longer than this.
+_MODEL_WAIT_SECONDS = 60
+
+MODEL_AWAITED = (
+    "The study's model is still outlining this case, and may find a lesion. Wait for it."
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,8 @@ class CaseSession:
     """Edits one annotator's mask of one case, and keeps its suggestion up to date.
 
     `edited` carries each new mask, and whether it is in mid-stroke. `changed` is for views.
-    Unless it is `assisted`, nothing is suggested.
+    Unless it is `assisted`, nothing is suggested. `awaited_model` is the version whose outline is
+    on its way.
     """
 
     edited = Signal(object, bool)
@@ -68,6 +75,7 @@ class CaseSession:
         self.cube = cube
         self.assisted = assisted
         self.comparisons = Comparisons()
+        self.awaited_model: int | None = None
         self.tasks = Tasks(background)
         self._document = document
         self._settings = settings
@@ -78,6 +86,7 @@ class CaseSession:
         self._adjustment: suggestions.Adjustment | None = None
         self.in_stroke = False
         self._seen_at = 0.0
+        self._model_deadline: float | None = None
         self._undrawn = 0
         self._has_picture = False
         cube.changed.connect(self._follow_cube)
@@ -99,12 +108,41 @@ class CaseSession:
         """The growth and smoothing that are being previewed."""
         return self._adjustment
 
+    @property
+    def is_interim(self) -> bool:
+        """Whether the awaited model's outline is going to replace what is on screen."""
+        replaceable = self._settings.from_prediction and not self.state.annotation.is_complete
+        return self.awaited_model is not None and self.assisted and replaceable
+
+    @property
+    def must_wait_for_model(self) -> bool:
+        """Whether "no lesion" is only an interim answer, which must not become the truth."""
+        if self._model_deadline is None:
+            return False
+        suggestion = self.state.suggestion
+        shown = suggestion.annotation if suggestion else self.state.annotation
+        was_accepted = bool(shown.models) and not shown.approved
+        return (self.is_interim or was_accepted) and LESION not in shown.labels.values
+
+    def await_model(self, version: int | None) -> None:
+        if version != self.awaited_model:
+            self.awaited_model = version
+            self._model_deadline = self._clock() + _MODEL_WAIT_SECONDS if version else None
+            self.changed.emit()
+
+    def poll(self) -> None:
+        if self._model_deadline is not None and self._clock() > self._model_deadline:
+            self._model_deadline = None
+            self.changed.emit()
+
     def close(self) -> None:
         self.tasks.close()
         self.cube.close()
 
     def apply(self, command: Command, gesture: object = None) -> None:
         """Commands that share a `gesture` are one stroke, which `end_stroke` finishes."""
+        if isinstance(command, commands.Accept) and self.must_wait_for_model:
+            raise SkinsegError(MODEL_AWAITED)
         self._change(partial(self._document.apply, command, gesture), gesture is not None)
 
     def end_stroke(self) -> None:
@@ -123,6 +161,8 @@ class CaseSession:
 
     def approve(self) -> None:
         """Approve what is on screen, once it has been there long enough to be seen."""
+        if self.must_wait_for_model:
+            raise SkinsegError(MODEL_AWAITED)
         if commands.Approve().result(self.state) is self.state.annotation:
             return
         if not self._has_picture:

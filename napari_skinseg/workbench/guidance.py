@@ -4,8 +4,9 @@ from collections.abc import Set
 
 from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.imaging.prediction import NO_LESION
-from napari_skinseg.study.records import CONSENSUS
+from napari_skinseg.study.records import CONSENSUS, Recording
 from napari_skinseg.workbench.bench import Workbench
+from napari_skinseg.workbench.case_rows import tallied
 from napari_skinseg.workbench.case_session import CaseSession
 from napari_skinseg.workbench.modelling import ModelPrediction
 from napari_skinseg.workbench.readers import shown_name
@@ -31,11 +32,22 @@ def next_step(bench: Workbench) -> str:
         return "Press A to keep this change, or Esc to drop it."
     if mask.has_ties:
         return "Paint the purple ties, or settle them all under Review. Then press Y."
+    if case.must_wait_for_model or case.is_interim:
+        return _while_model_works(case, LESION in shown.labels.values)
     if not shown.is_complete:
         return _how_to_outline(bench.tools.tool, case.assisted)
     if shown.approved and suggestion is None:
         return _after_approval(session, case)
     return _how_to_correct(shown.labels.values, bench.tools, case.assisted)
+
+
+def _while_model_works(case: CaseSession, has_lesion: bool) -> str:
+    working = f"Model v{case.awaited_model} is still outlining this case."
+    if has_lesion and case.state.suggestion is not None:
+        return f"{working} If this outline is right already, press Y."
+    if has_lesion or case.must_wait_for_model:
+        return f"{working} Wait for it, or outline the lesion yourself."
+    return f"Model v{case.awaited_model} has not answered yet. Press Y only if there is no lesion."
 
 
 def _how_to_outline(tool: str, assisted: bool) -> str:
@@ -115,12 +127,12 @@ def case_facts(bench: Workbench) -> str:
         f"Patient {case.patient}" if case.patient else "No patient id",
         case.excluded and (f"EXCLUDED: {case.excluded}" if sighted else "EXCLUDED"),
         case.date,
-        sighted and ", ".join(each.diagnosis for each in case.lesions if each.diagnosis),
+        sighted and tallied(each.diagnosis for each in case.lesions),
         sighted and case.test and "test set",
         sighted
         and session.modelling.is_held_out_and_unfinished(case.id)
         and "held out, so the study's model does not outline it",
-        case.recording.scale != "photograph" and case.recording.values,
+        case.recording.scale != "photograph" and _values(case.recording),
         case.recording.digest_only and "approximate spectra",
         case.synthetic and "synthetic" not in (case.patient or "") and "synthetic",
         _whose(session),
@@ -139,7 +151,7 @@ def about_prediction(shown: ModelPrediction | None) -> str:
     likeliest = sorted(found.types.items(), key=lambda pair: -pair[1])[:3]
     types = ", ".join(f"{name} {probability:.0%}" for name, probability in likeliest)
     if found.lesions:
-        each = ", ".join(lesion.lesion_type for lesion in found.lesions)
+        each = tallied(lesion.lesion_type for lesion in found.lesions)
         return f"{line} Types, largest lesion first and for research only: {each}."
     return f"{line} Type, for research only: {found.lesion_type} ({types})." if types else line
 
@@ -158,6 +170,13 @@ def about_readers(bench: Workbench) -> str:
     if row and (waiting := [name for name in row.assigned if row.readings.get(name) != "approved"]):
         lines.append(f"Yet to read it: {', '.join(waiting)}")
     return ". ".join(lines)
+
+
+def _values(recording: Recording) -> str:
+    """The scale, and what is unusual in its calibration. The Calibrate dialog names the files."""
+    unusual = ("white from the region", "no dark")
+    remarks = [each for each in unusual if each in (recording.calibration or "")]
+    return f"{recording.scale} ({', '.join(remarks)})" if remarks else recording.scale
 
 
 def _whose(session: StudySession) -> str:

@@ -63,9 +63,16 @@ class Review:
                 session.tasks.run(
                     field, stored, partial(self._take_stored, session, field, version)
                 )
+        self._announce_awaited(session, wanted["prediction"])
         if len(self._study.annotators(case.id)) > 1:
             compare = partial(_compare_readers, self._study, case.id)
             session.tasks.run("readers", compare, lambda found: session.compare(**found))
+
+    def _announce_awaited(self, session: CaseSession, version: int | None) -> None:
+        shown = session.comparisons.prediction
+        has_come = shown is not None and shown.version == version
+        has_failed = (version, session.case_id) in self._refused
+        session.await_model(None if has_come or has_failed else version)
 
     def _request(self, version: int, case_id: str, urgent: bool = False) -> None:
         if (version, case_id) not in self._refused:
@@ -78,18 +85,22 @@ class Review:
             self._request(version, session.case_id, urgent=True)
         else:
             session.compare(**{field: found})
+            if field == "prediction":
+                session.await_model(None)
 
     def _take_predicted(self, version: int, case_id: str, problem: str | None) -> None:
         if problem:
             self._refused.add((version, case_id))
         else:
             self._cases.update([case_id])
-        if self._session is None or self._session.case_id != case_id:
+        if (session := self._session) is None:
             return
-        if problem:
-            self.said.emit(f"Model v{version} cannot outline this case. {problem}", True)
-        else:
+        is_open = session.case_id == case_id
+        # A predictor that dies on another case drops the request for this one too.
+        if is_open or (problem and session.awaited_model):
             self.refresh()
+        if is_open and problem:
+            self.said.emit(f"Model v{version} cannot outline this case. {problem}", True)
 
     def _follow_row(self, case_id: str | None) -> None:
         row = self._cases.rows.get(case_id or "")

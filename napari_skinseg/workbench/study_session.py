@@ -140,8 +140,10 @@ class StudySession:
             self.open_case(found)
 
     def review_doubtful(self) -> None:
+        """Sort by the model's doubt, and open the first unfinished case, else the first of all."""
         self.cases.choose(sort="Doubt", descending=True)
-        if found := next(self.cases.following(None, 1), None):
+        unfinished = self._order.next_unfinished(None, self.require_reader().annotator)
+        if found := unfinished or next(self.cases.following(None, 1), None):
             self.open_case(found)
 
     def approve_and_next(self) -> None:
@@ -216,6 +218,8 @@ class StudySession:
             return
         self._checked = self._clock()
         self.autosave.poll()
+        if self.open is not None:
+            self.open.poll()
         if job := self.modelling.follow_job():
             self.reload()
             self.job_finished.emit(job)

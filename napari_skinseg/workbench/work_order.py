@@ -24,7 +24,7 @@ class WorkOrder:
         ids = [case.id for case in (assigned or self._study.cases)[:_MOST_SEARCHED]]
         return self._first_unfinished(ids, annotator) or ids[0]
 
-    def next_unfinished(self, case_id: str, annotator: str) -> str | None:
+    def next_unfinished(self, case_id: str | None, annotator: str) -> str | None:
         others = (each for each in self._cases.following(case_id, 1) if each != case_id)
         return self._first_unfinished(others, annotator)
 

@@ -1,12 +1,17 @@
 """A case opens with the starter's outline."""
 
 import numpy as np
+import pytest
 
+import napari_skinseg as skinseg
 from napari_skinseg.assist.adaptation import Adaptation
-from napari_skinseg.study import versions
+from napari_skinseg.imaging.prediction import Prediction
+from napari_skinseg.jobs.predictor import Predictor
+from napari_skinseg.study import predictions, versions
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.click_counts import click_counts
-from tests.making import blob, dice, labels_of, photograph
+from napari_skinseg.workbench.guidance import next_step
+from tests.making import blob, dice, labels_of, photograph, picture
 from tests.workbench.user import add_model
 
 SPOT = photograph(0)[1]
@@ -64,3 +69,66 @@ def test_a_model_takes_over_but_not_on_a_held_out_case(photos, new_user):
     user.accept()
     assert dice(user.mask == 3, SPOT) > 0.95
     assert load_annotation(user.session.saved_study(), "a").models == {"starter"}
+
+
+@pytest.fixture
+def waiting(photos, new_user, tmp_path):
+    """A user at a case in which the starter sees no lesion, and which model v1 has not outlined."""
+    skinseg.add(
+        photos, picture(tmp_path / "plain.png", np.full((64, 80, 3), (220, 170, 150), "u1"))
+    )
+    add_model(photos, {})
+    user = new_user(skinseg.Study(photos.folder), "lead")
+    user.session.open_case("plain")
+    user.look()
+    return user
+
+
+def test_an_empty_interim_outline_waits_for_the_model(waiting):
+    user = waiting
+    study = user.session.study
+    assert "v1 is still outlining" in next_step(user.bench)
+    assert "Y" not in next_step(user.bench)
+    for press in (user.approve, user.accept):
+        press()
+        user.look()
+        assert "still outlining" in user.bench.message.text
+        assert study.status("plain") == "unlabelled"
+    found = Prediction((2 + SPOT).astype("u1"), np.stack([~SPOT, SPOT]).astype("f4"), (2, 3))
+    predictions.store_prediction(study, user.session.modelling.token, study.case("plain"), found)
+    user.session.modelling.predicted.emit(1, "plain", None)
+    user.look()
+    assert (user.bench.message.text, "Model" in next_step(user.bench)) == ("", False)
+    user.approve()
+    user.look()
+    assert np.array_equal(labels_of(study, "plain") == 3, SPOT)
+
+
+@pytest.mark.parametrize("trouble", ["fails", "hangs"])
+def test_a_model_that_never_answers_does_not_block_approval(waiting, trouble):
+    if trouble == "fails":
+        waiting.session.modelling.predicted.emit(1, "plain", "It ran out of memory.")
+    else:
+        waiting.now += 61
+    waiting.look()
+    assert "press y" in next_step(waiting.bench).lower()
+    waiting.approve()
+    waiting.look()
+    assert waiting.session.study.status("plain") == "approved"
+
+
+def test_the_open_case_is_asked_for_again_if_the_predictor_dies_on_another(waiting, monkeypatch):
+    asked = []
+    monkeypatch.setattr(Predictor, "request", lambda _, requests, urgent: asked.extend(requests))
+    waiting.session.modelling.predicted.emit(1, "b", "It ran out of memory.")
+    waiting.look()
+    assert asked == [(1, "plain")]
+
+
+def test_an_interim_outline_with_a_lesion_is_approved_at_once(photos, new_user):
+    add_model(photos, {})
+    user = new_user(photos, "lead")
+    assert "v1 is still outlining" in next_step(user.bench)
+    user.approve()
+    user.settle()
+    assert photos.status("a") == "approved"
