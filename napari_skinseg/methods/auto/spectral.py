@@ -35,7 +35,8 @@ _PER_WINDOW = 160
 # The log probability of lesion above which a pixel of another class is a mistake.
 _MISTAKEN = -1.5
 _BORDER_PIXELS = 4
-_SKIN_SHARE = 0.4
+# With no skin painted, this share of a picture, the most like its own skin, is taken for skin.
+_SKIN_SHARE = 0.8
 # How far a typical pixel's absorbance lies from its picture's: about 0.02 in skin.
 _EVEN = 0.04
 _UNEVEN = 0.08
