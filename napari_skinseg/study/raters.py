@@ -1,7 +1,7 @@
 """Several annotators: how far they agree, and their consensus."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 
@@ -10,7 +10,7 @@ import numpy as np
 from napari_skinseg.editing.annotation import Annotation, Origin
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, NOT_LESION, SKIN
+from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, NOT_LESION, SKIN, UNLABELLED
 from napari_skinseg.scoring.metrics import boundary, overlap
 from napari_skinseg.study.annotations import keep_version, load_annotation, save_annotation
 from napari_skinseg.study.folder import Study, StudyLike, as_study
@@ -64,7 +64,8 @@ def agreements(masks: dict[str, Annotation]) -> list[Agreement]:
 def make_consensus(study: StudyLike, case: str) -> int:
     """Draft a case's consensus: the majority's class at each pixel. The originals stay.
 
-    Where the vote is tied the pixel is left unlabelled, for a person to settle.
+    Where the vote is tied the pixel is left unlabelled, for a person to settle. A mask that says
+    only "not lesion" votes against lesion, and leaves the choice of another class to the others.
 
     Parameters
     ----------
@@ -93,32 +94,42 @@ def make_consensus(study: StudyLike, case: str) -> int:
         )
     if study.status(found.id, CONSENSUS) == "approved":
         raise SkinsegError(f"{found.name} has an approved consensus. Open it to change it.")
-    votes = _votes(masks)
-    values = np.array([IGNORE, *study.classes], np.uint8)
-    tally = np.array([np.sum(votes == value, 0, np.uint8) for value in values])
-    most = tally.max(0)
-    leading = (tally == most) & (most > 0)
-    tied = np.sum(leading, 0, np.uint8) > 1
-    # Between skin and background alone nobody need choose: it is known to be no lesion.
-    undecided = tied & ~leading[~np.isin(values, [SKIN, BACKGROUND])].any(0)
-    tied &= ~undecided
-    origin = Origin("consensus", lesion_only=any(mask.lesion_only for mask in masks.values()))
+    labels = _majority([mask.targets() for mask in masks.values()], study.classes)
+    draft = Annotation.of(labels, Origin("consensus"))
+    undecided = Tiles.of(labels == NOT_LESION)
+    draft = draft.painted(undecided, SKIN, Origin("consensus", lesion_only=True))
     earlier = (each for mask in masks.values() for each in mask.origins)
-    draft = Annotation.of(values[tally.argmax(0)] * ~tied, origin)
-    draft = draft.painted(Tiles.of(undecided), SKIN, replace(origin, lesion_only=True))
     draft = replace(draft, origins=tuple(dict.fromkeys([*draft.origins, *earlier])))
     for displaced in study.mask_versions(found.id, CONSENSUS)[-1:]:
         keep_version(displaced)
     save_annotation(study, found.id, CONSENSUS, draft)
-    return int(tied.sum())
+    return int(np.sum(labels == UNLABELLED))
 
 
-def _votes(masks: dict[str, Annotation]) -> np.ndarray:
-    """The labels as (annotator, row, column), with 0 where an annotator ignored the pixel.
+def _majority(masks: Sequence[np.ndarray], classes: Collection[int]) -> np.ndarray:
+    """Each pixel's winning label, or UNLABELLED for a tie. Whoever ignored a pixel abstains.
 
-    If any mask does not tell background from skin, both count as skin in all of them.
+    Skin, background and NOT_LESION first stand together against the other classes. Where they win,
+    those who said skin or background decide between the two. If they do not, it is NOT_LESION.
     """
-    stack = np.stack([mask.targets() for mask in masks.values()])
-    if (stack == NOT_LESION).any():
-        stack[(stack == NOT_LESION) | (stack == BACKGROUND)] = SKIN
-    return stack * (stack != IGNORE)
+    votes = np.stack(masks)
+
+    def count(value: int) -> np.ndarray:
+        return np.asarray(np.sum(votes == value, 0, np.uint8))
+
+    skin = count(SKIN)
+    background = count(BACKGROUND)
+    tallies = {NOT_LESION: skin + background + count(NOT_LESION), LESION: count(LESION)}
+    for added in sorted(set(classes) - {BACKGROUND, SKIN, LESION}):
+        # "Not lesion" agrees with a class such as ink, unless that reader marked ink elsewhere.
+        silent = votes[~(votes == added).any((1, 2))]
+        marked = count(added)
+        tallies[added] = marked + (marked > 0) * np.sum(silent == NOT_LESION, 0, np.uint8)
+    tally = np.stack(list(tallies.values()))
+    most = tally.max(0)
+    labels = np.array(list(tallies), np.uint8)[tally.argmax(0)]
+    labels[np.sum(tally == most, 0, np.uint8) > 1] = UNLABELLED
+    labels[most == 0] = IGNORE
+    labels[(labels == NOT_LESION) & (skin > background)] = SKIN
+    labels[(labels == NOT_LESION) & (background > skin)] = BACKGROUND
+    return labels
