@@ -13,6 +13,8 @@ RARE = 2
 def reserve_unlabelled(study: Study) -> set[str]:
     """Hold out every fifth patient who has no mask yet, up to a fifth of all patients.
 
+    If fewer than five are left once scoring has begun, the last of them is held out.
+
     Returns the ids of all held-out cases.
     """
     cases = study.known_cases
@@ -34,6 +36,9 @@ def reserve_unlabelled(study: Study) -> set[str]:
         # Only those past the last that was reserved, so that repeating this changes nothing.
         last = max((at for at, patient in enumerate(waiting) if patient in out), default=-1)
         every = round(1 / HELD_OUT_SHARE)
-        out.update(waiting[last + every :: every][: max(0, wanted)])
+        chosen = waiting[last + every :: every]
+        if len(waiting) < every and last < 0 and out & begun:
+            chosen = waiting[-1:]
+        out.update(chosen[: max(0, wanted)])
         manifest.held_out = [case.id for case in cases if groups[case.id] in out]
     return set(study.manifest.held_out)

@@ -103,6 +103,14 @@ def test_every_fifth_unlabelled_patient_is_held_out_before_labelling(tmp_path):
     assert only not in hold_out(twin)
 
 
+def test_two_of_ten_patients_are_held_out_when_only_four_are_left_to_label(tmp_path):
+    study = skinseg.make_sample(tmp_path / "study", 13, (16, 16, 4), unlabelled=5)
+    held = hold_out(study)
+    assert len({case.patient for case in study.cases}) == 10
+    assert len({study.case(key).patient for key in held}) == 2
+    assert hold_out(study) == held
+
+
 def approve_all(study, draw):
     for case in study.cases:
         labels = draw(
