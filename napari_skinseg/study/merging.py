@@ -17,7 +17,7 @@ from napari_skinseg.study.annotations import (
 from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.mask_files import MaskVersion
 from napari_skinseg.study.mask_import import in_study_classes
-from napari_skinseg.study.records import Case
+from napari_skinseg.study.records import CONSENSUS, Case
 from napari_skinseg.study.regions import put_region
 
 
@@ -100,14 +100,22 @@ def _merge_case(study: Study, ours: Case, other: Study, theirs: Case) -> list[st
             done.append(str(problem))
             continue
         if name:
-            beside = "" if name == author else f", as '{name}', beside the one here"
-            done.append(f"{ours.name}: took the mask of {author}{beside}.")
+            done.append(f"{ours.name}: took the mask of {author}{_role(study, author, name)}.")
     if truth is not None and truth != (now := approved_version(study, ours)):
         done[-1] += " Its approved truth has changed." if now else " Its truth is a draft again."
     if notes := [each for each in theirs.notes if each not in ours.notes + ours.dropped_notes]:
         study.update_case(ours.id, flag="; ".join(ours.notes + notes))
         done.append(f"{ours.name}: took the note '{'; '.join(notes)}'.")
     return done + _merge_regions(study, study.case(ours.id), other, theirs)
+
+
+def _role(study: Study, author: str, name: str) -> str:
+    """The words that say where an author's mask went, given the name that it was stored under."""
+    if name != author:
+        return f", as '{name}', beside the one here"
+    if study.annotator_named(name) in (study.manifest.lead_annotator, CONSENSUS):
+        return ""
+    return " as a second reading, which replaces nobody else's"
 
 
 def _merge_regions(study: Study, ours: Case, other: Study, theirs: Case) -> list[str]:

@@ -145,6 +145,7 @@ def test_the_pack_opens_and_merges(old, tmp_path):
     pack = skinseg.Study(shutil.copytree(STORED / "pack", tmp_path / "pack"))
     assert (pack.manifest.default_annotator, pack.classes[4]) == ("visitor", "marker ink")
     assert all(open_case(pack, case).shape == (6, 32, 48) for case in pack.cases)
-    assert skinseg.merge(old, pack) == ANSWERS["merge"]
+    role = " as a second reading, which replaces nobody else's."
+    assert skinseg.merge(old, pack) == [line.removesuffix(".") + role for line in ANSWERS["merge"]]
     assert old.status("sample_003", "visitor") == "approved"
     assert contents(pack.folder) == contents(STORED / "pack")
