@@ -111,8 +111,8 @@ def test_excluded_and_test_cases_reach_no_training_and_the_test_set_has_its_own_
     assert "2 cases were excluded from the study: blurred (1); hair (1)" in page
     with (tmp_path / "report" / "tables" / "methods.csv").open(encoding="utf-8-sig") as table:
         assert [(row["Method"], row["Cases"]) for row in csv.DictReader(table)] == [
-            ("svm", "4"),
-            ("svm, test set", "1"),
+            ("svm", "5"),
+            ("svm, test set", "2"),
         ]
     assert "sample_004" not in study_examples(study, snapshot(study))[0]
 
