@@ -1,14 +1,19 @@
 """Band by band, whether two groups of patients differ. Each patient gives one spectrum a group."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations, islice, product
+from math import comb
 
 import numpy as np
 from scipy.spatial.distance import jensenshannon
-from scipy.special import gammaln, stdtrit
+from scipy.special import stdtrit
 
 Patients = Mapping[str, np.ndarray]
 """Each patient's (band,) spectrum."""
+
+_Shuffles = tuple[np.ndarray, np.ndarray]
+"""With a row for each shuffle: each pair's sign, and which other patients are in group one."""
 
 _SHUFFLES = 9999
 _SHUFFLES_AT_ONCE = 500
@@ -40,7 +45,8 @@ def compare_patients(
 
     `p` is of Wilcoxon's tests, and `p_spread` of Levene's about the median. Both are corrected for
     all bands, by the largest statistic over the bands in each of 9,999 shuffles of the patients
-    (Westfall and Young). A patient in both groups is compared with themselves.
+    (Westfall and Young). If they have no more arrangements than that, each is taken once and the
+    values are exact. A patient in both groups is compared with themselves.
     `for_spread` may hold other spectra of the same two groups, for Levene's test.
     """
     whole = _Design.of(first, second)
@@ -64,12 +70,7 @@ def compare_patients(
 def smallest_p(first: Patients, second: Patients) -> float:
     """The least that `p` could be with so many patients, however clear the difference."""
     pairs = len(first.keys() & second.keys())
-    ones = len(first) - pairs
-    others = len(second) - pairs
-    log_ways = (
-        pairs * np.log(2) + gammaln(ones + others + 1) - gammaln([ones + 1, others + 1]).sum()
-    )
-    return min(1.0, 2 * float(np.exp(-log_ways)))
+    return min(1.0, 2 / _arrangements(pairs, len(first) - pairs, len(second) - pairs))
 
 
 def robust_spread(values: np.ndarray) -> np.ndarray:
@@ -133,17 +134,37 @@ def _corrected_p(design: _Design, by_rank: bool) -> np.ndarray:
     A shuffle swaps the two spectra of patients in both groups, and regroups the other patients.
     """
     within, between = _scores(design, by_rank)
-    ones = np.arange(len(between)) < len(design.first) - design.pairs
-    observed = np.abs(within.sum(0) + ones @ between)
-    rng = np.random.default_rng(0)
+    sizes = design.pairs, len(design.first) - design.pairs, len(design.second) - design.pairs
+    observed = np.abs(within.sum(0) + between[: sizes[1]].sum(0))
+    is_exact = _arrangements(*sizes) <= _SHUFFLES
     exceeded = np.zeros(len(observed))
-    for done in range(0, _SHUFFLES, _SHUFFLES_AT_ONCE):
-        count = min(_SHUFFLES_AT_ONCE, _SHUFFLES - done)
-        signs = rng.choice([-1.0, 1.0], (count, len(within)))
-        members = rng.permuted(np.tile(ones, (count, 1)), axis=1)
+    for signs, members in _every_arrangement(*sizes) if is_exact else _shuffles(*sizes):
         largest = np.abs(signs @ within + members @ between).max(1, initial=0)
         exceeded += (largest[:, None] >= observed - 1e-9).sum(0)
-    return (exceeded + 1) / (_SHUFFLES + 1)
+    return exceeded / _arrangements(*sizes) if is_exact else (exceeded + 1) / (_SHUFFLES + 1)
+
+
+def _arrangements(pairs: int, ones: int, others: int) -> int:
+    """How many ways there are to shuffle patients in both groups, the first and the second."""
+    return (1 << pairs) * comb(ones + others, ones)
+
+
+def _every_arrangement(pairs: int, ones: int, others: int) -> Iterator[_Shuffles]:
+    patients = range(ones + others)
+    groups = ([at in chosen for at in patients] for chosen in combinations(patients, ones))
+    arrangements = product(product([-1.0, 1.0], repeat=pairs), groups)
+    while batch := list(islice(arrangements, _SHUFFLES_AT_ONCE)):
+        signs, members = zip(*batch, strict=True)
+        yield np.array(signs), np.array(members)
+
+
+def _shuffles(pairs: int, ones: int, others: int) -> Iterator[_Shuffles]:
+    rng = np.random.default_rng(0)
+    members = np.arange(ones + others) < ones
+    for done in range(0, _SHUFFLES, _SHUFFLES_AT_ONCE):
+        count = min(_SHUFFLES_AT_ONCE, _SHUFFLES - done)
+        signs = rng.choice([-1.0, 1.0], (count, pairs))
+        yield signs, rng.permuted(np.tile(members, (count, 1)), axis=1)
 
 
 def _scores(design: _Design, by_rank: bool) -> tuple[np.ndarray, np.ndarray]:

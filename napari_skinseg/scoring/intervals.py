@@ -96,3 +96,11 @@ def holm(p_values: Sequence[float]) -> list[float]:
     order = np.argsort(p_values)
     scaled = np.asarray(p_values, float)[order] * np.arange(len(order), 0, -1)
     return np.minimum(np.maximum.accumulate(scaled), 1)[np.argsort(order)].tolist()
+
+
+def p_text(p: float, level: float) -> str:
+    """A P value with two or three decimals, or as many as show its side of the test's level."""
+    decimals = 3 if p < 0.1 else 2
+    while decimals < 17 and np.sign(round(p, decimals) - level) != np.sign(p - level):
+        decimals += 1
+    return f"{p:.{decimals}f}"

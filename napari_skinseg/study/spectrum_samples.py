@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.imaging.classes import IGNORE, LESION, UNLABELLED
 from napari_skinseg.imaging.sampling import sample_spectra
@@ -18,7 +19,7 @@ from napari_skinseg.study.lesions import lesions_in
 from napari_skinseg.study.mask_files import MaskVersion
 from napari_skinseg.study.records import Case
 
-_LAYOUT = 1
+_LAYOUT = 2
 _MOST_LESIONS = 20
 
 
@@ -28,13 +29,15 @@ class CaseSamples:
 
     Each class has up to 1,000, and so has each lesion. `labels` gives each pixel's class, and
     `lesions` the number of its lesion, or 0 in the sample of a whole class. Each sample is in
-    random order. `wavelengths` is None for a cube that states none.
+    random order. `wavelengths` is None for a cube that states none. If `lesion_only`, some of the
+    skin may really be background.
     """
 
     wavelengths: np.ndarray | None
     values: np.ndarray
     labels: np.ndarray
     lesions: np.ndarray
+    lesion_only: bool
 
     def of_class(self, value: int) -> np.ndarray:
         """(pixel, band), with no rows if the mask has none of it."""
@@ -56,9 +59,14 @@ def case_samples(study: Study, case: Case, version: MaskVersion) -> CaseSamples:
     with suppress(SkinsegError), reading(path), np.load(path) as stored:
         if stored["key"] == key:
             wavelengths = stored["wavelengths"]
-            parts = (stored[name] for name in ("values", "labels", "lesions"))
-            return CaseSamples(wavelengths if len(wavelengths) else None, *parts)
-    samples = _sample(study, case, np.asarray(read_version(version).labels))
+            return CaseSamples(
+                wavelengths if len(wavelengths) else None,
+                stored["values"],
+                stored["labels"],
+                stored["lesions"],
+                bool(stored["lesion_only"]),
+            )
+    samples = _sample(study, case, read_version(version))
     arrays: dict[str, Any] = {
         name: [] if part is None else part for name, part in vars(samples).items()
     }
@@ -67,7 +75,8 @@ def case_samples(study: Study, case: Case, version: MaskVersion) -> CaseSamples:
     return samples
 
 
-def _sample(study: Study, case: Case, labels: np.ndarray) -> CaseSamples:
+def _sample(study: Study, case: Case, mask: Annotation) -> CaseSamples:
+    labels = np.asarray(mask.labels)
     cube = open_case(study, case)
     present = set(np.flatnonzero(np.bincount(labels.ravel())).tolist()) - {UNLABELLED, IGNORE}
     try:
@@ -81,4 +90,5 @@ def _sample(study: Study, case: Case, labels: np.ndarray) -> CaseSamples:
         cube.release()
     tags = np.repeat(np.reshape(list(parts), (-1, 2)), list(map(len, parts.values())), axis=0)
     values = np.concatenate([np.empty((0, cube.shape[0]), np.float32), *parts.values()])
-    return CaseSamples(cube.wavelengths, values, *tags.T.astype(np.uint8))
+    classes, lesion_numbers = tags.T.astype(np.uint8)
+    return CaseSamples(cube.wavelengths, values, classes, lesion_numbers, mask.lesion_only)

@@ -12,6 +12,8 @@ from scipy import ndimage
 
 import napari_skinseg as skinseg
 from napari_skinseg.experiments.case_scores import LesionResult
+from napari_skinseg.experiments.paper.annotators import annotators_table
+from napari_skinseg.experiments.paper.sources import Sources
 from napari_skinseg.experiments.paper.table import Table
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from tests.making import dice, drawn, labels_of
@@ -111,6 +113,22 @@ def test_models_and_annotators_are_compared_on_the_same_cases(evaluated, out):
     assert rows["Dice"][["Annotators, one assisted", "svm against the reference"]].tolist() == (
         pytest.approx([np.mean(people), scores["dice"][READ_TWICE].mean()], abs=1e-5)
     )
+
+
+def test_agreement_keeps_a_case_whose_truth_changed_after_the_evaluation(evaluated, out, tmp_path):
+    study = skinseg.Study(shutil.copytree(evaluated[0].folder, tmp_path / "s"))
+    save_annotation(study, READ_TWICE[0], "consensus", load_annotation(study, "sample_002"))
+    save_annotation(study, READ_TWICE[1], "sample", drawn(labels_of(study, "sample_002"), False))
+    after = annotators_table(Sources(study, False, lambda progress: None))
+    before = table(out, "tables/annotators")
+    assert after.frame()["Cases"].tolist() == [2] * len(before)
+    assert after.frame()["Dice"].tolist() == pytest.approx(before["Dice"].tolist(), abs=1e-5)
+    assert "reference of 2 cases has changed" in after.note
+
+
+def test_the_headline_says_which_references_began_as_predictions(out):
+    headline = re.search("<li>.*reached a lesion Dice.*", (out / "report.html").read_text("utf-8"))
+    assert "began as a prediction or as the assistant’s outline in 2 of 8 cases" in headline[0]
 
 
 def test_every_case_is_accounted_for_and_the_methods_are_told(evaluated, out):

@@ -69,6 +69,22 @@ def test_the_planted_band_differs_and_too_few_patients_are_refused(planted):
         compare_bands(study_spectra(planted, by="patient"), "p0", "p1")
 
 
+def test_a_caption_explains_only_the_shading_that_is_there(planted):
+    spectra = study_spectra(planted)
+    assert "Yellow" in compare_bands(spectra, "lesion", "skin").chart.caption
+    strict = compare_bands(spectra, "lesion", "skin", alpha=0.0001)
+    assert ("Yellow" in strict.chart.caption, strict.differing) == (False, [])
+
+
+def test_skin_that_may_be_background_is_named_where_it_counts(planted, study):
+    words = "In 14 cases, any unmarked background counts as skin."
+    assert words in study_spectra(planted).chart.caption
+    assert words in study_spectra(planted, "diagnosis", minus_skin=True).chart.caption
+    assert words in compare_bands(study_spectra(planted), "lesion", "skin").chart.caption
+    assert "unmarked" not in study_spectra(planted, "diagnosis").chart.caption
+    assert "unmarked" not in study_spectra(study).chart.caption
+
+
 def test_a_small_lesions_noise_is_not_variety_and_a_blank_one_is_named(tmp_path):
     small = np.pad(np.ones((4, 4), np.uint8), 12)
     for at, cube in enumerate(np.random.default_rng(1).normal(0.4, 0.02, (17, 20, 28, 28))):

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from napari_skinseg.scoring.band_tests import compare_patients, robust_spread
+from napari_skinseg.scoring.intervals import p_text
 from napari_skinseg.scoring.summaries import summarise
 
 
@@ -60,3 +61,55 @@ def test_summaries_pass_over_missing_values():
     assert np.allclose([mean, high - mean], [np.nanmean(values, 1), np.nanstd(values, 1, ddof=1)])
     assert np.allclose(summarise(values, "median"), np.nanpercentile(values, [50, 25, 75], axis=1))
     assert np.isnan([summarise(values * np.nan, each) for each in ("mean", "median")]).all()
+
+
+def signed_ranks(first, second, axis):
+    gaps = first - second
+    return np.abs(np.sum(np.sign(gaps) * stats.rankdata(np.abs(gaps), axis=axis), axis))
+
+
+def rank_sum(first, second, axis):
+    pairs = first.shape[axis] * second.shape[axis]
+    return np.abs(stats.mannwhitneyu(first, second, axis=axis, method="asymptotic")[0] - pairs / 2)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "kind", "statistic"),
+    [((10, 10), "samples", signed_ranks), ((5, 7), "independent", rank_sum)],
+)
+def test_few_patients_get_the_exact_corrected_p(sizes, kind, statistic):
+    chance = np.random.default_rng(4)
+    first, second = (chance.normal(0, 1, (size, 6)) for size in sizes)
+    first[:, 2] += 3
+    exact = stats.permutation_test(
+        (first, second),
+        statistic,
+        permutation_type=kind,
+        n_resamples=np.inf,
+        alternative="greater",
+    )
+    expected = (exact.null_distribution.max(1)[:, None] >= exact.statistic).mean(0)
+    found = compare_patients(patients(first), patients(second, 0 if kind == "samples" else 100))
+    assert found["p"] == pytest.approx(expected, abs=1e-12)
+
+
+def test_the_clearest_difference_of_a_mixed_design_is_one_of_two_extreme_arrangements():
+    first = np.arange(10.0, 17)[:, None]
+    found = compare_patients(patients(first), patients(first / 100, 3))
+    # Four patients are in both groups, and three of the other six are in the first.
+    assert found["p"] == pytest.approx(2 / (2**4 * 20), abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("p", "level", "text"),
+    [
+        (0.0103, 0.01, "0.0103"),
+        (0.0496, 0.05, "0.0496"),
+        (0.05, 0.05, "0.050"),
+        (0.0234, 0.01, "0.023"),
+        (0.0002, 0.0001, "0.0002"),
+        (0.456, 0.05, "0.46"),
+    ],
+)
+def test_a_printed_p_stays_on_its_side_of_the_level(p, level, text):
+    assert p_text(p, level) == text

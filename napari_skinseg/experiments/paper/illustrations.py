@@ -13,6 +13,7 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.fold_results import CaseResult
 from napari_skinseg.experiments.paper.plot import Plot, panels
 from napari_skinseg.experiments.paper.sources import Sources
+from napari_skinseg.experiments.spectral.curves import sentences, undecided_skin_words
 from napari_skinseg.formats.text import counted
 from napari_skinseg.imaging.bands import band_axis
 from napari_skinseg.imaging.classes import LESION, class_colour
@@ -81,7 +82,7 @@ def spectra_plot(sources: Sources, on_progress: ProgressCallback) -> Plot | None
     means, read = _patient_spectra(sources, keys, on_progress)
     if not means:
         return None
-    recording = study.case(read[0]).recording
+    recording = study.case(next(iter(read))).recording
     unit = "Wavelength (nm)" if recording.wavelength_range else "Band"
     scale = recording.scale.capitalize()
     values = sorted({value for value, _, _ in means})
@@ -101,6 +102,7 @@ def spectra_plot(sources: Sources, on_progress: ProgressCallback) -> Plot | None
         f"One line a patient, from {counted(len(read), 'case')}: the mean of up to 1,000 pixels of"
         " each case, as recorded."
     )
+    note = sentences(note, undecided_skin_words(sum(read.values())))
     if len(read) < len(keys):
         note += f" The cubes of {counted(len(keys) - len(read), 'other case')} could not be read."
     return Plot("spectra", "The spectra of each class", note, figure, pd.concat(parts))
@@ -108,17 +110,20 @@ def spectra_plot(sources: Sources, on_progress: ProgressCallback) -> Plot | None
 
 def _patient_spectra(
     sources: Sources, keys: list[str], on_progress: ProgressCallback
-) -> tuple[dict[tuple[int, str, tuple[float, ...]], np.ndarray], list[str]]:
-    """The mean spectrum by class, patient and wavelengths, and the cases that could be read."""
+) -> tuple[dict[tuple[int, str, tuple[float, ...]], np.ndarray], dict[str, bool]]:
+    """The mean spectrum by class, patient and wavelengths, and the cases that could be read.
+
+    Each of those comes with whether its skin may be background.
+    """
     study = sources.study
     spectra = defaultdict(list)
-    read = []
+    read = {}
     for key in counting(keys, "Reading spectra", on_progress):
         try:
             samples = case_samples(study, study.case(key), sources.masks[key])
         except SkinsegError:
             continue
-        read.append(key)
+        read[key] = samples.lesion_only
         axis = tuple(band_axis(samples, samples.values.shape[1]).tolist())
         patient = sources.names[key][1] or key
         for value in study.classes:

@@ -79,6 +79,10 @@ class Sources:
         """Whether the size of a pixel is known for every case."""
         return all(each.pixel_mm for each in self.facts.values())
 
+    def suggested(self, cases: Sequence[str]) -> int:
+        """How many of these cases' masks began as a prediction or as the assistant's outline."""
+        return sum(self.origins[case].how in (PREDICTED, ASSISTED) for case in cases)
+
     def columns(self) -> dict[str, dict[str, str]]:
         """By column of the case table, each scored case's value in it."""
         titles: dict[str, str] = {}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from napari_skinseg.experiments.paper.latex import tabular
-from napari_skinseg.scoring.intervals import Estimate
+from napari_skinseg.scoring.intervals import Estimate, p_text
 
 
 class Number(NamedTuple):
@@ -30,7 +30,7 @@ class PValue(NamedTuple):
     def __str__(self) -> str:
         if self.value < 0.001:
             return "< 0.001"
-        return str(Number(self.value, 3 if self.value < 0.1 else 2))
+        return "–" if math.isnan(self.value) else p_text(self.value, 0.05)
 
 
 Cell = str | int | float | Estimate | Number | PValue

@@ -18,6 +18,7 @@ from napari_skinseg.formats.text import counted, some
 from napari_skinseg.imaging.bands import band_axis
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.scoring.band_tests import Patients, compare_patients, smallest_p
+from napari_skinseg.scoring.intervals import p_text
 from napari_skinseg.scoring.plot_settings import PlotSettings
 from napari_skinseg.scoring.summaries import Summary
 
@@ -170,11 +171,13 @@ def _verdict(
     axis = columns["wavelength_nm"]
     effects = np.nan_to_num(columns["effect"])
     if smallest_p(*groups) > alpha:
-        found = f"That is too few patients for any band to reach p ≤ {alpha:g}."
+        found = (
+            f"That is too few patients for any band to reach p ≤ {alpha:g}, whatever the spectra."
+        )
     else:
         found = f"The values differ {_at(_ranges(axis, columns['differs'], recipe), unit)}."
         if not columns["differs"].any() and np.isfinite(columns["p"]).any():
-            found += f" The smallest corrected p is {np.nanmin(columns['p']):.2g}."
+            found += f" The smallest corrected p is {p_text(np.nanmin(columns['p']), alpha)}."
     spread = _ranges(axis, columns["spread_differs"], recipe)
     at = np.abs(effects).argmax()
     lacking = int(np.isnan(columns["p"]).sum())
@@ -221,11 +224,12 @@ def _chart(
         curves.spectrum_curve("effect", axis, effect, curves.COLOURS[2], recipe),
         Curve("no difference", axis[[0, -1]], np.zeros(2), "#909090", style="dashed"),
     ]
+    marked = curves.shaded(axis, columns["differs"], recipe)
+    where = "Yellow marks where" if marked else "There is no band at which"
     meaning = alpha and (
-        "Blue is a 95 % interval over patients. Yellow marks where Wilcoxon's test gives"
+        f"Blue is a 95 % interval over patients. {where} Wilcoxon's test gives"
         f" p ≤ {alpha:g}, corrected for {counted(len(axis), 'band')}."
     )
     quantity = spectra.chart.y_label and f"The values are {spectra.chart.y_label}."
     caption = curves.sentences(subject, meaning or _UNKNOWN_PATIENTS, quantity, spectra.provenance)
-    marked = curves.shaded(axis, columns["differs"], recipe)
     return Chart(lines, spectra.chart.x_label, "effect (Hedges' g)", caption, marked)

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_skinseg.formats.figures import Curve
 from napari_skinseg.formats.spectral_libraries import ReferenceSpectrum
+from napari_skinseg.formats.text import counted
 from napari_skinseg.imaging.bands import half_step, runs
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.scoring.plot_settings import PlotSettings
@@ -84,6 +85,13 @@ def axis_label(has_wavelengths: bool) -> str:
 
 def recipe_words(preparation: Preparation) -> str:
     return "" if preparation == Preparation() else preparation.sentence()
+
+
+def undecided_skin_words(cases: int) -> str:
+    """A sentence on the cases whose masks do not tell skin from background, if there are any."""
+    if not cases:
+        return ""
+    return f"In {counted(cases, 'case')}, any unmarked background counts as skin."
 
 
 def sentences(*parts: object) -> str:

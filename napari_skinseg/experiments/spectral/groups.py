@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import cycle
 from pathlib import Path
@@ -137,7 +137,7 @@ def study_spectra(
         lines,
         curves.axis_label(recording.wavelength_range is not None),
         f"{quantity} minus skin" if minus_skin else quantity,
-        curves.sentences(_caption(study, len(seen), grouping, statistic), provenance),
+        curves.sentences(_caption(study, len(seen), grouping, statistic, lines), provenance),
     )
     narrow = _narrow_cases(study, seen, shared)
     return GroupSpectra(axis, patients, evened, left_out, settings, chart, provenance, narrow)
@@ -156,11 +156,12 @@ def _narrow_cases(
     return dict(narrow)
 
 
-def _provenance(seen: Iterable[Observed], settings: PlotSettings) -> str:
+def _provenance(seen: Sequence[Observed], settings: PlotSettings) -> str:
     """What a reader must know of where the spectra came from."""
     cases = [each.case for each in seen]
     return curves.sentences(
         curves.recipe_words(settings.preparation),
+        curves.undecided_skin_words(sum(each.undecided_skin for each in seen)),
         any(case.synthetic for case in cases) and SYNTHETIC,
         any(case.recording.digest_only for case in cases) and _APPROXIMATE,
     )
@@ -261,13 +262,18 @@ def _curves(
     return lines
 
 
-def _caption(study: Study, cases: int, grouping: Grouping, statistic: Statistic) -> str:
+def _caption(
+    study: Study, cases: int, grouping: Grouping, statistic: Statistic, lines: Sequence[Curve]
+) -> str:
     subject = "Spectra" if grouping.by in ("class", "region") else study.classes[grouping.of]
-    meaning = (
-        f"Each line is a {grouping.by}'s {statistic}."
-        if grouping.by in ("patient", "case")
-        else f"Lines are the {statistic} over patients, and the shading is {SPREADS[statistic]}."
-    )
+    if grouping.by in ("patient", "case"):
+        meaning = f"Each line is a {grouping.by}'s {statistic}."
+    elif any(line.low is not None for line in lines):
+        meaning = (
+            f"Lines are the {statistic} over patients, and the shading is {SPREADS[statistic]}."
+        )
+    else:
+        meaning = f"Lines are the {statistic} over patients."
     if grouping.minus_skin:
         subject += " minus own skin"
     return f"{subject.capitalize()} by {grouping.by}, in {counted(cases, 'case')}. {meaning}"

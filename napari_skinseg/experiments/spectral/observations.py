@@ -57,12 +57,14 @@ class Observed:
     """A case's prepared spectra, each with its group. An empty group means that it has none.
 
     Each is (2, band): the mean or median of all its pixels, and that of a small sample, which has
-    the same size for all the case's groups.
+    the same size for all the case's groups. `undecided_skin` is whether they rest on skin that may
+    really be background.
     """
 
     case: Case
     wavelengths: np.ndarray
     spectra: list[tuple[str, np.ndarray]]
+    undecided_skin: bool
 
 
 def groupings(study: Study) -> list[str]:
@@ -98,7 +100,9 @@ def observe(study: Study, case: Case, grouping: Grouping, settings: PlotSettings
         both = [settings.summary(each, wavelengths, skin).centre for each in (values, sample)]
         return np.array(both) - base
 
-    return Observed(case, wavelengths, [(name, centres(values)) for name, values in parts])
+    spectra = [(name, centres(values)) for name, values in parts]
+    uses_skin = needs_skin or grouping.by == "class" or grouping.of == SKIN
+    return Observed(case, wavelengths, spectra, bool(uses_skin and samples and samples.lesion_only))
 
 
 def _samples(study: Study, case: Case) -> CaseSamples:
