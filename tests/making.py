@@ -40,7 +40,8 @@ def envi(path, cube, interleave="bsq", wavelengths=WAVELENGTHS, extra="", suffix
     path.write_text(
         f"ENVI\nsamples = {cube.shape[2]}\nlines = {cube.shape[1]}\nbands = {len(cube)}\nheader"
         f" offset = {offset}\ndata type = {ENVI_TYPES[cube.dtype.str[1:]]}\ninterleave ="
-        f" {interleave}\nbyte order = {int(cube.dtype.str[0] == '>')}\n{listed}{extra}\n"
+        f" {interleave}\nbyte order = {int(cube.dtype.str[0] == '>')}\n{listed}{extra}\n",
+        "utf-8",
     )
     return path
 
