@@ -16,6 +16,17 @@ _NO_MEMORY = re.compile(
     re.IGNORECASE,
 )
 
+_JOBS = {
+    "train": "Training",
+    "predict": "The outlining of other pictures",
+    "evaluate": "A cross-validation",
+    "curve": "A cross-validation of bands",
+    "tune": "Tuning",
+    "report": "The writing of a report",
+    "bands": "The choice of bands",
+    "reliance": "The test of which bands the model uses",
+}
+
 
 class SkinsegError(Exception):
     """A refusal. Its text names the file, the cause and the way out.
@@ -72,6 +83,14 @@ class NoStudyError(SkinsegError):
 class NotReadyError(SkinsegError):
     def __init__(self) -> None:
         super().__init__("The picture is still being prepared. Try again in a moment.")
+
+
+class BusyError(SkinsegError):
+    """A study runs one job at a time. The argument is the kind of the job that is running."""
+
+    def __str__(self) -> str:
+        job = _JOBS.get(self.args[0], "Another job")
+        return f"{job} is already running on this study. Wait for it, or cancel it."
 
 
 class WriteError(SkinsegError):

@@ -124,13 +124,16 @@ def pack(
     identified: Annotated[
         bool, Option("--identified", help="Keep case names, patient ids and diagnoses.")
     ] = False,
+    blind: Annotated[
+        bool, Option("--blind", help="Show that person no suggestions and nobody else's outlines.")
+    ] = False,
 ) -> None:
     """Make a small copy to annotate or train on elsewhere, without the cubes."""
     from napari_skinseg.formats.text import counted
     from napari_skinseg.study import packs
 
     with progress_bar() as on_progress:
-        packed = packs.pack(Study(study), out, identified, annotator, on_progress)
+        packed = packs.pack(Study(study), out, identified, annotator, on_progress, blind)
     print(f"Packed {counted(len(packed.cases), 'case')} into {out}. {packs.APPROXIMATE}")
 
 

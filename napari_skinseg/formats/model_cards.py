@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.cube import Scale
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.storage import read_record
@@ -75,4 +76,9 @@ class ModelCard(ModelSpec):
 
 
 def read_card(folder: Path) -> ModelCard:
+    if folder.is_dir() and not (folder / CARD).exists():
+        raise SkinsegError(
+            f"{folder} is not a model's folder: it has no {CARD}. Choose a model that was exported,"
+            " or one of the folders under a study's 'models'."
+        )
     return read_record(folder / CARD, ModelCard, FORMAT)

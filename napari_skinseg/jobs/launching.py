@@ -3,7 +3,7 @@
 import subprocess
 import threading
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import BusyError
 from napari_skinseg.experiments.examples import snapshot
 from napari_skinseg.experiments.specs import FitSpec
 from napari_skinseg.jobs.files import Job
@@ -22,9 +22,7 @@ def launch(study: Study, spec: Spec, standby: Standby | None = None) -> Job:
     """Start the job in its own process. The labels are frozen now, so labelling can go on."""
     with study.locked():
         if other := running_job(study):
-            raise SkinsegError(
-                f"A '{other.kind}' job is already running on this study. Wait for it, or cancel it."
-            )
+            raise BusyError(other.kind)
         if isinstance(spec, FitSpec):
             spec = spec.model_copy(update={"masks": snapshot(study)})
         job = Job.create(study, spec)

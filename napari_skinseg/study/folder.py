@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import BusyError, SkinsegError
 from napari_skinseg.imaging.classes import LAST_ADDED
 from napari_skinseg.scoring.risk import plain_diagnosis
 from napari_skinseg.storage import write_text, writing
@@ -115,10 +115,7 @@ class Study:
             try:
                 lock.acquire()
             except Timeout:
-                raise SkinsegError(
-                    f"{self.folder} is busy: a '{activity}' job is already running. Wait for it, or"
-                    " cancel it."
-                ) from None
+                raise BusyError(activity) from None
         try:
             yield
         finally:

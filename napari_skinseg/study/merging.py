@@ -17,6 +17,7 @@ from napari_skinseg.study.annotations import (
 from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.mask_files import MaskVersion
 from napari_skinseg.study.mask_import import in_study_classes
+from napari_skinseg.study.packs import alias
 from napari_skinseg.study.records import CONSENSUS, Case
 from napari_skinseg.study.regions import put_region
 
@@ -132,6 +133,9 @@ def _merge_regions(study: Study, ours: Case, other: Study, theirs: Case) -> list
 
 def _our_name(study: Study, annotator: str, name: str) -> str:
     """The name here of a pack's annotator, who may since have been renamed or merged."""
+    for each in study.manifest.annotators:
+        if alias(study, each.id, name) == annotator:
+            return study.annotator_name(study.person(each.id))
     same = any(each.id == annotator and each.was_called(name) for each in study.manifest.annotators)
     known = study.person(annotator) if same else study.annotator_named(name)
     return study.annotator_name(known) if known else name

@@ -1,6 +1,9 @@
 """A small copy of a study to work on elsewhere."""
 
+import getpass
+import hashlib
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,11 +23,12 @@ from napari_skinseg.study.annotations import (
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.duplicates import link_copies
 from napari_skinseg.study.folder import Study, StudyLike, as_study
-from napari_skinseg.study.records import Case, Lesion, Recording, new_token
+from napari_skinseg.study.records import CONSENSUS, Annotator, Case, Lesion, Recording, new_token
 from napari_skinseg.study.splits import patient_groups, reserved_for_testing
 
 APPROXIMATE = "A pack's spectra are approximate: they are rebuilt from each cube's digest."
 
+_UNNAMED = "Unnamed annotator"
 _RECORDED = {
     "fingerprint",
     "shape",
@@ -42,6 +46,7 @@ def pack(
     identified: bool = False,
     annotator: str | None = None,
     watch: ProgressCallback = ignore_progress,
+    blind: bool = False,
 ) -> Study:
     """Write a small copy of a study, which can be labelled and trained on without the cubes.
 
@@ -57,6 +62,8 @@ def pack(
         The person as whom the pack opens.
     watch
         A function that is given each `Progress`.
+    blind
+        Whether it opens blind for that person, with no suggestions and nobody else's outlines.
 
     Returns
     -------
@@ -72,18 +79,25 @@ def pack(
     out = Path(out)
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise SkinsegError(f"{out} exists already. Choose a new folder for the pack.")
+    if blind and not annotator:
+        raise SkinsegError("A blind pack opens as one person. Give the annotator's name.")
+    reader = study.annotator_named(annotator) if annotator else None
+    if reader == CONSENSUS:
+        raise SkinsegError("A pack opens as a person. Give the annotator's name.")
     with suppress(WriteError):  # A study that can only be read can still be packed.
         link_copies(study, watch)
-    copies = _copies(study, identified)
+    people = _people(study, identified)
+    copies = _copies(study, identified, people)
     with atomically(out) as scratch:
         packed = Study.create(scratch, "pack")
-        _copy_manifest(study, packed, copies, identified)
+        _copy_manifest(study, packed, copies, people, identified)
         if annotator:
-            reader = packed.add_annotator(annotator)
+            reader = people[reader].id if reader else packed.add_annotator(annotator)
             with packed.editing() as manifest:
                 manifest.default_annotator = reader
+                manifest.default_blind = blind
         for case_id, copy in counting(list(copies.items()), "Packing", watch):
-            _pack_case(study, study.case(case_id), packed, copy)
+            _pack_case(study, study.case(case_id), packed, copy, people)
         if study.manifest.current_model:
             source = versions.model_folder(study, study.manifest.current_model)
             files = MODEL_FILES if identified else (CARD, WEIGHTS)
@@ -96,11 +110,41 @@ def pack(
     return Study(out)
 
 
-def _copy_manifest(study: Study, packed: Study, copies: dict[str, Case], identified: bool) -> None:
+def alias(study: Study, annotator: str, name: str) -> str:
+    """An annotator's id in a pack that calls them `name`. Only the study can tell whose it is."""
+    digest = hashlib.sha256(f"{study.manifest.id}/{annotator}/{name}".encode()).hexdigest()
+    return f"annotator-{digest[:8]}"
+
+
+def _people(study: Study, identified: bool) -> dict[str, Annotator]:
+    """What each annotator's id becomes in the pack."""
+    if identified:
+        return {each.id: each for each in study.manifest.annotators}
+    # An id is a person's first name in the study, which for the lead is often the login.
+    login = re.compile(rf"^{re.escape(getpass.getuser())}(?= \(merged|$)")
+    people = {}
+    for each in study.people:
+        name = login.sub(_UNNAMED, each.name)
+        is_plain = each.id == name == each.name
+        people[each.id] = Annotator(id=name if is_plain else alias(study, each.id, name), name=name)
+    return {each.id: people[study.person(each.id)] for each in study.manifest.annotators}
+
+
+def _packed_id(people: dict[str, Annotator], annotator: str) -> str:
+    return people[annotator].id if annotator in people else annotator
+
+
+def _copy_manifest(
+    study: Study,
+    packed: Study,
+    copies: dict[str, Case],
+    people: dict[str, Annotator],
+    identified: bool,
+) -> None:
     with packed.editing() as manifest:
         manifest.cases = list(copies.values())
-        manifest.annotators = study.manifest.annotators
-        manifest.lead_annotator = study.manifest.lead_annotator
+        manifest.annotators = list({each.id: each for each in people.values()}.values())
+        manifest.lead_annotator = _packed_id(people, study.manifest.lead_annotator)
         manifest.classes = study.manifest.classes
         manifest.preparation = study.manifest.preparation
         manifest.maps = study.manifest.maps
@@ -110,7 +154,7 @@ def _copy_manifest(study: Study, packed: Study, copies: dict[str, Case], identif
         manifest.risk_order = study.manifest.risk_order if identified else []
 
 
-def _copies(study: Study, identified: bool) -> dict[str, Case]:
+def _copies(study: Study, identified: bool, people: dict[str, Annotator]) -> dict[str, Case]:
     """What each case id becomes in the pack."""
     # Ordered by token, so that position says nothing about a case.
     cases = study.cases if identified else sorted(study.cases, key=lambda case: case.token)
@@ -124,7 +168,7 @@ def _copies(study: Study, identified: bool) -> dict[str, Case]:
         name = case.name if identified else f"case-{number:03d}"
         copy = case.updated(recording=_packed_recording(case, name), test=case.id in reserved)
         patient = f"group-{numbers[groups[case.id]]:03d}"
-        copies[case.id] = copy if identified else _anonymised(copy, name, patient)
+        copies[case.id] = copy if identified else _anonymised(copy, name, patient, people)
     return copies
 
 
@@ -139,27 +183,32 @@ def _packed_recording(case: Case, name: str) -> Recording:
     )
 
 
-def _anonymised(case: Case, name: str, patient: str) -> Case:
+def _anonymised(case: Case, name: str, patient: str, people: dict[str, Annotator]) -> Case:
     """A new case with only the fields that are named here, so that no later field leaks."""
+    regions = []
+    for at, region in enumerate(case.regions, 1):
+        author = region.annotator and _packed_id(people, region.annotator)
+        regions.append(region.model_copy(update={"name": f"Region {at}", "annotator": author}))
     return Case(
         id=name,
         name=name,
         recording=case.recording,
         patient=patient,
         lesions=[Lesion(id=lesion.id, pixel=lesion.pixel) for lesion in case.lesions],
-        regions=[
-            region.model_copy(update={"name": f"Region {at}"})
-            for at, region in enumerate(case.regions, 1)
-        ],
+        regions=regions,
+        assigned=[_packed_id(people, each) for each in case.assigned],
         excluded=case.excluded and "excluded in the study",
-        **case.model_dump(include={"token", "test", "pixel_mm", "synthetic", "assigned"}),
+        **case.model_dump(include={"token", "test", "pixel_mm", "synthetic"}),
     )
 
 
-def _pack_case(study: Study, case: Case, packed: Study, copy: Case) -> None:
+def _pack_case(
+    study: Study, case: Case, packed: Study, copy: Case, people: dict[str, Annotator]
+) -> None:
     digest = digest_of(open_case(study, case), study.digest_folder)
     packed_cubes.write_packed_cube(packed.folder / copy.recording.paths[0], digest)
     for annotator in study.annotators(case.id):
         for version in study.mask_versions(case.id, annotator)[-1:]:
             record = read_save_record(version)
-            save_annotation(packed, copy.id, annotator, read_version(version), record)
+            author = _packed_id(people, annotator)
+            save_annotation(packed, copy.id, author, read_version(version), record)

@@ -206,6 +206,8 @@ def fixed_classes() -> list[LabelClass]:
 class Manifest(BaseModel):
     """`lead_annotator`, `default_annotator` and `held_out` hold ids.
 
+    A pack first opens as its `default_annotator`, who works blind if `default_blind`.
+
     `inputs` lists the masks and tables that were read, which no export may replace. `removed`
     holds the cases that were taken out, which keep their ids and masks and can be restored.
     """
@@ -215,6 +217,7 @@ class Manifest(BaseModel):
     annotators: list[Annotator] = []
     lead_annotator: str
     default_annotator: str | None = None
+    default_blind: bool = False
     classes: list[LabelClass] = Field(default_factory=fixed_classes)
     risk_order: list[str] = []
     reading: Reading = Reading()

@@ -4,15 +4,16 @@ from typing import Any
 
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case
-from napari_skinseg.study.versions import model_cards
+from napari_skinseg.study.versions import model_cards, verdict_of
 
 
 def summarise(study: Study) -> dict[str, Any]:
     held_out = set(study.manifest.held_out)
     cases = [_case(study, case) | {"held_out": case.id in held_out} for case in study.cases]
     models = [
-        card.model_dump(include={"method", "created", "steps", "synthetic", "verdict"})
+        card.model_dump(include={"method", "created", "steps", "synthetic"})
         | {
+            "verdict": verdict_of(study, version, card),
             "version": version,
             "current": version == study.manifest.current_model,
             "training_cases": len(card.trained_on),

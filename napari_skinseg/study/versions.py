@@ -10,6 +10,9 @@ from napari_skinseg.formats.model_cards import CARD, MODEL_FILES, WEIGHTS, Model
 from napari_skinseg.storage import atomically
 from napari_skinseg.study.folder import Study
 
+# An empty file beside a model that was trained elsewhere.
+_IMPORTED = "imported"
+
 
 def model_folder(study: Study, version: int) -> Path:
     return study.inside("models", f"v{version}")
@@ -35,11 +38,23 @@ def model_cards(study: Study) -> dict[int, ModelCard]:
     return cards
 
 
+def _trained_on_ours(study: Study, card: ModelCard) -> bool:
+    trained_on = set(card.trained_on)
+    return any(case.recording.fingerprint in trained_on for case in study.known_cases)
+
+
 def class_table(study: Study, card: ModelCard) -> dict[int, int | None]:
     """The study's value for each of a model's classes, or None if it has no such class."""
-    trained_on = set(card.trained_on)
-    ours = any(case.recording.fingerprint in trained_on for case in study.known_cases)
+    ours = _trained_on_ours(study, card)
     return {value: study.class_for(value, name, ours) for value, name in card.classes.items()}
+
+
+def verdict_of(study: Study, version: int, card: ModelCard) -> str:
+    """How the model's training went, with a warning if that was in another study."""
+    if _trained_on_ours(study, card) and not (model_folder(study, version) / _IMPORTED).exists():
+        return card.verdict
+    elsewhere = f" Where it was trained: {card.verdict}" if card.verdict else ""
+    return f"Imported, and not scored in this study.{elsewhere}"
 
 
 def current_version(study: Study) -> int:
@@ -104,4 +119,9 @@ def import_model(study: Study, source: Path, may_be_current: bool = True) -> int
         if card.token == token:
             return version
     first = may_be_current and study.manifest.current_model is None
-    return add_version(study, lambda folder: copy_model(source, folder), first)
+
+    def save(folder: Path) -> None:
+        copy_model(source, folder)
+        (folder / _IMPORTED).touch()
+
+    return add_version(study, save, first)

@@ -126,7 +126,9 @@ def _history(view: View, seen: list[lesions.Visit]) -> list[QWidget | QHBoxLayou
                 visit.wavelengths, visit.spectrum, pen=pen, name=change["date"] or f"visit {at + 1}"
             )
     cards.addStretch()
-    parts = [text(f"Lesion {seen[0].lesion.name}. Changes are against the first visit."), cards]
+    patient = seen[0].case.patient
+    title = f"Lesion {seen[0].lesion.name}" + (f" of patient {patient}" if patient else "")
+    parts = [text(f"{title}. Changes are against the first visit."), cards]
     if not calibrated:
         parts.append(
             text("Sizes are compared only where the pixel size is known. Set it under Measure.")

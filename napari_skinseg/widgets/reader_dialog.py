@@ -16,10 +16,11 @@ def ask_who(view: View) -> None:
     name.setCompleter(None)
     name.addItems(readers.known_names(study))
     name.lineEdit().setPlaceholderText("Your name")
-    name.setCurrentText(readers.likely_name(study, session.reader))
+    as_lead = session.just_made or readers.lead_is_free(study)
+    name.setCurrentText(readers.likely_name(study, session.reader, as_lead))
     name.lineEdit().selectAll()
     lead = QCheckBox("I lead this study: my outlines are the ones that count")
-    lead.setChecked(session.just_made or readers.lead_is_free(study))
+    lead.setChecked(as_lead)
     blind = QCheckBox("Blind: no suggestions, diagnoses or other people's outlines")
     role = FittedText(2)
 

@@ -1,11 +1,16 @@
 """The Review tab: the model's and other readers' outlines, the consensus, and the evidence."""
 
+from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from qtpy.QtWidgets import QHBoxLayout
 
 from napari_skinseg.editing.commands import SettleTies
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.experiments.results import latest_evaluation
 from napari_skinseg.imaging.classes import LESION, SKIN
+from napari_skinseg.study.folder import Study
 from napari_skinseg.widgets import case_dialogs, experiment_dialogs
 from napari_skinseg.widgets.controls import View, column, refill, row, text
 from napari_skinseg.widgets.fitted_text import FittedText
@@ -22,11 +27,12 @@ class ReviewTab(View):
         super().__init__(bench)
         self.doubtful = self.button(
             "Most doubtful first",
-            "Sort the cases by the model's doubt, and open the first. The keys follow that order",
+            "Sort the cases by the model's doubt, and begin with the unfinished ones",
             lambda: bench.require_study().review_doubtful(),
         )
         self.predicted = FittedText(3)
-        self.agreement = FittedText(3)
+        self.agreement = FittedText(2)
+        self.evaluation = text()
         self.overlay = self.choice(
             OVERLAYS, "What to lay over the case", partial(setattr, bench.settings, "overlay")
         )
@@ -40,11 +46,30 @@ class ReviewTab(View):
             self._consensus_row(),
             text("For the paper"),
             self._evidence_row(),
+            self.evaluation,
         )
         column(self, *parts, margin=4).addStretch()
         self.beside.setMinimumWidth(110)
         self.follow(self._show, bench.case_changed, bench.study_changed)
+        self.follow(self._read_evaluation, bench.study_changed)
         self._show()
+
+    def showEvent(self, event: Any) -> None:
+        super().showEvent(event)
+        self._read_evaluation()
+
+    def _read_evaluation(self) -> None:
+        session = self.bench.session
+        if session is None or session.blind:
+            self.bench.tasks.cancel("evaluation")
+            self.evaluation.clear()
+        elif self.isVisible():
+            read = partial(_last_result, session.study)
+            self.bench.tasks.run("evaluation", read, self._show_evaluation)
+
+    def _show_evaluation(self, words: str) -> None:
+        with suppress(RuntimeError):  # The panel was closed meanwhile.
+            self.evaluation.setText(words)
 
     def _verdict_row(self) -> QHBoxLayout:
         bench = self.bench
@@ -117,3 +142,11 @@ class ReviewTab(View):
     def _compare(self, choice: str) -> None:
         version = None if choice == _ALONE else int(choice.rpartition("v")[2])
         self.bench.require_study().review.compare_with(version)
+
+
+def _last_result(study: Study) -> str:
+    try:
+        evaluation = latest_evaluation(study)
+    except SkinsegError:  # Report says why there is none.
+        return ""
+    return f"Last scored on {evaluation.created[:10]}. {evaluation.message()}"

@@ -4,6 +4,7 @@ from functools import partial
 
 from qtpy.QtWidgets import QCheckBox, QLineEdit
 
+from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.text import counted
 from napari_skinseg.study import packs
 from napari_skinseg.study.folder import Study
@@ -32,12 +33,17 @@ def pack_study(view: View) -> None:
     session.require_sighted("the others' masks, which a pack would show")
     study = session.saved_study()
     annotator = QLineEdit(placeholderText="Who will label in it")
+    blind = QCheckBox("Blind: they see no suggestions or other people's outlines")
     identified = QCheckBox("Keep case names, patient ids and diagnoses")
 
     def start() -> None:
-        wanted = identified.isChecked(), annotator.text().strip() or None
+        name = annotator.text().strip() or None
+        if blind.isChecked() and name is None:
+            raise SkinsegError("Type the name of the person who will label blind.")
         if out := name_new(view, "Name the pack's folder", "pack"):
-            work = partial(packs.pack, study, out, *wanted)
+            work = partial(
+                packs.pack, study, out, identified.isChecked(), name, blind=blind.isChecked()
+            )
             bench.long_task.run(work, lambda _: bench.say(f"The pack is in {out}", result=out))
 
     length = estimates.in_words(estimates.pack_seconds(study))
@@ -45,7 +51,7 @@ def pack_study(view: View) -> None:
         f"A small copy for a colleague, which needs no cubes. {packs.APPROXIMATE} Making it takes"
         f" {length}."
     )
-    view.ask("Pack", [about, annotator, identified], {"Name the pack…": start})
+    view.ask("Pack", [about, annotator, blind, identified], {"Name the pack…": start})
 
 
 def merge_pack(view: View) -> None:

@@ -6,7 +6,6 @@ import pyqtgraph as pg
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHBoxLayout, QWidget
 
-from napari_skinseg.errors import SkinsegError
 from napari_skinseg.experiments.specs import TrainingSpec
 from napari_skinseg.formats.text import counted
 from napari_skinseg.jobs.files import Job
@@ -65,6 +64,7 @@ class TrainTab(View):
         ).addStretch()
         self.follow(self._show_curves, bench.job_changed)
         self.follow(self._show_device, bench.job_changed, bench.study_changed)
+        self.follow(self._describe, bench.job_changed)
         self.follow(self._take_tuned, bench.job_finished)
         self.follow(self._show_models, bench.study_changed)
         self._show_options(DEFAULT_METHOD)
@@ -94,7 +94,7 @@ class TrainTab(View):
         self.plot.setLabel("bottom", "training done (%)")
         self.plot.setXRange(0, 100)
         self.plot.setYRange(0, 1.7)
-        self.plot.addLegend(offset=(-1, 1), labelTextColor="#888888", colCount=2)
+        self.plot.addLegend(offset=(-1, 1), colCount=2)
         self.plot.setToolTip("The error on the training cases, and the Dice on the held-out ones")
         self.loss = self.plot.plot(pen=pg.mkPen("#ff7a1a"), name="training error")
         self.score = self.plot.plot(
@@ -109,15 +109,16 @@ class TrainTab(View):
         return list(METHODS)[self.method.currentIndex()]
 
     def _model_row(self) -> QHBoxLayout:
-        return row(
-            self.button(
-                "Use this one",
-                "Restore this version as the current model",
-                self._restore,
-            ),
-            self.button("Export…", "Copy this version to a folder, for a colleague", self._export),
-            self.button("Import…", "Add a colleague's model as a new version", self._import),
+        self.restore = self.button(
+            "Use this one", "Restore this version as the current model", self._restore
         )
+        self.export = self.button(
+            "Export…", "Copy this version to a folder, for a colleague", self._export
+        )
+        self.bring_in = self.button(
+            "Import…", "Add a colleague's model as a new version", self._import
+        )
+        return row(self.restore, self.export, self.bring_in)
 
     def _changed_options(self) -> dict[str, Any]:
         assert self.options is not None
@@ -179,18 +180,25 @@ class TrainTab(View):
         self._describe()
 
     def _describe(self) -> None:
-        if self.bench.session is None or not self.versions.count():
-            self.about.setText("No model yet. Label a case or two, then press Retrain.")
-        else:
-            card = self.bench.session.modelling.cards[self._chosen()]
+        session = self.bench.session
+        has_model = session is not None and self.versions.currentData() in session.modelling.cards
+        for button in (self.restore, self.export):
+            button.setEnabled(has_model)
+        self.bring_in.setEnabled(session is not None)
+        if session is not None and has_model:
+            version = self._chosen()
+            card = session.modelling.cards[version]
+            verdict = versions.verdict_of(session.study, version, card)
             self.about.setText(
                 f"Trained on {counted(len(card.trained_on), 'case')} for"
-                f" {counted(card.steps, 'step')}. {card.verdict}"
+                f" {counted(card.steps, 'step')}. {verdict}"
             )
+        elif session is not None and session.modelling.is_training:
+            self.about.setText("The first model is being trained.")
+        else:
+            self.about.setText("No model yet. Label a case or two, then press Retrain.")
 
     def _chosen(self) -> int:
-        if not self.versions.count():
-            raise SkinsegError("There is no model yet. Press Retrain.")
         return self.versions.currentData()
 
     def _restore(self) -> None:

@@ -96,6 +96,10 @@ class Modelling:
     def is_busy(self) -> bool:
         return self.job is not None and self.job.state == "running"
 
+    @property
+    def is_training(self) -> bool:
+        return self.job is not None and self.is_busy and self.job.kind == "train"
+
     def reload(self) -> None:
         token = self._token
         self.cards = versions.model_cards(self._study)

@@ -26,10 +26,14 @@ class Readers(BaseModel):
 
 
 class Preferences(BaseModel):
-    """`name` is the last that was given. `studies` goes by a study's id, which a move keeps."""
+    """`name` is the last that was given, and `lead_name` the last that a study's lead gave.
+
+    `studies` goes by a study's id, which a move keeps.
+    """
 
     format: int = _FORMAT
     name: str = ""
+    lead_name: str = ""
     recent: list[str] = []
     retrains_after_approval: bool = False
     studies: dict[str, Readers] = {}
@@ -39,6 +43,16 @@ def load_preferences() -> Preferences:
     with suppress(SkinsegError):
         return read_record(_path(), Preferences, _FORMAT)
     return Preferences()
+
+
+def known_readers(study: Study) -> Readers | None:
+    """Those who have labelled the study on this computer, else the one that a pack was made for."""
+    manifest = study.manifest
+    if readers := load_preferences().studies.get(manifest.id):
+        return readers
+    if (invited := manifest.default_annotator) is None:
+        return None
+    return Readers(last=invited, blind={invited} if manifest.default_blind else set())
 
 
 def recent_studies() -> list[Path]:
@@ -62,11 +76,14 @@ def remember_study(study: Study) -> None:
 def remember_reader(study: Study, annotator: str, blind: bool) -> None:
     """Refuses if it cannot be stored, or the study would reopen as the person before."""
     with _editing() as preferences:
-        readers = preferences.studies.setdefault(study.manifest.id, Readers(last=annotator))
+        readers = known_readers(study) or Readers(last=annotator)
+        preferences.studies[study.manifest.id] = readers
         readers.last = annotator
         readers.blind = readers.blind | {annotator} if blind else readers.blind - {annotator}
         if (name := study.annotator_name(annotator)) != getpass.getuser():
             preferences.name = name
+            if annotator == study.manifest.lead_annotator:
+                preferences.lead_name = name
 
 
 def remember_retraining(after_approval: bool) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from napari_skinseg.study.annotators import rename_annotator
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import CONSENSUS
-from napari_skinseg.workbench.preferences import load_preferences, remember_reader
+from napari_skinseg.workbench.preferences import known_readers, load_preferences, remember_reader
 
 UNNAMED_LEAD = "The lead"
 
@@ -20,17 +20,15 @@ class Reader:
 def remembered_reader(study: Study) -> Reader | None:
     """Whoever last labelled here on this computer. None means that the user must be asked."""
     manifest = study.manifest
-    if readers := load_preferences().studies.get(manifest.id):
+    if readers := known_readers(study):
         return Reader(study.person(readers.last), readers.last in readers.blind)
-    if manifest.default_annotator:
-        return Reader(manifest.default_annotator)
     if manifest.cases and len(study.people) == 1 and all(each.synthetic for each in manifest.cases):
         return Reader(manifest.lead_annotator)
     return None
 
 
 def works_blind(study: Study, name: str) -> bool:
-    readers = load_preferences().studies.get(study.manifest.id)
+    readers = known_readers(study)
     return readers is not None and _annotator(study, name) in readers.blind
 
 
@@ -62,9 +60,12 @@ def _annotator(study: Study, name: str) -> str | None:
     return study.annotator_named(name)
 
 
-def likely_name(study: Study, reader: Reader | None) -> str:
-    """The name to offer. It is not the lead's, or Enter would let anyone edit the truth."""
-    return shown_name(study, reader.annotator) if reader else load_preferences().name
+def likely_name(study: Study, reader: Reader | None, as_lead: bool) -> str:
+    """The name to offer. It comes from this computer, or Enter would let anyone edit the truth."""
+    if reader is not None:
+        return shown_name(study, reader.annotator)
+    preferences = load_preferences()
+    return preferences.lead_name if as_lead else preferences.name
 
 
 def role_of(study: Study, name: str, as_lead: bool) -> str:

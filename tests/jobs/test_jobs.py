@@ -37,7 +37,7 @@ def test_a_job_is_found_again_opens_no_port_and_can_be_cancelled(trained):
     assert process_of(job).net_connections("inet") == []
     found = running_job(skinseg.Study(trained.folder))
     for second in (lambda: launch(trained, ENDLESS), lambda: skinseg.train(trained, ENDLESS)):
-        with pytest.raises(skinseg.SkinsegError, match="already running"):
+        with pytest.raises(skinseg.SkinsegError, match="Training is already running"):
             second()
     found.cancel()
     wait_for(lambda: job.refresh() != "running")

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import (
+    QCheckBox,
     QDialog,
     QLabel,
     QLineEdit,
     QListWidget,
+    QPushButton,
 )
 from superqt import QCollapsible
 
@@ -39,6 +41,7 @@ def test_tidying_in_the_cases_tab_and_comparing_visits(driver, study):
     driver.more("Compare visits…")
     texts = " ".join(each.text() for each in driver.dialog().findChildren(QLabel))
     assert all(f"Area {np.sum(labels_of(study, case) == 3)} px²" in texts for case in tab.model.ids)
+    assert "Lesion mole of patient synthetic-0-003" in texts
     driver.dialog().reject()
     driver.menu("Exclude…")
     driver.press("Exclude", driver.dialog())
@@ -60,6 +63,7 @@ def test_a_job_outlives_the_panel_and_can_be_cancelled(driver, study):
     places = [(each.mapTo(driver.panel, QPoint()), each.size()) for each in buttons]
     driver.key("R")
     assert bar.cancel.isVisible()
+    assert driver.panel.train_tab.about.text() == "The first model is being trained."
     assert [(each.mapTo(driver.panel, QPoint()), each.size()) for each in buttons] == places
     driver.bench.close_study()
     driver.menu("Open study…", study.folder)
@@ -112,6 +116,8 @@ def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path
     driver.key("D")
     driver.drag((9, 9), (9, 19))
     driver.menu("Open study…", study.folder)
+    driver.panel.tabs.setCurrentIndex(2)
+    driver.until(lambda: "Lesion Dice" in driver.panel.review_tab.evaluation.text())
     driver.menu("Merge a pack…", tmp_path / "pack")
     assert "took the mask of visitor" in driver.message
 
@@ -123,3 +129,34 @@ def test_a_blind_reader_cannot_export_or_pack_the_others_masks(driver, study):
         driver.menu(entry)
         assert driver.message.startswith("Blind hides")
         assert refused in driver.message
+
+
+def test_a_pack_can_be_made_blind(driver, study, tmp_path):
+    driver.menu("Open study…", study.folder)
+    driver.menu("Pack…", tmp_path / "pack")
+    driver.dialog().findChild(QCheckBox).setChecked(True)
+    driver.press("Name the pack…", driver.dialog())
+    driver.dialog().findChild(QLineEdit).setText("Eva")
+    driver.press("Name the pack…", driver.dialog())
+    driver.menu("Open study…", tmp_path / "pack")
+    assert (driver.panel.reader.text(), driver.legend) == ("Eva, blind", ["True colour"])
+
+
+def test_with_no_study_the_bands_pages_offer_nothing(driver):
+    tab = driver.panel.bands_tab
+    pages = (tab.regions, tab.groups, tab.maps, tab.prepare, tab.camera)
+    buttons = [each for page in pages for each in page.findChildren(QPushButton)]
+    assert [each.text() for each in buttons if each.isEnabled()] == []
+
+
+def test_an_imported_models_score_is_not_taken_for_this_studys(driver, study, trained, tmp_path):
+    driver.menu("Open study…", study.folder)
+    driver.answers += [tmp_path, versions.model_folder(trained, 1)]
+    driver.panel.train_tab.bring_in.click()  # Showing the tab would load torch.
+    driver.settle()
+    assert "is not a model's folder" in driver.message
+    driver.panel.train_tab.bring_in.click()
+    driver.settle()
+    assert "Imported, and not scored in this study" in driver.panel.train_tab.about.text()
+    driver.menu("Open study…", trained.folder)
+    assert "Imported" not in driver.panel.train_tab.about.text()

@@ -3,6 +3,8 @@ import pytest
 
 import napari_skinseg as skinseg
 from napari_skinseg.study.annotations import save_annotation
+from napari_skinseg.study.records import Lesion
+from napari_skinseg.workbench.guidance import case_facts
 from tests.making import blob, drawn
 
 
@@ -81,3 +83,15 @@ def test_a_cube_changed_in_one_value_is_taken_off_the_screen(study, new_user):
         stream.write(b"\x01\x02")
     user = new_user(study)
     assert (user.bench.case, "values have changed" in user.bench.message.text) == (None, True)
+
+
+def test_the_facts_line_is_short_for_many_lesions_and_long_file_names(study, new_user):
+    calibrated = {"calibration": "white WHITEREF_2027_703.hdr, dark DARKREF_2027_703.hdr"}
+    study.update_case(
+        "sample_011",
+        patient="P1",
+        lesions=[Lesion(diagnosis=each) for each in ["nevus"] * 12 + ["melanoma"]],
+        recording=study.case("sample_011").recording.model_copy(update=calibrated),
+    )
+    facts = case_facts(new_user(study).bench)
+    assert facts == "Patient P1 · nevus (12), melanoma · reflectance · synthetic"

@@ -51,8 +51,9 @@ class CameraPage(View):
             "Train on the chosen bands", "A new model that sees no other band", self._train
         )
         column(self, *rows, self.words, self.train).addStretch()
-        self.follow(self._show, bench.study_plots.changed)
+        self.follow(self._show, bench.study_plots.changed, bench.study_changed)
         self.follow(self._take_job, bench.job_finished)
+        self._show()
 
     def show_result(self, kind: str | None = None) -> None:
         self._kind = kind or self._kind
@@ -69,6 +70,7 @@ class CameraPage(View):
 
     def _show(self) -> None:
         shown = self.bench.study_plots.plot
+        self.setEnabled(self.bench.session is not None)
         self.words.setText(shown.words if shown else "")
         is_usable = bool(shown and shown.chart.curves and not shown.is_outdated)
         self.train.setVisible(self._kind == "bands" and is_usable)

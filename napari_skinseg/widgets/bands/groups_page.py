@@ -1,6 +1,6 @@
 """The study's spectra by group, and the wavelengths at which two groups differ."""
 
-from qtpy.QtWidgets import QComboBox
+from qtpy.QtWidgets import QComboBox, QFormLayout
 
 from napari_skinseg.experiments.spectral.observations import GROUPINGS, groupings
 from napari_skinseg.imaging.classes import NAMES
@@ -34,11 +34,14 @@ class GroupsPage(View):
             lambda: self._plot(self._pair()),
             checkable=True,
         )
-        self.words = FittedText(6)
+        self.words = FittedText(5)
         which = row(self.of, text("by", wrap=False), self.by, stretch=0)
-        pair = row(self.first, text("against", wrap=False), self.second, stretch=0)
-        for line in (which, pair):
-            line.setStretch(2, 1)
+        which.setStretch(2, 1)
+        pair = QFormLayout()  # A row each, as diagnoses have long names.
+        pair.setSpacing(3)
+        pair.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        pair.addRow("Compare", self.first)
+        pair.addRow("against", self.second)
         options = row(self.minus_skin, StatisticChoice(bench), stretch=0)
         kinds = row(self.spectra, self.compare, stretch=1)
         column(self, which, options, pair, kinds, self.words).addStretch()
@@ -71,6 +74,7 @@ class GroupsPage(View):
         plots = self.bench.study_plots
         request = plots.request
         shown = plots.plot
+        self.setEnabled(session is not None)
         if shown is not None or not self.by.count():
             refill(self.by, groupings(session.study) if session else GROUPINGS, request.by)
         whole = request.by in ("class", "region")

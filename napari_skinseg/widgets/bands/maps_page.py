@@ -39,12 +39,15 @@ class MapsPage(View):
         self._maps: list[IndexMap] = []
         self.edit = self.button("Edit…", "Start from this map's expression", self._edit_chosen)
         self.delete = self.button("Delete", "Delete this map of your own", self._delete)
-        new = self.button("New map…", "From an expression", partial(self._edit, "", EXAMPLE))
-        results = (
-            self.button("Measure…", "Each lesion's mean of each map", partial(measure, self)),
-            self.button("Save the view…", "As a figure, or as numbers", partial(save_view, self)),
+        self.new = self.button("New map…", "From an expression", partial(self._edit, "", EXAMPLE))
+        self.measure = self.button(
+            "Measure…", "Each lesion's mean of each map", partial(measure, self)
         )
-        column(self, self.list, self.about, row(new, self.edit, self.delete), row(*results))
+        self.save = self.button(
+            "Save the view…", "As a figure, or as numbers", partial(save_view, self)
+        )
+        editing = row(self.new, self.edit, self.delete)
+        column(self, self.list, self.about, editing, row(self.measure, self.save))
         self.follow(self._show, bench.study_changed, bench.cube_display.changed)
         self._show()
 
@@ -63,6 +66,9 @@ class MapsPage(View):
         display = self.bench.cube_display
         session = self.bench.session
         maps = maps_of(session.study if session else None, display.index)
+        self.measure.setEnabled(self.bench.case is not None)
+        for button in (self.new, self.save):
+            button.setEnabled(display.session is not None)
         if maps != self._maps:
             self._maps = maps
             self.list.clear()

@@ -53,15 +53,15 @@ class RegionsPage(View):
             self.pin,
             self.button("Delete", "Delete the chosen picks and regions", self._delete),
         )
-        more = (
-            self.button("References…", "Spectra from a file", partial(manage_library, self)),
-            self.button("Export picks…", "Save the values as read, as CSV", self._export),
+        self.references = self.button(
+            "References…", "Spectra from a file", partial(manage_library, self)
         )
+        self.export = self.button("Export picks…", "Save the values as read, as CSV", self._export)
         self.statistic = StatisticChoice(bench)
         top = row(self.help, self.statistic, stretch=0)
-        column(self, top, self.list, row(*self._editing), row(*more))
+        column(self, top, self.list, row(*self._editing), row(self.references, self.export))
         self.follow(self._show, bench.regions.changed)
-        self.follow(self._show_help, bench.tools.changed, bench.case_changed)
+        self.follow(self._show_help, bench.tools.changed, bench.case_changed, bench.study_changed)
         self._show()
         self._show_help()
 
@@ -92,6 +92,8 @@ class RegionsPage(View):
         )
 
     def _show_help(self) -> None:
+        self.references.setEnabled(self.bench.session is not None)
+        self.export.setEnabled(self.bench.spectra.cube is not None)
         if self.bench.spectra.cube is None:
             self.help.setText("Open a hyperspectral cube. A photograph has no spectrum.")
         elif self.bench.tools.draws_regions:
