@@ -89,6 +89,7 @@ act("key", "c")
 frame(1200, "label")
 for key in ("y", "F4"):
     act("key", key)
+    wait(0.6)  # Y approves only what has been on screen for a moment.
     frame(900)
 point_at(np.argwhere(truths[11] == 3).mean(0))
 act("click", 1)
@@ -98,6 +99,7 @@ border = borders_of(bench.case.state.on_screen.labels)[0].points
 drag(*np.linspace(border[0], border[0] + (border[0] - border.mean(0)) / 3, 5))
 for key in ("ctrl+z", "F1", "y", "r"):
     act("key", key)
+    wait(0.6)  # Y approves only what has been on screen for a moment.
     frame(600)
 panel.tabs.setCurrentIndex(TRAIN)
 modelling = bench.session.modelling

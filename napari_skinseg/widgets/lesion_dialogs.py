@@ -109,7 +109,7 @@ def _history(view: View, seen: list[lesions.Visit]) -> list[QWidget | QHBoxLayou
     plot = Plot(view.bench.viewer)
     plot.addLegend(offset=(1, 1))
     plot.setLabel("bottom", "wavelength (nm)")
-    plot.setMinimumHeight(180)
+    plot.setFixedHeight(180)
     # At one scale, so that growth can be seen.
     calibrated = all(each.case.pixel_mm for each in seen)
     widths = [max(each.outline.shape) * ((calibrated and each.case.pixel_mm) or 1) for each in seen]

@@ -149,4 +149,4 @@ def _last_result(study: Study) -> str:
         evaluation = latest_evaluation(study)
     except SkinsegError:  # Report says why there is none.
         return ""
-    return f"Last scored on {evaluation.created[:10]}. {evaluation.message()}"
+    return f"Last scored on {evaluation.created[:10]}.\n{evaluation.message()}"

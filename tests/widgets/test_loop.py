@@ -96,10 +96,12 @@ def test_clicks_measuring_history_and_export(driver, study, tmp_path):
     zoom = driver.viewer.scene.camera.zoom
     assert length / zoom == pytest.approx(2 * float(words.removesuffix(" mm")), rel=0.03)
 
+    versions_before = len(study.mask_versions(CASE, "sample"))
     driver.key("G")
     driver.drag((ROW, COLUMN))
     driver.more("History…")
-    driver.dialog().findChild(QListWidget).setCurrentRow(1)
+    listing = driver.dialog().findChild(QListWidget)
+    listing.setCurrentRow(listing.count() - versions_before)  # A stroke may be saved twice.
     assert np.array_equal(driver.bench.case.comparisons.earlier_version.labels, accepted)
     driver.press("Restore", driver.dialog())
     driver.look()

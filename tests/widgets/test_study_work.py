@@ -160,3 +160,18 @@ def test_an_imported_models_score_is_not_taken_for_this_studys(driver, study, tr
     assert "Imported, and not scored in this study" in driver.panel.train_tab.about.text()
     driver.menu("Open study…", trained.folder)
     assert "Imported" not in driver.panel.train_tab.about.text()
+
+
+def test_group_names_have_room_and_legends_follow_the_theme(driver, study):
+    driver.menu("Open study…", study.folder)
+    driver.panel.tabs.setCurrentIndex(4)
+    driver.press("Groups")
+    groups = driver.panel.bands_tab.groups
+    needed = groups.fontMetrics().horizontalAdvance("basal cell carcinoma") + 30
+    assert min(groups.first.width(), groups.second.width()) > needed
+    plot = driver.panel.train_tab.plot
+    for theme in ("dark", "light"):
+        driver.viewer.theme = theme
+        driver.settle()
+        colours = {label.opts["color"] for _, label in plot.getPlotItem().legend.items}
+        assert colours == {plot.getAxis("left").textPen().color().name()}
