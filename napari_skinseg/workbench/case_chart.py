@@ -15,7 +15,7 @@ from napari_skinseg.imaging.classes import LESION, SKIN, class_colour
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.sampling import polygon_spectra, sample_spectra
 from napari_skinseg.scoring.plot_settings import PlotSettings, skin_spectrum
-from napari_skinseg.scoring.separation import separation
+from napari_skinseg.scoring.separation import lit_like, separation
 from napari_skinseg.scoring.summaries import SPREADS, summarise
 from napari_skinseg.study.annotations import approved_version
 from napari_skinseg.study.cubes import open_case
@@ -81,9 +81,21 @@ class CaseChart:
             lines += curves.reference_curves(
                 inputs.references, cube.wavelengths, cube.scale, settings, self.skin
             )
-        marked = curves.shaded(axis, _furthest_apart(prepared, len(axis)), settings.preparation)
+        marked = self._furthest_apart(prepared, settings)
         caption = curves.sentences(*problems, _caption(inputs, bool(lines), bool(marked)))
         return Chart(lines, *labels, caption, marked)
+
+    def _furthest_apart(
+        self, prepared: dict[int, np.ndarray], settings: PlotSettings
+    ) -> list[tuple[float, float]]:
+        """The ranges of wavelengths in which the lesion differs most from its skin."""
+        if LESION not in prepared or SKIN not in prepared:
+            return []
+        relit = lit_like(self._samples[LESION], self._samples[SKIN])
+        lesion = settings.prepared(relit.T, self._wavelengths, self.skin)
+        gaps = separation(np.nan_to_num(lesion.T), np.nan_to_num(prepared[SKIN].T))
+        chosen = (gaps >= max(0.5, np.percentile(gaps, 75))) & (gaps >= 0.7 * gaps.max())
+        return curves.shaded(settings.axis(self._wavelengths), chosen, settings.preparation)
 
     def _sample(self, inputs: ChartInputs) -> None:
         if inputs.labels is not None and inputs.labels is not self._labels:
@@ -133,13 +145,6 @@ class CaseChart:
         version = approved_version(self._study, case) if settings.preparation.own_skin else None
         samples = version and case_samples(self._study, case, version)
         return cube, skin_spectrum(samples.of_class(SKIN)) if samples else None
-
-
-def _furthest_apart(prepared: dict[int, np.ndarray], bands: int) -> np.ndarray:
-    if LESION not in prepared or SKIN not in prepared:
-        return np.zeros(bands, bool)
-    gaps = separation(*(np.nan_to_num(prepared[value].T) for value in (LESION, SKIN)))
-    return (gaps >= max(0.5, np.percentile(gaps, 75))) & (gaps >= 0.7 * gaps.max())
 
 
 def _caption(inputs: ChartInputs, has_curves: bool, is_marked: bool) -> str:
