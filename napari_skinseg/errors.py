@@ -12,6 +12,7 @@ IN_USE = "it is open in another program, such as Excel, an antivirus or OneDrive
 # The words of torch on Linux, Windows and GPUs, of OpenCV, of ONNX Runtime and of C++.
 _NO_MEMORY = re.compile(
     r"allocate memory|not enough memory|out of memory|insufficient memory|bad.alloc"
+    r"|could not create a primitive$"  # oneDNN, which runs torch's convolutions.
     r"|WinError 1455",  # The paging file is too small, in the user's language.
     re.IGNORECASE,
 )

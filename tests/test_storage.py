@@ -126,6 +126,7 @@ def test_a_pack_goes_into_an_empty_folder(study, tmp_path, refuse, is_held):
         OSError("[WinError 1455] Die Auslagerungsdatei ist zu klein"),
         RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 9 bytes"),
         RuntimeError("DefaultCPUAllocator: not enough memory: you tried to allocate 9 bytes."),
+        RuntimeError("could not create a primitive"),
         RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB"),
         RuntimeError("MPS backend out of memory"),
         Exception("(-4:Insufficient memory) Failed to allocate 9 bytes"),

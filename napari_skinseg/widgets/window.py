@@ -1,5 +1,6 @@
 """napari's window with the panel in it."""
 
+import gc
 import sys
 import warnings
 from pathlib import Path
@@ -55,6 +56,8 @@ def open_window(path: Path | None, welcome: bool = False) -> tuple[napari.Viewer
     for widget in panel.window().findChildren(QWidget):
         if widget.acceptDrops() and not isinstance(widget, QLineEdit):
             widget.installEventFilter(drops)
+    # napari collects garbage whenever a layer goes, and all of this stays until the program ends.
+    gc.freeze()
     if path is not None:
         panel.study_menu.drop([path.absolute()])
     elif not welcome:

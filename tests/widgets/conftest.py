@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from qtpy.QtWidgets import QFileDialog
 
@@ -13,6 +15,9 @@ def driver(make_napari_viewer_proxy, qtbot, monkeypatch, tmp_path):
     """
     # Loading torch ahead in two processes would double each test's time. The Train tab still does.
     monkeypatch.setattr(job_bar, "_WARM_UP_MS", 3_600_000)
+    # napari collects garbage for each layer that it removes, which takes a second beside torch.
+    gc.collect()
+    gc.freeze()
     viewer = make_napari_viewer_proxy(show=True)
     driver = Driver(viewer, qtbot)
 
