@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+import pandas as pd
 
 # About how many characters fit across a page, at the normal size and at the size of a footnote.
 _NORMAL_LINE = 80
@@ -57,7 +58,7 @@ def tabular(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
         # With more columns than can fit, wrapped cells would print over each other.
         if least.sum() <= _SMALL_LINE:
             return _wrapped(header, stacked, least)
-    return _environment("l" * len(header), header, rows, cell_start="")
+    return _environment("l" * len(header), header, rows, _escaped)
 
 
 def _widths(rows: Sequence[Sequence[str]], separator: str) -> np.ndarray:
@@ -73,23 +74,20 @@ def _wrapped(header: Sequence[str], rows: Sequence[Sequence[str]], least: np.nda
     widths = next(each for each in options if each.sum() <= _SMALL_LINE)
     shares = 0.99 * widths / widths.sum()
     layout = "".join(f"p{{\\dimexpr{share:.3f}\\linewidth-2\\tabcolsep}}" for share in shares)
-    table = _environment(layout, header, rows, cell_start=r"\raggedright ")
+    table = _environment(layout, header, rows, _ragged)
     return f"{{\\footnotesize\\setlength{{\\tabcolsep}}{{3pt}}%\n{table}}}\n"
 
 
 def _environment(
-    layout: str, header: Sequence[str], rows: Sequence[Sequence[str]], cell_start: str
+    layout: str, header: Sequence[str], rows: Sequence[Sequence[str]], cell: Callable[[str], str]
 ) -> str:
-    # \raggedright takes over the usual line break.
-    row_end = r" \tabularnewline" if cell_start else r" \\"
+    table = pd.DataFrame(rows, columns=[cell(text) for text in header]).map(cell)
+    return str(table.to_latex(index=False, column_format=layout)).rstrip() + "%\n"
 
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(cell_start + _escaped(cell) for cell in cells) + row_end
 
-    lines = [f"\\begin{{tabular}}{{{layout}}}", r"\toprule", line(header), r"\midrule"]
-    lines += map(line, rows)
-    lines += [r"\bottomrule", r"\end{tabular}%"]
-    return "\n".join(lines) + "\n"
+def _ragged(text: str) -> str:
+    # The box keeps \raggedright from taking over the line break that ends a row.
+    return f"\\parbox[t]{{\\linewidth}}{{\\raggedright {_escaped(text)}\\strut}}"
 
 
 def _escaped(text: str) -> str:
