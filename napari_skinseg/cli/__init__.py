@@ -3,9 +3,11 @@
 import io
 import os
 import sys
+from typing import Annotated
 
 import typer
 
+from napari_skinseg import __version__
 from napari_skinseg.cli import (
     adding,
     evaluating,
@@ -47,6 +49,15 @@ for command in (
     studies.merge,
 ):
     app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Show the release and exit.")] = False,
+) -> None:
+    if version:
+        print(f"napari-skinseg {__version__}")
+        raise typer.Exit
 
 
 def main() -> None:
