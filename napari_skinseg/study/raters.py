@@ -127,8 +127,9 @@ def _majority(masks: Sequence[np.ndarray], classes: Collection[int]) -> np.ndarr
         tallies[added] = marked + (marked > 0) * np.sum(silent == NOT_LESION, 0, np.uint8)
     tally = np.stack(list(tallies.values()))
     most = tally.max(0)
-    labels = np.array(list(tallies), np.uint8)[tally.argmax(0)]
-    labels[np.sum(tally == most, 0, np.uint8) > 1] = UNLABELLED
+    winning = tally == most
+    labels = np.select(list(winning), [np.uint8(label) for label in tallies], np.uint8(UNLABELLED))
+    labels[np.sum(winning, 0, np.uint8) > 1] = UNLABELLED
     labels[most == 0] = IGNORE
     labels[(labels == NOT_LESION) & (skin > background)] = SKIN
     labels[(labels == NOT_LESION) & (background > skin)] = BACKGROUND
