@@ -28,7 +28,7 @@ TOOLS = {
     tools.LASSO: ToolHelp("L", "Redraw a part of the outline, or draw all round a lesion."),
     tools.BRUSH: ToolHelp("P", "Paint with the chosen class."),
     tools.ERASE: ToolHelp("E", "Turn lesion back into skin, or take a stroke away."),
-    tools.SPECTRUM: ToolHelp("K", "Click a pixel to plot it. Press K to drag round a region too."),
+    tools.SPECTRUM: ToolHelp("K", "Click a pixel, or drag round a region, to plot its spectrum."),
     tools.FILL: ToolHelp("F", "Click a region to give all of it the chosen class."),
     tools.POLYGON: ToolHelp("3", "Click the corners, then double-click or press Enter."),
 }

@@ -25,6 +25,7 @@ _SWITCHES = {
     "follow_strokes": "Suggest an outline after each stroke",
     "from_prediction": "Start from the model's outline",
 }
+_WHILE_A_DRAG_PANS = "Click a pixel to plot it. Press K to drag round a region too."
 
 
 class LabelTab(View):
@@ -173,7 +174,9 @@ class LabelTab(View):
                 usable is not None and (name != tools.CLICK or bool(case and case.assisted))
             )
             button.setChecked(name == tool and usable is not None)
-        self.tool_help.setText(TOOLS[tool].use if case or bench.spectra.cube else "")
+        pans = tool == tools.SPECTRUM and not bench.tools.draws_regions
+        advice = _WHILE_A_DRAG_PANS if pans else TOOLS[tool].use
+        self.tool_help.setText(advice if case or bench.spectra.cube else "")
         self._show_tool_options(tool)
         self._show_distance()
         for button in (self.undo, self.redo, self.more):

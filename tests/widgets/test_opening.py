@@ -14,6 +14,9 @@ def test_a_dropped_cube_shows_wavelengths_and_spectra(driver, tmp_path):
     driver.settle()
     assert [layer.name for layer in driver.viewer.layers] == ["bands", "true colour"]
     driver.drag((3, 4))
+    assert "Press K" in driver.panel.label_tab.tool_help.text()
+    driver.key("K")
+    assert "Press K" not in driver.panel.label_tab.tool_help.text()
     driver.panel.spectrum.mark.setValue(758)
     driver.panel.spectrum.mark.sigDragged.emit(driver.panel.spectrum.mark)
     assert (driver.viewer.dims.current_step[0], driver.legend) == (
