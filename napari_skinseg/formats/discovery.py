@@ -44,12 +44,12 @@ class Found:
             self.passed_over.setdefault(reason, []).extend(paths)
 
 
-@remembering()
 def as_paths(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[Path]:
     """One path or several. Taken letter by letter, one would stand for the whole disk, "/"."""
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
 
 
+@remembering()
 def discover(paths: Iterable[Path], mask_folder: Path | None = None) -> Found:
     """Everything under `paths`, each cube once. With `mask_folder`, only its masks count."""
     found = Found()
