@@ -34,11 +34,16 @@ class State:
     awaiting: bool = False
 
     @property
+    def shown(self) -> Annotation:
+        """The suggestion if there is one, else the mask. Commands must use `on_screen`."""
+        return self.suggestion.annotation if self.suggestion else self.annotation
+
+    @property
     def on_screen(self) -> Annotation:
-        """The suggestion if there is one, else the mask. Refused while that is about to change."""
+        """What is `shown`. Refused while that is about to change."""
         if self.awaiting or (self.suggestion and self.suggestion.revision != self.revision):
             raise StaleSuggestionError
-        return self.suggestion.annotation if self.suggestion else self.annotation
+        return self.shown
 
 
 class Command(Protocol):

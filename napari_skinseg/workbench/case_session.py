@@ -119,8 +119,7 @@ class CaseSession:
         """Whether "no lesion" is only an interim answer, which must not become the truth."""
         if self._model_deadline is None:
             return False
-        suggestion = self.state.suggestion
-        shown = suggestion.annotation if suggestion else self.state.annotation
+        shown = self.state.shown
         was_accepted = bool(shown.models) and not shown.approved
         return (self.is_interim or was_accepted) and LESION not in shown.labels.values
 

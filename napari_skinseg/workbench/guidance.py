@@ -27,7 +27,7 @@ def next_step(bench: Workbench) -> str:
         return "Say who is labelling." if session.reader is None else "Choose a case under Cases."
     mask = case.state.annotation
     suggestion = case.state.suggestion
-    shown = suggestion.annotation if suggestion else mask
+    shown = case.state.shown
     if suggestion and suggestion.kind == "preview":
         return "Press A to keep this change, or Esc to drop it."
     if mask.has_ties:

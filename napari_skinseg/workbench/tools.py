@@ -68,8 +68,7 @@ class Tools:
         """The user's choice if it can work here, else the one that suits the case."""
         if self._case is None or self._cube is None:
             return SPECTRUM
-        state = self._case.state
-        shown = state.suggestion.annotation if state.suggestion else state.annotation
+        shown = self._case.state.shown
         photograph = self._cube.cube.scale == "photograph"
         outlined = LESION in shown.labels.values
         usable = {BORDER: outlined, SPECTRUM: not photograph, CLICK: self._case.assisted}
