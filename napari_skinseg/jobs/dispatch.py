@@ -75,13 +75,16 @@ def _run_fits(
     """The experiments of many fits, which a cluster can share."""
     from napari_skinseg.evaluation.cross_validation import band_curve, evaluate
     from napari_skinseg.evaluation.tuning import tune
+    from napari_skinseg.methods.devices import device_notice
 
     with executor_at(spec.scheduler) as executor:
         if isinstance(spec, specs.EvaluationSpec):
             evaluation = evaluate(study, spec, executor, on_progress)
-            return evaluation.message(), evaluation.summary()
-        if isinstance(spec, specs.BandCurveSpec):
+            message, result = evaluation.message(), evaluation.summary()
+        elif isinstance(spec, specs.BandCurveSpec):
             curve = band_curve(study, spec, executor, on_progress)
-            return curve.message(), curve.summary()
-        tuned = tune(study, spec, executor, on_progress)
-        return tuned.message, asdict(tuned)
+            message, result = curve.message(), curve.summary()
+        else:
+            tuned = tune(study, spec, executor, on_progress)
+            message, result = tuned.message, asdict(tuned)
+    return f"{message}\n{device_notice()}".rstrip(), result

@@ -3,9 +3,9 @@
 import os
 import shutil
 import sys
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -21,36 +21,45 @@ if "vispy" in sys.modules:
     sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
 
 
-class DeviceChoice(NamedTuple):
-    """The device to train on. If a graphics card is not used, `notice` says why."""
-
-    device: torch.device
-    notice: str = ""
+# Why each graphics card was given up, by its name. It is not tried again in this process.
+_failures: dict[str, str] = {}
 
 
 def device() -> torch.device:
-    return choose_device(os.environ.get("SKINSEG_DEVICE")).device
+    """The stated device, else CUDA or Apple's GPU if present. If that has failed, the processor."""
+    name = _wanted_device()
+    _try_out(name)
+    return torch.device("cpu" if name in _failures else name)
 
 
 def device_notice() -> str:
-    return choose_device(os.environ.get("SKINSEG_DEVICE")).notice
+    """Why a graphics card is not used, or nothing."""
+    return _failures.get(_wanted_device()) or _unused_card()
+
+
+def with_fallback[Result](work: Callable[[], Result]) -> Result:
+    """Call `work`. If it fails on a graphics card, call it again on the processor."""
+    if device().type != "cpu":
+        with _given_up_if_it_fails(_wanted_device()):
+            return work()
+    return work()
+
+
+@contextmanager
+def _given_up_if_it_fails(name: str) -> Iterator[None]:
+    try:
+        yield
+    # Out of memory or a missing operator; a type that MPS lacks; a build without that device.
+    except (RuntimeError, TypeError, AssertionError, ImportError) as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        _failures[name] = f"The graphics card '{name}' failed, so the processor took over: {cause}."
 
 
 @cache
-def choose_device(stated: str | None) -> DeviceChoice:
-    """The stated device, else CUDA or Apple's GPU if present. If that fails, the processor."""
-    name = stated or _graphics_device()
-    if name is None:
-        return DeviceChoice(torch.device("cpu"), _unused_card())
-    try:
-        # A card that this build has no kernels for fails only when one is run.
-        nn.functional.conv2d(*torch.ones(2, 1, 1, 3, 3, device=name)).add(1).tolist()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        return DeviceChoice(
-            torch.device("cpu"), f"PyTorch cannot use the device '{name}': {cause}."
-        )
-    return DeviceChoice(torch.device(name))
+def _try_out(name: str) -> None:
+    """Run one kernel, so that a process which only predicts never picks a card that cannot."""
+    with _given_up_if_it_fails(name):
+        nn.functional.conv2d(*torch.ones(2, 1, 1, 3, 3, device=name)).add(1)
 
 
 def describe_device() -> str:
@@ -110,14 +119,19 @@ def mixed_precision(wanted: bool) -> AbstractContextManager[object]:
     )
 
 
-def _graphics_device() -> str | None:
+def _wanted_device() -> str:
+    return os.environ.get("SKINSEG_DEVICE") or _best_device()
+
+
+@cache
+def _best_device() -> str:
     if torch.cuda.is_available():
         return "cuda"
-    return "mps" if torch.backends.mps.is_available() else None
+    return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 def _unused_card() -> str:
-    if torch.version.cuda is not None or not shutil.which("nvidia-smi"):
+    if os.environ.get("SKINSEG_DEVICE") or torch.version.cuda or not shutil.which("nvidia-smi"):
         return ""
     return (
         "This computer has an NVIDIA card, which the installed PyTorch cannot use. To use it, close"

@@ -9,9 +9,9 @@ import torch
 
 from napari_skinseg.formats.model_cards import ModelCard, ModelSpec, SeenCases
 from napari_skinseg.imaging.threads import within_thread_limit
-from napari_skinseg.methods.contract import Budget, Fit
-from napari_skinseg.methods.devices import describe_device
-from napari_skinseg.methods.lesion_types import fit_lesion_types
+from napari_skinseg.methods.contract import Budget, Effort, Fit, Segmenter
+from napari_skinseg.methods.devices import describe_device, with_fallback
+from napari_skinseg.methods.lesion_types import LesionTypes, fit_lesion_types
 from napari_skinseg.methods.model import Model
 from napari_skinseg.methods.registry import find_method
 
@@ -22,15 +22,23 @@ _FIT_LOCK = threading.Lock()
 def fit_model(
     spec: ModelSpec, fit: Fit, risk_order: Sequence[str] = (), start: Model | None = None
 ) -> Model:
-    """Train the model that `spec` describes, from its usual beginning or on from `start`."""
-    segmenter = find_method(spec.method).segmenter(spec)
-    options = segmenter.options
-    with seeded(fit.budget):
-        if start is not None:
-            earlier = start.segmenter
-            segmenter.restore(earlier.layout.model_dump(by_alias=True), earlier.arrays())
-        effort = segmenter.fit(fit)
-        types = None if segmenter.types else fit_lesion_types(fit, spec, options)
+    """Train the model that `spec` describes, from its usual beginning or on from `start`.
+
+    If a graphics card fails, the fit begins again on the processor.
+    """
+    # Read now, as a card that has failed may not give them back.
+    stored = start and (start.segmenter.layout.model_dump(by_alias=True), start.segmenter.arrays())
+
+    def train() -> tuple[Segmenter, Effort, LesionTypes | None]:
+        segmenter = find_method(spec.method).segmenter(spec)
+        with seeded(fit.budget):
+            if stored:
+                segmenter.restore(*stored)
+            effort = segmenter.fit(fit)
+            types = None if segmenter.types else fit_lesion_types(fit, spec, segmenter.options)
+        return segmenter, effort, types
+
+    segmenter, effort, types = with_fallback(train)
     fingerprints = {example.fingerprint for example in fit.examples}
     seen = start.card.seen_cases if start else SeenCases()
     seen.trained_on = sorted({*fingerprints, *seen.trained_on})
@@ -42,7 +50,7 @@ def fit_model(
         seed=fit.budget.seed,
         parameters=segmenter.parameters,
         synthetic=any(example.synthetic for example in fit.examples),
-        from_starter=options.starts_from_starter,
+        from_starter=segmenter.options.starts_from_starter,
         started_from=start.card.token if start else None,
     )
     return Model(card, segmenter, types, list(risk_order))

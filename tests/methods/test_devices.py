@@ -32,9 +32,7 @@ def test_a_step_stays_on_the_device_and_reads_nothing_back(method, options, monk
         losses[-1].backward()
         return Effort()
 
-    monkeypatch.setattr(
-        devices, "choose_device", lambda _: devices.DeviceChoice(torch.device("meta"))
-    )
+    monkeypatch.setenv("SKINSEG_DEVICE", "meta")
     monkeypatch.setattr(trainer, "optimise", one_step)
     fit = Fit(examples_of(map(photographed, range(2))), Budget(steps=1))
     segmenter = METHODS[method].segmenter(model_spec(method, options, fit, NAMES))
@@ -44,11 +42,17 @@ def test_a_step_stays_on_the_device_and_reads_nothing_back(method, options, monk
     assert [loss.device.type for loss in losses] == ["meta"]
 
 
-def test_a_device_that_does_not_work_gives_way_to_the_processor(study, monkeypatch):
-    monkeypatch.setenv("SKINSEG_DEVICE", "cuda:99")
-    result = skinseg.train(study, skinseg.TrainingSpec(steps=1, all=True))
-    assert result.current
-    assert "cannot use the device 'cuda:99'" in result.message
+@pytest.mark.parametrize(("name", "at_first"), [("cuda:99", "cpu"), ("meta:1", "meta")])
+def test_a_device_that_fails_gives_way_to_the_processor(study, monkeypatch, name, at_first):
+    """One fails at once. The other holds no values, so it fails when the fit reads one back."""
+    spec = skinseg.TrainingSpec(method="sgn1", steps=2, all=True, options={"lesion_types": False})
+    monkeypatch.setenv("SKINSEG_DEVICE", name)
+    assert devices.device().type == at_first
+    assert f"'{name}' failed, so the processor took over" in skinseg.train(study, spec).message
+    monkeypatch.setenv("SKINSEG_DEVICE", "cpu")
+    assert "failed" not in skinseg.train(study, spec).message
+    after_failure, plain = study.folder.glob("models/*/weights.safetensors")
+    assert after_failure.read_bytes() == plain.read_bytes()
 
 
 @pytest.mark.parametrize(
