@@ -40,6 +40,18 @@ def open_case(study: Study, case: Case, thorough: bool = True) -> Cube:
             f"The file of case {case.name} is missing from {recording.paths[0]}. Connect its"
             " drive, or if it has moved, use Relink in the panel or 'skinseg relink'."
         )
+    cube = open_with(path, reading_of(case, path))
+    if cube.key != recording.key:
+        _check_unchanged(case, cube)
+        if thorough:
+            verify_values(study, case, cube)
+    # The recorded scale spares a look at the pixels, which may mean unpacking them all.
+    return replace(cube, stated_scale=cube.stated_scale or recording.scale)
+
+
+def reading_of(case: Case, path: Path) -> Reading:
+    """The options with which a case's file, found at `path`, gives the labelled values."""
+    recording = case.recording
     # References that appear later must not change values that were already labelled.
     changes: dict[str, Any] = {
         "find_references": recording.options.find_references and bool(recording.calibration)
@@ -47,14 +59,7 @@ def open_case(study: Study, case: Case, thorough: bool = True) -> Cube:
     for kind in REFERENCE_FIELDS:
         if reference := getattr(recording.options, kind):
             changes[kind] = os.path.normpath(path.parent / reference)
-    options = Reading() if recording.digest_only else recording.options.model_copy(update=changes)
-    cube = open_with(path, options)
-    if cube.key != recording.key:
-        _check_unchanged(case, cube)
-        if thorough:
-            verify_values(study, case, cube)
-    # The recorded scale spares a look at the pixels, which may mean unpacking them all.
-    return replace(cube, stated_scale=cube.stated_scale or recording.scale)
+    return Reading() if recording.digest_only else recording.options.model_copy(update=changes)
 
 
 def verify_values(study: Study, case: Case, cube: Cube) -> None:

@@ -29,7 +29,7 @@ from napari_skinseg.scoring.doubt import doubt
 from napari_skinseg.scoring.metrics import lesion_dice
 from napari_skinseg.study import predictions, versions
 from napari_skinseg.study.annotations import load_annotation
-from napari_skinseg.study.cubes import input_files, locate, open_case
+from napari_skinseg.study.cubes import input_files, locate, open_case, reading_of
 from napari_skinseg.study.folder import Study, StudyLike, as_study, is_study
 from napari_skinseg.study.mask_import import origin_notes
 from napari_skinseg.training.parallel import run_tasks
@@ -93,8 +93,8 @@ def predict(
     (['sample_011.png'], [])
     """
     folder, study = (None, None) if is_starter(model) else locate_model(model)
-    reading = (study.manifest.reading if study else Reading()).updated(Reading(**options))
     found = discover(as_paths(images))
+    readings = _readings(study, found.cubes, Reading(**options))
     if not found.cubes and not found.problems:
         raise SkinsegError("There is no cube or photograph to predict among those paths.")
     paths = dict(zip(case_ids(found.cubes), found.cubes, strict=True))
@@ -106,7 +106,7 @@ def predict(
         ["image,type", "image,lesion"],
     )
     tasks = {
-        name: partial(_predict_file, folder, study, path, reading, targets[name])
+        name: partial(_predict_file, folder, study, path, readings[path], targets[name])
         for name, path in paths.items()
     }
     results = dict(run_tasks(tasks, executor, watch))
@@ -173,7 +173,7 @@ def _predict_file(
     on_progress(Progress("Predicting", 0))
     model = _loaded_model(folder, study) if folder else None
     try:
-        cube = _open_as_in(study, path, reading)
+        cube = open_with(path, reading)
         if model is None:
             write_mask(target, _starter_mask(cube))
             return _ImageResult()
@@ -240,11 +240,10 @@ def _starter_mask(cube: Cube) -> Mask:
     return Mask(labels, BACKGROUND not in labels, dict(NAMES), notes)
 
 
-def _open_as_in(study: Study | None, path: Path, reading: Reading) -> Cube:
-    """Open an image. A case of the study keeps the calibration that was chosen for it there."""
-    if study is not None and not reading.white:
-        for case in study.cases:
-            chosen = case.recording.options
-            if (chosen.white or chosen.white_region) and locate(study, case) == path:
-                return open_case(study, case)
-    return open_with(path, reading)
+def _readings(study: Study | None, paths: Iterable[Path], stated: Reading) -> dict[Path, Reading]:
+    """How to read each image: a study's own case as it is read there, but for what is `stated`."""
+    if study is None:
+        return dict.fromkeys(paths, stated)
+    located = ((case, locate(study, case)) for case in study.cases)
+    own = {path.resolve(): reading_of(case, path) for case, path in located if path}
+    return {path: own.get(path.resolve(), study.manifest.reading).updated(stated) for path in paths}

@@ -111,6 +111,18 @@ def test_predict_never_overwrites_an_input(trained, tmp_path):
         skinseg.predict(trained, [image], image.parent)
 
 
+def test_predict_reads_a_studys_own_case_as_the_study_does(trained, tmp_path):
+    sample = next(sample_cases(1, (48, 64, 16), seed=9))
+    own, later = tmp_path / "own.npy", tmp_path / "later.npy"
+    np.save(own, sample.reflectance)
+    np.save(later, np.moveaxis(sample.reflectance, 0, -1) / 2)
+    skinseg.add(trained.folder, [own], band_axis="first", wavelengths=sample.wavelengths.tolist())
+    skinseg.add(trained.folder, [later], band_axis="last", wavelengths=range(900, 1060, 10))
+    found = skinseg.predict(trained, [own], tmp_path / "out")
+    assert found.problems == []
+    assert dice(skinseg.read_labels(found.masks[0]) == 3, sample.scene.labels == 3) > 0.7
+
+
 def test_a_damaged_model_is_named_and_retraining_goes_on(trained):
     (trained.folder / "models" / "v1" / "weights.safetensors").write_bytes(b"damaged")
     with pytest.raises(skinseg.SkinsegError, match=r"weights\.safetensors"):
