@@ -6,7 +6,16 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from napari_skinseg.cli import parameters as p
-from napari_skinseg.cli.running import Bands, BandWidth, bands_from, checked_settings, run_as_job
+from napari_skinseg.cli.running import (
+    Bands,
+    BandWidth,
+    Remember,
+    UseRecipe,
+    bands_from,
+    checked_settings,
+    run_as_job,
+    stated,
+)
 from napari_skinseg.cli.terminal import print_json, print_note, print_table, printable, progress_bar
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.study.folder import Study
@@ -16,7 +25,7 @@ Folds = Annotated[int, Option(metavar="N", help="Grouped by patient, stratified 
 
 def tune(
     study: p.StudyFolder,
-    method: p.Method = "auto",
+    method: p.Method = None,
     search: Annotated[
         Literal["parzen", "whale", "random"], Option(help="How to choose the trials.")
     ] = "parzen",
@@ -31,20 +40,24 @@ def tune(
     ] = None,
     seed: p.Seed = 0,
     settings: p.Settings = None,
+    use_recipe: UseRecipe = True,
+    remember: Remember = False,
     scheduler: p.Scheduler = None,
 ) -> None:
     """Search a method's settings. Running it again continues the search."""
     from napari_skinseg.evaluation.specs import TuningSpec
 
     spec = TuningSpec(
-        method=method,
         search=search,
         minutes=minutes,
         trials=trials,
         steps=steps,
         seed=seed,
-        options=checked_settings(method, settings),
+        options=checked_settings(study, method, settings, use_recipe),
+        use_recipe=use_recipe,
+        remember=remember,
         scheduler=scheduler,
+        **stated(method=method),
     )
     run_as_job(study, spec)
 
@@ -71,6 +84,7 @@ def evaluate(
         Option(metavar="STUDY|MODEL|starter", help="Score this model instead of training any."),
     ] = None,
     settings: p.Settings = None,
+    use_recipe: UseRecipe = True,
     scheduler: p.Scheduler = None,
     as_json: p.Json = False,
 ) -> None:
@@ -79,19 +93,18 @@ def evaluate(
     from napari_skinseg.training.starter_model import is_starter
 
     spec = EvaluationSpec(
-        methods=tuple(method or EvaluationSpec().methods),
         folds=folds,
         minutes=minutes,
         steps=steps,
         seed=seed,
-        bands=bands_from(bands),
-        band_width=band_width,
         rgb=rgb,
         baseline=baseline,
         learning_curve=learning_curve,
         model=model and str(model if is_starter(model) else model.absolute()),
         options=p.settings_from(settings),
+        use_recipe=use_recipe,
         scheduler=scheduler,
+        **stated(methods=method or None, bands=bands_from(bands), band_width=band_width),
     )
     if model:
         training = {
@@ -120,12 +133,13 @@ def bands(
         bool,
         Option("--curve", help="Cross-validate each number of bands beside RGB and all bands."),
     ] = False,
-    method: p.Method = "auto",
+    method: p.Method = None,
     folds: Folds = 5,
     minutes: p.Minutes = None,
     steps: p.Steps = None,
     seed: p.Seed = 0,
     settings: p.Settings = None,
+    use_recipe: UseRecipe = True,
     scheduler: p.Scheduler = None,
     as_json: p.Json = False,
 ) -> None:
@@ -134,17 +148,18 @@ def bands(
     from napari_skinseg.spectra.specs import BandChoiceSpec
 
     fits = BandCurveSpec(
-        method=method,
         folds=folds,
         minutes=minutes,
         steps=steps,
         seed=seed,
-        options=checked_settings(method, settings),
+        options=checked_settings(study, method, settings, use_recipe),
+        use_recipe=use_recipe,
         scheduler=scheduler,
+        **stated(method=method),
     )
     if curve:
-        counts = {"counts": count} if count else {}
-        run_as_job(study, BandCurveSpec(**dict(fits) | counts | {"band_width": width}), as_json)
+        fields = fits.model_dump(exclude_unset=True) | stated(counts=count or None)
+        run_as_job(study, BandCurveSpec(**fields, band_width=width), as_json)
     elif fits != BandCurveSpec() or len(count or ()) > 1:
         raise SkinsegError(
             "Choosing bands trains nothing, and takes only one --count, --width and --json. To"

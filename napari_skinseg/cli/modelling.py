@@ -6,7 +6,16 @@ from typing import Annotated
 from typer import Argument, Option
 
 from napari_skinseg.cli import parameters as p
-from napari_skinseg.cli.running import Bands, BandWidth, bands_from, checked_settings, run_as_job
+from napari_skinseg.cli.running import (
+    Bands,
+    BandWidth,
+    Remember,
+    UseRecipe,
+    bands_from,
+    checked_settings,
+    run_as_job,
+    stated,
+)
 from napari_skinseg.cli.terminal import fail_if, print_table, progress_bar
 from napari_skinseg.study.folder import Study
 
@@ -28,7 +37,7 @@ def methods(
 
 def train(
     study: p.StudyFolder,
-    method: p.Method = "auto",
+    method: p.Method = None,
     minutes: p.Minutes = None,
     steps: p.Steps = None,
     seed: p.Seed = 0,
@@ -39,21 +48,23 @@ def train(
     bands: Bands = None,
     band_width: BandWidth = None,
     settings: p.Settings = None,
+    use_recipe: UseRecipe = True,
+    remember: Remember = False,
 ) -> None:
     """Train a new model version."""
     from napari_skinseg.training.specs import TrainingSpec
 
-    options = checked_settings(method, settings)
     spec = TrainingSpec(
-        method=method,
         minutes=minutes,
         steps=steps,
         seed=seed,
-        all=everyone,
         fresh=fresh,
-        bands=bands_from(bands),
-        band_width=band_width,
-        options=options,
+        options=checked_settings(study, method, settings, use_recipe),
+        use_recipe=use_recipe,
+        remember=remember,
+        **stated(
+            method=method, all=everyone or None, bands=bands_from(bands), band_width=band_width
+        ),
     )
     run_as_job(study, spec)
 

@@ -10,7 +10,7 @@ from napari_skinseg.errors import SkinsegError
 StudyFolder = Annotated[Path, Argument(metavar="STUDY", help="The study's folder.")]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Method = Annotated[str, Option(metavar="NAME", help="See 'skinseg methods'.")]
+Method = Annotated[str | None, Option(metavar="NAME", help="See 'skinseg methods'.")]
 Minutes = Annotated[float | None, Option(metavar="M", help="Bound one fit's optimisation.")]
 Steps = Annotated[int | None, Option(metavar="N", help="With --seed, gives a repeatable fit.")]
 Seed = Annotated[int, Option(metavar="N", help="Seeds every random choice.")]

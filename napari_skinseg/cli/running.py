@@ -22,23 +22,37 @@ Bands = Annotated[
 BandWidth = Annotated[
     float | None, Option(metavar="NM", help="Average each of --bands over this width.")
 ]
+UseRecipe = Annotated[
+    bool, Option("--recipe/--no-recipe", help="Take what is not stated from the study's recipe.")
+]
+Remember = Annotated[
+    bool, Option("--remember", help="Make this method, its settings and bands the study's recipe.")
+]
 
 
-def bands_from(stated: str | None) -> tuple[float, ...]:
-    if not stated:
-        return ()
+def bands_from(typed: str | None) -> tuple[float, ...] | None:
+    if not typed:
+        return None
     with suppress(ValueError):
-        if bands := tuple(map(float, re.sub(r"nm|[,;]", " ", stated.lower()).split())):
+        if bands := tuple(map(float, re.sub(r"nm|[,;]", " ", typed.lower()).split())):
             return bands
-    raise SkinsegError(f"'{stated}' is not a list of wavelengths. Write it like 540,577,800.")
+    raise SkinsegError(f"'{typed}' is not a list of wavelengths. Write it like 540,577,800.")
 
 
-def checked_settings(method: str, settings: list[str] | None) -> dict[str, Any]:
+def stated(**fields: Any) -> dict[str, Any]:
+    """Those that were given. The study's recipe fills the others."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def checked_settings(
+    folder: Path, method: str | None, settings: list[str] | None, use_recipe: bool
+) -> dict[str, Any]:
     """Refuse a wrong name or value before torch is loaded."""
-    from napari_skinseg.methods.registry import find_method
+    from napari_skinseg.methods.registry import DEFAULT_METHOD, find_method
 
-    stated = p.settings_from(settings)
-    return find_method(method).options(stated).model_dump(include=set(stated))
+    method = method or (Study(folder).manifest.recipe.method if use_recipe else DEFAULT_METHOD)
+    changes = p.settings_from(settings)
+    return find_method(method).options(changes).model_dump(include=set(changes))
 
 
 def run_as_job(folder: Path, spec: Spec, as_json: bool = False) -> None:

@@ -43,7 +43,8 @@ def evaluate(
     study
         The study whose approved masks are scored.
     spec
-        The methods, the folds and the length of each fit. By default, five folds of `auto`.
+        The methods, the folds and the length of each fit. By default, five folds of the study's
+        recipe.
     executor
         Runs the folds in parallel, such as Dask's `client.get_executor()`.
     watch
@@ -73,10 +74,11 @@ def evaluate(
             evaluation = _score_stored(study, runner, Path(spec.model), watch)
         else:
             rows = _rows(study, spec)
-            evaluation = runner.run(runner.folds(spec.folds), rows, with_baseline=spec.baseline)
-            if runner.tests:
+            folds = runner.folds(spec.folds, rows)
+            evaluation = runner.run(folds, rows, with_baseline=spec.baseline)
+            if tests := runner.scorable(runner.tests, rows):
                 whole = [row for row in rows if row.share == 1]
-                evaluation.test = runner.run([list(runner.tests)], whole, None, spec.baseline)
+                evaluation.test = runner.run([tests], whole, None, spec.baseline)
         store_evaluation(study, evaluation)
     return evaluation
 
@@ -120,19 +122,19 @@ def band_curve(
         raise SkinsegError("Each fold chooses its own bands. To score stated ones, use evaluate.")
     with study.exclusively("evaluate"):
         runner = FoldRunner(study, spec, executor, watch)
-        folds = runner.folds(spec.folds)
         width = spec.band_width
-        chooser = BandChooser(study, runner.masks, runner.examples, width, watch)
         whole_cube = spec.model_copy(
             update={"options": spec.options | {"lesion_types": False}, "band_width": None}
         )
-        (all_bands,) = _method_rows(study, whole_cube, (spec.method,))
-        recipe = all_bands.preparation.updated(bands=(), width=None)
-        all_bands.preparation = recipe
+        (all_bands,) = _method_rows(study, whole_cube, ())
+        folds = runner.folds(spec.folds, [all_bands])
+        chooser = BandChooser(study, runner.masks, runner.examples, width, watch)
+        usual = all_bands.preparation.updated(bands=(), width=None)
+        all_bands.preparation = usual
         all_bands.chosen_on = chosen_on(study, all_bands.method, all_bands.changed, ())
         rows = [all_bands, colour_row(all_bands)]
         for count in sorted(set(spec.counts)):
-            few = recipe.updated(width=width, snv=recipe.snv and count >= _FEWEST_FOR_SNV)
+            few = usual.updated(width=width, snv=usual.snv and count >= _FEWEST_FOR_SNV)
             rows.append(all_bands.model_copy(update={"band_count": count, "preparation": few}))
         curve = BandCurve(evaluation=runner.run(folds, rows, chooser))
         curve.store(study)
@@ -140,7 +142,7 @@ def band_curve(
 
 
 def _rows(study: Study, spec: EvaluationSpec) -> list[MethodResult]:
-    rows = _method_rows(study, spec, spec.methods)
+    rows = _method_rows(study, spec, spec.methods if "methods" in spec.model_fields_set else ())
     first = rows[0]
     if spec.rgb and not holds_photographs(study):
         rows.append(colour_row(first))
@@ -151,7 +153,9 @@ def _rows(study: Study, spec: EvaluationSpec) -> list[MethodResult]:
 
 
 def _method_rows(study: Study, spec: FitSpec, names: tuple[str, ...]) -> list[MethodResult]:
-    """A row for each method, with the settings that it has. One that none has is refused."""
+    """A row for each method, else for the recipe's. A setting that none of them has is refused."""
+    stored = study.manifest.recipe
+    names = names or (spec.recipe(stored).method,)
     methods = list({method.name: method for method in map(find_method, names)}.values())
     known = {name for method in methods for name in method.options_type.model_fields}
     rows = []
@@ -161,10 +165,15 @@ def _method_rows(study: Study, spec: FitSpec, names: tuple[str, ...]) -> list[Me
             for name, value in spec.options.items()
             if name in method.options_type.model_fields or name not in known
         }
-        options = method.options(own).model_dump()
-        preparation = preparation_for(study, spec)
-        row = MethodResult(method=method.name, options=options, preparation=preparation)
-        row.changed = [name for name in changed_settings(row.method, options) if name in own]
+        recipe = spec.recipe(stored, method=method.name, options=own)
+        options = method.options(recipe.options)
+        method.require_weights(options)  # At once, and not an hour into the run.
+        preparation = preparation_for(study, recipe)
+        row = MethodResult(
+            method=method.name, options=options.model_dump(), preparation=preparation
+        )
+        changed = changed_settings(row.method, row.options)
+        row.changed = [name for name in changed if name in recipe.options]
         row.chosen_on = chosen_on(study, row.method, row.changed, preparation.bands)
         rows.append(row)
     return rows

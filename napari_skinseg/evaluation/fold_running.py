@@ -1,7 +1,7 @@
 """Training and scoring each method on each fold, with every finished fold stored."""
 
 import platform
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from functools import partial
@@ -21,11 +21,10 @@ from napari_skinseg.imaging.progress import ProgressCallback
 from napari_skinseg.methods.contract import Budget, Example, Fit
 from napari_skinseg.methods.fitting import fit_model
 from napari_skinseg.methods.lesion_types import examples_with_types
-from napari_skinseg.methods.method import Method
 from napari_skinseg.methods.options import Options
 from napari_skinseg.methods.planning import model_spec
 from napari_skinseg.methods.registry import find_method
-from napari_skinseg.methods.weights import NoWeightsError, stage_weights
+from napari_skinseg.methods.weights import stage_weights
 from napari_skinseg.scoring.splitting import split_patients
 from napari_skinseg.spectra.band_choice import BandChooser
 from napari_skinseg.storage import write_text
@@ -44,7 +43,7 @@ from napari_skinseg.training.examples import (
 )
 from napari_skinseg.training.parallel import run_tasks
 from napari_skinseg.training.specs import FitSpec
-from napari_skinseg.training.starter_model import seen_by_starter, starter_for
+from napari_skinseg.training.starter_model import SeenByStarterError, seen_by_starter, starter_for
 
 _PACKAGES = ("napari-skinseg", "torch", "timm", "scikit-learn", "numpy")
 
@@ -68,10 +67,16 @@ class FoldRunner:
         self._everything = self.examples | self.tests
         self._data = data_hash(study, self.masks, self._everything)
 
-    def folds(self, count: int) -> list[list[str]]:
-        approved = [self._study.case(key) for key, each in self.examples.items() if each.complete]
-        groups = {key: each.patient for key, each in self.examples.items()}
-        return make_folds(approved, groups, count, self._spec.seed)
+    def scorable(self, examples: Mapping[str, Example], rows: list[MethodResult]) -> list[str]:
+        seen = self._seen_by_starter(rows)
+        return [key for key, each in examples.items() if each.complete and key not in seen]
+
+    def folds(self, count: int, rows: list[MethodResult]) -> list[list[str]]:
+        """Cases that are in no fold train in all of them."""
+        groups = {key: self.examples[key].patient for key in self.scorable(self.examples, rows)}
+        if self._seen_by_starter(rows) and len(set(groups.values())) < count:
+            raise SeenByStarterError()
+        return make_folds(list(map(self._study.case, groups)), groups, count, self._spec.seed)
 
     def run(
         self,
@@ -81,8 +86,6 @@ class FoldRunner:
         with_baseline: bool = False,
     ) -> Evaluation:
         """Score each row on each fold, taking the folds that are stored and running the rest."""
-        asked = rows
-        rows = [self._fair(row) for row in asked]
         starter_seen = starter_for(self._study, self._on_progress).card.seen_cases
         why_not = self._against_baseline(folds, starter_seen) if with_baseline else ""
         baseline = [MethodResult(method=starter.NAME)] if with_baseline and not why_not else []
@@ -114,7 +117,7 @@ class FoldRunner:
             [_with_folds(row, results, len(folds)) for row in rows],
             [self._seen_by(fold, rows, starter_seen) for fold in folds],
         )
-        evaluation.without_starter = rows != asked
+        evaluation.seen_by_starter = len(self._seen_by_starter(rows))
         evaluation.baseline = _with_folds(baseline[0], results, len(folds)) if baseline else None
         evaluation.baseline_seen = starter_seen
         evaluation.why_no_baseline = why_not
@@ -159,11 +162,12 @@ class FoldRunner:
             fingerprints.update(starter_seen.trained_on)
         return SeenCases(trained_on=sorted(fingerprints))
 
-    def _fair(self, row: MethodResult) -> MethodResult:
-        scored = [key for key, each in self._everything.items() if each.complete]
-        method = find_method(row.method)
-        options = fair_options(self._study, method, _options(row), scored, self._on_progress)
-        return row.model_copy(update={"options": options.model_dump()})
+    def _seen_by_starter(self, rows: list[MethodResult]) -> set[str]:
+        """The approved cases that cannot score these rows, as one builds on the starter."""
+        if not any(_options(row).starts_from_starter for row in rows):
+            return set()
+        approved = {key for key, each in self._everything.items() if each.complete}
+        return approved & seen_by_starter(self._study, self._on_progress)
 
     def _training_for(self, fold: Sequence[str], share: float) -> dict[str, Example]:
         scored = {self._everything[key].patient for key in fold}
@@ -182,9 +186,9 @@ class FoldRunner:
         """Named by everything that its result depends on."""
         method = row.model_dump(exclude={"folds", "changed", "tuned", "chosen_on"})
         length = [self._spec.minutes, self._spec.steps]
-        recipe = [self._data, sorted(self.tests), fold, method, *length, self._spec.seed]
+        inputs = [self._data, sorted(self.tests), fold, method, *length, self._spec.seed]
         pixels = [self._study.case(key).pixel_mm for key in fold]
-        name = fingerprint_of([*recipe, pixels, version("napari-skinseg"), starter.checksum()])
+        name = fingerprint_of([*inputs, pixels, version("napari-skinseg"), starter.checksum()])
         return self._study.inside("evaluations", "folds", f"{name}.json")
 
     def _staged_weights(self, rows: list[MethodResult]) -> Path:
@@ -215,30 +219,6 @@ class FoldRunner:
             )
             for key, stored in versions.items()
         }
-
-
-def fair_options(
-    study: Study,
-    method: Method,
-    options: Options,
-    scored: Collection[str],
-    on_progress: ProgressCallback,
-) -> Options:
-    """The options, but not starting from the starter if that has seen any of the `scored` cases.
-
-    It refuses at once if their weights cannot be had, and not an hour into the run.
-    """
-    if not (options.starts_from_starter and seen_by_starter(study, on_progress) & {*scored}):
-        method.require_weights(options)
-        return options
-    try:
-        method.require_weights(options.without_starter())
-    except NoWeightsError as error:
-        raise NoWeightsError(
-            "The built-in starter trained on some of this study's pictures, so a fair score must"
-            f" start from other weights. {error}"
-        ) from error
-    return options.without_starter()
 
 
 def holds_photographs(study: Study) -> bool:

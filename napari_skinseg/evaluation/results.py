@@ -83,6 +83,8 @@ class Evaluation(Record):
     folds: list[list[str]]
     left_out: int = 0
     drafts: int = 0
+    seen_by_starter: int = 0
+    # Release 0.2 scored those cases, but with another network.
     without_starter: bool = False
     facts: dict[str, CaseFacts]
     rows: list[MethodResult]
@@ -316,6 +318,11 @@ class Evaluation(Record):
             yield (
                 "The starter trained on some of these pictures, so the folds started from general"
                 " weights instead."
+            )
+        if self.seen_by_starter:
+            yield (
+                f"Not scored: {counted(self.seen_by_starter, 'approved case')} of patients whose"
+                " pictures the starter trained on."
             )
         if self.left_out:
             cases = "approved case is" if self.left_out == 1 else "approved cases are"

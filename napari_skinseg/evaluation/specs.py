@@ -19,7 +19,7 @@ Folds = Annotated[
 
 
 class EvaluationSpec(FitSpec):
-    """What `evaluate` runs.
+    """What `evaluate` runs. The study's recipe gives the method, options and bands not stated.
 
     Parameters
     ----------
@@ -43,6 +43,8 @@ class EvaluationSpec(FitSpec):
         Changes to the methods' settings, by name.
     bands, band_width
         Use only these wavelengths in nm, each averaged over that width.
+    use_recipe
+        If False, what is not stated has its default, whatever the study's recipe says.
     scheduler
         A Dask scheduler's address, for a job that is started from the window or the command line.
 
@@ -71,7 +73,7 @@ class EvaluationSpec(FitSpec):
 
 
 class TuningSpec(FitSpec):
-    """What `tune` runs.
+    """What `tune` runs. The study's recipe gives the method, bands and settings not searched.
 
     Parameters
     ----------
@@ -89,8 +91,12 @@ class TuningSpec(FitSpec):
         Seeds the search, the split and the fits.
     options
         Settings to hold fixed, by name.
+    remember
+        Put the best settings, with their method and bands, into the study's recipe.
     bands, band_width
         Use only these wavelengths in nm, each averaged over that width.
+    use_recipe
+        If False, what is not stated has its default, whatever the study's recipe says.
     scheduler
         A Dask scheduler's address, for a job that is started from the window or the command line.
 
@@ -108,6 +114,7 @@ class TuningSpec(FitSpec):
     trials: int | None = Field(
         None, ge=1, le=100_000, description="Stop at this many trials in all; 0 for no limit"
     )
+    remember: bool = False
     scheduler: str | None = None
 
 
@@ -129,7 +136,7 @@ class ReportSpec(Checked):
 
 
 class BandCurveSpec(FitSpec):
-    """What `band_curve` runs.
+    """What `band_curve` runs. The study's recipe gives the method and options not stated.
 
     Parameters
     ----------
@@ -149,6 +156,8 @@ class BandCurveSpec(FitSpec):
         Must be empty, since each fold chooses its own.
     folds
         How many groups of patients take turns as the test.
+    use_recipe
+        If False, what is not stated has its default, whatever the study's recipe says.
     scheduler
         A Dask scheduler's address, for a job that is started from the window or the command line.
 

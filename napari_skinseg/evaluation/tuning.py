@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,7 +12,6 @@ from typing import Any
 import pandas as pd
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.evaluation.fold_running import fair_options
 from napari_skinseg.evaluation.released_trials import released_trials_file
 from napari_skinseg.evaluation.specs import TuningSpec
 from napari_skinseg.evaluation.trials import Settings, Trials
@@ -36,12 +35,10 @@ from napari_skinseg.training.examples import (
 )
 from napari_skinseg.training.held_out import held_out, mean_score, score_cases
 from napari_skinseg.training.parallel import run_tasks
+from napari_skinseg.training.starter_model import SeenByStarterError, seen_by_starter
 
 _STEPS = 100
 _MINUTES = 10
-_NOT_FROM_STARTER = (
-    " The starter trained on some of these pictures, so the trials started from general weights."
-)
 
 
 @dataclass(frozen=True)
@@ -60,8 +57,6 @@ class Tuned:
         How many trials have finished.
     history
         Each trial's number, settings and Dice, which `table` gives as a DataFrame.
-    without_starter
-        Whether the trials started from general weights, as the starter had seen their cases.
     notice
         Says if the study's smoothing or derivative could not be applied to the chosen bands.
     """
@@ -72,7 +67,6 @@ class Tuned:
     default_dice: float
     trials: int
     history: list[dict[str, Any]] = field(default_factory=list, repr=False)
-    without_starter: bool = False
     notice: str = ""
 
     @property
@@ -81,8 +75,7 @@ class Tuned:
         return (
             f"Best of {self.trials} trials: --method {self.method} {flags}\nDice {self.dice:.3f} on"
             f" the patients that chose it, against {self.default_dice:.3f} for the defaults. Tune"
-            f" again to search further.{_NOT_FROM_STARTER if self.without_starter else ''}"
-            f" {self.notice}"
+            f" again to search further. {self.notice}"
         ).rstrip()
 
     def table(self) -> pd.DataFrame:
@@ -109,7 +102,8 @@ def tune(
     study
         The study to tune on. A quarter of its training patients score the trials.
     spec
-        The method, the kind of search and its length. By default, `auto` for ten minutes.
+        The method, the kind of search and its length. By default, the study's method for ten
+        minutes.
     executor
         Runs four trials at a time, such as Dask's `client.get_executor()`.
     watch
@@ -148,28 +142,29 @@ class _Tuner:
         self.start_time = time.perf_counter()
         minutes = spec.minutes or (math.inf if spec.trials else _MINUTES)
         self.limit = Budget(60 * minutes, spec.trials)
-        self.method = find_method(spec.method)
-        self.defaults = self.method.options(spec.options | {"lesion_types": False})
-        if self.defaults.searched.keys() <= spec.options.keys():
+        self.recipe = spec.recipe(study.manifest.recipe)
+        self.method = find_method(self.recipe.method)
+        # The recipe's values of the searched settings are what the search is to replace.
+        searched = self.method.options_type.searched.keys() - spec.options.keys()
+        self.fixed = {key: each for key, each in self.recipe.options.items() if key not in searched}
+        self.defaults = self.method.options(self.fixed | {"lesion_types": False})
+        self.method.require_weights(self.defaults)
+        if not searched:
             raise SkinsegError(f"No setting of {self.method.name} is left to search. Fix fewer.")
         masks = spec.masks or snapshot(study)
         examples, _ = study_examples(study, masks, on_progress)
         held = held_out(study, examples)
         free = {key: each for key, each in examples.items() if key not in held}
-        self.training, self.validation = _split(free, spec.seed)
+        seen = seen_by_starter(study, on_progress) if self.defaults.starts_from_starter else set()
+        self.training, self.validation = _split(free, seen, spec.seed)
         record_choice(study, self.method.name, free)
-        self.recipe = preparation_for(study, spec)
-        asked = self.defaults
-        self.defaults = fair_options(study, self.method, asked, self.validation, on_progress)
-        # Whatever had to differ from what was asked for belongs to the answer.
-        self.forced = {
-            name: value for name, value in self.defaults if value != getattr(asked, name)
-        }
+        self.preparation = preparation_for(study, self.recipe)
         path = self._trials_file([data_hash(study, masks, examples), list(free)])
         released = None
-        if self.recipe == Preparation() and not self.defaults.starts_from_starter:
-            released = released_trials_file(study, spec, masks, examples, list(free))
-        self.trials = Trials(path, self.defaults, spec.options, spec.search, spec.seed, released)
+        if self.preparation == Preparation() and not self.defaults.starts_from_starter:
+            asked = spec.model_copy(update={"method": self.method.name, "options": self.fixed})
+            released = released_trials_file(study, asked, masks, examples, list(free))
+        self.trials = Trials(path, self.defaults, self.fixed, spec.search, spec.seed, released)
         self.resumed = self.done = len(self.trials.finished())
 
     def run(self) -> Tuned:
@@ -179,21 +174,25 @@ class _Tuner:
                 self.done += 1
         history = self.trials.finished()
         best = max(history, key=lambda trial: trial["dice"])
+        if self.spec.remember:
+            found = {"method": self.method.name, "options": self.fixed | best["settings"]}
+            self.study.update_recipe(**self.recipe.model_dump(exclude={"all"}) | found)
         return Tuned(
             method=self.method.name,
-            settings=self.forced | best["settings"],
+            settings=best["settings"],
             dice=best["dice"],
             default_dice=history[0]["dice"],
             trials=self.done,
             history=history,
-            without_starter=bool(self.forced),
-            notice=self.recipe.skipped_filter(),
+            notice=self.preparation.skipped_filter(),
         )
 
     def _trials_file(self, data: list[Any]) -> Path:
         """Named by everything that the trials depend on."""
-        settings = self.spec.model_dump(include={"search", "steps", "seed", "options"})
-        name = fingerprint_of([*data, settings, self.recipe.model_dump()])
+        settings = self.spec.model_dump(include={"search", "steps", "seed"}) | {
+            "options": self.fixed
+        }
+        name = fingerprint_of([*data, settings, self.preparation.model_dump()])
         return self.study.inside("tuning", f"{self.method.name}-{name}.jsonl")
 
     def _allowed(self, pending: Mapping[int, Settings]) -> dict[int, Settings]:
@@ -208,7 +207,9 @@ class _Tuner:
     def _run_trials(self, pending: Mapping[int, Settings]) -> Iterator[tuple[str, float]]:
         budget = Budget(steps=self.spec.steps or _STEPS, seed=self.spec.seed)
         weights = self.study.inside("cache", "weights")
-        fit = Fit(self.training, budget, cache=self.study.digest_folder, preparation=self.recipe)
+        fit = Fit(
+            self.training, budget, cache=self.study.digest_folder, preparation=self.preparation
+        )
         trial = partial(_trial, self.study, self.method.name, fit, self.validation)
         tasks = {
             str(number): partial(trial, self.defaults.model_copy(update=settings))
@@ -227,17 +228,25 @@ class _Tuner:
                 return
 
 
-def _split(examples: Mapping[str, Example], seed: int) -> tuple[list[Example], dict[str, Example]]:
-    """The examples that trials train on, and by case id the approved ones that score them."""
-    items = list(examples.items())
-    training, validation = split_by_patient(list(examples.values()), 0.25, seed)
-    scored = {key: each for key, each in (items[at] for at in validation) if each.complete}
+def _split(
+    examples: Mapping[str, Example], seen: Collection[str], seed: int
+) -> tuple[list[Example], dict[str, Example]]:
+    """The examples that trials train on, and by case id the approved ones that score them.
+
+    Cases that the starter has `seen` only train.
+    """
+    fair = [key for key in examples if key not in seen]
+    _, chosen = split_by_patient([examples[key] for key in fair], 0.25, seed) if fair else ([], [])
+    validation = {fair[at]: examples[fair[at]] for at in chosen}
+    scored = {key: each for key, each in validation.items() if each.complete}
+    if not scored and seen:
+        raise SeenByStarterError()
     if not scored:
         raise SkinsegError(
             "Tuning needs two patients with approved masks, besides the held-out ones. Approve"
             " more."
         )
-    return [items[at][1] for at in training], scored
+    return [each for key, each in examples.items() if key not in validation], scored
 
 
 def _trial(

@@ -8,12 +8,13 @@ import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
-from napari_skinseg.errors import reading
+from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.imaging.progress import Progress
 from napari_skinseg.jobs.specs import SPECS, Spec
 from napari_skinseg.storage import write_text, writing
@@ -43,11 +44,17 @@ class Job:
 
     @classmethod
     def create(cls, study: Study, spec: Spec) -> Job:
+        """A round of Keep learning makes way for the new job."""
         for old in _folders(study)[:-_JOBS_KEPT]:
             if cls(old).refresh() != "running":
                 shutil.rmtree(old, ignore_errors=True)
         job = cls(study.inside("jobs", f"{time.time_ns()}-{spec.kind}-{uuid.uuid4().hex[:6]}"))
-        write_text(job.folder / "spec.json", spec.model_dump_json())
+        # What is not stated stays so, for the study's recipe to fill.
+        stated = spec.model_dump_json(include={"kind", *spec.model_fields_set})
+        write_text(job.folder / "spec.json", stated)
+        for other in cls.all_of(study):
+            if other != job and other.refresh() == "running" and other.is_automatic:
+                other.cancel()
         return job
 
     @classmethod
@@ -63,6 +70,13 @@ class Job:
     def spec(self) -> Spec:
         with reading(self.folder / "spec.json"):
             return SPECS.validate_json((self.folder / "spec.json").read_bytes())
+
+    @cached_property
+    def is_automatic(self) -> bool:
+        """Whether it is a round of Keep learning."""
+        with suppress(SkinsegError):
+            return getattr(self.spec, "automatic", False)
+        return False
 
     @property
     def cancel_requested(self) -> bool:

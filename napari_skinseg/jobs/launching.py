@@ -11,7 +11,7 @@ from napari_skinseg.jobs.standby import LOG, Standby
 from napari_skinseg.storage import writing
 from napari_skinseg.study.folder import Study
 from napari_skinseg.training.examples import snapshot
-from napari_skinseg.training.specs import FitSpec
+from napari_skinseg.training.specs import FitSpec, TrainingSpec
 
 
 def running_job(study: Study) -> Job | None:
@@ -19,12 +19,15 @@ def running_job(study: Study) -> Job | None:
 
 
 def launch(study: Study, spec: Spec, standby: Standby | None = None) -> Job:
-    """Start the job in its own process. The labels are frozen now, so labelling can go on."""
+    """Start the job in its own process. Labels and recipe are frozen now, so work can go on."""
     with study.locked():
-        if other := running_job(study):
+        if (other := running_job(study)) and not other.is_automatic:
             raise BusyError(other.kind)
         if isinstance(spec, FitSpec):
             spec = spec.model_copy(update={"masks": snapshot(study)})
+        if isinstance(spec, TrainingSpec):
+            recipe = spec.recipe(study.manifest.recipe)
+            spec = spec.model_copy(update=dict(recipe) | {"use_recipe": False})
         job = Job.create(study, spec)
     if standby is not None and standby.run(job):
         return job

@@ -74,6 +74,8 @@ def _why_unscored(sources: Sources, case: Case) -> str:
         return f"Its {sources.unit} is in the test set"
     if case.id in sources.roles.seen:
         return f"The model had trained on its {sources.unit}"
+    if case.id in sources.seen_by_starter:
+        return f"The starter had trained on its {sources.unit}"
     return "Not available when the evaluation ran"
 
 

@@ -61,6 +61,7 @@ class Sources:
         self.evaluation = brought_up_to_date(study, manifest, whole)
         self.unit = self.evaluation.unit
         self.roles = roles_of(manifest, *(() if whole.cross_validated else whole.seen))
+        self.seen_by_starter = roles_of(manifest, whole.baseline_seen).seen
         self.curve = curve and BandCurve(
             evaluation=brought_up_to_date(study, manifest, curve.evaluation)
         )

@@ -27,6 +27,7 @@ from napari_skinseg.study.records import (
     Case,
     LabelClass,
     Manifest,
+    Recipe,
     Status,
 )
 
@@ -172,6 +173,10 @@ class Study:
     def update_case(self, case_id: str, **changes: Any) -> None:
         with self.editing() as manifest:
             manifest.update_cases({self.case(case_id).id: changes})
+
+    def update_recipe(self, **changes: Any) -> None:
+        with self.editing() as manifest:
+            manifest.recipe = Recipe(**dict(manifest.recipe) | changes)
 
     def class_named(self, name: str) -> int | None:
         wanted = name_key(name)

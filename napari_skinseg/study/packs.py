@@ -148,6 +148,7 @@ def _copy_manifest(
             each if identified else disclosure.anonymous_class(each) for each in source.classes
         ]
         manifest.preparation = source.preparation
+        manifest.recipe = source.recipe
         manifest.maps = source.maps
         manifest.held_out = [copy.id for case_id, copy in copies.items() if case_id in held_out]
         manifest.risk_order = source.risk_order if identified else []

@@ -16,6 +16,9 @@ from napari_skinseg.storage import atomically
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case
 
+DISPUTED_DICE = 0.6
+"""Under this Dice, a model has a case wrong."""
+
 _MODELS_KEPT = 3
 
 

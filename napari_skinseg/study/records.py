@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.checked import Checked
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.imaging.classes import LAST_ADDED, NAMES
 from napari_skinseg.imaging.named_maps import IndexMap
@@ -210,6 +211,16 @@ def _checked_copy[Record: BaseModel](record: Record, changes: Mapping[str, Any])
         ) from None
 
 
+class Recipe(Checked):
+    """How the study's model is trained. `options` are the changes to the method's settings."""
+
+    method: str = "auto"
+    options: dict[str, Any] = Field(default_factory=dict)
+    bands: tuple[float, ...] = ()
+    band_width: float | None = None
+    all: bool = False
+
+
 def fixed_classes() -> list[LabelClass]:
     return [LabelClass(value=value, name=name) for value, name in NAMES.items()]
 
@@ -233,6 +244,7 @@ class Manifest(BaseModel):
     risk_order: list[str] = []
     reading: Reading = Reading()
     preparation: Preparation = Preparation()
+    recipe: Recipe = Recipe()
     maps: list[IndexMap] = []
     held_out: list[str] = []
     current_model: int | None = None

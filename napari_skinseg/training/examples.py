@@ -23,7 +23,7 @@ from napari_skinseg.study.folder import Study
 from napari_skinseg.study.mask_files import MaskVersion
 from napari_skinseg.study.patients import roles_of
 from napari_skinseg.study.preparing import as_applied
-from napari_skinseg.study.records import Case
+from napari_skinseg.study.records import Case, Recipe
 from napari_skinseg.training.specs import FitSpec, Snapshot
 
 
@@ -149,12 +149,12 @@ def budget_for(spec: FitSpec, options: Options, cases: int, warm: bool = False) 
     return stated_budget(spec) or Budget(usual.seconds, usual.steps, spec.seed)
 
 
-def preparation_for(study: Study, spec: FitSpec) -> Preparation:
-    """The study's recipe, on the spec's bands if it names any."""
-    if spec.band_width and not spec.bands:
+def preparation_for(study: Study, recipe: Recipe) -> Preparation:
+    """The study's preparation, on the recipe's bands if it names any."""
+    if recipe.band_width and not recipe.bands:
         raise SkinsegError("A band width needs the bands that it applies to. Give --bands too.")
-    recipe = as_applied(study, study.manifest.preparation)
-    return recipe.updated(bands=spec.bands, width=spec.band_width) if spec.bands else recipe
+    usual = as_applied(study, study.manifest.preparation)
+    return usual.updated(bands=recipe.bands, width=recipe.band_width) if recipe.bands else usual
 
 
 def _targets(version: MaskVersion) -> np.ndarray:

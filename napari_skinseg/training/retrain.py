@@ -10,14 +10,15 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.model_cards import CARD, ModelCard
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.methods.contract import Example, Fit
+from napari_skinseg.methods.devices import with_fallback
 from napari_skinseg.methods.fitting import can_continue, fit_model
 from napari_skinseg.methods.model import Model
-from napari_skinseg.methods.options import Options
 from napari_skinseg.methods.planning import model_spec
 from napari_skinseg.methods.registry import find_method
 from napari_skinseg.study import versions
 from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.patients import roles_of, with_links
+from napari_skinseg.study.records import Recipe
 from napari_skinseg.training.examples import (
     budget_for,
     preparation_for,
@@ -40,10 +41,11 @@ _AUTOMATIC_KEPT = 3
 
 @dataclass(frozen=True)
 class Trained:
-    version: int
+    version: int | None
     current: bool
     dice: float | None
     message: str
+    can_be_compared: bool
 
 
 def train(
@@ -58,7 +60,8 @@ def train(
     study
         Its approved masks and its drafts' strokes are trained on.
     spec
-        The method, the length and other settings. The default is what Retrain does.
+        The method, the length and other settings. The default is what Retrain does, with the
+        study's recipe.
     watch
         Called with the progress, several times a second.
 
@@ -66,6 +69,8 @@ def train(
     -------
     Trained
         The new `version`, whether it is `current`, its held-out `dice` or None, and a `message`.
+        An `automatic` one that is no better has no version. `can_be_compared` says whether any
+        held-out patient can tell it from the next.
 
     Examples
     --------
@@ -75,32 +80,39 @@ def train(
     """
     study = as_study(study)
     spec = spec or TrainingSpec()
-    method = find_method(spec.method)
-    options = method.options(spec.options)
-    method.require_weights(options)
     with study.exclusively("train"):
         study.reload()
+        recipe = spec.recipe(study.manifest.recipe)
+        method = find_method(recipe.method)
+        options = method.options(recipe.options)
+        method.require_weights(options)
         examples, _ = study_examples(study, spec.masks or snapshot(study), watch)
-        earlier = _current_model(study)
+        earlier = with_fallback(lambda: _current_model(study))
         starter_cases = seen_by_starter(study, watch)
-        held = set() if spec.all else held_out(study, examples)
+        held = set() if recipe.all else held_out(study, examples)
         tests = {key: each for key, each in examples.items() if key in held and each.complete}
         training = {key: each for key, each in examples.items() if key not in held}
-        model, fit = _fit(study, spec, options, training, tests, earlier, watch)
-        run = TrainingRun(study, spec, fit, training, tests, starter_cases)
-        verdict = judge(run, model, earlier)
+        model, fit = _fit(study, spec, recipe, training, tests, earlier, watch)
+        if spec.remember:
+            changes = options.model_dump(include=set(recipe.options))
+            study.update_recipe(**dict(recipe) | {"method": method.name, "options": changes})
+        run = TrainingRun(study, spec, recipe, fit, training, tests, starter_cases)
+        verdict = judge(run, model, earlier.card if earlier else None)
         model.card = with_links(study.manifest, model.card).model_copy(
             update={
                 "scores": {tests[key].fingerprint: each for key, each in verdict.scores.items()},
                 "mean_score": mean_score(verdict.scores, tests) if verdict.scores else None,
                 "masks": {each.fingerprint: each.mask_key for each in examples.values()},
-                "verdict": verdict.explanation,
+                "verdict": verdict.for_the_card(),
                 "automatic": spec.automatic,
             }
         )
-        version = versions.add_version(study, model.save, verdict.takes_over)
-        _drop_old_automatic_versions(study)
-    return Trained(version, verdict.takes_over, model.card.dice, verdict.message(version))
+        version = None
+        if verdict.takes_over or not spec.automatic:
+            version = versions.add_version(study, model.save, verdict.takes_over)
+            _drop_old_automatic_versions(study)
+    message = verdict.message(version)
+    return Trained(version, verdict.takes_over, model.card.dice, message, verdict.can_be_compared)
 
 
 def _current_model(study: Study) -> Model | None:
@@ -112,7 +124,7 @@ def _current_model(study: Study) -> Model | None:
 def _fit(
     study: Study,
     spec: TrainingSpec,
-    options: Options,
+    recipe: Recipe,
     training: Mapping[str, Example],
     tests: Mapping[str, Example],
     earlier: Model | None,
@@ -123,15 +135,16 @@ def _fit(
             "Every labelled case belongs to a held-out or test patient. Label another, or hold no"
             " patient out (--all)."
         )
+    options = find_method(recipe.method).options(recipe.options)
     fit = Fit(
         _weighted(list(training.values()), None),
         budget_for(spec, options, len(training)),
         list(tests.values()),
         on_progress,
         study.digest_folder,
-        preparation_for(study, spec),
+        preparation_for(study, recipe),
     )
-    planned = model_spec(spec.method, spec.options, fit, study.classes)
+    planned = model_spec(recipe.method, recipe.options, fit, study.classes)
     # A stated length asks for a fit that can be repeated and compared, so it starts cold.
     starts_cold = spec.fresh or spec.minutes or spec.steps
     if (

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from napari_skinseg.formats.checked import Checked
 from napari_skinseg.methods.registry import DEFAULT_METHOD
+from napari_skinseg.study.records import Recipe
 
 Snapshot = dict[str, tuple[str, int]]
 """Case id to the annotator and version of its truth."""
@@ -24,11 +25,25 @@ class FitSpec(Checked):
     bands: tuple[float, ...] = ()
     band_width: float | None = Field(None, gt=0)
     options: dict[str, Any] = {}
+    use_recipe: bool = True
     masks: Snapshot = {}
+
+    def recipe(self, stored: Recipe, **changes: Any) -> Recipe:
+        """The study's `stored` recipe, with what this spec states and `changes` in its place."""
+        stored = stored if self.use_recipe else Recipe()
+        stated = self.model_dump(include=set(Recipe.model_fields), exclude_unset=True) | changes
+        # Settings belong to their method, and a width to its bands.
+        if stated.get("method", stored.method) == stored.method:
+            stated["options"] = stored.options | stated.get("options", {})
+        else:
+            stated.setdefault("options", {})
+        if "bands" in stated:
+            stated.setdefault("band_width", None)
+        return Recipe(**dict(stored) | stated)
 
 
 class TrainingSpec(FitSpec):
-    """How to train a model.
+    """How to train a model. The study's recipe gives what is not stated.
 
     Parameters
     ----------
@@ -40,6 +55,10 @@ class TrainingSpec(FitSpec):
         Use only these wavelengths in nm: for each the nearest band, or the mean over that width.
     options
         Changes to the method's settings, by name.
+    use_recipe
+        If False, what is not stated has its default, whatever the study's recipe says.
+    remember
+        Make this method, and these options, bands and `all`, the study's recipe.
     masks
         Freezes the labels at these versions. Empty means as they are.
     kind
@@ -51,7 +70,8 @@ class TrainingSpec(FitSpec):
     fresh
         Do not build on the current model.
     automatic
-        Nobody asked for this version, so later automatic ones may replace it.
+        A round of Keep learning. Its model is stored only if it is better, and later ones may
+        replace it.
 
     Examples
     --------
@@ -67,6 +87,7 @@ class TrainingSpec(FitSpec):
     fresh: bool = Field(
         False, title="start afresh", description="Do not build on the current model"
     )
+    remember: bool = False
     automatic: bool = False
 
 

@@ -29,6 +29,15 @@ class StarterModel:
         return Assistant(cube, cache).prediction()
 
 
+class SeenByStarterError(SkinsegError):
+    def __init__(self) -> None:
+        super().__init__(
+            "Too few patients can give a fair score: the starter, which this method builds on,"
+            " trained on pictures of the others. Approve more of your own, or choose a method or an"
+            " encoder that does not build on the starter."
+        )
+
+
 def is_starter(source: StudyLike) -> bool:
     """Whether `source` is the starter's name. A study or a model of that name comes first."""
     if isinstance(source, Study) or Path(source) != Path(starter.NAME):

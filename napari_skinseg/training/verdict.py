@@ -1,12 +1,14 @@
 """Whether a new model has learnt, how it compares with the current one, and saying so."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.model_cards import ModelCard
 from napari_skinseg.formats.text import counted, some
 from napari_skinseg.imaging.classes import BACKGROUND, LESION, SKIN
 from napari_skinseg.methods.contract import Example, Fit
@@ -17,29 +19,29 @@ from napari_skinseg.methods.model import Model
 from napari_skinseg.methods.registry import changed_settings
 from napari_skinseg.methods.scans import merges_background
 from napari_skinseg.methods.weights import TEXTURE_ENCODER
-from napari_skinseg.scoring.intervals import is_mostly_negative
+from napari_skinseg.scoring.intervals import is_mostly_negative, mean_over_patients
 from napari_skinseg.scoring.metrics import lesion_dice
+from napari_skinseg.study import versions
 from napari_skinseg.study.choices import chosen_on, tuned_settings
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.patients import roles_of
+from napari_skinseg.study.predictions import DISPUTED_DICE
+from napari_skinseg.study.records import Recipe
 from napari_skinseg.study.splits import FEWEST_TO_HOLD_OUT
-from napari_skinseg.training.held_out import mean_score, score_cases
+from napari_skinseg.training.held_out import Predicting, mean_score, score_cases
 from napari_skinseg.training.specs import TrainingSpec
+from napari_skinseg.training.starter_model import starter_for
 
-# Dice on its own training cases that a model must reach, and that a fit which was cut short must.
+# The Dice that shows that a model has learnt, and that a fit which was cut short must reach.
 _LEARNT = 0.5
 _LEARNT_IF_CUT_SHORT = 0.85
 _CUT_SHORT_SHARE = 0.25
 _CASES_CHECKED = 6
-# The drop in Dice that counts as worse, by the number of held-out patients.
-_MARGIN_WITH_FIVE = 0.02
-_MARGIN_WITH_TWO = 0.1
-_MARGIN_WITH_ANY = 0.2
-# Masks or images that the starter had a part in favour whichever model has moved less from it.
-_MARGIN_IF_ASSISTED = 0.05
-# A mask that is newer than a model and matches it this well is that model's own output.
-_COPIED = 0.999
-_MOST_NAMED = 10
+# A drop in Dice is clear if the patients agree on it, or if it is so large that they need not.
+_AGREED_DROP = 0.05
+_LARGE_DROP = 0.2
+# Less does not show in a score, and a mask that is this close to a model's outline is that outline.
+_NEGLIGIBLE = 0.001
 
 
 @dataclass(frozen=True)
@@ -48,86 +50,122 @@ class TrainingRun:
 
     study: Study
     spec: TrainingSpec
+    recipe: Recipe
     fit: Fit
     training: Mapping[str, Example]
     held_out: Mapping[str, Example]
     seen_by_starter: Collection[str]
 
-    def score(self, model: Model, cases: Mapping[str, Example]) -> dict[str, float]:
-        return score_cases(model, self.study, cases, self.fit.on_progress)
+    def score(self, model: Predicting, cases: Iterable[str]) -> dict[str, float]:
+        examples = {key: self.example(key) for key in cases}
+        return score_cases(model, self.study, examples, self.fit.on_progress)
+
+    def example(self, key: str) -> Example:
+        return self.held_out.get(key) or self.training[key]
+
+    def with_lesion(self, cases: Iterable[str]) -> list[str]:
+        return [key for key in cases if LESION in summarise(self.fit, self.example(key)).values]
 
 
 @dataclass(frozen=True)
 class Verdict:
     """Whether a new model becomes the current one, and why. `scores` are by case id.
 
-    The `explanation` is stored with the model, so it names no case. `about_cases` does.
+    The `explanation` and the `caveat` are stored with the model, so only `about_cases` names any.
     """
 
     takes_over: bool
+    can_be_compared: bool
     outcome: str
     scores: dict[str, float]
     explanation: str
+    caveat: str
     about_cases: str
 
-    def message(self, version: int) -> str:
-        return _joined(f"Model v{version} {self.outcome}.", self.explanation, self.about_cases)
+    def message(self, version: int | None) -> str:
+        name = f"Model v{version}" if version else "The new model"
+        return _joined(f"{name} {self.outcome}.", self.explanation, self.about_cases)
+
+    def for_the_card(self) -> str:
+        return _joined(self.explanation, self.caveat)
 
 
 @dataclass(frozen=True)
 class _Comparison:
+    """`gain` is None if no held-out patient can tell the two models apart."""
+
     sentence: str = ""
-    is_worse: bool = False
-    worse_on: str = ""
+    gain: float | None = None
+    is_clearly_worse: bool = False
     copied: frozenset[str] = frozenset()
 
 
-def judge(run: TrainingRun, model: Model, earlier: Model | None) -> Verdict:
-    fair = {key: each for key, each in run.held_out.items() if each.drawn_by != "model"}
-    scores = run.score(model, fair)
-    healthy = [scores.pop(key) for key in fair if not summarise(run.fit, fair[key]).lesions]
-    failure = _failure_to_learn(run, model, scores)
-    comparison = _compare(run, model, earlier, scores) if earlier else _Comparison()
-    unseen = {
-        key: score
-        for key, score in scores.items()
-        if key not in comparison.copied
-        and not (model.card.from_starter and key in run.seen_by_starter)
-    }
-    current = run.study.manifest.current_model
-    stays = f"v{current} stays current" if earlier else "it is not used"
-    outcome = "is now current"
-    if failure or comparison.is_worse:
-        outcome = f"{'has not learnt' if failure else 'is clearly worse'}, so {stays}"
+def judge(run: TrainingRun, model: Model, earlier: ModelCard | None) -> Verdict:
+    """Judge a model against the current one, whose card is `earlier`."""
+    tested = run.score(model, [k for k, each in run.held_out.items() if each.drawn_by != "model"])
+    scores = {key: tested[key] for key in run.with_lesion(tested)}
+    failure, checked = _failure_to_learn(run, model, scores)
+    comparison = _compare(run, earlier, scores) if earlier else _against_starter(run, scores)
+    unfair = {*comparison.copied, *(run.seen_by_starter if model.card.from_starter else ())}
+    fair = {key: score for key, score in scores.items() if key not in unfair}
+    fault = "has not learnt" if failure else _shortfall(run, earlier, comparison)
+    stays = f"v{run.study.manifest.current_model} stays current" if earlier else "it is not used"
     explanation = _joined(
         failure,
-        _score_sentence(run, unseen),
-        _tuned_sentence(run, model, unseen),
-        _healthy_sentence(healthy),
+        _score_sentence(run, fair),
         comparison.sentence,
+        _tuned_sentence(run, model, fair),
+        _healthy_sentence([score for key, score in tested.items() if key not in scores]),
         _background_sentence(run, model),
         _types_sentence(run, model),
         _preparation_sentence(model),
     )
-    about_cases = _joined(comparison.worse_on, _range_sentence(run, model), device_notice())
-    return Verdict(not (failure or comparison.is_worse), outcome, unseen, explanation, about_cases)
+    wrong = _wrong_sentence(run, tested | checked)
+    return Verdict(
+        takes_over=not fault,
+        can_be_compared=bool(scores.keys() - comparison.copied),
+        outcome=f"{fault}, so {stays}" if fault else "is now current",
+        scores=fair,
+        explanation=explanation,
+        caveat=_caveat(run, fair),
+        about_cases=_joined(wrong, _range_sentence(run, model), device_notice()),
+    )
 
 
-def _failure_to_learn(run: TrainingRun, model: Model, scores: Mapping[str, float]) -> str:
-    """Why the model cannot be used and what to do, or nothing."""
+def is_clearly_worse(gains: Sequence[float], patients: Sequence[str]) -> bool:
+    """Whether these changes in Dice, one for each case, are a drop that chance does not explain."""
+    do_agree = len(set(patients)) > 1 and is_mostly_negative(gains, patients)
+    return mean_over_patients(gains, patients) < -(_AGREED_DROP if do_agree else _LARGE_DROP)
+
+
+def _shortfall(run: TrainingRun, earlier: ModelCard | None, comparison: _Comparison) -> str:
+    """Why a model that has learnt does not take over, or nothing."""
+    if not run.spec.automatic:
+        return "is clearly worse" if comparison.is_clearly_worse else ""
+    if comparison.gain is not None:
+        return "" if comparison.gain > _NEGLIGIBLE else "is no better"
+    is_known = earlier and all(each.is_known_to(earlier) for each in run.training.values())
+    return "had nothing new to learn" if is_known else ""
+
+
+def _failure_to_learn(
+    run: TrainingRun, model: Model, scores: Mapping[str, float]
+) -> tuple[str, dict[str, float]]:
+    """Why the model cannot be used, or nothing, and the scores of any training cases checked."""
     steps = model.card.steps
     is_stated = run.spec.steps or run.spec.minutes
     budget = run.fit.budget
     ran_out = budget.seconds is not None and model.card.seconds > 0.8 * budget.seconds
     is_cut_short = not is_stated and ran_out and steps < _CUT_SHORT_SHARE * (budget.steps or 0)
-    shares = [summarise(run.fit, run.held_out[key]).area_shares.sum() for key in scores]
-    # Calling everything lesion scores well where lesions fill the picture.
-    trivial = np.mean([2 * share / (1 + share) for share in shares] or [1])
-    if scores and np.mean(list(scores.values())) > max(_LEARNT_IF_CUT_SHORT, (1 + trivial) / 2):
-        return ""
-    dice, beats_trivial = _on_training_cases(run, model)
-    if beats_trivial and dice >= (_LEARNT_IF_CUT_SHORT if is_cut_short else _LEARNT):
-        return ""
+    least = _LEARNT_IF_CUT_SHORT if is_cut_short else _LEARNT
+    if scores and fmean(scores.values()) >= least and _beats_all_lesion(run, scores):
+        return "", {}
+    keys = run.with_lesion(run.training)
+    checked = run.score(model, keys[:: math.ceil(len(keys) / _CASES_CHECKED)])
+    dice = fmean(checked.values())
+    is_useful = _beats_all_lesion(run, checked)
+    if is_useful and dice >= least:
+        return "", checked
     if is_cut_short:
         remedy = (
             f"The computer was busy or is slow, and it took only {steps} of its {budget.steps}"
@@ -137,28 +175,23 @@ def _failure_to_learn(run: TrainingRun, model: Model, scores: Mapping[str, float
         remedy = f"It took {counted(steps, 'step')}. Train for longer."
     else:
         remedy = "Check that the masks fit their pictures, or train for more minutes."
-    useless = "" if beats_trivial else ", which is no better than calling everything lesion"
-    return f"On its own training cases its lesion Dice is {dice:.3f}{useless}. {remedy}"
+    useless = "" if is_useful else ", which is no better than calling everything lesion"
+    return f"On its own training cases its lesion Dice is {dice:.3f}{useless}. {remedy}", checked
 
 
-def _on_training_cases(run: TrainingRun, model: Model) -> tuple[float, bool]:
-    """Its Dice on a few that show a lesion, and whether that beats calling everything lesion."""
-    keys = [key for key, each in run.training.items() if LESION in summarise(run.fit, each).values]
-    checked = {key: run.training[key] for key in keys[:: math.ceil(len(keys) / _CASES_CHECKED)]}
-    dice = float(np.mean(list(run.score(model, checked).values())))
-    masks = [each.targets() for each in checked.values()]
-    trivial = float(np.mean([lesion_dice(mask, np.full_like(mask, LESION)) for mask in masks]))
+def _beats_all_lesion(run: TrainingRun, scores: Mapping[str, float]) -> bool:
+    """Calling everything lesion scores well where lesions fill the picture."""
+    masks = (run.example(key).targets() for key in scores)
+    trivial = fmean(lesion_dice(mask, np.full_like(mask, LESION)) for mask in masks)
     # Strokes of lesion alone cannot be beaten.
-    return dice, trivial == 1 or dice > trivial + 0.1 * (1 - trivial)
+    return trivial == 1 or fmean(scores.values()) > trivial + 0.1 * (1 - trivial)
 
 
-def _compare(
-    run: TrainingRun, model: Model, earlier: Model, scores: Mapping[str, float]
-) -> _Comparison:
+def _compare(run: TrainingRun, earlier: ModelCard, scores: Mapping[str, float]) -> _Comparison:
     if not scores:
         return _Comparison()
     name = f"v{run.study.manifest.current_model}"
-    seen = roles_of(run.study.manifest, earlier.card).seen
+    seen = roles_of(run.study.manifest, earlier).seen
     if not scores.keys() - seen:
         return _Comparison(f"It cannot be compared with {name}, which trained on those patients.")
     try:
@@ -168,53 +201,54 @@ def _compare(
     copied = frozenset(
         key
         for key, score in before.items()
-        if score >= _COPIED and not run.held_out[key].is_known_to(earlier.card)
+        if score >= 1 - _NEGLIGIBLE and not run.held_out[key].is_known_to(earlier)
     )
     gains = {key: scores[key] - score for key, score in before.items() if key not in copied}
     if not gains:
         return _Comparison(f"It cannot be compared with {name} on those.", copied=copied)
-    patients = [run.held_out[key].patient for key in gains]
     gain = mean_score(gains, run.held_out)
-    is_assisted = (model.card.from_starter or earlier.card.from_starter) and any(
-        key in run.seen_by_starter or run.held_out[key].drawn_by == "assistant" for key in gains
+    is_worse = is_clearly_worse(list(gains.values()), [run.held_out[key].patient for key in gains])
+    return _Comparison(
+        f"The change in Dice against {name} is {gain:+z.3f}.", gain, is_worse, copied
     )
-    # An interval that holds would let a worse model take over until dozens are held out.
-    is_consistent = is_mostly_negative(list(gains.values()), patients)
-    margin = _margin(is_consistent, len(set(patients)), is_assisted)
-    sentence = f"The change in Dice against {name} is {gain:+z.3f}."
-    return _Comparison(sentence, gain < -margin, _worse_on(run, gains), copied)
 
 
-def _margin(is_consistent: bool, patients: int, is_assisted: bool) -> float:
-    """The drop in Dice that counts as clearly worse."""
-    if not is_consistent or patients < 2:
-        return _MARGIN_WITH_ANY
-    if patients < FEWEST_TO_HOLD_OUT:
-        return _MARGIN_WITH_TWO
-    return _MARGIN_IF_ASSISTED if is_assisted else _MARGIN_WITH_FIVE
+def _earlier_scores(run: TrainingRun, earlier: ModelCard, keys: list[str]) -> dict[str, float]:
+    """Score the current model. A stored score stands while the cube and mask are unchanged."""
+    stored = {
+        key: earlier.scores[each.fingerprint]
+        for key in keys
+        if (each := run.held_out[key]).fingerprint in earlier.scores and each.is_known_to(earlier)
+    }
+    if unscored := [key for key in keys if key not in stored]:
+        # Loaded anew, as the graphics card that it was on may have failed since.
+        folder = versions.model_folder(run.study, versions.current_version(run.study))
+        stored |= run.score(Model.load(folder), unscored)
+    return stored
 
 
-def _earlier_scores(run: TrainingRun, earlier: Model, keys: list[str]) -> dict[str, float]:
-    """Score the earlier model. A stored score stands while the cube and mask are unchanged."""
-    stored = {}
-    unscored = {}
-    for key in keys:
-        example = run.held_out[key]
-        if example.fingerprint in earlier.card.scores and example.is_known_to(earlier.card):
-            stored[key] = earlier.card.scores[example.fingerprint]
-        else:
-            unscored[key] = example
-    return stored | run.score(earlier, unscored)
+def _against_starter(run: TrainingRun, scores: Mapping[str, float]) -> _Comparison:
+    ours = {key: score for key, score in scores.items() if key not in run.seen_by_starter}
+    if not ours:
+        return _Comparison("It cannot be compared with the starter yet.")
+    starter = starter_for(run.study, run.fit.on_progress)
+    theirs = mean_score(run.score(starter, ours), run.held_out)
+    gain = mean_score(ours, run.held_out) - theirs
+    verb = "beats" if gain > _NEGLIGIBLE else "does not beat"
+    sentence = f"It {verb} the starter, which scores {theirs:.3f}."
+    # Masks that the starter helped to draw favour it, so they decide nothing.
+    is_fair = all(run.held_out[key].drawn_by == "person" for key in ours)
+    return _Comparison(sentence, gain if is_fair else None)
 
 
-def _worse_on(run: TrainingRun, gains: Mapping[str, float]) -> str:
-    worse = sorted((gain, key) for key, gain in gains.items() if gain < -0.01)
-    listed = some((f"{run.held_out[key].name} ({gain:+.2f})" for gain, key in worse), _MOST_NAMED)
-    return f"Worse on {listed}." if worse else ""
+def _wrong_sentence(run: TrainingRun, scores: Mapping[str, float]) -> str:
+    wrong = sorted((key for key in scores if scores[key] < DISPUTED_DICE), key=scores.__getitem__)
+    listed = some(f"{run.example(key).name} ({scores[key]:.2f})" for key in wrong)
+    return f"It still gets these wrong: {listed}." if wrong else ""
 
 
 def _score_sentence(run: TrainingRun, scores: Mapping[str, float]) -> str:
-    if run.spec.all:
+    if run.recipe.all:
         return "No patient was held out, so it has no score."
     if not run.held_out:
         return (
@@ -222,21 +256,24 @@ def _score_sentence(run: TrainingRun, scores: Mapping[str, float]) -> str:
             " no model of the study drew."
         )
     if not scores:
-        if not any(summarise(run.fit, each).lesions for each in run.held_out.values()):
+        if not run.with_lesion(run.held_out):
             return "No score: no held-out case shows a lesion."
         if any(key in run.seen_by_starter for key in run.held_out):
             return "No score: the starter, which it builds on, trained on the held-out images."
         return "No score: a model of the study drew the held-out masks."
     scored = [run.held_out[key] for key in scores]
-    patients = len({example.patient for example in scored})
+    patients = counted(len({example.patient for example in scored}), "held-out patient")
     kind = " (synthetic data)" if any(example.synthetic for example in scored) else ""
-    assisted = sum(example.drawn_by == "assistant" for example in scored)
-    flattery = f"That flatters it, as the starter helped to draw {assisted} of those masks."
-    return _joined(
-        f"Lesion Dice {mean_score(scores, run.held_out):.3f} on"
-        f" {counted(patients, 'held-out patient')}{kind}.",
-        flattery if assisted else "",
+    return f"Lesion Dice {mean_score(scores, run.held_out):.3f} on {patients}{kind}."
+
+
+def _caveat(run: TrainingRun, scored: Collection[str]) -> str:
+    assisted = sum(run.held_out[key].drawn_by == "assistant" for key in scored)
+    drawn = (
+        f"The starter helped to draw {assisted} of the held-out masks, which flatters the scores."
     )
+    chosen = "Keep learning chose it by its score, so that is a little optimistic."
+    return _joined(drawn if assisted else "", chosen if scored and run.spec.automatic else "")
 
 
 def _tuned_sentence(run: TrainingRun, model: Model, scored: Collection[str]) -> str:
@@ -266,9 +303,9 @@ def _background_sentence(run: TrainingRun, model: Model) -> str:
 
 
 def _preparation_sentence(model: Model) -> str:
-    recipe = model.card.preparation
-    is_prepared = model.card.scale != "photograph" and (recipe.selects or recipe.transforms)
-    return _joined(recipe.sentence(), recipe.skipped_filter()) if is_prepared else ""
+    steps = model.card.preparation
+    is_prepared = model.card.scale != "photograph" and (steps.selects or steps.transforms)
+    return _joined(steps.sentence(), steps.skipped_filter()) if is_prepared else ""
 
 
 def _types_sentence(run: TrainingRun, model: Model) -> str:

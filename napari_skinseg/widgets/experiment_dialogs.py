@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from typing import Any
 
 from qtpy.QtWidgets import QAbstractItemView, QComboBox, QLineEdit, QListWidget
 
@@ -21,7 +20,7 @@ from napari_skinseg.evaluation.stored_evaluations import (
     main_evaluation,
     read_evaluation,
 )
-from napari_skinseg.methods.registry import DEFAULT_METHOD, METHODS
+from napari_skinseg.methods.registry import METHODS
 from napari_skinseg.spectra.specs import BandChoiceSpec
 from napari_skinseg.study.disclosure import FEWEST_PATIENTS
 from napari_skinseg.study.versions import current_version
@@ -39,10 +38,11 @@ def method_title(name: str) -> str:
 def evaluate(view: View) -> None:
     session = view.bench.require_study()
     scheduler = _scheduler_field()
+    recipe = session.study.manifest.recipe
     methods = _multiple_choice(list(map(method_title, METHODS)))
     for at, method in enumerate(METHODS.values()):
         methods.item(at).setToolTip(method.summary)
-    methods.item(0).setSelected(True)
+        methods.item(at).setSelected(method.name == recipe.method)
     form = SpecForm(EvaluationSpec(), ["folds", "minutes", "rgb", "learning_curve"])
     more = SpecForm(EvaluationSpec(), ["steps", "seed"])
     length = text()
@@ -50,7 +50,7 @@ def evaluate(view: View) -> None:
     def spec() -> EvaluationSpec:
         chosen = [name for name in METHODS if method_title(name) in _chosen(methods)]
         return EvaluationSpec(
-            methods=tuple(chosen) or (DEFAULT_METHOD,),
+            methods=tuple(chosen) or (recipe.method,),
             scheduler=scheduler.text().strip() or None,
             **form.stated() | more.stated(),
         )
@@ -71,7 +71,10 @@ def evaluate(view: View) -> None:
             session.start(EvaluationSpec(model=str(folder)))
 
     parts = [
-        text("Choose the methods to compare. Each is scored on patients that it did not train on."),
+        text(
+            "Choose the methods to compare. Each is scored on patients that it did not train on."
+            " The bands, and the settings of the study's method, are those in the Train tab."
+        ),
         methods,
         form.native,
         advanced(more.native, scheduler),
@@ -115,8 +118,9 @@ def report(view: View) -> None:
     view.ask("Report", [*parts, form.native], {"Choose a folder…": start})
 
 
-def tune(view: View, method: str, options: dict[str, Any]) -> None:
+def tune(view: View) -> None:
     session = view.bench.require_study()
+    method = session.study.manifest.recipe.method
     scheduler = _scheduler_field()
     form = SpecForm(TuningSpec(minutes=10), ["minutes"])
     more = SpecForm(TuningSpec(steps=100), ["search", "trials", "steps", "seed"])
@@ -127,7 +131,7 @@ def tune(view: View, method: str, options: dict[str, Any]) -> None:
         session.start(
             TuningSpec(
                 method=method,
-                options=options,
+                remember=True,
                 scheduler=scheduler.text().strip() or None,
                 **form.stated() | more.stated(),
             )
@@ -152,7 +156,7 @@ def band_curve(view: View) -> None:
     session = view.bench.require_study()
     scheduler = _scheduler_field()
     length = text()
-    methods = _method_field()
+    methods = _method_field(session.study.manifest.recipe.method)
     counts = QLineEdit(", ".join(map(str, BandCurveSpec().counts)))
     counts.setToolTip("The numbers of bands to try")
     form = SpecForm(BandCurveSpec(), ["band_width", "folds", "minutes"])
@@ -171,7 +175,7 @@ def band_curve(view: View) -> None:
             asked = spec()
             cases = session.cases.tally["labelled"]
             fits = asked.folds * (len(set(asked.counts)) + 2)
-            words = estimates.in_words(fits * estimates.fit_seconds(asked, cases))
+            words = estimates.in_words(fits * estimates.fit_seconds(asked, cases, asked.method))
             length.setText(f"This takes {words}. You can label meanwhile.")
 
     estimate()
@@ -216,10 +220,11 @@ def _chosen(listing: QListWidget) -> list[str]:
     return [item.text() for item in listing.selectedItems()]
 
 
-def _method_field() -> QComboBox:
+def _method_field(chosen: str) -> QComboBox:
     field = QComboBox()
     for name in METHODS:
         field.addItem(method_title(name), name)
+    field.setCurrentText(method_title(chosen))
     return field
 
 

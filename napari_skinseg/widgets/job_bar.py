@@ -4,10 +4,12 @@ from qtpy.QtCore import Qt, QTimer, QUrl, Signal
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QPlainTextEdit, QProgressBar, QWidget
 
+from napari_skinseg.formats.text import counted
 from napari_skinseg.imaging.progress import Progress
-from napari_skinseg.widgets.controls import View, column, row
+from napari_skinseg.widgets.controls import View, column, row, text
 from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.workbench.bench import Workbench
+from napari_skinseg.workbench.keep_learning import KeepLearning
 
 # Long enough for a study to finish opening, and for a new model to outline the open case.
 _WARM_UP_MS = 6000
@@ -18,6 +20,7 @@ _PROGRESS_HEIGHT = 20
 class JobBar(View):
     retrain_pressed = Signal()
     leave_out_pressed = Signal()
+    disputed_pressed = Signal()
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
@@ -28,9 +31,18 @@ class JobBar(View):
             "R",
         )
         self.automatic = self.tick(
-            "after each approval",
-            "Retrain by itself, in the background, whenever you approve a case",
-            lambda ticked: bench.require_study().modelling.set_automatic(ticked),
+            "Keep learning",
+            "Go on training in the background, and take up a new model whenever it is better",
+            lambda ticked: bench.require_study().modelling.keep_learning(ticked),
+        )
+        self.learning = text(wrap=False)
+        self.learning.setEnabled(False)
+        self.learning.setFixedWidth(self.fontMetrics().horizontalAdvance("training…") + 8)
+        self.learning.setToolTip("It rests when it stops improving, until you approve a case")
+        self.disputed = self.button(
+            "Still wrong",
+            "List the approved cases that the model gets wrong. They are hard, or mislabelled",
+            self.disputed_pressed.emit,
         )
         self.leave_out = self.button(
             "Leave out and retrain",
@@ -46,15 +58,24 @@ class JobBar(View):
         self.read_all = self.button("Read all", "Show the whole message", self._read_all)
         column(
             self,
-            row(self.retrain, self.automatic, stretch=0),
+            row(self.retrain, self.automatic, self.learning, stretch=0),
             self._progress_row(),
-            row(self.warning, self.message, self.open_result, self.read_all, stretch=1),
+            row(
+                self.warning,
+                self.message,
+                self.open_result,
+                self.read_all,
+                self.disputed,
+                stretch=1,
+            ),
             self.leave_out,
         )
         self.follow(self._show, bench.job_changed, bench.study_changed, bench.long_task.changed)
+        self.follow(self._show_disputed, bench.cases_changed, bench.study_changed)
         self.follow(self._say, bench.said)
         self._say()
         self._show()
+        self._show_disputed()
 
     def _progress_row(self) -> QWidget:
         self.bar = QProgressBar()
@@ -88,6 +109,15 @@ class JobBar(View):
         self.layout().activate()
         self.read_all.setVisible(self.isVisible() and not self.message.fit())
 
+    def _show_disputed(self) -> None:
+        """The count grows as the model outlines each case, which goes on after its training."""
+        session = self.bench.session
+        count = session.cases.tally["disputed"] if session and not session.blind else 0
+        self.disputed.setText(f"Wrong on\n{counted(count, 'case')}")
+        if self.disputed.isHidden() == bool(count):
+            self.disputed.setVisible(bool(count))
+            self._say()
+
     def _keep_warm(self) -> None:
         session = self.bench.session
         if session is not None and not session.blind and session.cases.tally["labelled"]:
@@ -106,13 +136,16 @@ class JobBar(View):
 
     def _show(self) -> None:
         modelling = self.bench.session.modelling if self.bench.session else None
-        job = modelling.job if modelling and modelling.is_busy else None
+        job = modelling.asked_job if modelling else None
         progress = self.bench.long_task.progress
         if progress is None and job is not None:
             progress = job.progress[-1] if job.progress else Progress("Starting", 0)
         self.retrain.setEnabled(modelling is not None and job is None)
         self.automatic.setVisible(modelling is not None)
-        self.automatic.setChecked(bool(modelling and modelling.is_automatic))
+        learning = modelling.learning if modelling else KeepLearning()
+        self.automatic.setChecked(learning.is_on)
+        doing = "training…" if learning.is_learning else "resting"
+        self.learning.setText(doing if learning.is_on else "")
         self.leave_out.setVisible(bool(modelling and modelling.unusable_cases))
         if not self._warm_up.isActive():
             self._warm_up.start(_WARM_UP_MS)

@@ -42,6 +42,7 @@ class Panel(View):
         self.job_bar = JobBar(bench)
         self.job_bar.retrain_pressed.connect(self.guarded(self.retrain))
         self.job_bar.leave_out_pressed.connect(self.guarded(self._leave_out_and_retrain))
+        self.job_bar.disputed_pressed.connect(self.guarded(self._review_disputed))
         parts = (
             self._study_row(),
             self._case_row(),
@@ -87,6 +88,10 @@ class Panel(View):
 
     def _leave_out_and_retrain(self) -> None:
         job_requests.leave_out_and_retrain(self.bench, self.train_tab.spec())
+
+    def _review_disputed(self) -> None:
+        self.bench.require_study().review_disputed()
+        self.tabs.setCurrentIndex(1)
 
     def _set_up_window(self) -> None:
         """Add the parts outside the dock, except those that an earlier panel has left there."""

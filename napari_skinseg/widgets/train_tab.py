@@ -1,16 +1,19 @@
-"""The Train tab: live curves, model versions and the advanced settings."""
+"""The Train tab: the study's recipe, live curves and model versions."""
 
+from functools import partial
 from typing import Any
 
 import pyqtgraph as pg
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHBoxLayout, QWidget
 
+from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.text import counted
-from napari_skinseg.jobs.files import Job
-from napari_skinseg.methods.registry import DEFAULT_METHOD, METHODS
+from napari_skinseg.methods.registry import METHODS
 from napari_skinseg.study import versions
+from napari_skinseg.study.choices import listed
 from napari_skinseg.study.folder import Study
+from napari_skinseg.study.records import Recipe
 from napari_skinseg.training.specs import TrainingSpec
 from napari_skinseg.widgets import experiment_dialogs
 from napari_skinseg.widgets.clicks_plot import ClicksPlot
@@ -31,7 +34,7 @@ class TrainTab(View):
         self.method = self.choice(
             map(method_title, METHODS),
             "The method that Retrain uses",
-            lambda _: self._show_options(self._method_name()),
+            lambda _: self._choose_method(),
         )
         self.summary = FittedText(2)
         for at, method in enumerate(METHODS.values()):
@@ -42,17 +45,30 @@ class TrainTab(View):
         self.about = text()
         self.device = text()
         self.device.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.limits = SpecForm(TrainingSpec(), ["minutes", "steps", "seed", "all", "fresh"])
+        self.limits = SpecForm(TrainingSpec(), ["minutes", "steps", "seed", "fresh"])
+        self.everyone = self.tick(
+            "hold no patient out", "For a final model", lambda ticked: self._change(all=ticked)
+        )
+        self.bands = text()
+        self.all_bands = self.button(
+            "Use all bands",
+            "Train the next model on the whole spectrum again",
+            lambda: self._change(bands=(), band_width=None),
+        )
         self._holder = QWidget()
-        column(self._holder, self.limits.native)
+        column(self._holder, self.limits.native, self.everyone)
         self.options: SpecForm | None = None
+        self._in_form: tuple[str, dict[str, Any]] | None = None
         tune = self.button(
-            "Tune…", "Search this method's settings within a time budget", self._tune
+            "Tune…",
+            "Search this method's settings within a time budget",
+            partial(experiment_dialogs.tune, self),
         )
         column(
             self,
             row(text("Method", wrap=False), self.method, stretch=1),
             self.summary,
+            row(self.bands, self.all_bands, stretch=0),
             self.device,
             self.plot,
             self.versions,
@@ -65,18 +81,15 @@ class TrainTab(View):
         self.follow(self._show_curves, bench.job_changed)
         self.follow(self._show_device, bench.job_changed, bench.study_changed)
         self.follow(self._describe, bench.job_changed)
-        self.follow(self._take_tuned, bench.job_finished)
+        self.follow(self._show_recipe, bench.study_changed)
         self.follow(self._show_models, bench.study_changed)
-        self._show_options(DEFAULT_METHOD)
+        self._show_recipe()
         self._show_models()
         self._show_curves()
 
     def spec(self) -> TrainingSpec:
-        return TrainingSpec(
-            method=self._method_name(),
-            options=self._changed_options(),
-            **self.limits.stated(),
-        )
+        """What holds for the next Retrain alone. The rest is the study's recipe."""
+        return TrainingSpec(**self.limits.stated())
 
     def showEvent(self, event: Any) -> None:
         super().showEvent(event)
@@ -105,9 +118,6 @@ class TrainTab(View):
             name="held-out Dice",
         )
 
-    def _method_name(self) -> str:
-        return list(METHODS)[self.method.currentIndex()]
-
     def _model_row(self) -> QHBoxLayout:
         self.restore = self.button(
             "Use this one", "Restore this version as the current model", self._restore
@@ -120,39 +130,58 @@ class TrainTab(View):
         )
         return row(self.restore, self.export, self.bring_in)
 
-    def _changed_options(self) -> dict[str, Any]:
-        assert self.options is not None
-        method = METHODS[self._method_name()]
-        stated = self.options.stated()
-        method.options(stated)
-        return {
-            name: value
-            for name, value in stated.items()
-            if value != getattr(method.options(), name)
-        }
+    def _change(self, **changes: Any) -> None:
+        """Store it at once, as Retrain may be the next thing pressed."""
+        try:
+            self.bench.require_study().study.update_recipe(**changes)
+        finally:
+            self._show_recipe()
 
-    def _show_options(self, method: str, changes: dict[str, Any] | None = None) -> None:
+    def _choose_method(self) -> None:
+        name = list(METHODS)[self.method.currentIndex()]
+        if name != self._recipe().method:
+            self._change(method=name, options={})
+
+    def _change_options(self) -> None:
+        assert self.options is not None
+        method = self._recipe().method
+        usual = dict(METHODS[method].options())
+        changes = {key: each for key, each in self.options.stated().items() if each != usual[key]}
+        self._in_form = method, changes
+        self._change(options=changes)
+
+    def _recipe(self) -> Recipe:
+        return self.bench.session.study.manifest.recipe if self.bench.session else Recipe()
+
+    def _show_recipe(self) -> None:
+        recipe = self._recipe()
+        for control in (self.method, self._holder):
+            control.setEnabled(self.bench.session is not None)
+        self.method.setCurrentIndex(self.method.findText(method_title(recipe.method)))
+        self.everyone.setChecked(recipe.all)
+        wide = f", each {recipe.band_width:g} wide" if recipe.band_width else ""
+        self.bands.setText(f"Only the bands at {listed(list(recipe.bands))}{wide}.")
+        for part in (self.bands, self.all_bands):
+            part.setVisible(bool(recipe.bands))
+        # A form that is being typed in must not be replaced.
+        if self._in_form != (recipe.method, recipe.options):
+            self._in_form = recipe.method, recipe.options
+            self._show_options(recipe)
+
+    def _show_options(self, recipe: Recipe) -> None:
         if self.options is not None:
             self.options.native.setParent(None)
-        self.method.setCurrentText(method_title(method))
-        self.summary.setText(METHODS[method].summary)
-        self.options = SpecForm(METHODS[method].options(changes))
+        if (method := METHODS.get(recipe.method)) is None:
+            self.summary.setText(f"The study's method, {recipe.method}, is not installed.")
+            return
+        self.summary.setText(method.summary)
+        try:
+            options = method.options(recipe.options)
+        except SkinsegError:  # Shown as it was typed. Retrain says what is wrong with it.
+            options = method.options().model_copy(update=recipe.options)
+        self.options = SpecForm(options)
+        self.options.changed.connect(self.guarded(self._change_options))
         self._holder.layout().addWidget(self.options.native)
-
-    def _tune(self) -> None:
-        method = self._method_name()
-        fixed = {
-            name: value
-            for name, value in self._changed_options().items()
-            if name not in METHODS[method].options_type.searched
-        }
-        experiment_dialogs.tune(self, method, fixed)
-
-    def _take_tuned(self, job: Job) -> None:
-        if job.kind == "tune" and job.state == "done":
-            self._show_options(
-                job.result["method"], getattr(job.spec, "options", {}) | job.result["settings"]
-            )
 
     def _show_curves(self) -> None:
         job = self.bench.session and self.bench.session.modelling.job

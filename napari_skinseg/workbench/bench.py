@@ -33,7 +33,6 @@ from napari_skinseg.workbench.layers import Layers
 from napari_skinseg.workbench.long_task import LongTask
 from napari_skinseg.workbench.mask_display import MaskDisplay
 from napari_skinseg.workbench.messages import Message, for_the_window
-from napari_skinseg.workbench.modelling import is_automatic_retrain
 from napari_skinseg.workbench.preferences import remember_study
 from napari_skinseg.workbench.regions import Regions
 from napari_skinseg.workbench.settings import Settings
@@ -250,9 +249,10 @@ class Workbench:
 
     def _report_job(self, job: Job) -> None:
         path = job.result.get("path")
-        made_way = self.require_study().modelling.queued is not None
-        is_routine = job.state == "done" and is_automatic_retrain(job)
-        if not made_way and not (is_routine and self._is_unread_result):
+        has_news = job.state == "failed" or (
+            job.result.get("current") and not self._is_unread_result
+        )
+        if has_news or not job.is_automatic:
             self.say(job.message, job.state == "failed", Path(path) if path else None)
             self._is_unread_result = job.kind != "train"
         if self._unassigned is not None and job.kind == "predict" and path:

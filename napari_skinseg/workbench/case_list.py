@@ -196,10 +196,12 @@ def _fields(reader: Reader | None, columns: list[str]) -> dict[str, Field]:
 
 
 def _tallied(row: CaseRow) -> list[str]:
-    """The counts that a row adds to: its status, "cases", and "mine" or "labelled"."""
+    """The counts that a row adds to: its status, "cases", "disputed", "mine" or "labelled"."""
     if not row.counts:
         return []
     keys = ["cases", row.status]
+    if row.disputed:
+        keys.append("disputed")
     if row.is_mine:
         keys += ["mine", f"mine {row.status}"]
     return [*keys, "labelled"] if row.readings else keys

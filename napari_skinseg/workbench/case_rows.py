@@ -9,7 +9,6 @@ from napari_skinseg.study import predictions
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case, Status
 
-DISPUTED_DICE = 0.6
 # Readers whose lesions overlap less than this are worth a look.
 _DISAGREEING_DICE = 0.85
 
@@ -36,7 +35,7 @@ class CaseRow:
     @property
     def disputed(self) -> bool:
         """Whether the model strongly disagrees with the approved mask."""
-        return self.dice is not None and self.dice < DISPUTED_DICE
+        return self.dice is not None and self.dice < predictions.DISPUTED_DICE
 
     @property
     def counts(self) -> bool:
@@ -100,6 +99,7 @@ FIELDS: dict[str, Field] = OPEN_FIELDS | {
 }
 
 ALL_CASES = "All cases"
+DISPUTED = "Model disagrees"
 REMOVED = "Removed"
 OPEN_FILTERS: dict[str, Field] = {
     ALL_CASES: lambda row: True,
@@ -113,7 +113,7 @@ FILTERS: dict[str, Field] = OPEN_FILTERS | {
         row.readings.get(name) != "approved" for name in row.assigned
     ),
     "Readers disagree": lambda row: row.agreement is not None and row.agreement < _DISAGREEING_DICE,
-    "Model disagrees": lambda row: row.disputed,
+    DISPUTED: lambda row: row.disputed and row.counts,
     "Flagged": lambda row: row.case.flag,
     "Test set": lambda row: row.case.test,
     "Excluded": lambda row: row.case.excluded,

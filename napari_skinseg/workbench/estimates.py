@@ -3,7 +3,7 @@
 import math
 
 from napari_skinseg.evaluation.specs import EvaluationSpec
-from napari_skinseg.methods.registry import DEFAULT_METHOD, find_method
+from napari_skinseg.methods.registry import find_method
 from napari_skinseg.study.folder import Study
 from napari_skinseg.training.examples import budget_for
 from napari_skinseg.training.specs import FitSpec
@@ -16,8 +16,8 @@ _WRITE_SECONDS = 6
 _PACK_SECONDS = 4.2
 
 
-def fit_seconds(spec: FitSpec, cases: int, method: str | None = None) -> float:
-    options = find_method(method or getattr(spec, "method", DEFAULT_METHOD)).options()
+def fit_seconds(spec: FitSpec, cases: int, method: str) -> float:
+    options = find_method(method).options()
     budget = budget_for(spec, options, cases)
     pace = options.usual_length(cases, False).step_seconds
     return _START_SECONDS + min(budget.seconds or math.inf, pace * (budget.steps or math.inf))

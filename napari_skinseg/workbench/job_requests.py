@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.methods.registry import find_method
 from napari_skinseg.study import tidying, versions
 from napari_skinseg.study.folder import Study
 from napari_skinseg.training.specs import PredictionSpec, TrainingSpec
@@ -13,8 +14,11 @@ from napari_skinseg.workbench.bench import Workbench
 
 def retrain(bench: Workbench, spec: TrainingSpec) -> None:
     session = bench.require_study()
+    recipe = spec.recipe(session.study.manifest.recipe)
+    find_method(recipe.method).options(recipe.options)  # Refuses a wrong setting at once.
     session.start(spec)
-    length = estimates.in_words(estimates.fit_seconds(spec, session.cases.tally["labelled"]))
+    cases = session.cases.tally["labelled"]
+    length = estimates.in_words(estimates.fit_seconds(spec, cases, recipe.method))
     bench.say(f"Training has started, and takes {length}. Keep labelling meanwhile.")
 
 
@@ -27,7 +31,7 @@ def leave_out_and_retrain(bench: Workbench, spec: TrainingSpec) -> None:
         tidying.edit_cases(study, ids, excluded="It cannot be trained on")
 
     def retrain_once() -> None:
-        if not session.modelling.is_busy:
+        if session.modelling.asked_job is None:
             retrain(bench, spec)
 
     if ids:

@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,7 +11,6 @@ from psygnal import Signal
 
 from napari_skinseg.editing.annotation import Origin
 from napari_skinseg.editing.tiles import Tiles
-from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE
 from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.jobs.files import Job
@@ -23,8 +22,8 @@ from napari_skinseg.study import predictions, versions
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.patients import roles_of
 from napari_skinseg.study.records import Case
-from napari_skinseg.training.specs import TrainingSpec
 from napari_skinseg.workbench.background import Tasks
+from napari_skinseg.workbench.keep_learning import KeepLearning, Phase
 from napari_skinseg.workbench.preferences import load_preferences, remember_retraining
 
 
@@ -43,8 +42,7 @@ class Modelling:
     """Knows the study's model versions, starts its jobs and follows them.
 
     `predicted` carries a version, a case id and any refusal. `device` says in words what trains,
-    once that is known. With `is_automatic`, each approval is followed by a Retrain with the method
-    and options of the last one. `queued` is a job that waits for such a Retrain to stop.
+    once that is known.
     """
 
     job_changed = Signal()
@@ -65,14 +63,13 @@ class Modelling:
         self._announce_device = partial(tasks.post, self._device_found.emit)
         self._device_found.connect(self._take_device)
         self.device = ""
-        self.is_automatic = load_preferences().retrains_after_approval
-        self.queued: Spec | None = None
-        self._is_due = False
-        self._last_retrain: TrainingSpec | None = None
         self.cards = versions.model_cards(study)
         self._token = self.token
         self.job: Job | None = next(reversed(Job.all_of(study)), None)
         self._reported = self.job if self.job and self.job.refresh() != "running" else None
+        self.learning = KeepLearning()
+        if load_preferences().retrains_after_approval:
+            self.learning.phase = Phase.TRAINING if self._is_in_a_round else Phase.RESTING
 
     @property
     def current(self) -> int | None:
@@ -86,6 +83,15 @@ class Modelling:
     @property
     def is_busy(self) -> bool:
         return self.job is not None and self.job.state == "running"
+
+    @property
+    def asked_job(self) -> Job | None:
+        """The job that is running, unless it is a round of Keep learning."""
+        return self.job if self.is_busy and not self._is_in_a_round else None
+
+    @property
+    def _is_in_a_round(self) -> bool:
+        return self.job is not None and self.is_busy and self.job.is_automatic
 
     @property
     def is_training(self) -> bool:
@@ -114,43 +120,22 @@ class Modelling:
             self._predictor.start()
 
     def start(self, spec: Spec) -> None:
-        """Start a job. An automatic Retrain makes way for it, and is done again afterwards."""
-        if self.job and self.is_busy and is_automatic_retrain(self.job) and self.queued is None:
-            self.job.cancel()
-            self.queued = spec
-            return
         self.job = launch(self._study, spec, self._standby)
         self._standby = None
-        if isinstance(spec, TrainingSpec):
-            self._last_retrain = spec
-            self._is_due = False
         self.job_changed.emit()
 
-    def set_automatic(self, is_automatic: bool) -> None:
-        remember_retraining(is_automatic)
-        self.is_automatic = is_automatic
-        self._is_due &= is_automatic
+    def keep_learning(self, is_on: bool) -> None:
+        remember_retraining(is_on)
+        self.learning = KeepLearning(Phase.RESTING if is_on else Phase.OFF)
+        if any(self._study.annotators(case.id) for case in self._study.cases):
+            self.learning.wake()
+        if self._is_in_a_round and not is_on:
+            self.cancel()
+        self.job_changed.emit()
 
-    def note_approval(self) -> None:
-        self._is_due = self.is_automatic
-
-    def take_next_job(self) -> Spec | None:
-        """The job to start now, if any. Approvals during a job share one Retrain after it."""
-        if self.job is not None and self.job is not self._reported:
-            return None
-        if (queued := self.queued) is not None:
-            self.queued = None
-            self._is_due = self.is_automatic
-            return queued
-        if not self._is_due:
-            return None
-        self._is_due = False
-        last = self._last_retrain or TrainingSpec()
-        if self._last_retrain is None and self.current:
-            last = TrainingSpec(method=self.cards[self.current].method)
-        return TrainingSpec(
-            automatic=True, **last.model_dump(include={"method", "options", "seed", "all"})
-        )
+    @property
+    def is_round_due(self) -> bool:
+        return self.learning.is_learning and self.job is self._reported
 
     def is_held_out_and_unfinished(self, case_id: str) -> bool:
         """Such a case is labelled without the study's models, so that it can score them."""
@@ -159,7 +144,6 @@ class Modelling:
         )
 
     def cancel(self) -> None:
-        self.queued = None
         if self.job is not None and self.is_busy:
             self.job.cancel()
 
@@ -192,6 +176,8 @@ class Modelling:
         events_before = len(job.progress)
         if job.refresh() != "running":
             self._reported = job
+            if job.is_automatic:
+                self.learning.end_round(job)
             self.job_changed.emit()
             return job
         if _is_nearly_trained(job):
@@ -203,13 +189,6 @@ class Modelling:
     def _take_device(self, device: str) -> None:
         self.device = device
         self.job_changed.emit()
-
-
-def is_automatic_retrain(job: Job) -> bool:
-    with suppress(SkinsegError):
-        spec = job.spec
-        return isinstance(spec, TrainingSpec) and spec.automatic
-    return False
 
 
 def _is_nearly_trained(job: Job) -> bool:

@@ -18,6 +18,7 @@ from napari_skinseg.study.records import CONSENSUS, Case
 from napari_skinseg.workbench.autosave import Autosave, Key
 from napari_skinseg.workbench.background import Background, Tasks
 from napari_skinseg.workbench.case_list import CaseList
+from napari_skinseg.workbench.case_rows import DISPUTED
 from napari_skinseg.workbench.case_session import CaseSession, Clock
 from napari_skinseg.workbench.cube_session import CubeSession, Prefetched
 from napari_skinseg.workbench.modelling import Modelling
@@ -146,6 +147,12 @@ class StudySession:
         if found := unfinished or next(self.cases.following(None, 1), None):
             self.open_case(found)
 
+    def review_disputed(self) -> None:
+        """List the cases that the model gets wrong, and open the worst."""
+        self.cases.choose(search="", only=DISPUTED, sort="Dice", descending=False)
+        if found := next(self.cases.following(None, 1), None):
+            self.open_case(found)
+
     def approve_and_next(self) -> None:
         if self.open is None:
             raise SkinsegError("No case is open, so there is nothing to approve.")
@@ -155,7 +162,7 @@ class StudySession:
         self.open.approve()
         is_truth = self.open.annotator in (CONSENSUS, self.study.manifest.lead_annotator)
         if is_truth and not was_approved:
-            self.modelling.note_approval()
+            self.modelling.learning.wake()
         if self.open.annotator == CONSENSUS:
             self.said.emit("The consensus is now the truth of that case.", False)
         if found := self._order.next_unfinished(self.open.case_id, self.require_reader().annotator):
@@ -223,11 +230,18 @@ class StudySession:
         if job := self.modelling.follow_job():
             self.reload()
             self.job_finished.emit(job)
-        if spec := self.modelling.take_next_job():
-            self.start(spec)
+        if self.modelling.is_round_due:
+            self._start_round()
         self.cases.poll()
         self._changes.poll()
         self._follow_stored_mask()
+
+    def _start_round(self) -> None:
+        try:
+            self.start(self.modelling.learning.begin_round())
+        except SkinsegError, OSError:
+            self.modelling.learning.rest()  # Or it would be refused at every poll.
+            raise
 
     def _start_case(self, key: Key, annotation: Annotation, prefetched: Prefetched) -> CaseSession:
         _, annotator = key

@@ -3,11 +3,10 @@ import shutil
 
 import numpy as np
 import pytest
-import safetensors.torch
-import timm
 
 import napari_skinseg as skinseg
 from napari_skinseg.assist import starter
+from napari_skinseg.imaging.copies import photograph_hash
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from tests.making import envi, photograph, picture
 
@@ -93,18 +92,18 @@ def test_no_score_rests_on_a_picture_that_the_starter_trained_on(tmp_path, monke
         picture(tmp_path / "in" / f"{seed}_mask.png", spot)
     skinseg.add(tmp_path / "study", [tmp_path / "in"])
     study = skinseg.Study(tmp_path / "study")
-    monkeypatch.setattr(starter, "has_seen", lambda picture: True)
-    encoder = timm.create_model("convnext_atto", num_classes=0)
-    safetensors.torch.save_file(
-        encoder.state_dict(), tmp_path / "convnext_atto.d2_in1k.safetensors"
-    )
-    monkeypatch.setenv("SKINSEG_WEIGHTS", str(tmp_path))
-    evaluation = skinseg.evaluate(study, skinseg.EvaluationSpec(folds=2, steps=1))
-    assert "general weights" in evaluation.message()
-    assert {fold.description["pretraining"] for fold in evaluation.rows[0].folds} == {
-        "timm's pretrained weights convnext_atto.d2_in1k"
-    }
-    assert skinseg.tune(study, skinseg.TuningSpec(trials=1, steps=1)).without_starter
+    seen = [photograph_hash(photograph(seed)[0]) for seed in range(2)]
+    monkeypatch.setattr(starter, "training_hashes", lambda: seen)
+    evaluation = skinseg.evaluate(study, skinseg.EvaluationSpec(folds=2, steps=1, baseline=False))
+    assert sorted(evaluation.folds) == [["2"], ["3"]]
+    assert "Not scored: 2 approved cases" in evaluation.message()
+    for fold in evaluation.rows[0].folds:
+        assert (fold.training_patients, "starter" in fold.description["pretraining"]) == (3, True)
+    assert "The starter had trained" in skinseg.report(study, tmp_path / "out").read_text("utf-8")
+    skinseg.edit_cases(study, ["2", "3"], excluded="so that it has seen all")
+    for run in (skinseg.evaluate, skinseg.tune):
+        with pytest.raises(skinseg.SkinsegError, match="Too few patients can give a fair score"):
+            run(study)
     skinseg.train(study, skinseg.TrainingSpec(steps=1))
     card = study.folder / "models" / "v1" / "model.json"
     card.write_text(json.dumps(json.loads(card.read_bytes()) | {"trained_on": []}))

@@ -34,19 +34,42 @@ def test_held_out_patients_are_scored_and_never_trained_on(trained):
         dice(found == 3, labels_of(trained, case.id) == 3)
     )
     assert "synthetic" in card.verdict
+    by_patient = {}
+    for case in (each for each in held if each.recording.fingerprint in card.scores):
+        first = skinseg.Assistant(open_case(trained, case)).outline()
+        score = dice(first == 3, labels_of(trained, case.id) == 3)
+        by_patient.setdefault(case.patient, []).append(score)
+    starters = np.mean([np.mean(each) for each in by_patient.values()])
+    assert f"It beats the starter, which scores {starters:.3f}." in card.verdict
     assert "sample_0" not in (trained.folder / "models" / "v1" / "model.json").read_text("utf-8")
 
 
-def test_a_clearly_worse_model_does_not_become_current(trained):
-    result = skinseg.train(trained, skinseg.TrainingSpec(method="sgn1", steps=1, options=QUICK))
+def test_a_model_that_has_learnt_but_is_clearly_worse_does_not_become_current(trained):
+    """The held-out lesions show only in the infrared, which the second model does not see."""
+    spec = skinseg.TrainingSpec(method="svm", steps=2, bands=[540, 577, 650], options=QUICK)
+    result = skinseg.train(trained, spec)
     assert (result.version, result.current, trained.manifest.current_model) == (2, False, 1)
-    assert "against v1" in result.message
-    assert (
-        f"Worse on {trained.manifest.held_out[0]}" in result.message
-        or trained.manifest.held_out[-1] in result.message
-    )
+    assert "is clearly worse, so v1 stays current" in result.message
+    assert any(f"these wrong: {key}" in result.message for key in trained.manifest.held_out)
     versions.make_current(trained, 2)
     assert skinseg.Study(trained.folder).manifest.current_model == 2
+
+
+def test_the_recipe_gives_what_is_not_stated_and_changes_only_when_asked(study):
+    def card_after(**stated):
+        trained = skinseg.train(study.folder, skinseg.TrainingSpec(steps=1, **stated))
+        card = versions.model_cards(study)[trained.version]
+        return card.method, card.options.get("spectra"), card.bands
+
+    options = QUICK | {"spectra": 300}
+    chosen = card_after(method="svm", options=options, bands=[540, 800], remember=True)
+    assert card_after(options={"spectra": 200}, bands=[500, 600, 700]) == ("svm", 200, 3)
+    assert card_after(method="sgn1", options=QUICK) == ("sgn1", None, 2)
+    assert card_after(method="svm", options=options, use_recipe=False) == ("svm", 300, 16)
+    assert card_after(options={"window": 1}) == chosen == ("svm", 300, 2)
+    spec = skinseg.EvaluationSpec(folds=2, steps=1, rgb=False, baseline=False)
+    (row,) = skinseg.evaluate(study, spec).rows
+    assert (row.method, row.options["spectra"], row.preparation.bands) == ("svm", 300, (540, 800))
 
 
 def test_retrain_builds_on_the_current_model_unless_that_would_leak(trained, monkeypatch):

@@ -2,7 +2,6 @@
 
 import shutil
 import time
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,6 +16,7 @@ from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.sample import sample_cases
 from napari_skinseg.training.examples import snapshot, study_examples
 from napari_skinseg.training.held_out import held_out
+from napari_skinseg.training.verdict import is_clearly_worse
 from tests.making import envi, labels_of, photograph, picture
 
 SHORT = skinseg.TrainingSpec(steps=2, options={"lesion_types": False})
@@ -165,16 +165,42 @@ def test_images_that_the_starter_trained_on_give_no_score(tmp_path, monkeypatch)
     assert "the starter, which it builds on, trained on" in result.message
 
 
-def test_a_changed_mask_is_read_again_and_old_automatic_versions_go(trained):
-    automatic = SHORT.model_copy(update={"automatic": True, "all": True})
-    for _ in range(3):
-        skinseg.train(trained, automatic)
-    ink = trained.add_class("ink")
-    labels = labels_of(trained, "sample_001")
-    labels[:4, :4] = ink
-    mask = replace(Annotation.of(labels, Origin("stroke")), approved=True)
-    save_annotation(trained, "sample_001", "sample", mask)
-    skinseg.train(trained, automatic)
-    cards = versions.model_cards(trained)
-    assert list(cards) == [1, 3, 4, 5]
-    assert (ink in cards[4].classes, ink in cards[5].classes) == (False, True)
+@pytest.mark.parametrize(
+    ("gains", "patients", "is_worse"),
+    [
+        ([-0.06, -0.05, -0.07], "abc", True),
+        ([-0.04, -0.05, -0.03], "abc", False),
+        ([-0.19, -0.19], "aa", False),
+        ([-0.21], "a", True),
+        ([-0.7, 0.1, 0.1], "abc", False),
+        ([-0.9, 0.1, 0.1], "abc", True),
+    ],
+)
+def test_clearly_worse_is_as_the_manual_says(gains, patients, is_worse):
+    assert is_clearly_worse(gains, list(patients)) == is_worse
+
+
+def test_a_round_that_is_no_better_leaves_no_version(study):
+    svm = {"method": "svm", "steps": 2, "options": SHORT.options}
+    assert skinseg.train(study, skinseg.TrainingSpec(bands=[540, 577, 650], **svm)).current
+    better, same = (
+        skinseg.train(study, skinseg.TrainingSpec(automatic=True, **svm)) for _ in range(2)
+    )
+    assert (better.version, same.version, same.can_be_compared) == (2, None, True)
+    assert (versions.model_versions(study), study.manifest.current_model) == ([1, 2], 2)
+    assert "optimistic" in versions.model_cards(study)[2].verdict
+    assert "optimistic" not in better.message
+
+
+def test_with_nobody_held_out_a_round_needs_a_changed_mask_and_old_rounds_go(study):
+    automatic = SHORT.model_copy(update={"method": "svm", "automatic": True, "all": True})
+    assert [skinseg.train(study, automatic).version for _ in range(2)] == [1, None]
+    ink = study.add_class("ink")
+    labels = labels_of(study, "sample_001")
+    for side in (4, 5, 6):
+        labels[:side, :side] = ink
+        mask = Annotation.of(labels.copy(), Origin("stroke"), approved=True)
+        save_annotation(study, "sample_001", "sample", mask)
+        assert not skinseg.train(study, automatic).can_be_compared
+    cards = versions.model_cards(study)
+    assert (list(cards), ink in cards[4].classes) == ([2, 3, 4], True)

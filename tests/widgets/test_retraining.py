@@ -10,7 +10,9 @@ from tests.making import drawn, envi
 
 
 @pytest.mark.slow
-def test_an_unusable_case_is_left_out_and_an_approval_retrains_by_itself(driver, trained, tmp_path):
+def test_an_unusable_case_is_left_out_and_keep_learning_follows_the_recipe(
+    driver, trained, tmp_path
+):
     wavelengths = np.linspace(450, 850, 16).tolist()
     envi(tmp_path / "blank.hdr", np.full((16, 48, 64), np.nan, "f4"), wavelengths=wavelengths)
     skinseg.add(trained.folder, [tmp_path / "blank.hdr"])
@@ -31,12 +33,26 @@ def test_an_unusable_case_is_left_out_and_an_approval_retrains_by_itself(driver,
     assert skinseg.Study(trained.folder).case("blank").excluded
     assert not bar.leave_out.isVisible()
 
-    bar.automatic.click()
     driver.bench.session.open_case("sample_011")
     driver.until(lambda: "Suggested by model v2" in driver.legend)
     driver.look()
     driver.press("Approve and next")
-    driver.until(lambda: 3 in modelling.cards)
+    tab = driver.panel.train_tab
+    tab.method.setCurrentText("Spectral SVM (svm)")
+    tab.method.activated.emit(0)
+    tab.options.spectra.value = 300
+    tab.everyone.click()
+    driver.bench.close_study()
+    driver.menu("Open study…", trained.folder)
+    bar.automatic.click()
+    driver.until(lambda: bar.learning.text() == "resting")
     card = versions.model_cards(trained)[3]
-    assert card.automatic
+    assert (card.automatic, card.options["spectra"], card.scores) == (True, 300, {})
     assert trained.case("sample_011").recording.fingerprint in card.trained_on
+
+    save_annotation(trained, "sample_002", "sample", drawn(np.full((48, 64), 3, "u1")))
+    driver.bench.session.reload()
+    driver.until(lambda: driver.bench.session.cases.rows["sample_002"].disputed)
+    driver.press("Still wrong")
+    assert driver.panel.case.text().startswith("sample_002")
+    assert "sample_001" not in driver.panel.cases_tab.model.ids

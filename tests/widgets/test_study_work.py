@@ -116,6 +116,9 @@ def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path
     driver.press("Start", driver.dialog())
     driver.until(lambda: "Best of 2" in driver.message)
     assert f"spectra={driver.panel.train_tab.options.spectra.value}" in driver.message
+    assert (
+        f"window={skinseg.Study(study.folder).manifest.recipe.options['window']}" in driver.message
+    )
 
     driver.menu("Pack…", tmp_path / "pack")
     driver.dialog().findChild(QLineEdit).setText("visitor")

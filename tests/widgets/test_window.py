@@ -28,9 +28,9 @@ def test_it_fits_a_small_screen_and_every_button_explains_itself(driver, study):
     assert driver.panel.facts.findChild(QTextDocument).toPlainText() == driver.panel.facts.text()
 
 
-def test_the_wheel_changes_no_setting(driver):
+def test_the_wheel_changes_no_setting(driver, study):
+    driver.menu("Open study…", study.folder)
     tab, place = driver.panel.train_tab, QPointF(5, 5)
-    before = tab.spec()
     for control in [tab.method, *(each.native for each in [*tab.limits, *tab.options])]:
         for turn in (120, -120, -120):
             held = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
@@ -38,7 +38,8 @@ def test_the_wheel_changes_no_setting(driver):
                 place, place, QPoint(), QPoint(0, turn), *held, Qt.ScrollPhase.NoScrollPhase, False
             )
             QApplication.sendEvent(control, event)
-    assert tab.spec() == before == skinseg.TrainingSpec()
+    assert tab.spec() == skinseg.TrainingSpec()
+    assert skinseg.Study(study.folder).manifest.recipe == study.manifest.recipe
     assert tab.limits.steps.native.text() == "automatic"
 
 

@@ -20,24 +20,57 @@ def finish(user, message, state="done", **result):
     user.look()
 
 
-def test_an_automatic_retrain_makes_way_for_a_report_and_leaves_its_message(user, tmp_path):
+BETTER = {"current": True, "can_be_compared": True}
+NO_BETTER = {"current": False, "can_be_compared": True}
+
+
+def test_keep_learning_rests_when_it_stops_improving_and_tells_only_of_better_models(user, photos):
     jobs = user.session.modelling
-    jobs.set_automatic(True)
+    jobs.keep_learning(True)
+    user.look()
+    assert jobs.job is None  # Nothing is labelled.
     user.approve()
     user.look()
-    assert jobs.job.spec.automatic
+    said = len(user.messages)
+    for result in (NO_BETTER, NO_BETTER, BETTER, NO_BETTER, NO_BETTER):
+        finish(user, f"Better: {result['current']}", **result)
+    user.approve()  # The third miss in a row began without this one.
+    for _ in range(4):
+        assert jobs.is_busy
+        finish(user, "Better: False", **NO_BETTER)
+    assert (jobs.is_busy, user.messages[said:]) == (False, ["Better: True"])
+    assert len({job.spec.seed for job in Job.all_of(photos)}) == 9
+
+    user.approve()
+    user.look()
+    finish(user, "With nobody held out, once is enough.", current=True, can_be_compared=False)
+    assert not jobs.is_busy
+
+
+def test_a_round_makes_way_for_a_report_and_leaves_its_message(user, photos, tmp_path):
+    jobs = user.session.modelling
+    jobs.keep_learning(True)
+    user.approve()
+    user.look()
     user.session.start(ReportSpec(out=str(tmp_path)))
     user.look()
-    assert jobs.job.kind == "report"
+    assert [job.refresh() for job in Job.all_of(photos)] == ["cancelled", "running"]
     finish(user, "The report is written.", path=str(tmp_path))
     assert jobs.is_busy and jobs.job.spec.automatic
-    finish(user, "Model v1 is now current.")
+    finish(user, "Model v1 is now current.", **BETTER)
     assert user.messages[-1] == "The report is written."
-    assert not any("Cancelled" in each for each in user.messages)
     user.approve()
-    user.look()
-    finish(user, "Model v2 is now current.")
+    finish(user, "Model v2 is now current.", **BETTER)
     assert user.messages[-1] == "Model v2 is now current."
+
+    user.bench.close_study()
+    user.bench.open_study(photos)
+    finish(user, "It goes on after reopening.", **NO_BETTER)
+    assert user.session.modelling.is_busy
+    user.session.modelling.keep_learning(False)
+    user.look()
+    assert not user.session.modelling.is_busy
+    assert not any("Cancelled" in each for each in user.messages)
 
 
 def test_unusable_cases_are_left_out_in_the_background_and_before_the_retrain(user, photos):

@@ -48,7 +48,7 @@ class CameraPage(View):
             )
         self.words = FittedText(6)
         self.train = self.button(
-            "Train on the chosen bands", "A new model that sees no other band", self._train
+            "Train on the chosen bands", "From now on, models see no other band", self._train
         )
         column(self, *rows, self.words, self.train).addStretch()
         self.follow(self._show, bench.study_plots.changed, bench.study_changed)
@@ -76,7 +76,8 @@ class CameraPage(View):
         self.train.setVisible(self._kind == "bands" and is_usable)
 
     def _train(self) -> None:
-        if (choice := BandChoice.latest(self.bench.require_study().study)) is None:
+        study = self.bench.require_study().study
+        if (choice := BandChoice.latest(study)) is None:
             raise SkinsegError("Choose bands first.")
-        spec = TrainingSpec(bands=tuple(choice.wavelengths), band_width=choice.width)
-        job_requests.retrain(self.bench, spec)
+        study.update_recipe(bands=choice.wavelengths, band_width=choice.width)
+        job_requests.retrain(self.bench, TrainingSpec())
