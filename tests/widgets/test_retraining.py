@@ -10,9 +10,7 @@ from tests.making import drawn, envi
 
 
 @pytest.mark.slow
-def test_an_unusable_case_is_left_out_and_keep_learning_follows_the_recipe(
-    driver, trained, tmp_path
-):
+def test_a_case_is_left_out_and_keep_learning_follows_the_recipe(driver, trained, tmp_path):
     wavelengths = np.linspace(450, 850, 16).tolist()
     envi(tmp_path / "blank.hdr", np.full((16, 48, 64), np.nan, "f4"), wavelengths=wavelengths)
     skinseg.add(trained.folder, [tmp_path / "blank.hdr"])
