@@ -14,13 +14,14 @@ if TYPE_CHECKING:
     from napari_skinseg.methods.texture import Texture
 
 _SIDE = 224
+_MARGIN = 0.1
 _BINS = 16
 
 
-def load_texture(bfloat16: bool, arrays: Arrays | None = None) -> Texture:
+def load_texture(version: int, bfloat16: bool, arrays: Arrays | None = None) -> Texture:
     from napari_skinseg.methods.texture import Texture  # Only this needs torch and timm.
 
-    return Texture(_SIDE, bfloat16, arrays)
+    return Texture(_SIDE, version, bfloat16, arrays)
 
 
 def only_lesion(labels: np.ndarray, numbers: np.ndarray, number: int) -> np.ndarray:
@@ -50,11 +51,27 @@ def lesion_features(
     if encoder is None:
         return [spectral]
     tone = np.median(digest.colour[::3, ::3][skin[::3, ::3]], 0).astype(np.uint8)
-    picture = resize_picture(
-        np.where(lesion[box][..., None], digest.colour[box], tone), (_SIDE, _SIDE)
+    painted = np.where(lesion[box][..., None], digest.colour[box], tone)
+    if encoder.version == 1:
+        picture = resize_picture(painted, (_SIDE, _SIDE))
+        weights = resize(lesion[box].astype(np.float32), (_SIDE, _SIDE))
+    else:
+        picture = _with_margin(painted, tone)
+        # The painted patches count too: they attend to the lesion, and add to what it shows.
+        weights = np.ones((_SIDE, _SIDE), np.float32)
+    return [encoder.features(picture, weights), spectral]
+
+
+def _with_margin(picture: np.ndarray, tone: np.ndarray) -> np.ndarray:
+    """The picture in a margin of that colour, at the encoder's size."""
+    rows, columns = (round(_MARGIN * side) for side in picture.shape[:2])
+    picture = cv2.copyMakeBorder(
+        picture, rows, rows, columns, columns, cv2.BORDER_CONSTANT, value=tone.tolist()
     )
-    inside = resize(lesion[box].astype(np.float32), (_SIDE, _SIDE))
-    return [encoder.features(picture, inside), spectral]
+    # Enlarging by area would give a small lesion a texture of square blocks.
+    is_small = picture.shape[0] * picture.shape[1] < _SIDE**2
+    method = cv2.INTER_CUBIC if is_small else cv2.INTER_AREA
+    return cv2.resize(picture, (_SIDE, _SIDE), interpolation=method)
 
 
 def _spectral_features(scan: Scan, lesion: np.ndarray, skin: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final, Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -23,6 +23,7 @@ from napari_skinseg.scoring.splitting import patient_folds
 if TYPE_CHECKING:
     from napari_skinseg.methods.texture import Texture
 
+_TEXTURE_VERSION: Final = 2
 _SURE_FROM = 0.7
 _PENALTY = 1 / 3
 _COLOUR_IMPORTANCE = 0.25
@@ -34,13 +35,15 @@ class TypesCard(BaseModel):
     """What a stored classifier of lesion types says about itself.
 
     `types` is None if the segmenter tells them apart by itself. Under a probability of
-    `sure_from`, the answer is "unsure".
+    `sure_from`, the answer is "unsure". `texture_version` names the features that it was fitted
+    to, and is 1 for releases 0.1 and 0.2.
     """
 
     types: list[str] | None
     risk_order: list[str] = []
     sure_from: float = 0
     bfloat16: bool = True
+    texture_version: Literal[1, 2] = 1
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class LesionTypes:
     @classmethod
     def restore(cls, card: TypesCard, arrays: Arrays) -> LesionTypes:
         weights = unprefix("encoder", arrays)
-        encoder = load_texture(card.bfloat16, weights) if weights else None
+        encoder = load_texture(card.texture_version, card.bfloat16, weights) if weights else None
         return cls(card, unprefix("head", arrays), encoder)
 
     @property
@@ -93,13 +96,14 @@ def fit_lesion_types(fit: Fit, spec: ModelSpec, options: Options) -> LesionTypes
     texture = options.uses_texture(spec.scale == "photograph")
     if not examples or (texture and not weights_available(TEXTURE_ENCODER)):
         return None
-    encoder = load_texture(options.bfloat16) if texture else None
+    encoder = load_texture(_TEXTURE_VERSION, options.bfloat16) if texture else None
     rows = []
     diagnoses = []
     patients = []
     for example in counting(examples, "Learning lesion types", fit.on_progress):
         anchors = [pixel for pixel, _ in example.lesions]
-        settings = ("lesions", input_settings(spec), anchors, texture, options.bfloat16)
+        version = encoder.version if encoder else None
+        settings = ("lesions", input_settings(spec), anchors, version, options.bfloat16)
         describe = partial(_describe_lesions, fit, example, spec, encoder)
         found = cached(fit.cache, example, settings, describe)
         for number, diagnosis in enumerate(example.diagnoses, 1):
@@ -111,7 +115,12 @@ def fit_lesion_types(fit: Fit, spec: ModelSpec, options: Options) -> LesionTypes
         return None
     features, importance = _joined(rows, spec.scale == "photograph" and texture)
     head = fit_calibrated(features, importance, diagnoses, patients)
-    card = TypesCard(types=sorted(set(diagnoses)), sure_from=_SURE_FROM, bfloat16=options.bfloat16)
+    card = TypesCard(
+        types=sorted(set(diagnoses)),
+        sure_from=_SURE_FROM,
+        bfloat16=options.bfloat16,
+        texture_version=_TEXTURE_VERSION,
+    )
     return LesionTypes(card, head, encoder)
 
 
