@@ -10,7 +10,6 @@ import time
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 import napari_skinseg as skinseg
 from benchmarks.data import isic_study, keep_to_one_core, synthetic_study
@@ -47,27 +46,7 @@ def measure(study: Any, unseen: Any, **spec: Any) -> dict[str, float]:
         "prediction_seconds": prediction_seconds,
         "wall_seconds": wall,
     }
-    if "melanoma" in model.types:
-        figures |= type_figures(found, np.array([each.diagnosis for each in tests.values()]))
     return {name: np.asarray(value).item() for name, value in figures.items()}
-
-
-def type_figures(found: list[Any], diagnoses: np.ndarray) -> dict[str, float]:
-    melanoma = np.array([each.types["melanoma"] for each in found])
-    answers = np.array([each.lesion_type for each in found])
-    sure = answers != "unsure"
-    confidence = np.array([max(each.types.values()) for each in found])
-    likeliest = np.array([max(each.types, key=each.types.get) for each in found])
-    return {
-        "melanoma_auc": roc_auc_score(diagnoses == "melanoma", melanoma),
-        "unsure": 1 - sure.mean(),
-        "right_when_sure": np.mean(answers[sure] == diagnoses[sure]),
-        "melanomas_surely_missed": np.mean(
-            (sure & (answers != "melanoma"))[diagnoses == "melanoma"]
-        ),
-        "mean_confidence": confidence.mean(),
-        "accuracy": np.mean(likeliest == diagnoses),
-    }
 
 
 def main() -> None:
