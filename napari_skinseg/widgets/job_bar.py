@@ -4,7 +4,6 @@ from qtpy.QtCore import Qt, QTimer, QUrl, Signal
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QPlainTextEdit, QProgressBar, QWidget
 
-from napari_skinseg.formats.text import counted
 from napari_skinseg.imaging.progress import Progress
 from napari_skinseg.widgets.controls import View, column, row, text
 from napari_skinseg.widgets.fitted_text import FittedText
@@ -15,6 +14,7 @@ from napari_skinseg.workbench.keep_learning import KeepLearning
 _WARM_UP_MS = 6000
 _MESSAGE_LINES = 4
 _PROGRESS_HEIGHT = 20
+_STATE_WIDTH = 72
 
 
 class JobBar(View):
@@ -36,8 +36,7 @@ class JobBar(View):
             lambda ticked: bench.require_study().modelling.keep_learning(ticked),
         )
         self.learning = text(wrap=False)
-        self.learning.setEnabled(False)
-        self.learning.setFixedWidth(self.fontMetrics().horizontalAdvance("training…") + 8)
+        self.learning.setFixedWidth(_STATE_WIDTH)
         self.learning.setToolTip("It rests when it stops improving, until you approve a case")
         self.disputed = self.button(
             "Still wrong",
@@ -58,16 +57,9 @@ class JobBar(View):
         self.read_all = self.button("Read all", "Show the whole message", self._read_all)
         column(
             self,
-            row(self.retrain, self.automatic, self.learning, stretch=0),
+            row(self.retrain, self.disputed, self.automatic, self.learning, stretch=0),
             self._progress_row(),
-            row(
-                self.warning,
-                self.message,
-                self.open_result,
-                self.read_all,
-                self.disputed,
-                stretch=1,
-            ),
+            row(self.warning, self.message, self.open_result, self.read_all, stretch=1),
             self.leave_out,
         )
         self.follow(self._show, bench.job_changed, bench.study_changed, bench.long_task.changed)
@@ -113,10 +105,8 @@ class JobBar(View):
         """The count grows as the model outlines each case, which goes on after its training."""
         session = self.bench.session
         count = session.cases.tally["disputed"] if session and not session.blind else 0
-        self.disputed.setText(f"Wrong on\n{counted(count, 'case')}")
-        if self.disputed.isHidden() == bool(count):
-            self.disputed.setVisible(bool(count))
-            self._say()
+        self.disputed.setText(f"{count} wrong")
+        self.disputed.setVisible(bool(count))
 
     def _keep_warm(self) -> None:
         session = self.bench.session
@@ -144,7 +134,7 @@ class JobBar(View):
         self.automatic.setVisible(modelling is not None)
         learning = modelling.learning if modelling else KeepLearning()
         self.automatic.setChecked(learning.is_on)
-        doing = "training…" if learning.is_learning else "resting"
+        doing = "(training)" if learning.is_learning else "(resting)"
         self.learning.setText(doing if learning.is_on else "")
         self.leave_out.setVisible(bool(modelling and modelling.unusable_cases))
         if not self._warm_up.isActive():

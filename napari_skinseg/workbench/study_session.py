@@ -230,7 +230,7 @@ class StudySession:
         if job := self.modelling.follow_job():
             self.reload()
             self.job_finished.emit(job)
-        if self.modelling.is_round_due:
+        elif self.modelling.is_round_due:  # Not as one ends, which may be to make way for a job.
             self._start_round()
         self.cases.poll()
         self._changes.poll()

@@ -43,7 +43,7 @@ def test_a_case_is_left_out_and_keep_learning_follows_the_recipe(driver, trained
     driver.bench.close_study()
     driver.menu("Open study…", trained.folder)
     bar.automatic.click()
-    driver.until(lambda: bar.learning.text() == "resting")
+    driver.until(lambda: bar.learning.text() == "(resting)")
     card = versions.model_cards(trained)[3]
     assert (card.automatic, card.options["spectra"], card.scores) == (True, 300, {})
     assert trained.case("sample_011").recording.fingerprint in card.trained_on

@@ -67,6 +67,10 @@ def test_a_round_makes_way_for_a_report_and_leaves_its_message(user, photos, tmp
     user.bench.open_study(photos)
     finish(user, "It goes on after reopening.", **NO_BETTER)
     assert user.session.modelling.is_busy
+    Job.create(photos, TrainingSpec())  # As the command line does.
+    user.look()
+    finish(user, "The round makes way for that too.")
+    assert user.session.modelling.is_busy
     user.session.modelling.keep_learning(False)
     user.look()
     assert not user.session.modelling.is_busy
