@@ -24,6 +24,7 @@ from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.widgets.forms import SpecForm
 from napari_skinseg.widgets.plots import Plot
 from napari_skinseg.workbench.bench import Workbench
+from napari_skinseg.workbench.messages import for_the_window
 
 _MOST_POINTS = 300
 
@@ -177,8 +178,9 @@ class TrainTab(View):
         self.summary.setText(method.summary)
         try:
             options = method.options(recipe.options)
-        except SkinsegError:  # Shown as it was typed. Retrain says what is wrong with it.
-            options = method.options().model_copy(update=recipe.options)
+        except SkinsegError as problem:
+            self.summary.setText(f"{for_the_window(str(problem))} Set it again under Advanced.")
+            options = method.options()
         self.options = SpecForm(options)
         self.options.changed.connect(self.guarded(self._change_options))
         self._holder.layout().addWidget(self.options.native)

@@ -28,9 +28,11 @@ def test_it_fits_a_small_screen_and_every_button_explains_itself(driver, study):
     assert driver.panel.facts.findChild(QTextDocument).toPlainText() == driver.panel.facts.text()
 
 
-def test_the_wheel_changes_no_setting(driver, study):
+def test_a_wrong_stored_setting_is_named_and_the_wheel_changes_none(driver, study):
+    study.update_recipe(options={"texture": "of another release"})
     driver.menu("Open study…", study.folder)
     tab, place = driver.panel.train_tab, QPointF(5, 5)
+    assert tab.summary.text().startswith("'texture' is not valid")
     for control in [tab.method, *(each.native for each in [*tab.limits, *tab.options])]:
         for turn in (120, -120, -120):
             held = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
