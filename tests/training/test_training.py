@@ -44,15 +44,22 @@ def test_held_out_patients_are_scored_and_never_trained_on(trained):
     assert "sample_0" not in (trained.folder / "models" / "v1" / "model.json").read_text("utf-8")
 
 
-def test_a_model_that_has_learnt_but_is_clearly_worse_does_not_become_current(trained):
+def test_a_clearly_worse_model_is_not_current_and_only_a_better_round_is_stored(trained):
     """The held-out lesions show only in the infrared, which the second model does not see."""
-    spec = skinseg.TrainingSpec(method="svm", steps=2, bands=[540, 577, 650], options=QUICK)
+    spec = skinseg.TrainingSpec(steps=1, options=QUICK | {"colour_only": True})
     result = skinseg.train(trained, spec)
     assert (result.version, result.current, trained.manifest.current_model) == (2, False, 1)
     assert "is clearly worse, so v1 stays current" in result.message
     assert any(f"these wrong: {key}" in result.message for key in trained.manifest.held_out)
     versions.make_current(trained, 2)
     assert skinseg.Study(trained.folder).manifest.current_model == 2
+
+    spec = skinseg.TrainingSpec(steps=1, automatic=True, options=QUICK)
+    better, same = (skinseg.train(trained, spec) for _ in range(2))
+    assert (better.version, same.version, same.can_be_compared) == (3, None, True)
+    assert (versions.model_versions(trained), trained.manifest.current_model) == ([1, 2, 3], 3)
+    assert "optimistic" in versions.model_cards(trained)[3].verdict
+    assert "optimistic" not in better.message
 
 
 def test_the_recipe_gives_what_is_not_stated_and_changes_only_when_asked(study):

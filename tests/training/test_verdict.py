@@ -180,18 +180,6 @@ def test_clearly_worse_is_as_the_manual_says(gains, patients, is_worse):
     assert is_clearly_worse(gains, list(patients)) == is_worse
 
 
-def test_a_round_that_is_no_better_leaves_no_version(study):
-    svm = {"method": "svm", "steps": 2, "options": SHORT.options}
-    assert skinseg.train(study, skinseg.TrainingSpec(bands=[540, 577, 650], **svm)).current
-    better, same = (
-        skinseg.train(study, skinseg.TrainingSpec(automatic=True, **svm)) for _ in range(2)
-    )
-    assert (better.version, same.version, same.can_be_compared) == (2, None, True)
-    assert (versions.model_versions(study), study.manifest.current_model) == ([1, 2], 2)
-    assert "optimistic" in versions.model_cards(study)[2].verdict
-    assert "optimistic" not in better.message
-
-
 def test_with_nobody_held_out_a_round_needs_a_changed_mask_and_old_rounds_go(study):
     automatic = SHORT.model_copy(update={"method": "svm", "automatic": True, "all": True})
     assert [skinseg.train(study, automatic).version for _ in range(2)] == [1, None]

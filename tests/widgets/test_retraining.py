@@ -36,16 +36,14 @@ def test_a_case_is_left_out_and_keep_learning_follows_the_recipe(driver, trained
     driver.look()
     driver.press("Approve and next")
     tab = driver.panel.train_tab
-    tab.method.setCurrentText("Spectral SVM (svm)")
-    tab.method.activated.emit(0)
-    tab.options.spectra.value = 300
+    tab.options.batch_size.value = 1
     tab.everyone.click()
     driver.bench.close_study()
     driver.menu("Open study…", trained.folder)
     bar.automatic.click()
     driver.until(lambda: bar.learning.text() == "(resting)")
     card = versions.model_cards(trained)[3]
-    assert (card.automatic, card.options["spectra"], card.scores) == (True, 300, {})
+    assert (card.automatic, card.options["batch_size"], card.scores) == (True, 1, {})
     assert trained.case("sample_011").recording.fingerprint in card.trained_on
 
     save_annotation(trained, "sample_002", "sample", drawn(np.full((48, 64), 3, "u1")))
