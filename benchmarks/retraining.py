@@ -1,13 +1,12 @@
 """What Retrain learns from little, how it bears a busy computer, and whether its verdicts hold.
 
-python -m benchmarks.retraining real|kinds|small|busy|rounds
+python -m benchmarks.retraining kinds|small|busy|verdicts
 """
 
 import os
 import shutil
 import subprocess
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,12 +17,9 @@ from scipy import ndimage
 
 import napari_skinseg as skinseg
 from benchmarks.data import WORK, isic_cases, isic_images, isic_study
-from benchmarks.lifting import lifted
-from benchmarks.real_skin import photographs
-from benchmarks.starter import as_cube, spread
 from napari_skinseg.editing.annotation import Annotation, Origin
 from napari_skinseg.editing.tiles import Tiles
-from napari_skinseg.imaging.classes import BACKGROUND, LESION, NAMES, NOT_LESION, SKIN
+from napari_skinseg.imaging.classes import BACKGROUND, LESION, NAMES, SKIN
 from napari_skinseg.imaging.synthetic import LESION_KINDS, Patient, draw_scene
 from napari_skinseg.methods.auto.recipe import AutoOptions
 from napari_skinseg.methods.contract import Example, Fit
@@ -38,36 +34,6 @@ from tests.simulated_user import clicking, dice, jaccard
 SCRATCH = WORK / f"retraining-{os.getpid()}"
 SMALL_SHAPE = (1200, 1920)
 WAVELENGTHS = np.linspace(450, 850, 24)
-
-
-def real(training: int = 40, tests: int = 40) -> None:
-    """A plain first Retrain on real pictures, beside the starter on the same test pictures."""
-    forms = {
-        "photographs": lambda case, _: as_cube(case.picture()),
-        "lifted cubes": lambda case, seed: lifted(case.picture(), seed),
-        "planted band": lambda case, seed: lifted(case.picture(), seed, case.lesion()),
-    }
-    for source, form in [("foot-ulcers", "photographs"), *(("pad-ufes", each) for each in forms)]:
-        examples = []
-        for at, case in enumerate(spread(photographs(f"{source}/fit"), training)):
-            cube = forms[form](case, at)
-            labels = np.where(case.lesion(), LESION, NOT_LESION).astype(np.uint8)
-            examples.append(
-                Example(partial(lambda cube: cube, cube), labels.copy, str(at), str(at))
-            )
-        keyed = [replace(each, cube_key=each.patient, mask_key="mask") for each in examples]
-        budget = budget_for(skinseg.TrainingSpec(), AutoOptions(), training)
-        fit = Fit(keyed, budget, cache=SCRATCH / source / form)
-        began = time.perf_counter()
-        model = fit_model(model_spec("auto", {}, fit, NAMES), fit)
-        seconds = time.perf_counter() - began
-        scores = []
-        for at, case in enumerate(spread(photographs(f"{source}/test"), tests), training):
-            cube = forms[form](case, at)
-            found = skinseg.Assistant(cube).outline(), model.predict(cube).labels
-            scores.append([jaccard(each == LESION, case.lesion()) for each in found])
-        before, after = np.mean(scores, 0)
-        print(f"{source}, {form}: {before:.3f}, then {after:.3f} after {seconds:.0f} s", flush=True)
 
 
 def kinds(seeds: int = 5) -> None:
@@ -149,7 +115,7 @@ def busy() -> None:
     print(f"{alone} steps alone, {beside} beside one busy process: {beside / alone:.0%}")
 
 
-def rounds(count: int = 10, each: int = 10, seed: int = 0) -> None:
+def verdicts(count: int = 10, each: int = 10, seed: int = 0) -> None:
     """A user approves ten ISIC test images a round: as they are if their Jaccard index reaches
     0.8, else after three clicks. The clinicians' masks of the other 50 judge every version."""
     cases = list(isic_cases("test"))
@@ -202,7 +168,7 @@ def _approved(cube: skinseg.Cube, truth: np.ndarray, model: skinseg.Model | None
 if __name__ == "__main__":
     SCRATCH.mkdir(parents=True, exist_ok=True)
     try:
-        {"real": real, "kinds": kinds, "small": small, "busy": busy, "rounds": rounds}[sys.argv[1]](
+        {"kinds": kinds, "small": small, "busy": busy, "verdicts": verdicts}[sys.argv[1]](
             *map(int, sys.argv[2:])
         )
     finally:

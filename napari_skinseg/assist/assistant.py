@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Protocol
 
@@ -13,6 +13,7 @@ from napari_skinseg.assist.boxes import Patch
 from napari_skinseg.assist.classifying import class_scores
 from napari_skinseg.assist.correcting import Correction, Steps
 from napari_skinseg.assist.marks import Marks, Point, checked_labels, read_marks
+from napari_skinseg.assist.network import Network
 from napari_skinseg.assist.picture import Picture
 from napari_skinseg.assist.pipeline import Outline
 from napari_skinseg.assist.regions import touching
@@ -29,6 +30,9 @@ _CLASSIFIED_PIXELS = 200_000
 
 
 class TrainedModel(Protocol):
+    @property
+    def marking_network(self) -> Network | None: ...
+
     def predict(self, cube: Cube, cache: Path | None, with_type: bool) -> Prediction: ...
 
 
@@ -44,7 +48,8 @@ class Assistant:
     digest
         That digest, if the caller has it already.
     adaptation
-        A study's model, from `load_adaptation`, to give the first outline in place of the starter.
+        A study's model, from `load_adaptation`, to give the first outline in place of the starter,
+        and to help it answer marks.
 
     Examples
     --------
@@ -71,7 +76,8 @@ class Assistant:
             raise SkinsegError("A study's model needs the cube itself, and not only its digest.")
         self.shape = self.picture.shape
         self._model = adaptation
-        self._mark_viewer = MarkViewer(starter.viewer(self.picture))
+        self._network = adaptation.marking_network if adaptation else None
+        self._window_features = lru_cache(8)(self.picture.features)
         self._steps: Steps = {}
 
     def outline(
@@ -207,10 +213,12 @@ class Assistant:
         outside: Iterable[Point] = (),
         prediction: np.ndarray | None = None,
         order: Sequence[bool] = (),
+        network: Network | None = None,
     ) -> np.ndarray:
         """Propose labels from strokes and clicks together, in agreement with all of them.
 
-        `order` says of each click in turn whether it is inside, if that is known.
+        `order` says of each click in turn whether it is inside, if that is known. `network` is
+        that of the model which made the `prediction`, if it can answer marks.
         """
         marks = read_marks(self.shape, scribbles, inside, outside, order)
         if prediction is not None:
@@ -224,7 +232,10 @@ class Assistant:
         labels = start.astype(np.uint8, order="C")
         if not marks.is_empty():
             windows = [self.picture.whole, *(lesion.box for lesion in self._outline.lesions)]
-            self._steps = Correction(self._mark_viewer, windows, labels, marks).apply(self._steps)
+            networks = list(filter(None, [starter.network(), network or self._network]))
+            settings = starter.settings().marks
+            viewer = MarkViewer(self.picture, self._window_features, networks, settings)
+            self._steps = Correction(viewer, windows, labels, marks).apply(self._steps)
             self._relabel_surroundings(labels, marks)
             if not self.picture.digest.valid_mask.all():
                 np.copyto(labels, self._with_missing_ignored(labels), where=labels != start)

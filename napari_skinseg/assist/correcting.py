@@ -81,7 +81,7 @@ class Correction:
         self._applied = {True: marks.lesion_strokes, False: marks.other_strokes}
         self._known: Steps = {}
         self._steps: dict[int, tuple[Patch, list[Box]]] = {}
-        self._checksum = 0
+        self._checksum = viewer.networks[-1].decoder.checksum
         for given in (labels, marks.painted, marks.values):
             self._checksum = zlib.crc32(given.data, self._checksum)
 

@@ -79,10 +79,10 @@ class Pipeline:
         logits = self.look(self.whole, "whole", None)
         rough = self._rough_lesions(lesion_level(logits, values))
         count = self.settings.close_looks
-        lesions = [*map(self.refine, rough[:count]), *rough[count:]]
+        lesions = [*filter(None, map(self.refine, rough[:count])), *rough[count:]]
         return Outline(self.whole, values, logits, lesions)
 
-    def refine(self, rough: Patch, again: bool = True) -> Patch:
+    def refine(self, rough: Patch, again: bool = True) -> Patch | None:
         """The border as the lesion's own window shows it."""
         box = rough.box
         level = self._level(box, "close", rough.mask)
@@ -93,7 +93,7 @@ class Pipeline:
         level += weight * (rough_level - level)
         kept = without_specks(touching(level > 0, rough_level > 0))
         if not kept.any():
-            return rough
+            return None if self.settings.confirms else rough
         lesion = self._patch(box, level, kept)
         wider = lesion.bounds.window(self.settings.zoom, self.whole.shape)
         is_cut_off = (kept & edge_of(kept.shape)).any() and wider != box

@@ -41,6 +41,12 @@ class OutlineSettings(BaseModel):
     close_looks: int = Field(ge=0, le=100)
     """How many lesions get a close look, the most convincing first."""
 
+    confirms: bool = False
+    """Whether a region is dropped if its close look shows no lesion."""
+
+    flips: bool = False
+    """Whether each look, except at a tile, is averaged with one at the window upside down."""
+
     rough_weight: float = Field(ge=0, le=1)
     """The first look's share in a border, if it saw the lesion in as much detail."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from scipy.special import logsumexp
@@ -13,7 +12,7 @@ from napari_skinseg.assist.network import Network
 from napari_skinseg.assist.picture import Picture
 from napari_skinseg.assist.pipeline import Outline, Pipeline, Role
 from napari_skinseg.assist.prompts import marked_prompts, unmarked_prompts
-from napari_skinseg.assist.settings import OutlineSettings
+from napari_skinseg.assist.settings import MarkSettings, OutlineSettings
 from napari_skinseg.imaging.classes import LESION
 
 Evidence = Callable[[Box], tuple[np.ndarray, np.ndarray]]
@@ -35,7 +34,11 @@ class Viewer:
 
     def look(self, box: Box, role: Role, rough: np.ndarray | None) -> np.ndarray:
         probability, spectral_logits = self.evidence(box) if self.evidence else (None, 0)
-        logits, _ = self.network.answer(self.picture.pixels(box), unmarked_prompts(probability))
+        pixels, prompts = self.picture.pixels(box), unmarked_prompts(probability)
+        logits, _ = self.network.answer(pixels, prompts)
+        if self.settings.flips and role != "tile":
+            flipped, _ = self.network.answer(np.flip(pixels, (0, 1)), np.flip(prompts, (1, 2)))
+            logits = (logits + np.flip(flipped, (1, 2))) / 2
         logits += spectral_logits
         # The head weighs lesion against all the rest, so a backdrop cannot move a border.
         rest = np.array(self.values) != LESION
@@ -43,21 +46,27 @@ class Viewer:
         return logits
 
 
+@dataclass(frozen=True, eq=False)
 class MarkViewer:
-    """Shows a network the marks in a window, and which pixels are like them."""
+    """Shows networks the marks in a window, and which pixels are like them.
 
-    def __init__(self, viewer: Viewer) -> None:
-        self.settings = viewer.settings.marks
-        self._viewer = viewer
-        self._features = lru_cache(8)(viewer.picture.features)
+    The first is the starter, and the last output of each is lesion. A study's network knows its
+    lesions but has forgotten some of how to follow a mark, so their answers are averaged.
+    `features` are the picture's, with a cache before them.
+    """
+
+    picture: Picture
+    features: Callable[[Box], np.ndarray]
+    networks: Sequence[Network]
+    settings: MarkSettings
 
     def answer(
         self, box: Box, outline: np.ndarray, marks: Mapping[bool, np.ndarray], sample: np.ndarray
     ) -> tuple[np.ndarray, float]:
         """The lesion's logits and their quality. The masks are laid over the window: `marks` by
         whether they are inside the lesion, and `sample` in the error that is to be mended."""
-        viewer = self._viewer
-        likeness = likeness_to_lesion(self._features(box), outline, sample)
+        likeness = likeness_to_lesion(self.features(box), outline, sample)
         prompts = marked_prompts(outline, marks[True], marks[False], likeness)
-        logits, quality = viewer.network.answer(viewer.picture.pixels(box), prompts)
-        return logits[viewer.values.index(LESION)], quality
+        pixels = self.picture.pixels(box)
+        answers = [network.answer(pixels, prompts) for network in self.networks]
+        return np.mean([logits[-1] for logits, _ in answers], 0), answers[0][1]

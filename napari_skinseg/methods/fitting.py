@@ -59,6 +59,7 @@ def fit_model(
 def load_libraries() -> str:
     """Load what the default method needs, ahead of its use. Returns the device, in words."""
     import_module(f"{__package__}.auto.retraining")
+    torch.optim.SGD([torch.zeros(1)])  # The first optimiser imports for seconds.
     return describe_device()
 
 

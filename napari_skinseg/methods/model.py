@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from pkgutil import resolve_name
 
 import numpy as np
 import safetensors.numpy
 
+from napari_skinseg.assist.network import Network
 from napari_skinseg.errors import reading
 from napari_skinseg.formats import model_cards as files
 from napari_skinseg.formats.model_cards import ModelCard
@@ -16,6 +18,7 @@ from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.prediction import NO_LESION, Prediction, TypedLesion
 from napari_skinseg.imaging.resizing import likeliest
+from napari_skinseg.methods.auto.segmenter import marking_network
 from napari_skinseg.methods.contract import Arrays, Segmenter
 from napari_skinseg.methods.lesion_features import only_lesion
 from napari_skinseg.methods.lesion_types import LesionTypes, TypesCard
@@ -57,6 +60,11 @@ class Model:
     def types(self) -> list[str]:
         """The diagnoses that it tells apart."""
         return self.lesion_types.types if self.lesion_types else self.segmenter.types
+
+    @cached_property
+    def marking_network(self) -> Network | None:
+        """What answers an `Assistant`'s clicks and strokes, if this model can."""
+        return marking_network(self.card, self.segmenter.arrays)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Model:
@@ -163,6 +171,14 @@ class Model:
             types = self.lesion_types.probabilities(scan, only_lesion(labels, numbers, number))
             if types and (pixel := deepest_pixel(numbers == number)):
                 yield TypedLesion(pixel, self._choose(types), types)
+
+
+@lru_cache(maxsize=2)
+def stored_marking_network(folder: Path, token: str) -> Network | None:
+    """What `Model.marking_network` gives, without the torch that loading a model may import."""
+    with reading(folder / files.WEIGHTS):
+        arrays = partial(_read_arrays, folder / files.WEIGHTS)
+        return marking_network(files.read_card(folder), arrays)
 
 
 def _read_arrays(path: Path) -> Arrays:

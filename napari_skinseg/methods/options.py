@@ -1,6 +1,6 @@
 """Each method's settings. A paper's recipe is a set of values for these."""
 
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
@@ -46,10 +46,6 @@ class Options(Checked):
     def starts_from_starter(self) -> bool:
         """Whether the model will have seen the starter's training images."""
         return False
-
-    def without_starter(self) -> Self:
-        """The nearest settings with which it will not."""
-        return self
 
     def uses_texture(self, is_photograph: bool) -> bool:
         wanted = self.texture == "always" or (self.texture == "photographs" and is_photograph)

@@ -37,6 +37,7 @@ _NEW_SHARE = 0.25
 _HEAVIEST = 5
 _KNOWN_SHARE = 0.6
 _AUTOMATIC_KEPT = 3
+_LONGER = 4
 
 
 @dataclass(frozen=True)
@@ -155,6 +156,9 @@ def _fit(
         and not _has_seen(study, earlier.card, tests)
     ):
         budget = budget_for(spec, options, len(training), warm=True)
+        if spec.automatic and all(each.is_known_to(earlier.card) for each in fit.examples):
+            # With nothing new to take in, only a fit long enough to meet new windows can gain.
+            budget = fit.budget.share(_LONGER)
         fit = replace(fit, examples=_weighted(fit.examples, earlier.card), budget=budget)
         return fit_model(planned, fit, study.manifest.risk_order, earlier), fit
     return fit_model(planned, fit, study.manifest.risk_order), fit

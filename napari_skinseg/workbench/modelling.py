@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 from psygnal import Signal
 
+from napari_skinseg.assist.network import Network
 from napari_skinseg.editing.annotation import Origin
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE
@@ -18,6 +19,7 @@ from napari_skinseg.jobs.launching import launch
 from napari_skinseg.jobs.predictor import Predictor
 from napari_skinseg.jobs.specs import Spec
 from napari_skinseg.jobs.standby import Standby
+from napari_skinseg.methods.model import stored_marking_network
 from napari_skinseg.study import predictions, versions
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.patients import roles_of
@@ -29,13 +31,17 @@ from napari_skinseg.workbench.preferences import load_preferences, remember_retr
 
 @dataclass(frozen=True, eq=False)
 class ModelPrediction:
-    """`labels` are in the study's classes. `seen` says that the model trained on this patient."""
+    """`labels` are in the study's classes. `seen` says that the model trained on this patient.
+
+    `network` answers the marks that correct it, if this model can.
+    """
 
     prediction: Prediction
     labels: Tiles
     origin: Origin
     version: int
     seen: bool
+    network: Network | None
 
 
 class Modelling:
@@ -162,7 +168,9 @@ class Modelling:
         for value, ours in versions.class_table(self._study, card).items():
             table[value] = ours or IGNORE
         origin = Origin.of_model(card.token, version, BACKGROUND not in card.classes)
-        return ModelPrediction(found, Tiles.of(found.labels).mapped(table), origin, version, seen)
+        labels = Tiles.of(found.labels).mapped(table)
+        network = stored_marking_network(versions.model_folder(self._study, version), card.token)
+        return ModelPrediction(found, labels, origin, version, seen, network)
 
     def follow_job(self) -> Job | None:
         """Read the newest job's progress, whoever started it. Returns the job once, as it ends."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_skinseg.assist import finishing, starter
 from napari_skinseg.assist.assistant import Assistant
+from napari_skinseg.assist.network import Network
 from napari_skinseg.editing import borders
 from napari_skinseg.editing.annotation import Annotation, Origin
 from napari_skinseg.editing.commands import State, Suggestion, reshaped
@@ -57,7 +58,8 @@ def suggestion_for(
         mask = mask.filled(prediction.labels, prediction.origin)
     if assistant is not None:
         start = prediction.labels if prediction else mask.labels if mask.is_complete else None
-        labels = _corrected(start, state.annotation, assistant, strokes)
+        network = prediction.network if prediction else None
+        labels = _corrected(start, state.annotation, assistant, strokes, network)
         # Until a backdrop is found or marked, "skin" may be either.
         painted = mask.strokes().values if strokes else set()
         may_be_either = start is None and SKIN not in painted and BACKGROUND not in labels.values
@@ -95,7 +97,13 @@ def like_strokes(state: State, assistant: Assistant) -> Suggestion:
     return Suggestion("proposal", state.revision, mask.filled(labels, origin))
 
 
-def _corrected(start: Tiles | None, mask: Annotation, assistant: Assistant, strokes: bool) -> Tiles:
+def _corrected(
+    start: Tiles | None,
+    mask: Annotation,
+    assistant: Assistant,
+    strokes: bool,
+    network: Network | None = None,
+) -> Tiles:
     """`start` in agreement with the mask's open clicks, and with its strokes if they count."""
     clicks = mask.open_clicks
     labels = assistant.propose(
@@ -104,6 +112,7 @@ def _corrected(start: Tiles | None, mask: Annotation, assistant: Assistant, stro
         [click.pixel for click in clicks if not click.inside],
         None if start is None else np.asarray(start),
         [click.inside for click in clicks],
+        network,
     )
     return Tiles.of(labels)
 

@@ -1,5 +1,6 @@
 """What the default method learns from very little."""
 
+import itertools
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,9 +13,11 @@ from scipy import ndimage
 import napari_skinseg as skinseg
 from benchmarks.lifting import lifted
 from benchmarks.real_skin import photographs
-from benchmarks.starter import spread
+from benchmarks.starter import as_cube, spread
+from napari_skinseg.assist import starter
 from napari_skinseg.imaging.classes import NAMES
 from napari_skinseg.imaging.resizing import resize_labels, resize_picture
+from napari_skinseg.methods.auto import retraining, segmenter
 from napari_skinseg.methods.contract import Budget, Fit
 from napari_skinseg.methods.fitting import fit_model
 from napari_skinseg.methods.lesion_types import fit_calibrated
@@ -22,7 +25,15 @@ from napari_skinseg.methods.planning import model_spec
 from napari_skinseg.scoring.risk import choose_type
 from napari_skinseg.study.sample import sample_cases
 from tests.making import dice, needs_shared
-from tests.methods.training import WAVELENGTHS, examples_of, fitted, reloaded, speckled, spectral
+from tests.methods.training import (
+    WAVELENGTHS,
+    examples_of,
+    fitted,
+    photographed,
+    reloaded,
+    speckled,
+    spectral,
+)
 
 SHAPE = (96, 128, 24)
 
@@ -118,10 +129,45 @@ def test_a_doubtful_type_is_unsure_unless_the_risk_order_decides():
     assert choose_type({"nevus": 0.8, "melanoma": 0.2}, ["melanoma"], 0.7) == "nevus"
 
 
-def test_specks_in_one_mask_do_not_start_a_search_for_small_lesions():
-    cases = [spectral(seed, shape=(400, 500)) for seed in range(5)]
-    cases[0][1][5:11, 5:11] = cases[0][1][-11:-5, -11:-5] = 3
-    assert fitted(cases, steps=1).segmenter.layout.tiles == 0
+@pytest.mark.parametrize(
+    ("count", "options"), [(2, {}), (5, {"encoder": "resnet18", "pretrained": False})]
+)
+def test_slips_in_one_mask_change_no_setting_of_the_model(count, options):
+    cases = [spectral(seed, shape=(300, 300)) for seed in range(count)]
+    options |= {"steps": 1, "colour_only": True}
+    clean = fitted(cases, **options).segmenter.layout
+    labels = cases[0][1]
+    labels[ndimage.binary_erosion(labels == 3, iterations=25)] = 2
+    labels[5:11, 5:11] = labels[-11:-5, -11:-5] = 3
+    assert fitted(cases, **options).segmenter.layout == clean
+
+
+@needs_shared
+def test_a_few_steps_on_a_new_kind_of_lesion_beat_the_starter():
+    cases, others = (
+        [(as_cube(case.picture()), 2 + case.lesion().view("u1")) for case in spread(part, count)]
+        for part, count in (
+            (photographs("foot-ulcers/fit"), 8),
+            (photographs("foot-ulcers/validation"), 20),
+        )
+    )
+    model = fitted(cases, steps=60, flips_at_test=False)
+    scores = [dice(model.predict(cube).labels == 3, truth == 3) for cube, truth in others]
+    assert np.mean(scores) > 0.7  # The starter has 0.59.
+
+
+def test_weights_go_back_towards_the_starters_if_other_patients_are_outlined_worse(monkeypatch):
+    def change(scores):
+        monkeypatch.setattr(segmenter, "lesion_dice", lambda *_: next(scores))
+        model = fitted([photographed(0)] * 12, steps=4, augmentation="none")
+        name = "decoder.up2.weight"
+        return model.segmenter.arrays()[name] - starter.network().arrays[name]
+
+    monkeypatch.setattr(retraining, "_LONG_FIT", 0)
+    # The whole change is scored first, so rising scores favour a part of it.
+    whole, part = change(itertools.count(0, -1)), change(itertools.count())
+    assert np.abs(whole).max() > 1e-4
+    assert part == pytest.approx(0.7 * whole, abs=1e-6)
 
 
 def test_a_model_that_lacks_a_weight_or_has_one_that_is_no_number_is_refused(tmp_path):

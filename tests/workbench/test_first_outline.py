@@ -2,17 +2,20 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import napari_skinseg as skinseg
 from napari_skinseg.editing import footprints
 from napari_skinseg.editing.commands import Stroke
 from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.jobs.predictor import Predictor
-from napari_skinseg.study import predictions
+from napari_skinseg.study import predictions, versions
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.click_counts import click_counts
+from napari_skinseg.study.cubes import locate
 from napari_skinseg.workbench.guidance import next_step
 from tests.making import blob, dice, labels_of, photograph, picture
+from tests.methods.training import fitted
 from tests.workbench.user import add_model
 
 SPOT = photograph(0)[1]
@@ -69,6 +72,24 @@ def test_a_model_takes_over_but_not_on_a_held_out_case(photos, new_user):
     user.accept()
     assert dice(user.mask == 3, SPOT) > 0.95
     assert load_annotation(user.session.saved_study(), "a").models == {"starter"}
+
+
+def test_a_click_on_a_models_outline_is_answered_with_what_it_has_learnt(photos, new_user):
+    """This model has learnt to draw lesions four pixels wider than they are."""
+    cube = skinseg.open_cube(locate(photos, photos.case("a")))
+    wide = ndimage.binary_dilation(SPOT, iterations=4)
+    model = fitted([(cube, 2 + wide.view("u1"))], steps=30, augmentation="flips")
+    versions.add_version(photos, model.save, True)
+    nothing = np.stack([np.ones(SPOT.shape, "f4"), np.zeros(SPOT.shape, "f4")])
+    missed = Prediction(np.full(SPOT.shape, 2, "u1"), nothing, (2, 3))
+    predictions.store_prediction(photos, model.card.token, photos.case("a"), missed)
+    user = new_user(photos, "lead")
+    middle = np.argwhere(SPOT).mean(0).astype(int).tolist()
+    user.click(middle)
+    user.look()
+    user.accept()
+    by_starter = skinseg.Assistant(cube).from_clicks([middle], prediction=missed.labels)
+    assert dice(user.mask == 3, wide) > dice(by_starter == 3, wide) + 0.03
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """The settings and the description of `auto`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field, field_validator, model_validator
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from napari_skinseg.formats.model_cards import ModelCard
 
 STARTER = "starter"
-STEP_SECONDS = 0.04
+STEP_SECONDS = 0.06
 """Roughly what a step of retraining the starter takes on a laptop."""
 
 IMAGENET_ENCODERS = {
@@ -63,15 +63,10 @@ class AutoOptions(NetworkOptions):
         """Which of `IMAGENET_ENCODERS` it has if it does not start from the starter."""
         return "convnext" if self.encoder == STARTER else self.encoder
 
-    def without_starter(self) -> Self:
-        if not self.starts_from_starter:
-            return self
-        return type(self)(**self.model_dump(exclude_defaults=True), encoder="convnext")
-
     def usual_length(self, cases: int, warm: bool) -> Length:
         if not self.starts_from_starter:
             return super().usual_length(cases, warm)
-        steps = 150 if warm else min(150 + 6 * cases, 1500)
+        steps = 100 if warm else min(80 + 3 * cases, 3000)
         # A slow or busy computer gets several times the usual time to finish its steps.
         return Length(steps, 6 * STEP_SECONDS * steps, STEP_SECONDS)
 

@@ -1,7 +1,8 @@
 """`auto` by default: the starter with its decoder retrained. It predicts without torch."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -14,15 +15,25 @@ from napari_skinseg.assist.pipeline import Outline
 from napari_skinseg.assist.prompts import GRID
 from napari_skinseg.assist.settings import OutlineSettings
 from napari_skinseg.assist.viewing import Viewer
+from napari_skinseg.formats.model_cards import ModelCard
 from napari_skinseg.imaging.classes import LESION, SKIN
-from napari_skinseg.methods.auto.recipe import AutoOptions
+from napari_skinseg.methods.auto.recipe import AutoOptions, is_from_release_2
 from napari_skinseg.methods.auto.spectral import SpectralClassifier, skin_spectrum, window_spectra
 from napari_skinseg.methods.auto.windows import planned_settings
 from napari_skinseg.methods.channels import Channel, merge_channels, output_channels
-from napari_skinseg.methods.contract import Arrays, Effort, Fit, Output, Segmenter, unprefix
+from napari_skinseg.methods.contract import (
+    Arrays,
+    Effort,
+    Example,
+    Fit,
+    Output,
+    Segmenter,
+    unprefix,
+)
 from napari_skinseg.methods.mask_summary import summarise
 from napari_skinseg.methods.networks.layout import plan_lesions
 from napari_skinseg.methods.scans import Scan, uses_colour_input
+from napari_skinseg.scoring.metrics import lesion_dice
 
 _RARE_CLASS_LOGIT = -2.0
 
@@ -45,11 +56,13 @@ class StarterSegmenter(Segmenter):
         from napari_skinseg.methods.auto.retraining import retrain  # Only this needs torch.
 
         summaries = [summarise(fit, example) for example in fit.examples]
-        lesions = plan_lesions(fit.examples, summaries, self.options)
-        is_new = not hasattr(self, "network") or lesions.types != self.layout.types
-        self.layout = planned_settings(summaries, lesions)
+        types = plan_lesions(fit.examples, summaries, self.options).types
+        is_new = not hasattr(self, "network") or types != self.layout.types
+        self.layout = planned_settings(summaries, types, self.options.flips_at_test)
         start = _starter_for(self.channels) if is_new else self.network
-        arrays, effort = retrain(fit, self.spec, self.options, start, self.layout)
+        arrays, effort = retrain(
+            fit, self.spec, self.options, start, self.layout, partial(self._score, fit)
+        )
         self.restore(dict(self.layout), arrays)
         return effort
 
@@ -72,6 +85,15 @@ class StarterSegmenter(Segmenter):
             self._classifier = SpectralClassifier(unprefix("spectral", arrays))
             self._spectral_weights = arrays["spectral_weights"].reshape(len(self.channels), 1, 1)
 
+    def _score(self, fit: Fit, arrays: Arrays, examples: Sequence[Example]) -> float:
+        trial = StarterSegmenter(self.spec, self.options)
+        trial.restore(dict(self.layout) | {"flips": False}, arrays)
+        scores = []
+        for example in examples:
+            scan, targets = fit.load(example, self.spec)
+            scores.append(lesion_dice(targets, trial.predict(scan).labels))
+        return fmean(scores)
+
     def _evidence(self, scan: Scan, skin: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:
         classes = list(self.spec.classes)
         evidence = self._classifier.evidence(window_spectra(scan, box, (GRID, GRID)), skin, classes)
@@ -82,6 +104,22 @@ class StarterSegmenter(Segmenter):
 def output_of(outline: Outline, channels: list[Channel], settings: OutlineSettings) -> Output:
     types = merge_channels(softmax(outline.logits, 0), channels).types
     return Output(outline.probabilities(settings.tiles), types, outline.labels())
+
+
+def marking_network(card: ModelCard, arrays: Callable[[], Arrays]) -> Network | None:
+    """A model's network with its output for lesion alone, to answer clicks and strokes.
+
+    There is none unless it is this starter, retrained on the picture that the user sees.
+    """
+    sees_another = card.preparation.selects or card.options.get("remove_hair")
+    if not card.from_starter or is_from_release_2(card) or sees_another:
+        return None
+    weights = arrays()
+    head = {name: weights[name] for name in ("head.weight", "head.bias")}
+    if len(head["head.bias"]) > 4 * len(card.classes):
+        return None  # Each diagnosis has an output of its own.
+    first = 4 * list(card.classes).index(LESION)
+    return Network(weights | {name: each[first : first + 4] for name, each in head.items()})
 
 
 def _starter_for(channels: list[Channel]) -> Network:

@@ -80,11 +80,10 @@ class FittedSpectra:
 
 def fit_spectra(reader: WindowReader, examples: Sequence[Example]) -> FittedSpectra:
     def fitted_to(some: Sequence[Example]) -> SpectralClassifier:
-        def first_views() -> Iterator[LabelledWindows]:
-            for example in counting(some, "Learning the spectra", reader.fit.on_progress):
-                yield from reader.read(example, range(1))
+        def cases() -> Iterator[LabelledWindows]:
+            return map(reader.read, counting(some, "Learning the spectra", reader.fit.on_progress))
 
-        return _fit_classifier(first_views, list(reader.spec.classes), reader.fit.budget.seed)
+        return _fit_classifier(cases, list(reader.spec.classes), reader.fit.budget.seed)
 
     classifier = fitted_to(examples)
     patients = list(dict.fromkeys(example.patient for example in examples))

@@ -1,11 +1,11 @@
-"""The windows of a labelled case that `auto` trains on, encoded once and then cached. A Retrain
-therefore reads only the cases that have changed."""
+"""The windows of a labelled case that `auto` trains on. The first ones are cached, so that a short
+Retrain reads only the cases that have changed."""
 
 import math
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import cv2
 import numpy as np
@@ -21,8 +21,7 @@ from napari_skinseg.methods.auto.spectral import skin_spectrum, window_spectra
 from napari_skinseg.methods.contract import Arrays, Example, Fit
 from napari_skinseg.methods.example_cache import cached
 from napari_skinseg.methods.mask_summary import MaskSummary, summarise
-from napari_skinseg.methods.networks.layout import LesionLayout
-from napari_skinseg.methods.scans import Scan, input_settings, uses_colour_input
+from napari_skinseg.methods.scans import input_settings, uses_colour_input
 
 SMALLEST_SEEN = 7
 """The width, in a window's pixels, of the smallest lesion that the network finds reliably."""
@@ -48,24 +47,23 @@ class LabelledWindows:
     skin: np.ndarray
 
 
-def planned_settings(summaries: Sequence[MaskSummary], lesions: LesionLayout) -> OutlineSettings:
-    """The starter's settings, changed where a study's masks are unlike those that it knows."""
+def planned_settings(
+    summaries: Sequence[MaskSummary], types: list[str], flips: bool
+) -> OutlineSettings:
+    """A study's network has learnt whether lesions have holes or company, so no rule says so."""
     picture_side = float(np.median([math.sqrt(math.prod(each.shape)) for each in summaries]))
     smallest = [each.area_shares[-1] for each in summaries if each.lesions] or [1]
-    # A quartile, so that one slip of the brush cannot turn the search for small lesions on.
-    width = SIDE * math.sqrt(4 * np.percentile(smallest, 25, method="lower") / math.pi)
+    # Never the very smallest, so that one slip cannot turn the search for small lesions on.
+    width = SIDE * math.sqrt(4 * np.percentile(smallest, 25, method="higher") / math.pi)
     tiles = min(math.ceil(SMALLEST_SEEN / width), _MOST_TILES, math.ceil(picture_side / SIDE))
-    changes = {"tiles": tiles if tiles > 1 else 0, "fill_holes": lesions.no_holes}
-    # The starter must be sure, as it meets any skin. A study's model has learnt that study's.
-    changes |= {"lesion_logit": 1}
-    if not lesions.one_lesion:
-        changes |= {"second_logit": 0, "second_share": 0}
-    return OutlineSettings(**dict(starter.settings()) | changes | {"types": lesions.types})
+    changes = {"tiles": tiles if tiles > 1 else 0, "types": types, "fill_holes": False}
+    changes |= {"flips": flips, "confirms": True, "second_logit": 0, "second_share": 0}
+    return OutlineSettings(**dict(starter.settings()) | changes)
 
 
 @dataclass(frozen=True, eq=False)
 class WindowReader:
-    """View 0 of a case shows it as a prediction does. The others are moved, turned and relit."""
+    """Cuts a case into windows and encodes them. Their number is the same every time."""
 
     fit: Fit
     spec: ModelSpec
@@ -75,26 +73,28 @@ class WindowReader:
     def count(self, example: Example) -> int:
         return len(list(self._boxes(example, np.random.default_rng(0))))
 
-    def read(self, example: Example, views: range) -> Iterator[LabelledWindows]:
+    def read(self, example: Example) -> LabelledWindows:
+        """The case's first windows, which are cached."""
         settings = self.settings
         hair = self.spec.options.get("remove_hair")
         key = (input_settings(self.spec), hair, settings.zoom, settings.tiles)
-        load = cache(partial(self.fit.load, example, self.spec))
-        for view in views:
-            described = ("windows", self.network.encoder.checksum, *key, view)
-            cut = partial(self._cut, example, load, view)
-            yield LabelledWindows(**cached(self.fit.cache, example, described, cut))
+        random = np.random.default_rng(zlib.crc32(example.fingerprint.encode()))
+        cut = partial(self._cut, example, random, is_varied=False)
+        described = ("windows", self.network.encoder.checksum, *key)
+        return LabelledWindows(**cached(self.fit.cache, example, described, cut))
 
-    def _cut(
-        self, example: Example, load: Callable[[], tuple[Scan, np.ndarray]], view: int
-    ) -> Arrays:
-        scan, targets = load()
-        random = np.random.default_rng([zlib.crc32(example.fingerprint.encode()), view])
+    def vary(self, example: Example, random: np.random.Generator) -> LabelledWindows:
+        """New windows, turned and relit."""
+        return LabelledWindows(**self._cut(example, random, is_varied=True))
+
+    def _cut(self, example: Example, random: np.random.Generator, is_varied: bool) -> Arrays:
+        scan, targets = self.fit.load(example, self.spec)
         is_colour = uses_colour_input(self.spec)
+        boxes = list(self._boxes(example, random))
+        if is_varied:
+            boxes[0] = _moved(boxes[0], random.uniform(0.75, 1.1), targets.shape, random)
         windows = []
-        for box in self._boxes(example, random):
-            if view:
-                box = _moved(box, targets.shape, random)
+        for box in boxes:
             pixels = scan.picture.pixels(box)
             spectra = np.zeros((0, GRID, GRID), np.float32)
             if not is_colour:
@@ -102,7 +102,7 @@ class WindowReader:
             labels = box.sample(targets, LABEL_GRID)
             if not example.complete:
                 labels = _strokes(targets[box.slices])
-            if view:
+            if is_varied:
                 turns = int(random.integers(4))
                 pixels = _relit(np.rot90(pixels, turns), random)
                 spectra = np.rot90(spectra, turns, (1, 2))
@@ -123,7 +123,9 @@ class WindowReader:
         # The largest lesion, and then the smallest, which the whole picture shows worst.
         lesions = [*mask.lesions[:1], *mask.lesions[:0:-1]][:_MOST_LESIONS]
         for lesion in lesions:
-            yield lesion.window(self.settings.zoom, mask.shape)
+            # A prediction frames a lesion by a rough outline, which is often too large.
+            scale = 2 ** random.uniform(-0.5, 1)
+            yield _moved(lesion.window(self.settings.zoom, mask.shape), scale, mask.shape, random)
         if self.settings.tiles and example.complete:
             side = math.sqrt(math.prod(mask.shape)) / self.settings.tiles
             places = [
@@ -133,9 +135,9 @@ class WindowReader:
                 yield Box(int(row), int(column), 1, 1).resized(side, mask.shape)
 
 
-def _moved(box: Box, image: Shape, random: np.random.Generator) -> Box:
-    down, across = (random.normal(0, 0.08, 2) * box.shape).astype(int).tolist()
-    sides = np.exp(random.uniform(-0.3, 0.3) + random.uniform(-0.1, 0.1, 2)) * box.shape
+def _moved(box: Box, scale: float, image: Shape, random: np.random.Generator) -> Box:
+    sides = scale * np.exp(random.uniform(-0.15, 0.15, 2)) * box.shape
+    down, across = (random.normal(0, 0.08, 2) * sides).astype(int).tolist()
     return Box(box.top + down, box.left + across, *box.shape).resized(sides, image)
 
 

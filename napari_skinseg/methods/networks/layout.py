@@ -45,12 +45,16 @@ def plan_lesions(
     types = sorted({example.diagnosis for example in examples if example.diagnosis})
     split = options.type_classes and options.lesion_types and len(types) > 1
     masks = [each for each in summaries if each.lesions]
-    enough = len(masks) >= _ENOUGH_MASKS
     return LesionLayout(
-        one_lesion=enough and bool(np.mean([len(each.lesions) == 1 for each in masks]) > 0.95),
-        no_holes=enough and bool(np.mean([each.has_holes for each in masks]) < 0.05),
+        one_lesion=_is_rare([len(each.lesions) > 1 for each in masks]),
+        no_holes=_is_rare([each.has_holes for each in masks]),
         types=types if split else [],
     )
+
+
+def _is_rare(found: Sequence[bool]) -> bool:
+    """One mask is never enough to say otherwise, as it may be a slip."""
+    return len(found) >= _ENOUGH_MASKS and sum(found) <= max(1, 0.05 * len(found))
 
 
 def plan_resolution(
