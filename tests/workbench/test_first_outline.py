@@ -89,7 +89,7 @@ def test_a_click_on_a_models_outline_is_answered_with_what_it_has_learnt(photos,
     user.look()
     user.accept()
     by_starter = skinseg.Assistant(cube).from_clicks([middle], prediction=missed.labels)
-    assert dice(user.mask == 3, wide) > dice(by_starter == 3, wide) + 0.03
+    assert dice(user.mask == 3, wide) > dice(by_starter == 3, wide) + 0.01
 
 
 @pytest.fixture

@@ -89,7 +89,7 @@ class _Learner(nn.Module):
         """The weights as `Network` takes them."""
         arrays = trainer.state_arrays(self)
         del arrays["token_change"]
-        arrays["decoder.from_tokens.weight"] = self._token_weight().numpy(force=True)
+        arrays["decoder.from_tokens.weight"] = self._token_weight().detach().cpu().numpy()
         arrays["spectral_weights"] = _EVIDENCE_GAIN * arrays.pop("trust")
         return arrays
 
@@ -124,9 +124,9 @@ def _tokens(inputs: Tensor) -> Tensor:
 
 
 def _token_whitening(tokens: Tensor) -> Tensor:
-    cells = tokens.transpose(0, 1).flatten(1)
-    moments = (cells @ cells.T / cells.shape[1]).numpy(force=True)
-    return torch.from_numpy(whitening(moments, _TOKEN_FLOOR * float(cells.var(1).mean())))
+    cells = tokens.cpu().transpose(0, 1).flatten(1).numpy()
+    floor = _TOKEN_FLOOR * cells.var(1).mean() + 1e-9
+    return torch.from_numpy(whitening(cells @ cells.T / cells.shape[1], floor))
 
 
 @dataclass(frozen=True)
