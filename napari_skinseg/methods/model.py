@@ -178,7 +178,9 @@ def stored_marking_network(folder: Path, token: str) -> Network | None:
     """What `Model.marking_network` gives, without the torch that loading a model may import."""
     with reading(folder / files.WEIGHTS):
         arrays = partial(_read_arrays, folder / files.WEIGHTS)
-        return marking_network(files.read_card(folder), arrays)
+        if network := marking_network(files.read_card(folder), arrays):
+            network.check(outputs=1)
+        return network
 
 
 def _read_arrays(path: Path) -> Arrays:

@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,6 +12,7 @@ from psygnal import Signal
 from napari_skinseg.assist.network import Network
 from napari_skinseg.editing.annotation import Origin
 from napari_skinseg.editing.tiles import Tiles
+from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE
 from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.jobs.files import Job
@@ -169,7 +170,11 @@ class Modelling:
             table[value] = ours or IGNORE
         origin = Origin.of_model(card.token, version, BACKGROUND not in card.classes)
         labels = Tiles.of(found.labels).mapped(table)
-        network = stored_marking_network(versions.model_folder(self._study, version), card.token)
+        network = None
+        # The outline stands without the weights. Whatever needs them will say what is wrong.
+        with suppress(SkinsegError):
+            folder = versions.model_folder(self._study, version)
+            network = stored_marking_network(folder, card.token)
         return ModelPrediction(found, labels, origin, version, seen, network)
 
     def follow_job(self) -> Job | None:

@@ -92,6 +92,18 @@ def test_a_click_on_a_models_outline_is_answered_with_what_it_has_learnt(photos,
     assert dice(user.mask == 3, wide) > dice(by_starter == 3, wide) + 0.01
 
 
+def test_a_stored_outline_can_be_corrected_though_its_models_weights_have_not_arrived(
+    photos, new_user
+):
+    add_model(photos, {"a": np.full(SPOT.shape, 2)}, from_starter=True)
+    user = new_user(photos, "lead")
+    assert user.legend == ["Suggested by model v1"]
+    user.click(np.argwhere(SPOT).mean(0).astype(int).tolist())
+    user.look()
+    user.accept()
+    assert dice(user.mask == 3, SPOT) > 0.9
+
+
 @pytest.fixture
 def waiting(photos, new_user, tmp_path):
     """A user at a case in which the starter sees no lesion, and which model v1 has not outlined."""

@@ -133,11 +133,17 @@ class User:
         return sum(value * (colours == colour).all(-1) for value, colour in COLOURS.items())
 
 
-def add_model(study, labels_by_case, classes=None):
+def add_model(study, labels_by_case, classes=None, **fields):
     """A model that is only a card, with its predictions already stored."""
     classes = classes or {1: "background", 2: "skin", 3: "lesion"}
     card = ModelCard(
-        method="auto", options={}, classes=classes, wavelengths=None, bands=3, scale="photograph"
+        method="auto",
+        options={},
+        classes=classes,
+        wavelengths=None,
+        bands=3,
+        scale="photograph",
+        **fields,
     )
     versions.add_version(
         study, lambda folder: (folder / CARD).write_text(card.model_dump_json()), True
