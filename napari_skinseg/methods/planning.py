@@ -139,9 +139,9 @@ def _labelled_classes(
     if len(used) < 2 or LESION not in used:
         labelled = " and ".join(used.values())
         if len(used) == 1:
-            labelled = f"one class, {labelled},"
+            labelled = f"one class, {labelled}"
         raise SkinsegError(
-            f"Only {labelled} is labelled in the training cases. Training needs at least two"
+            f"The training cases have labels only for {labelled}. Training needs at least two"
             " classes, lesion among them: paint lesion and skin."
         )
     return used

@@ -18,7 +18,7 @@ from napari_skinseg.study.records import CONSENSUS, Case
 from napari_skinseg.workbench.autosave import Autosave, Key
 from napari_skinseg.workbench.background import Background, Tasks
 from napari_skinseg.workbench.case_list import CaseList
-from napari_skinseg.workbench.case_rows import DISPUTED
+from napari_skinseg.workbench.case_rows import ALL_CASES, DISPUTED
 from napari_skinseg.workbench.case_session import CaseSession, Clock
 from napari_skinseg.workbench.cube_session import CubeSession, Prefetched
 from napari_skinseg.workbench.modelling import Modelling
@@ -165,6 +165,8 @@ class StudySession:
             self.modelling.learning.wake()
         if self.open.annotator == CONSENSUS:
             self.said.emit("The consensus is now the truth of that case.", False)
+        if self.cases.query.only == DISPUTED:  # That list holds no unfinished case to go on to.
+            self.cases.choose(only=ALL_CASES)
         if found := self._order.next_unfinished(self.open.case_id, self.require_reader().annotator):
             self.open_case(found)
         elif self.cases.query.sort == "Doubt":

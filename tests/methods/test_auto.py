@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import safetensors.numpy
+import torch
 from scipy import ndimage
 
 import napari_skinseg as skinseg
@@ -18,7 +19,7 @@ from napari_skinseg.assist import starter
 from napari_skinseg.imaging.classes import NAMES
 from napari_skinseg.imaging.resizing import resize_labels, resize_picture
 from napari_skinseg.methods.auto import retraining, segmenter
-from napari_skinseg.methods.contract import Budget, Fit
+from napari_skinseg.methods.contract import Budget, Effort, Fit
 from napari_skinseg.methods.fitting import fit_model
 from napari_skinseg.methods.lesion_types import fit_calibrated
 from napari_skinseg.methods.planning import model_spec
@@ -206,3 +207,22 @@ def test_a_retrained_model_predicts_without_torch(trained):
         "sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, trained.folder], check=True)
+
+
+def test_a_small_lesion_that_is_missed_still_pulls_the_network_back(monkeypatch):
+    slopes = []
+
+    def one_step(network, data, _):
+        batch = data.crops.whole([0])
+        logits = torch.zeros(1, 2, 128, 128)
+        logits[:, 1] = -10
+        data.objective.loss(logits.requires_grad_(), batch).backward()
+        slopes.append(logits.grad[0, 1][batch.targets[0, 1] > 0].sum())
+        return Effort()
+
+    monkeypatch.setattr(retraining, "train_network", one_step)
+    labels = np.full((128, 128), 2, "u1")
+    labels[60:64, 60:64] = 3
+    fitted([(as_cube(np.zeros((128, 128, 3), "u1") + 50 * labels[..., None]), labels)], steps=1)
+    # Cross-entropy alone would give the lesion's share of the pixels, which is 0.001.
+    assert slopes[0] < -0.02

@@ -184,3 +184,14 @@ def test_find_all_follows_the_switch_and_is_what_gets_approved(photos, new_user,
     user.approve()
     user.settle()
     assert dice(labels_of(user.session.study, "spots") == 3, np.any(spots, 0)) > 0.85
+
+
+def test_approving_in_the_list_of_wrong_cases_goes_on_to_an_unfinished_one(photos, new_user):
+    user = new_user(photos, "lead")
+    user.look()
+    user.approve()
+    user.session.open_case("a")
+    user.session.review_disputed()
+    user.look()
+    user.approve()
+    assert user.session.open.case_id == "b"

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import cycle, product
 
 import numpy as np
 import torch
@@ -40,6 +40,7 @@ _MAX_VALIDATION_EXAMPLES = 6
 _FEWEST_CASES = 12
 # Encoding a window takes as long as training on five.
 _DRAWS_PER_WINDOW = 8
+_MOST_VIEWS = 6
 # In draws of each window.
 _LONG_FIT = 24
 # The few weights on the evidence must move far in a short fit, so they learn this much faster.
@@ -49,6 +50,7 @@ _TOKEN_GAIN = 50
 # Directions of the tokens with under this share of the mean variance are mostly rounding.
 _TOKEN_FLOOR = 0.01
 _WINDOWS_WHITENED = 64
+_RECALL_WEIGHT = 0.04
 
 
 class _Learner(nn.Module):
@@ -131,29 +133,33 @@ def _token_whitening(tokens: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class _Windows(TrainingData):
-    """Training windows that are cut afresh, case by case, once they have been drawn enough.
+    """Several `views` of each case. Once they have been drawn enough, they are cut afresh in turn.
 
-    A longer fit therefore keeps meeting new ones, and takes no more memory.
+    A longer fit therefore keeps meeting new windows, and takes no more memory. The first view
+    stays, as it shows the case as a prediction does, and the network would otherwise forget it.
     """
 
+    views: int
     reader: WindowReader
     spectra: FittedSpectra | None
     random: np.random.Generator
 
     def batches(self, cases: Sequence[int], size: int) -> Iterator[Batch]:
-        worn = cycle(self.random.permutation(cases).tolist())
-        cut = len(self.pictures_of(cases))
+        worn = cycle(product(range(1, self.views), self.random.permutation(cases).tolist()))
+        cut = len(self.pictures_of(cases)) // self.views
         for step, batch in enumerate(super().batches(cases, size), 1):
             yield batch
-            if step * size > cut * _DRAWS_PER_WINDOW and self.options.augmentation == "standard":
-                case = next(worn)
-                example, places = self.fit.examples[case], self.pictures_of([case])
+            if step * size > cut * _DRAWS_PER_WINDOW and self.views > 1:
+                view, case = next(worn)
+                example = self.fit.examples[case]
+                places = np.reshape(self.pictures_of([case]), (self.views, -1))[view].tolist()
                 self.put(example, self.reader.vary(example, self.random), places)
                 cut += len(places)
 
     def put(self, example: Example, windows: LabelledWindows, places: Sequence[int]) -> None:
+        """The windows are repeated if there are more places."""
         classes = list(self.reader.spec.classes)
-        for number, place in enumerate(places):
+        for place, number in zip(places, cycle(range(len(windows.labels)))):
             tokens = functional.pixel_shuffle(torch.tensor(windows.tokens[number]), _TOKEN_CELL)
             inputs = [tokens.numpy(), windows.colours[number]]
             if self.spectra is not None:
@@ -201,10 +207,10 @@ def _draws(budget: Budget, options: AutoOptions) -> int:
     return options.batch_size * (budget.steps or math.ceil((budget.seconds or 0) / STEP_SECONDS))
 
 
-def _may_overfit(data: TrainingData, spec: ModelSpec) -> bool:
+def _may_overfit(data: _Windows, spec: ModelSpec) -> bool:
     """Whether the fit is long, and enough patients can judge it. They judge lesions alone, and
     would not notice the loss of an added class."""
-    is_long = _draws(data.fit.budget, data.options) > _LONG_FIT * len(data.example_of)
+    is_long = _draws(data.fit.budget, data.options) > _LONG_FIT * len(data.example_of) / data.views
     examples = (data.fit.examples[case] for case in data.cases)
     patients = {example.patient for example in examples if example.complete}
     return is_long and len(patients) >= FEWEST_PATIENTS and max(spec.classes) == LESION
@@ -226,16 +232,23 @@ def _training_data(
     classes = list(reader.spec.classes)
     validation = fit.validation_examples[:_MAX_VALIDATION_EXAMPLES]
     examples = [*(fit.examples[case] for case in cases), *validation]
-    counts = [reader.count(fit.examples[case]) for case in cases] + [1] * len(validation)
+    counts = [reader.count(fit.examples[case]) for case in cases]
+    views = round(_draws(fit.budget, options) / (_DRAWS_PER_WINDOW * sum(counts)))
+    views = min(max(1, views), _MOST_VIEWS) if options.augmentation == "standard" else 1
+    counts = [views * count for count in counts] + [1] * len(validation)
     planes = _EVIDENCE.start + (len(classes) if spectra else 0)
     crops = Crops(sum(counts), planes, [*classes, NOT_LESION], (GRID, GRID))
     example_of = np.repeat(cases, counts[: len(cases)]).tolist()
     diagnoses = np.repeat(np.array([each.diagnosis for each in examples], object), counts).tolist()
     channels = output_channels(classes, reader.settings.types)
-    objective = Objective(crops, channels, diagnoses, range(len(example_of)), options)
+    objective = Objective(
+        crops, channels, diagnoses, range(len(example_of)), options, _RECALL_WEIGHT
+    )
     unvaried = Augmentation((GRID, GRID), GEOMETRIES["none"])
     random = np.random.default_rng(fit.budget.seed)
-    data = _Windows(fit, options, crops, example_of, objective, unvaried, reader, spectra, random)
+    data = _Windows(
+        fit, options, crops, example_of, objective, unvaried, views, reader, spectra, random
+    )
     for at, example in enumerate(counting(examples, "Reading cases", fit.on_progress)):
         first = sum(counts[:at])
         data.put(example, reader.read(example), range(first, first + counts[at]))

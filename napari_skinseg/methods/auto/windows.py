@@ -57,6 +57,8 @@ def planned_settings(
     width = SIDE * math.sqrt(4 * np.percentile(smallest, 25, method="higher") / math.pi)
     tiles = min(math.ceil(SMALLEST_SEEN / width), _MOST_TILES, math.ceil(picture_side / SIDE))
     changes = {"tiles": tiles if tiles > 1 else 0, "types": types, "fill_holes": False}
+    # The starter must be sure, as it meets any skin. A study's model has a close look to decide.
+    changes |= {"lesion_logit": 1}
     changes |= {"flips": flips, "confirms": True, "second_logit": 0, "second_share": 0}
     return OutlineSettings(**dict(starter.settings()) | changes)
 

@@ -13,7 +13,11 @@ from napari_skinseg.methods.options import NetworkOptions
 
 
 class Objective:
-    """Cross-entropy plus Dice. A label's probability is the sum of the outputs that satisfy it."""
+    """Cross-entropy plus Dice. A label's probability is the sum of the outputs that satisfy it.
+
+    Once a small lesion is missed, Dice has no slope there, and its few pixels hardly count in the
+    cross-entropy. `recall_weight` adds the mean cross-entropy of the lesion's own pixels.
+    """
 
     def __init__(
         self,
@@ -22,7 +26,9 @@ class Objective:
         diagnoses: Sequence[str | None],
         pictures: Sequence[int],
         options: NetworkOptions,
+        recall_weight: float = 0,
     ) -> None:
+        self.recall_weight = recall_weight
         self.options = options
         self.lesion = crops.label_values.index(LESION)
         allowed = torch.tensor(
@@ -48,9 +54,11 @@ class Objective:
         if self.options.border_weight:
             weight = weight + self.options.border_weight * batch.border[:, None] * self.counted
         weighted = targets * weight
-        cross_entropy = -(weighted * (by_label + 1e-7).log()).sum((1, 2, 3)) / (
-            weighted.sum((1, 2, 3)) + 1
-        )
+        errors = -(by_label + 1e-7).log()
+        cross_entropy = (weighted * errors).sum((1, 2, 3)) / (weighted.sum((1, 2, 3)) + 1)
+        lesion = targets[:, self.lesion]
+        missed = (lesion * errors[:, self.lesion]).sum((1, 2)) / (lesion.sum((1, 2)) + 1)
+        cross_entropy = cross_entropy + self.recall_weight * missed
         if not self.options.dice_weight:
             return cross_entropy.mean()
         dice = self._dice(probabilities[:, self.lesion_outputs].sum(1), targets, smoothing=1.0)
