@@ -210,8 +210,9 @@ def plot(sets: Sets) -> None:
         return [json.loads(path.read_bytes())[figure] for path in paths]
 
     def curve(axes: Any, places: Sequence[float], scores: Sequence[Any], label: str) -> None:
-        (line,) = axes.plot(places, list(map(np.mean, scores)), label=label)
-        for place, each in zip(places, scores, strict=True):
+        measured = {place: each for place, each in zip(places, scores, strict=True) if len(each)}
+        (line,) = axes.plot(list(measured), list(map(np.mean, measured.values())), label=label)
+        for place, each in measured.items():
             axes.plot([place] * len(each), each, ".", color=line.get_color())
 
     parts = runs(sets)
@@ -224,7 +225,7 @@ def plot(sets: Sets) -> None:
             (by_cases, COUNTS, "Cases in the study"),
             (by_time, SECONDS, "Seconds of training, with 40 cases"),
         ):
-            axes.set(xscale="log", xlabel=label, ylabel="Jaccard index", ylim=(0.3, 0.8))
+            axes.set(xscale="log", xlabel=label, ylabel="Jaccard index", ylim=(0, 0.8))
             axes.set_xticks(ticks, list(map(str, ticks)))
             axes.minorticks_off()
         by_time.legend()
