@@ -30,6 +30,7 @@ from napari_skinseg.methods.networks.crops import Batch, Crops
 from napari_skinseg.methods.networks.objective import Objective
 from napari_skinseg.methods.networks.training import train_network
 from napari_skinseg.methods.networks.training_data import Augmentation, TrainingData
+from napari_skinseg.methods.options import NetworkOptions
 from napari_skinseg.methods.scans import uses_colour_input
 
 # The tokens are stored as planes of the grid's size, each cell's values in a square of this side.
@@ -202,7 +203,7 @@ def retrain(
     return arrays | learner.arrays(), effort
 
 
-def _draws(budget: Budget, options: AutoOptions) -> int:
+def _draws(budget: Budget, options: NetworkOptions) -> int:
     """About how many windows a fit trains on."""
     return options.batch_size * (budget.steps or math.ceil((budget.seconds or 0) / STEP_SECONDS))
 
