@@ -161,6 +161,7 @@ def test_with_no_study_the_bands_pages_offer_nothing(driver):
     assert [each.text() for each in buttons if each.isEnabled()] == []
 
 
+@pytest.mark.slow
 def test_an_imported_models_score_is_not_taken_for_this_studys(driver, study, trained, tmp_path):
     driver.menu("Open study…", study.folder)
     driver.answers += [tmp_path, versions.model_folder(trained, 1)]
