@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from torch import Tensor, nn
 
-from napari_skinseg.methods.contract import Effort, Example, split_by_patient
+from napari_skinseg.methods.contract import Effort, Example
 from napari_skinseg.methods.networks.training import train_network
 from napari_skinseg.methods.networks.training_data import TrainingData
 
@@ -29,11 +29,7 @@ def train_with_restraint(
     """
     cases = data.cases
     start = _state_of(network)
-    examples = [data.fit.examples[case] for case in cases]
-    training, judging = (
-        [cases[at] for at in side]
-        for side in split_by_patient(examples, _JUDGING_SHARE, data.fit.budget.seed)
-    )
+    training, judging = data.split(cases, _JUDGING_SHARE)
     first, second = data.phases(_PHASES)
     effort = train_network(network, first, training)
     trained = _state_of(network)

@@ -56,9 +56,10 @@ class Objective:
         weighted = targets * weight
         errors = -(by_label + 1e-7).log()
         cross_entropy = (weighted * errors).sum((1, 2, 3)) / (weighted.sum((1, 2, 3)) + 1)
-        lesion = targets[:, self.lesion]
-        missed = (lesion * errors[:, self.lesion]).sum((1, 2)) / (lesion.sum((1, 2)) + 1)
-        cross_entropy = cross_entropy + self.recall_weight * missed
+        if self.recall_weight:
+            lesion = targets[:, self.lesion]
+            missed = (lesion * errors[:, self.lesion]).sum((1, 2)) / (lesion.sum((1, 2)) + 1)
+            cross_entropy = cross_entropy + self.recall_weight * missed
         if not self.options.dice_weight:
             return cross_entropy.mean()
         dice = self._dice(probabilities[:, self.lesion_outputs].sum(1), targets, smoothing=1.0)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel
 
 from napari_skinseg.methods import devices, trainer
-from napari_skinseg.methods.contract import Effort, split_by_patient
+from napari_skinseg.methods.contract import Effort
 from napari_skinseg.methods.networks.tiling import tiled
 from napari_skinseg.methods.networks.training_data import TrainingData
 
@@ -52,11 +52,7 @@ def _train_phase(network: nn.Module, data: TrainingData, cases: Sequence[int]) -
     if data.validation_pictures:
         checks.validation_score = partial(score_network, network, data, data.validation_pictures)
     if options.patience:
-        examples = [data.fit.examples[case] for case in cases]
-        training, stopping = (
-            [cases[index] for index in side]
-            for side in split_by_patient(examples, _STOPPING_SHARE, budget.seed)
-        )
+        training, stopping = data.split(cases, _STOPPING_SHARE)
         if stopping:
             cases = training
             checks.stopping_score = partial(

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from napari_skinseg.imaging.progress import between
 from napari_skinseg.imaging.resizing import Shape
-from napari_skinseg.methods.contract import Fit
+from napari_skinseg.methods.contract import Fit, split_by_patient
 from napari_skinseg.methods.networks import augmentation
 from napari_skinseg.methods.networks.crops import Batch, Crops
 from napari_skinseg.methods.networks.objective import Objective
@@ -64,6 +64,12 @@ class TrainingData:
     def pictures_of(self, cases: Sequence[int]) -> list[int]:
         wanted = set(cases)
         return [picture for picture, case in enumerate(self.example_of) if case in wanted]
+
+    def split(self, cases: Sequence[int], share: float) -> tuple[list[int], list[int]]:
+        """The cases to train on, and those of about `share` of the patients, who sit out."""
+        examples = [self.fit.examples[case] for case in cases]
+        training, others = split_by_patient(examples, share, self.fit.budget.seed)
+        return [cases[at] for at in training], [cases[at] for at in others]
 
     def batches(self, cases: Sequence[int], size: int) -> Iterator[Batch]:
         pictures = self.pictures_of(cases)
