@@ -5,7 +5,9 @@ import re
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 IN_USE = "it is open in another program, such as Excel, an antivirus or OneDrive"
 
@@ -29,8 +31,65 @@ _JOBS = {
 }
 
 
+@dataclass(frozen=True)
+class Remedy:
+    """A way out of a problem: a flag in a terminal, a keyword in Python, a button in the window.
+
+    `action` says what to do in a few words, such as "Choose the white reference". It means giving
+    `option`, a field of the spec of the operation that was refused, or else of `operation`, for
+    the given `cases`. `value` is what to give it, if that is known. If not, `example` shows the
+    form, as it would be typed.
+    """
+
+    action: str
+    option: str = ""
+    example: str = ""
+    value: Any = None
+    operation: str = ""
+    cases: tuple[str, ...] = ()
+
+    def as_flag(self) -> str:
+        given = self.example if self.value is None else self.value
+        flag = [f"--{self.option.replace('_', '-')}"] if self.option else []
+        flag += [] if given is True or given == "" else [str(given)]
+        if self.operation:
+            command = " ".join(["skinseg", self.operation, "STUDY", *self.cases, *flag])
+            return f"{self.action} with '{command}'."
+        return f"{self.action} with {' '.join(flag)}."
+
+    def as_keyword(self) -> str:
+        if self.operation:
+            return self.as_flag()
+        return f"{self.action} with {self.option}={'' if self.value is None else repr(self.value)}."
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What went wrong. `cause` is whole sentences, and names no flag, keyword or button.
+
+    `subject` is the file or case that it is about. `code` names the kind of problem, for code that
+    must recognise it or that sums up many of one kind.
+    """
+
+    cause: str
+    remedies: tuple[Remedy, ...] = ()
+    code: str = ""
+    subject: str = ""
+
+    def __str__(self) -> str:
+        return " ".join([self.cause, *(each.as_keyword() for each in self.remedies)])
+
+    def with_flags(self) -> str:
+        return " ".join([self.cause, *(each.as_flag() for each in self.remedies)])
+
+
 class SkinsegError(Exception):
     """A refusal. Its text names the file, the cause and the way out.
+
+    Parameters
+    ----------
+    cause, *remedies, code, subject
+        The parts of its `problem`, which holds them as data.
 
     Examples
     --------
@@ -40,6 +99,15 @@ class SkinsegError(Exception):
     ...     print(refusal)
     lost.hdr was not found. Check the name, and that its drive is connected.
     """
+
+    def __init__(
+        self, cause: str = "", *remedies: Remedy, code: str = "", subject: object = ""
+    ) -> None:
+        super().__init__(cause)
+        self.problem = Problem(cause, remedies, code, str(subject))
+
+    def __str__(self) -> str:
+        return str(self.problem)
 
 
 class AmbiguousCubeError(SkinsegError):
@@ -89,9 +157,9 @@ class NotReadyError(SkinsegError):
 class BusyError(SkinsegError):
     """A study runs one job at a time. The argument is the kind of the job that is running."""
 
-    def __str__(self) -> str:
-        job = _JOBS.get(self.args[0], "Another job")
-        return f"{job} is already running on this study. Wait for it, or cancel it."
+    def __init__(self, kind: str) -> None:
+        job = _JOBS.get(kind, "Another job")
+        super().__init__(f"{job} is already running on this study. Wait for it, or cancel it.")
 
 
 class WriteError(SkinsegError):
@@ -123,12 +191,16 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except FileNotFoundError as error:
         raise SkinsegError(
-            f"{path} was not found. Check the name, and that its drive is connected."
+            f"{path} was not found. Check the name, and that its drive is connected.",
+            code="not-found",
+            subject=path,
         ) from error
     except PermissionError as error:
         raise IntactFileError(
             f"{path} cannot be opened: you may not read it, or {IN_USE}. Close that program or"
-            " wait for it, then try again."
+            " wait for it, then try again.",
+            code="in-use",
+            subject=path,
         ) from error
     except Exception as error:
         if _is_out_of_memory(error):
@@ -136,18 +208,28 @@ def reading(path: Path) -> Iterator[None]:
         if _could_not_open(error):
             raise IntactFileError(
                 f"{path} cannot be opened ({getattr(error, 'strerror', error)}). Check that its"
-                " drive is connected and that it is not kept only online, then try again."
+                " drive is connected and that it is not kept only online, then try again.",
+                code="not-opened",
+                subject=path,
             ) from error
         cause = str(error).strip().split("\n")[0] or type(error).__name__
         raise SkinsegError(
-            f"{path} cannot be read ({cause}). It may be damaged or incomplete: copy it again."
+            f"{path} cannot be read ({cause}). It may be damaged or incomplete: copy it again.",
+            code="unreadable",
+            subject=path,
         ) from error
 
 
+def problem_of(error: BaseException) -> Problem:
+    """Any failure, in a few lines for the user."""
+    return error.problem if isinstance(error, SkinsegError) else Problem(_describe(error))
+
+
 def describe(error: BaseException) -> str:
-    """A few lines for the user about any failure."""
-    if isinstance(error, SkinsegError):
-        return str(error)
+    return problem_of(error).with_flags()
+
+
+def _describe(error: BaseException) -> str:
     if _is_out_of_memory(error):
         return "The computer ran out of memory. Close other programs, or lower the batch size."
     if isinstance(error, OSError):
