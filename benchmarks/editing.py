@@ -123,10 +123,12 @@ def in_the_window(megapixels: int) -> None:
     piece = edge[: len(edge) // 4 : len(edge) // 80]
     bulge = 1 + 0.2 * np.sin(np.linspace(0, np.pi, len(piece)))[:, None]
     for bench.tools.cling in (False, True):
-        clinging = ", clinging" * bench.tools.cling
-        drag(f"A lasso's piece{clinging}", "Lasso", middle + (piece - middle) * bulge)
+        snap_path_to_edges = ", snap_path_to_edges" * bench.tools.cling
+        drag(f"A lasso's piece{snap_path_to_edges}", "Lasso", middle + (piece - middle) * bulge)
         drag(
-            f"A closed lasso{clinging}", "Lasso", middle + (edge[:: len(edge) // 40] - middle) * 0.9
+            f"A closed lasso{snap_path_to_edges}",
+            "Lasso",
+            middle + (edge[:: len(edge) // 40] - middle) * 0.9,
         )
     for name, steps in (("Grow", (1, 0)), ("Shrink", (-1, 0)), ("Smooth", (0, 1))):
         report(name, lambda steps=steps: bench.adjust(*steps), bench.escape)

@@ -127,8 +127,8 @@ def figures(
 def resampled_weights(patients: Sequence[str], truth: np.ndarray) -> list[np.ndarray]:
     """How often each picture is drawn, in resamples of the patients that hold every diagnosis."""
     names, patient = np.unique(patients, return_inverse=True)
-    chances = np.full(len(names), 1 / len(names))
-    draws = np.random.default_rng(0).multinomial(len(names), chances, RESAMPLES)[:, patient]
+    probabilities = np.full(len(names), 1 / len(names))
+    draws = np.random.default_rng(0).multinomial(len(names), probabilities, RESAMPLES)[:, patient]
     return [weights for weights in draws if np.bincount(truth, weights).all()]
 
 

@@ -50,7 +50,7 @@ def atomically(path: Path, durable: bool = True) -> Iterator[Path]:
             _discard(scratch)
 
 
-def patiently[Result](action: Callable[[], Result]) -> Result:
+def retry_if_locked[Result](action: Callable[[], Result]) -> Result:
     """Repeat `action` for a few seconds while its file is in use.
 
     Windows refuses to replace, move or delete a file that is open, whether in another thread, an
@@ -77,7 +77,7 @@ def read_record[Record: BaseModel](path: Path, kind: type[Record], newest: int) 
 def read_json(path: Path, newest: int) -> dict[str, Any]:
     """Read a JSON file, and refuse it if its `format` is later than `newest`."""
     with reading(path):
-        stored = json.loads(patiently(path.read_bytes))
+        stored = json.loads(retry_if_locked(path.read_bytes))
         refuse_newer(path, stored.get("format"), newest)
         return stored
 
@@ -98,7 +98,7 @@ def _put_in_place(scratch: Path, path: Path) -> None:
     try:
         if scratch.is_dir() and path.is_dir():
             path.rmdir()  # Windows does not replace even an empty folder.
-        patiently(lambda: scratch.replace(path))
+        retry_if_locked(lambda: scratch.replace(path))
     except PermissionError:
         if path.is_file() or any(path.glob("*")):
             raise

@@ -129,7 +129,7 @@ class Patch:
     def bounds(self) -> Box:
         return self.box.around(self.mask)
 
-    def on(self, box: Box, grid: Shape = (GRID, GRID)) -> np.ndarray:
+    def resample(self, box: Box, grid: Shape = (GRID, GRID)) -> np.ndarray:
         """The level on a grid over another box. It is negative beyond this one."""
         level = self.box.project(self.level, box, grid)
         first, last = (self.box.corners - box.corners[0] + [[0], [1]]) * grid / box.shape
@@ -139,12 +139,12 @@ class Patch:
         return level
 
     def overlaps(self, other: Patch) -> bool:
-        return bool((other.on(self.box, self.level.shape)[self.mask] > 0).any())
+        return bool((other.resample(self.box, self.level.shape)[self.mask] > 0).any())
 
     def pixels(self) -> tuple[Box, np.ndarray]:
         """The region at the image's resolution, in a box that is only as large as it needs."""
         box = self.box.around(cv2.dilate(self.mask.view(np.uint8), np.ones((3, 3), np.uint8)))
-        return box, self.on(box, box.shape) > 0
+        return box, self.resample(box, box.shape) > 0
 
     def paint(self, labels: np.ndarray, value: int, over: int | None = None) -> None:
         """Give the region this label, or only its pixels that have the label `over`."""

@@ -223,7 +223,7 @@ class Correction:
         marks = {kind: box.mask_of(points) for kind, points in self._applied.items()}
         marks[not inside] &= ~seeds
         outline = np.where(seeds, not inside, before > 0.5)
-        sample = seeds if earlier is None else seeds | ((earlier.on(box) > 0) & ~outline)
+        sample = seeds if earlier is None else seeds | ((earlier.resample(box) > 0) & ~outline)
         prompted = dict(marks)
         if earlier is not None and len(mark) > 1:
             # The network places a border better from a click in the middle than from a stroke.

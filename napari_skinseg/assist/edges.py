@@ -15,7 +15,7 @@ _BEND = 0.25
 _STRAY = 0.3
 
 
-def clinging(
+def snap_path_to_edges(
     path: np.ndarray, pictures: Sequence[np.ndarray], size: tuple[int, int], reach: float
 ) -> np.ndarray:
     """A (row, column) path, moved sideways by up to `reach` on to the strongest change of colour.

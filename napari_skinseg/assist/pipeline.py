@@ -54,7 +54,7 @@ class Outline:
         grid = within(self.whole.shape, _PROBABILITY_PIXELS * max(1, tiles))
         level = np.minimum(resize(lesion_level(self.logits, self.values), grid), -0.2)
         for lesion in self.lesions:
-            level = np.maximum(level, lesion.on(self.whole, grid))
+            level = np.maximum(level, lesion.resample(self.whole, grid))
         rest = resize(softmax(self.logits[self.values != LESION], 0), grid) * expit(-level)
         return np.insert(rest, np.argmax(self.values == LESION), expit(level), 0)
 
@@ -98,7 +98,7 @@ class Pipeline:
         wider = lesion.bounds.window(self.settings.zoom, self.whole.shape)
         is_cut_off = (kept & edge_of(kept.shape)).any() and wider != box
         if again and (is_cut_off or wider.height > 1.4 * box.height):
-            return self.refine(Patch(wider, lesion.on(wider, level.shape)), again=False)
+            return self.refine(Patch(wider, lesion.resample(wider, level.shape)), again=False)
         return lesion
 
     def _level(self, box: Box, role: Role, rough: np.ndarray | None = None) -> np.ndarray:

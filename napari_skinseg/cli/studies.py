@@ -17,6 +17,7 @@ from napari_skinseg.cli.terminal import (
     progress_bar,
 )
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.study.folder import Study
 
 
@@ -57,7 +58,6 @@ def sample(
     ] = 0,
 ) -> None:
     """Make a study of synthetic cubes."""
-    from napari_skinseg.formats.text import counted
     from napari_skinseg.study.sample import make_sample
 
     with progress_bar() as on_progress:
@@ -69,7 +69,7 @@ def sample(
             unlabelled,
             watch=on_progress,
         )
-    print(f"{folder} holds {counted(cases, 'synthetic case')}.")
+    print(f"{folder} holds {pluralise(cases, 'synthetic case')}.")
 
 
 def status(study: p.StudyFolder, as_json: p.Json = False) -> None:
@@ -107,12 +107,11 @@ def relink(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where the cubes are now.")],
 ) -> None:
     """Find cubes that have moved, by their content."""
-    from napari_skinseg.formats.text import counted
     from napari_skinseg.study.relinking import relink
 
     with progress_bar() as on_progress:
         found, lost = relink(Study(study), folder, on_progress)
-    print(f"Relinked {counted(len(found), 'case')}.")
+    print(f"Relinked {pluralise(len(found), 'case')}.")
     fail_if(lost, f"Not found in {folder}")
 
 
@@ -130,12 +129,11 @@ def pack(
     ] = False,
 ) -> None:
     """Make a small copy to annotate or train on elsewhere, without the cubes."""
-    from napari_skinseg.formats.text import counted
     from napari_skinseg.study import packs
 
     with progress_bar() as on_progress:
         packed = packs.pack(Study(study), out, identified, annotator, on_progress, blind)
-    print(f"Packed {counted(len(packed.cases), 'case')} into {out}. {packs.APPROXIMATE}")
+    print(f"Packed {pluralise(len(packed.cases), 'case')} into {out}. {packs.APPROXIMATE}")
 
 
 def merge(

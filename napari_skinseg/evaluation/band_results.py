@@ -14,7 +14,7 @@ from napari_skinseg.evaluation.comparisons import (
 from napari_skinseg.evaluation.fold_results import MethodResult
 from napari_skinseg.evaluation.results import NO_IDS, Evaluation, or_none
 from napari_skinseg.formats.model_cards import SeenCases
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.scoring.intervals import DIFFERENCE, Estimate, mean_interval
 from napari_skinseg.study.last_result import LastResult
 
@@ -53,7 +53,7 @@ class BandCurve(LastResult):
         return {"curve": curve, "verdict": self.verdict(), "synthetic": self.evaluation.synthetic}
 
     def message(self) -> str:
-        scope = counted(len(self.evaluation.having()), "case")
+        scope = pluralise(len(self.evaluation.cases_with_class()), "case")
         if self.evaluation.synthetic:
             scope += ", synthetic data"
         lines = [
@@ -79,7 +79,7 @@ class BandCurve(LastResult):
     @staticmethod
     def name_of(row: MethodResult) -> str:
         if row.band_count:
-            return counted(row.band_count, "band")
+            return pluralise(row.band_count, "band")
         return "RGB" if row.colour_only else "All bands"
 
     def against_rgb(self) -> list[Comparison]:
@@ -149,7 +149,7 @@ class Reliance(LastResult):
     def message(self) -> str:
         drop, (first, last) = max(zip(self._estimates(), self.ranges, strict=True))
         scope = (
-            f"On {counted(len(set(self.patients)), 'held-out patient')}"
+            f"On {pluralise(len(set(self.patients)), 'held-out patient')}"
             f"{' (synthetic data)' if self.synthetic else ''}, model v{self.version}"
         )
         if drop.value < MARGIN:

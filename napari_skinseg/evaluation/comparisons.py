@@ -50,7 +50,7 @@ def compare(
     evaluation: Evaluation, pairs: Sequence[tuple[MethodResult, MethodResult]]
 ) -> list[Comparison]:
     """Compare each pair on the same cases, with P values corrected for the number of pairs."""
-    cases = evaluation.having()
+    cases = evaluation.cases_with_class()
     patients = evaluation.patients_of(cases)
     gaps = [
         np.subtract(evaluation.values(row, cases), evaluation.values(other, cases)).tolist()
@@ -73,7 +73,7 @@ def finds_lesions(evaluation: Evaluation, row: MethodResult) -> bool:
 
     Of two methods that are both blind to a lesion, the one that paints more has the higher Dice.
     """
-    cases = evaluation.having()
+    cases = evaluation.cases_with_class()
     results = row.cases
     lesion, skin = map(evaluation.classes.index, ("lesion", "skin"))
     sizes = [np.sum(results[case].confusion, 1) for case in cases]

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.imaging.preparation import Preparation
 
 
@@ -91,7 +91,7 @@ class MethodResult(Record):
         if self.colour_only:
             return f"{self.method} (RGB only)"
         if self.band_count:
-            return f"{self.method} ({counted(self.band_count, 'band')})"
+            return f"{self.method} ({pluralise(self.band_count, 'band')})"
         return f"{self.method} ({self.share:.0%} of the data)" if self.share < 1 else self.method
 
     @property

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from napari_skinseg.evaluation.fold_results import LesionResult, MethodResult, Record
 from napari_skinseg.formats.model_cards import SeenCases
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.imaging.prediction import NO_LESION
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.scoring.intervals import (
@@ -124,14 +124,14 @@ class Evaluation(Record):
     def colour_row(self) -> MethodResult | None:
         return next((row for row in self.rows if row.colour_only), None)
 
-    def having(self, name: str = "lesion") -> list[str]:
+    def cases_with_class(self, name: str = "lesion") -> list[str]:
         """The cases whose truth has that class."""
         results = self.rows[0].cases
         return [case for case in self.facts if results[case].has(name)]
 
     @property
     def lesion_free(self) -> list[str]:
-        return sorted(self.facts.keys() - self.having())
+        return sorted(self.facts.keys() - self.cases_with_class())
 
     def began_as_prediction(self, began: bool = True) -> list[str]:
         """The cases whose masks began as a prediction, or with False the others."""
@@ -208,7 +208,7 @@ class Evaluation(Record):
 
     def lesions(self, row: MethodResult) -> Iterator[ScoredLesion]:
         results = row.cases
-        for case in self.having():
+        for case in self.cases_with_class():
             result = results[case]
             facts = self.facts[case]
             diagnoses = dict(enumerate(facts.diagnoses or [facts.diagnosis], 1))
@@ -235,16 +235,16 @@ class Evaluation(Record):
         return [each.case for each in known], missed
 
     def message(self) -> str:
-        cases = self.having()
-        scope = counted(len(cases), "case")
+        cases = self.cases_with_class()
+        scope = pluralise(len(cases), "case")
         if self.unit == "patient":
-            scope += f" of {counted(self.patients(cases), 'patient')}"
+            scope += f" of {pluralise(self.patients(cases), 'patient')}"
         if self.synthetic:
             scope += ", synthetic data"
         lines = [f"Lesion Dice (95 % interval) on {scope}:"]
         lines += [f"{row.title}: {self.estimate(row)}" for row in self.all_rows]
         if test := self.test:
-            scope = f"test set of {counted(len(test.having()), 'case')}"
+            scope = f"test set of {pluralise(len(test.cases_with_class()), 'case')}"
             lines += [f"{row.title}, {scope}: {test.estimate(row)}" for row in test.all_rows]
         return "\n".join([*lines, *self._caveats()])
 
@@ -255,7 +255,7 @@ class Evaluation(Record):
             "folds": [self._names(fold) for fold in self.folds],
             "synthetic": self.synthetic,
             "began_as_prediction": self._names(predicted),
-            "cases_with_class": {name: len(self.having(name)) for name in self.classes},
+            "cases_with_class": {name: len(self.cases_with_class(name)) for name in self.classes},
             "lesion_free": self._names(self.lesion_free),
             "methods": {row.method: self._means(row, self.facts) for row in self.methods},
             "rgb_only": {r.method: self._means(r, self.facts) for r in self.rows if r.colour_only},
@@ -303,7 +303,7 @@ class Evaluation(Record):
             yield f"Cases with a false lesion, of {len(self.facts)}: {', '.join(found)}."
         if free := len(self.lesion_free):
             found = (f"{r.title} in {len(self.false_lesions(r))}" for r in self.compared_rows)
-            yield f"False lesions in {counted(free, 'lesion-free case')}: {', '.join(found)}."
+            yield f"False lesions in {pluralise(free, 'lesion-free case')}: {', '.join(found)}."
         for part in filter(None, [self, self.test]):
             scored = f"these same {self.unit}s" if part is self else "cases of the test set"
             for row in (row for row in part.methods if row.tuned):
@@ -321,7 +321,7 @@ class Evaluation(Record):
             )
         if self.seen_by_starter:
             yield (
-                f"Not scored: {counted(self.seen_by_starter, 'approved case')} of patients whose"
+                f"Not scored: {pluralise(self.seen_by_starter, 'approved case')} of patients whose"
                 " pictures the starter trained on."
             )
         if self.left_out:
@@ -345,7 +345,7 @@ class Evaluation(Record):
                 f"{nameless} of {len(self.facts)} cases lack a patient id. If some of those share a"
                 " patient, the scores are too high."
             )
-        if self.patients(self.having()) < FEWEST_FOR_INTERVAL:
+        if self.patients(self.cases_with_class()) < FEWEST_FOR_INTERVAL:
             yield f"An interval needs at least {FEWEST_FOR_INTERVAL} {self.unit}s."
 
     def _names(self, cases: Iterable[str]) -> list[str]:

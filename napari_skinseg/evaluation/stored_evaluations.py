@@ -10,7 +10,7 @@ from napari_skinseg.evaluation.band_results import Reliance
 from napari_skinseg.evaluation.fold_results import MethodResult
 from napari_skinseg.evaluation.results import FORMAT, Evaluation
 from napari_skinseg.formats.model_cards import SeenCases
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.methods.registry import changed_settings
 from napari_skinseg.storage import read_record, write_text
 from napari_skinseg.study.choices import chosen_on, tuned_settings
@@ -39,7 +39,7 @@ class _Heading(BaseModel):
         kind = (
             f"{len(self.folds)}-fold cross-validation" if self.cross_validated else "stored model"
         )
-        cases = counted(sum(map(len, self.folds)), "case")
+        cases = pluralise(sum(map(len, self.folds)), "case")
         return f"{self.created[:10]}, {methods}, {kind}, {cases}"
 
 

@@ -12,7 +12,7 @@ from napari_skinseg.formats.cubes import channel_files, envi, readers
 from napari_skinseg.formats.cubes.band_folders import band_files
 from napari_skinseg.formats.cubes.opening import WAVELENGTH_LISTS, recordings_in
 from napari_skinseg.formats.cubes.references import is_reference, stem_of
-from napari_skinseg.formats.listing import names_in, remembering
+from napari_skinseg.formats.listing import cached_listings, names_in
 from napari_skinseg.formats.masks import legends
 from napari_skinseg.formats.masks.naming import bare_name
 from napari_skinseg.formats.masks.readers import MASK_FORMATS, ending_of, masks_in
@@ -49,7 +49,7 @@ def as_paths(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
 
 
-@remembering()
+@cached_listings()
 def discover(paths: Iterable[Path], mask_folder: Path | None = None) -> Found:
     """Everything under `paths`, each cube once. With `mask_folder`, only its masks count."""
     found = Found()

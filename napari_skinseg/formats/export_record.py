@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from napari_skinseg.errors import SkinsegError, reading
-from napari_skinseg.formats.text import some
+from napari_skinseg.formats.text import abbreviate_list
 from napari_skinseg.storage import write_text, writing
 
 _NAME = ".skinseg-export.sha256"
@@ -31,9 +31,9 @@ class ExportRecord:
         """Refuse unless each target is new, or is still as an earlier export wrote it."""
         if theirs := [path for path in targets if path.exists() and not self._is_ours(path)]:
             raise SkinsegError(
-                f"{some(theirs)} would be overwritten, and may be an input, somebody else's file or"
-                " an earlier result that was edited. Nothing was written. Move what you want to"
-                " keep, or choose another folder."
+                f"{abbreviate_list(theirs)} would be overwritten, and may be an input, somebody"
+                " else's file or an earlier result that was edited. Nothing was written. Move what"
+                " you want to keep, or choose another folder."
             )
 
     def add(self, written: Iterable[Path]) -> None:

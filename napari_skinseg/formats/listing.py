@@ -18,7 +18,7 @@ _CACHE: ContextVar[dict[Any, Any] | None] = ContextVar("cache", default=None)
 
 
 @contextmanager
-def remembering() -> Iterator[None]:
+def cached_listings() -> Iterator[None]:
     """Cache the results of `remembered` functions until the block ends."""
     cache = _CACHE.get()
     token = _CACHE.set({} if cache is None else cache)

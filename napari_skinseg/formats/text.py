@@ -45,7 +45,7 @@ def natural_order(name: str) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.lower())]
 
 
-def some(names: Iterable[object], most: int = 5) -> str:
+def abbreviate_list(names: Iterable[object], most: int = 5) -> str:
     """The first few names for a message, and how many more there are."""
     listed = list(map(str, names))
     rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
@@ -63,13 +63,13 @@ def grouped(messages: Iterable[object]) -> list[str]:
             lines += [first, *others]
         else:
             files = (re.findall(r"[^\s/\\]+\.\w+(?=[\s,:])", each)[:1] for each in others)
-            names = some(name for found in files for name in found)
+            names = abbreviate_list(name for found in files for name in found)
             listed = f": {names}" if names else ""
             lines.append(f"{first} Likewise {len(others):,} more{listed}.")
     return lines
 
 
-def counted(number: int, thing: str) -> str:
+def pluralise(number: int, thing: str) -> str:
     return f"{number:,} {thing}{'' if number == 1 else 's'}"
 
 

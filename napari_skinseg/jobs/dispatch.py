@@ -8,7 +8,7 @@ from typing import Any
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.evaluation import specs
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.imaging.progress import ProgressCallback
 from napari_skinseg.jobs.cluster import executor_at
 from napari_skinseg.jobs.specs import Spec
@@ -62,7 +62,7 @@ def _predict(study: Study, spec: PredictionSpec, on_progress: ProgressCallback) 
     found = predict(study, spec.images, spec.out, watch=on_progress)
     if not found.masks:
         raise SkinsegError(" ".join(found.problems))
-    sentences = [f"The outlines of {counted(len(found.masks), 'picture')} are in {spec.out}"]
+    sentences = [f"The outlines of {pluralise(len(found.masks), 'picture')} are in {spec.out}"]
     sentences += [f"Left out: {problem}" for problem in found.problems]
     return " ".join(sentences), {"path": spec.out, "masks": list(map(str, found.masks))}
 

@@ -10,7 +10,7 @@ from functools import cache
 import torch
 from torch import Tensor, nn
 
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.imaging.threads import usable_threads
 
 _CUDA_BUILD = "--force-reinstall --no-deps torch torchvision --index-url https://download.pytorch.org/whl/cu130"
@@ -69,7 +69,7 @@ def describe_device() -> str:
         return f"Training uses the graphics card {torch.cuda.get_device_name(chosen)}."
     if chosen.type != "cpu":
         return "Training uses the graphics processor."
-    threads = counted(usable_threads(), "thread")
+    threads = pluralise(usable_threads(), "thread")
     return f"Training uses the processor, with {threads}. {device_notice()}".strip()
 
 

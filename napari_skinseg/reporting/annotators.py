@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 import numpy as np
 
 from napari_skinseg.editing.annotation import Annotation
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.reporting.scores import METRICS, decimals, main_metrics
 from napari_skinseg.reporting.sources import Sources
 from napari_skinseg.reporting.table import Cell, Number, Table
@@ -22,7 +22,7 @@ _PAIRS = ("Annotator against annotator", "Annotators, one assisted", "Annotators
 def annotators_table(sources: Sources) -> Table:
     metrics = main_metrics(sources)
     by_assistance: dict[int, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
-    scored = set(sources.evaluation.having())
+    scored = set(sources.evaluation.cases_with_class())
     results = sources.evaluation.rows[0].cases
     left_out = 0
     for case, facts in sources.facts.items():
@@ -74,13 +74,13 @@ def _note(sources: Sources, by_assistance: Mapping[int, Collection[str]], left_o
         note += " A consensus is smoother than one annotator’s mask, which favours the models."
     if changed := len(cases & sources.changed):
         note += (
-            f" The reference of {counted(changed, 'case')} has changed since the evaluation, and is"
-            " taken as it was then."
+            f" The reference of {pluralise(changed, 'case')} has changed since the evaluation, and"
+            " is taken as it was then."
         )
     if left_out:
         note += (
-            f" This leaves out {counted(left_out, 'case')} with several readings, from the test set"
-            " or with no lesion in the reference."
+            f" This leaves out {pluralise(left_out, 'case')} with several readings, from the test"
+            " set or with no lesion in the reference."
         )
     return note
 

@@ -128,7 +128,7 @@ def _areas(evaluation: Evaluation, in_mm: bool) -> list[float]:
     results = evaluation.rows[0].cases
     lesion = evaluation.classes.index("lesion")
     areas = []
-    for case in evaluation.having():
+    for case in evaluation.cases_with_class():
         pixels = np.sum(results[case].confusion, 1)
         side = evaluation.facts[case].pixel_mm or 0
         areas.append(pixels[lesion] * (side**2 if in_mm else 100 / pixels.sum()))

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from napari_skinseg.evaluation.band_results import BandCurve, Reliance
 from napari_skinseg.evaluation.results import Evaluation
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.reporting.cohort import Count, Flow
 from napari_skinseg.reporting.plot import Plot, panels
 from napari_skinseg.reporting.sources import Sources
@@ -20,7 +20,7 @@ _SHADING = "95 % intervals"
 
 def flow_plot(flow: Flow, unit: str) -> Plot:
     def words(count: Count) -> str:
-        return f"{count.what}\n{counted(count.cases, 'case')}, {counted(count.patients, unit)}"
+        return f"{count.what}\n{pluralise(count.cases, 'case')}, {pluralise(count.patients, unit)}"
 
     reasons = [
         f"{textwrap.shorten(e.what, 60, placeholder='…')} (n = {e.cases})" for e in flow.left_out
@@ -55,7 +55,7 @@ def flow_plot(flow: Flow, unit: str) -> Plot:
 
 def spread_plot(sources: Sources) -> Plot:
     evaluation = sources.evaluation
-    cases = sources.in_order(set(evaluation.having()))
+    cases = sources.in_order(set(evaluation.cases_with_class()))
     rows = evaluation.compared_rows
     figure, (panel,) = panels(1, 7, 0.8 + 0.45 * len(rows))
     by_case = [sources.results.scores(sources.main, row) for row in rows]
@@ -81,12 +81,12 @@ def confusion_plot(evaluation: Evaluation) -> Plot:
     figure, axes = panels(len(evaluation.methods))
     parts = []
     names = evaluation.classes
-    true = [name for name in names if evaluation.having(name)]
+    true = [name for name in names if evaluation.cases_with_class(name)]
     for panel, row in zip(axes, evaluation.methods, strict=True):
         results = row.cases
         shares = pd.DataFrame(0.0, true, names)
         for name in true:
-            cases = evaluation.having(name)
+            cases = evaluation.cases_with_class(name)
             counts = np.array([results[case].confusion[names.index(name)] for case in cases])
             by_class = (counts / counts.sum(1, keepdims=True)).T
             patients = evaluation.patients_of(cases)
@@ -153,7 +153,7 @@ def reliance_plot(reliance: Reliance) -> Plot:
     panel.set(xlabel="Wavelength (nm)" if reliance.unit else "Band", ylabel="Fall in lesion Dice")
     note = (
         f"The study’s model v{reliance.version} ({reliance.method}), trained apart from the folds,"
-        f" on {counted(len(reliance.patients), 'case')} that it did not train on. Horizontal"
+        f" on {pluralise(len(reliance.patients), 'case')} that it did not train on. Horizontal"
         f" bars span the hidden range, and vertical bars show {_SHADING}."
     )
     return Plot("reliance", "Reliance on each range of wavelengths", note, figure, data)

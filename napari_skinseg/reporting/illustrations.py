@@ -10,7 +10,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.evaluation.fold_results import CaseResult
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.imaging.bands import band_axis
 from napari_skinseg.imaging.classes import LESION, class_colour
 from napari_skinseg.imaging.digest_cache import digest_of
@@ -110,12 +110,12 @@ def spectra_plot(sources: Sources, on_progress: ProgressCallback) -> Plot | None
         panel.set(title=study.classes[value], xlabel=unit, ylabel=scale)
     axes[0].autoscale()
     note = (
-        f"One line a {sources.unit}, from {counted(len(read), 'case')}: the mean of up to 1,000"
+        f"One line a {sources.unit}, from {pluralise(len(read), 'case')}: the mean of up to 1,000"
         " pixels of each case, as recorded."
     )
     note = sentences(note, undecided_skin_words(sum(read.values())))
     if len(read) < len(keys):
-        note += f" The cubes of {counted(len(keys) - len(read), 'other case')} could not be read."
+        note += f" The cubes of {pluralise(len(keys) - len(read), 'other case')} could not be read."
     return Plot("spectra", "The spectra of each class", note, figure, pd.concat(parts))
 
 

@@ -14,7 +14,7 @@ from napari_skinseg.evaluation.comparisons import against_colour, compare
 from napari_skinseg.evaluation.results import NO_IDS
 from napari_skinseg.evaluation.specs import ReportSpec
 from napari_skinseg.evaluation.stored_evaluations import evaluation_titles
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
 from napari_skinseg.reporting import cohort, figures, illustrations, scores
 from napari_skinseg.reporting.annotators import annotators_table
@@ -112,7 +112,7 @@ def _sections(sources: Sources, on_progress: ProgressCallback) -> dict[str, list
     evaluation = sources.evaluation
     curve = sources.curve
     flow = cohort.flow_of_cases(sources)
-    lesions = bool(evaluation.having())
+    lesions = bool(evaluation.cases_with_class())
     breakdowns = list(scores.breakdown_tables(sources))
     sections: dict[str, list[Any]] = {
         "data": [
@@ -204,7 +204,7 @@ def _template() -> Template:
         autoescape=True,
         undefined=StrictUndefined,
     )
-    environment.globals |= {"mark": MARK, "counted": counted, "embedded": _embedded}
+    environment.globals |= {"mark": MARK, "pluralise": pluralise, "embedded": _embedded}
     environment.globals |= {"no_ids": NO_IDS, "fewest": FEWEST_FOR_INTERVAL, "resamples": RESAMPLES}
     environment.globals["tolerance_share"] = TOLERANCE_SHARE
     environment.tests["table"] = lambda item: isinstance(item, Table)

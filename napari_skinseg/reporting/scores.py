@@ -9,7 +9,7 @@ from napari_skinseg.evaluation.band_results import BandCurve
 from napari_skinseg.evaluation.comparisons import MARGIN, against_colour, compare
 from napari_skinseg.evaluation.fold_results import MethodResult
 from napari_skinseg.evaluation.results import Evaluation
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.reporting.sources import ASSISTED, PREDICTED, Sources, cases_by_value
 from napari_skinseg.reporting.table import Cell, Number, PValue, Table, slug
 from napari_skinseg.scoring.intervals import share_interval
@@ -45,7 +45,7 @@ def methods_table(sources: Sources) -> Table:
     results = sources.results
     rows: list[list[Cell]] = []
     for name, part in sources.parts.items():
-        cases = part.having()
+        cases = part.cases_with_class()
         for row in part.compared_rows:
             title = row.title if name == sources.main else f"{row.title}, test set"
             if row.tuned:
@@ -74,7 +74,7 @@ def false_lesions_table(sources: Sources) -> Table:
             # An earlier release knew of false lesions only where there is no true one.
             false = {key for key, count in counts.items() if count} | {*part.false_lesions(row)}
             kinds = {
-                "With a lesion": part.having() if counts else [],
+                "With a lesion": part.cases_with_class() if counts else [],
                 "Lesion-free": part.lesion_free,
             }
             for kind, cases in kinds.items():
@@ -98,7 +98,7 @@ def comparisons_table(evaluation: Evaluation) -> Table:
         [
             f"{each.row.title} against {each.other.title}",
             each.gain,
-            len(evaluation.having()),
+            len(evaluation.cases_with_class()),
             PValue(each.p),
             each.qualified_verdict,
         ]
@@ -129,20 +129,22 @@ def band_table(curve: BandCurve) -> Table:
         )
     columns = ["Input", "Lesion Dice", "Difference from RGB", "P", "Verdict", "Bands in each fold"]
     note = (
-        f"{evaluation.rows[0].method} on {counted(len(evaluation.having()), 'case')}. Each fold"
-        " chose its bands from its own training cases. P is corrected for the numbers of bands"
-        " that were tried, and the intervals are not. These models were trained separately, so RGB"
-        " and all bands can differ from the same method in other tables."
+        f"{evaluation.rows[0].method} on {pluralise(len(evaluation.cases_with_class()), 'case')}."
+        " Each fold chose its bands from its own training cases. P is corrected for the numbers of"
+        " bands that were tried, and the intervals are not. These models were trained separately,"
+        " so RGB and all bands can differ from the same method in other tables."
     )
     return Table("bands", "Dice against the number of bands", columns, rows, note)
 
 
 def classes_table(sources: Sources) -> Table:
     evaluation = sources.evaluation
-    names = [name for name in reversed(evaluation.classes) if evaluation.having(name)]
+    names = [name for name in reversed(evaluation.classes) if evaluation.cases_with_class(name)]
     rows: list[list[Cell]] = []
     for row in evaluation.methods:
-        rows.append([row.title, "Cases", *(len(evaluation.having(name)) for name in names)])
+        rows.append(
+            [row.title, "Cases", *(len(evaluation.cases_with_class(name)) for name in names)]
+        )
         for metric, title in METRICS.items():
             if metric != "hausdorff95_mm" or any(f.pixel_mm for f in evaluation.facts.values()):
                 cells = (_with_count(sources, row, name, metric) for name in names)
@@ -156,7 +158,7 @@ def classes_table(sources: Sources) -> Table:
 
 def _with_count(sources: Sources, row: MethodResult, name: str, metric: str) -> Number:
     defined = len(sources.results.scores(sources.main, row, metric, name))
-    fewer = defined if 0 < defined < len(sources.evaluation.having(name)) else None
+    fewer = defined if 0 < defined < len(sources.evaluation.cases_with_class(name)) else None
     return Number(
         sources.results.estimate(sources.main, row, metric, name), decimals(metric), fewer
     )
@@ -181,7 +183,7 @@ def costs_table(evaluation: Evaluation) -> Table:
 
 def breakdown_tables(sources: Sources) -> Iterator[Table]:
     """Lesion Dice by how the mask was made, by diagnosis and by each chosen column."""
-    cases = sources.evaluation.having()
+    cases = sources.evaluation.cases_with_class()
     by_origin = cases_by_value({key: each.how for key, each in sources.origins.items()}, cases)
     if len(by_origin) > 1:
         note = ""

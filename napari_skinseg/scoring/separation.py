@@ -11,7 +11,7 @@ def separation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.abs(medians[0] - medians[1]) / (spread + 0.05 * spread.mean() + 1e-12)
 
 
-def lit_like(lesion: np.ndarray, skin: np.ndarray) -> np.ndarray:
+def remove_lighting_gain(lesion: np.ndarray, skin: np.ndarray) -> np.ndarray:
     """A lesion's (pixel, band) values, without a gain in all bands that lighting could explain.
 
     A lesion usually lies in the middle of the light. That would pass for its contrast, and would

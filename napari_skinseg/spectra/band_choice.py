@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.text import counted, some
+from napari_skinseg.formats.text import abbreviate_list, pluralise
 from napari_skinseg.imaging.bands import band_axis, interpolation, shared_bands
 from napari_skinseg.imaging.classes import FIRST_ADDED, LESION, SKIN
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
@@ -60,7 +60,7 @@ def choose_bands(
     study = as_study(study)
     spec = BandChoiceSpec(count=count, width=width)
     masks = snapshot(study)
-    examples, _ = study_examples(study, masks, watch, sealed=False)
+    examples, _ = study_examples(study, masks, watch, with_checksums=False)
     held = held_out(study, examples)
     examples = {key: each for key, each in examples.items() if key not in held}
     chooser = BandChooser(study, masks, examples, spec.width, watch)
@@ -147,7 +147,7 @@ class BandChooser:
             wide = f" of {self._width:g}{self.unit} without overlap" if self._width else ""
             advice = "Ask for fewer or narrower ones." if self._width else "Ask for fewer."
             raise SkinsegError(
-                f"Only {counted(len(chosen), 'band')}{wide} could be chosen from these cubes, not"
+                f"Only {pluralise(len(chosen), 'band')}{wide} could be chosen from these cubes, not"
                 f" {count}. {advice}"
             )
         return self._grid[chosen].round(3).tolist()
@@ -214,12 +214,13 @@ def _candidates(samples: Mapping[str, CaseSamples], unit: str) -> np.ndarray:
     unstated = [name for name, each in samples.items() if each.wavelengths is None]
     if unstated and not all(np.array_equal(axis, shared.common) for axis in axes):
         raise SkinsegError(
-            f"The cases do not share their wavelengths, and none are stated for {some(unstated)}."
-            " State the missing wavelengths, or keep each camera's cases in a study of their own."
+            "The cases do not share their wavelengths, and none are stated for"
+            f" {abbreviate_list(unstated)}. State the missing wavelengths, or keep each camera's"
+            " cases in a study of their own."
         )
     if shared.too_few:
         them = "it" if len(shared.narrow) == 1 else "them"
-        narrow = some(
+        narrow = abbreviate_list(
             f"{names[at]} covers only {axes[at][0]:g} to {axes[at][-1]:g}{unit}"
             for at in shared.narrow
         )

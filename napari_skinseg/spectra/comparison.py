@@ -12,7 +12,7 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.figures import Chart, Curve
 from napari_skinseg.formats.tables.files import write_table
 from napari_skinseg.formats.tables.spectra_tables import read_spectra
-from napari_skinseg.formats.text import counted, some
+from napari_skinseg.formats.text import abbreviate_list, pluralise
 from napari_skinseg.imaging.bands import band_axis
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.scoring.band_tests import Patients, compare_patients, smallest_p
@@ -93,10 +93,10 @@ def compare_bands(
         spectra, tested = _table_spectra(Path(spectra))
     names = _two_groups(spectra, first, second)
     groups: list[Patients] = [spectra.patients[name] for name in names]
-    evened = [spectra.evened[name] for name in names]
+    equal_size_samples = [spectra.equal_size_samples[name] for name in names]
     axis = spectra.wavelengths
     recipe = spectra.settings.preparation
-    columns = {"wavelength_nm": axis} | compare_patients(groups[0], groups[1], evened)
+    columns = {"wavelength_nm": axis} | compare_patients(groups[0], groups[1], equal_size_samples)
     if not tested:
         for name in ("effect_low", "effect_high", "p", "p_spread"):
             columns[name] = np.full(len(axis), np.nan)
@@ -120,11 +120,11 @@ def _two_groups(spectra: GroupSpectra, *wanted: str) -> list[str]:
             if group_key(by, known) == group_key(by, name)
         )
         if (found := next(alike, None)) is None:
-            known = some(spectra.patients, 20)
+            known = abbreviate_list(spectra.patients, 20)
             raise SkinsegError(f"There is no group '{name}'. Choose from: {known}.")
         if (count := len(spectra.patients[found])) < _FEWEST_PATIENTS:
             raise SkinsegError(
-                f"'{found}' has {counted(count, 'patient')}, and a comparison needs at least"
+                f"'{found}' has {pluralise(count, 'patient')}, and a comparison needs at least"
                 f" {_FEWEST_PATIENTS} in each group. Pixels cannot stand in for patients."
             )
         names.append(found)
@@ -154,7 +154,7 @@ def _table_spectra(path: Path) -> tuple[GroupSpectra, bool]:
 
 def _subject(names: list[str], groups: list[Patients], unit: str) -> str:
     first, second = (
-        f"{name} ({counted(len(group), unit)})" for name, group in zip(names, groups, strict=True)
+        f"{name} ({pluralise(len(group), unit)})" for name, group in zip(names, groups, strict=True)
     )
     pairs = len(groups[0].keys() & groups[1].keys())
     shared = f", of whom {pairs} {'is' if pairs == 1 else 'are'} in both" if pairs else ""
@@ -185,7 +185,7 @@ def _verdict(
         found,
         spread and f"The spread between patients differs {_at(spread, unit)}.",
         effects.any() and f"The largest effect is {effects[at]:.2f}, at {axis[at]:.0f}{unit}.",
-        lacking and f"Some patients have no data in {counted(lacking, 'band')}, left untested.",
+        lacking and f"Some patients have no data in {pluralise(lacking, 'band')}, left untested.",
     )
 
 
@@ -201,7 +201,8 @@ def _narrow_cases(spectra: GroupSpectra, groups: list[Patients]) -> str:
     if not narrow:
         return ""
     them = "it" if len(narrow) == 1 else "them"
-    return f"The comparison is limited because {some(narrow)}. Exclude {them} to test more bands."
+    causes = abbreviate_list(narrow)
+    return f"The comparison is limited because {causes}. Exclude {them} to test more bands."
 
 
 def _ranges(axis: np.ndarray, chosen: np.ndarray, recipe: Preparation) -> list[tuple[float, float]]:
@@ -211,7 +212,9 @@ def _ranges(axis: np.ndarray, chosen: np.ndarray, recipe: Preparation) -> list[t
 
 def _at(ranges: list[tuple[float, float]], unit: str) -> str:
     words = [f"{a:.0f}" if a == b else f"{a:.0f}–{b:.0f}" for a, b in ranges]
-    return f"at {'' if unit else 'bands '}{some(words, 8)}{unit}" if words else "at no band"
+    return (
+        f"at {'' if unit else 'bands '}{abbreviate_list(words, 8)}{unit}" if words else "at no band"
+    )
 
 
 def _chart(
@@ -228,7 +231,7 @@ def _chart(
     where = "Yellow marks where" if marked else "There is no band at which"
     meaning = alpha and (
         f"Blue is a 95 % interval over patients. {where} Wilcoxon's test gives"
-        f" p ≤ {alpha:g}, corrected for {counted(len(axis), 'band')}."
+        f" p ≤ {alpha:g}, corrected for {pluralise(len(axis), 'band')}."
     )
     quantity = spectra.chart.y_label and f"The values are {spectra.chart.y_label}."
     caption = curves.sentences(subject, meaning or _UNKNOWN_PATIENTS, quantity, spectra.provenance)

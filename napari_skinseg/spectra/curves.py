@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_skinseg.formats.figures import Curve
 from napari_skinseg.formats.spectral_libraries import ReferenceSpectrum
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.imaging.bands import half_step, runs
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.scoring.plot_settings import PlotSettings
@@ -91,7 +91,7 @@ def undecided_skin_words(cases: int) -> str:
     """A sentence on the cases whose masks do not tell skin from background, if there are any."""
     if not cases:
         return ""
-    return f"In {counted(cases, 'case')}, any unmarked background counts as skin."
+    return f"In {pluralise(cases, 'case')}, any unmarked background counts as skin."
 
 
 def sentences(*parts: object) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.figures import SYNTHETIC, Chart, Curve
-from napari_skinseg.formats.text import counted, grouped, natural_order, some
+from napari_skinseg.formats.text import abbreviate_list, grouped, natural_order, pluralise
 from napari_skinseg.imaging.bands import SharedBands, shared_bands
 from napari_skinseg.imaging.classes import class_colour
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
@@ -45,14 +45,14 @@ class GroupSpectra:
 
     `patients` holds, for each group, one (band,) spectrum for each of its patients.
     A patient goes by the id of their first case. `left_out` says which cases add nothing, and why.
-    `evened` is as `patients`, from the same few pixels everywhere. A spread between patients is
-    tested on those, or a small lesion's noisier mean would pass for variety.
+    `equal_size_samples` is as `patients`, from the same few pixels everywhere. A spread between
+    patients is tested on those, or a small lesion's noisier mean would pass for variety.
     `narrow_cases` describes each patient's cases that do not cover all the `wavelengths`.
     """
 
     wavelengths: np.ndarray
     patients: dict[str, dict[str, np.ndarray]]
-    evened: dict[str, dict[str, np.ndarray]]
+    equal_size_samples: dict[str, dict[str, np.ndarray]]
     left_out: list[str]
     settings: PlotSettings
     chart: Chart
@@ -125,7 +125,7 @@ def study_spectra(
     shared = shared_bands(axes)
     axis = shared.common
     typical = seen[[np.array_equal(own, axis) for own in axes].index(True)]
-    patients, evened = _by_patient(study, seen, grouping, settings, shared)
+    patients, equal_size_samples = _by_patient(study, seen, grouping, settings, shared)
     recording = typical.case.recording
     lines = _curves(study, patients, grouping, settings, axis)
     if recording.wavelength_range and not (minus_skin or settings.preparation.own_skin):
@@ -140,7 +140,9 @@ def study_spectra(
         curves.sentences(_caption(study, len(seen), grouping, statistic, lines), provenance),
     )
     narrow = _narrow_cases(study, seen, shared)
-    return GroupSpectra(axis, patients, evened, left_out, settings, chart, provenance, narrow)
+    return GroupSpectra(
+        axis, patients, equal_size_samples, left_out, settings, chart, provenance, narrow
+    )
 
 
 def _narrow_cases(
@@ -201,7 +203,9 @@ def _observe_all(
             lacking[str(reason)].append(case.name)
         except SkinsegError as problem:
             problems.append(str(problem))
-    left_out = [f"Left out, with {reason}: {some(names)}." for reason, names in lacking.items()]
+    left_out = [
+        f"Left out, with {reason}: {abbreviate_list(names)}." for reason, names in lacking.items()
+    ]
     left_out += [f"Left out: {problem}" for problem in grouped(problems)]
     if not seen:
         raise SkinsegError(curves.sentences("No case has such spectra.", *left_out))
@@ -220,7 +224,8 @@ def _by_patient(
     settings: PlotSettings,
     shared: SharedBands,
 ) -> tuple[_Spectra, _Spectra]:
-    """Each patient's mean spectrum in each group, as `patients` and `evened` of `GroupSpectra`."""
+    """Each patient's mean spectrum in each group, as `patients` and `equal_size_samples` of"
+    " `GroupSpectra`."""
     patient_of = roles_of(study.manifest).patient
     spellings: dict[str, str] = {}
     found: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
@@ -256,7 +261,7 @@ def _curves(
         if grouping.by == "class":
             colour = class_colour(study.class_named(name) or 0)
         if grouping.by not in ("patient", "case"):
-            name = f"{name} ({counted(len(spectra), 'patient')})"
+            name = f"{name} ({pluralise(len(spectra), 'patient')})"
         summary = summarise(np.array(list(spectra.values())).T, settings.statistic)
         lines.append(curves.spectrum_curve(name, axis, summary, colour, settings.preparation))
     return lines
@@ -276,4 +281,4 @@ def _caption(
         meaning = f"Lines are the {statistic} over patients."
     if grouping.minus_skin:
         subject += " minus own skin"
-    return f"{subject.capitalize()} by {grouping.by}, in {counted(cases, 'case')}. {meaning}"
+    return f"{subject.capitalize()} by {grouping.by}, in {pluralise(cases, 'case')}. {meaning}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.text import some
+from napari_skinseg.formats.text import abbreviate_list
 from napari_skinseg.imaging.bands import band_axis
 from napari_skinseg.imaging.classes import LESION, SKIN
 from napari_skinseg.imaging.sampling import polygon_spectra
@@ -43,7 +43,8 @@ class Grouping:
         known = {name.casefold(): name for name in reversed(groupings(study))}
         if by.strip().casefold() not in known:
             raise SkinsegError(
-                f"Spectra cannot be grouped by '{by}'. Choose from: {some(groupings(study), 20)}."
+                f"Spectra cannot be grouped by '{by}'. Choose from:"
+                f" {abbreviate_list(groupings(study), 20)}."
             )
         if (value := study.class_named(of)) is None:
             raise SkinsegError(

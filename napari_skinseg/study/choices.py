@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from napari_skinseg.formats.model_cards import SeenCases
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.last_result import LastResult
@@ -43,7 +43,7 @@ class BandChoice(LastResult):
         mark = " (synthetic data)" if self.synthetic else ""
         return (
             f"Chosen bands, the most useful first: {listed(self.ranked)}{self.unit}{wide}. They"
-            f" come from {counted(self.cases, 'case')} of {counted(self.patients, 'patient')}"
+            f" come from {pluralise(self.cases, 'case')} of {pluralise(self.patients, 'patient')}"
             f"{mark}.\nTo train on them alone, add --bands"
             f" {listed(self.wavelengths, ',')}{flags}"
         )

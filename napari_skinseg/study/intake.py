@@ -8,12 +8,12 @@ from typing import Any, get_args
 
 from napari_skinseg.errors import SkinsegError, WriteError
 from napari_skinseg.formats.discovery import TABLES, Found, as_paths, discover
-from napari_skinseg.formats.listing import remembering
+from napari_skinseg.formats.listing import cached_listings
 from napari_skinseg.formats.masks.mask_values import Values, parse_values
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.tables.case_tables import TableOptions
 from napari_skinseg.formats.tables.dates import DateOrder
-from napari_skinseg.formats.text import folded, some
+from napari_skinseg.formats.text import abbreviate_list, folded
 from napari_skinseg.imaging.classes import NAMES
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.study.case_names import CaseNames
@@ -108,15 +108,15 @@ def add(
         commit(plan, replace)
     if plan.changes and not replace:
         plan.notes.append(
-            f"These differ from the study and were left as they are: {some(plan.changes, 20)}. To"
-            " replace them, add again with replace=True."
+            "These differ from the study and were left as they are:"
+            f" {abbreviate_list(plan.changes, 20)}. To replace them, add again with replace=True."
         )
     if isinstance(study, Study):
         study.reload()
     return plan
 
 
-@remembering()
+@cached_listings()
 def plan_intake(
     intake: Intake, on_progress: ProgressCallback = ignore_progress, preview: bool = False
 ) -> Plan:
@@ -151,7 +151,7 @@ def plan_intake(
     return plan
 
 
-@remembering()
+@cached_listings()
 def commit(
     plan: Plan, replace: bool = False, on_progress: ProgressCallback = ignore_progress
 ) -> Study:
@@ -176,8 +176,8 @@ def _removed(plan: Plan, study: Study | None, named: dict[str, Entry]) -> set[st
     removed = {case.id for case in study.manifest.removed} if study else set()
     if again := [key for key in named if key in removed]:
         plan.notes.append(
-            f"These cases were removed from the study, and stay removed: {some(again)}. Bring one"
-            f" back with 'skinseg case STUDY {again[0]} --restore'."
+            f"These cases were removed from the study, and stay removed: {abbreviate_list(again)}."
+            f" Bring one back with 'skinseg case STUDY {again[0]} --restore'."
         )
     return removed
 
@@ -187,7 +187,7 @@ def _report_files(plan: Plan, found: Found) -> None:
     plan.problems += map(SkinsegError, found.problems)
     if intake.images and not found.cubes and not plan.problems:
         plan.problems.append(
-            SkinsegError(f"No cube or photograph was found in {some(intake.images)}.")
+            SkinsegError(f"No cube or photograph was found in {abbreviate_list(intake.images)}.")
         )
     if intake.masks and not found.masks:
         plan.problems.append(
@@ -197,7 +197,7 @@ def _report_files(plan: Plan, found: Found) -> None:
             )
         )
     if found.references:
-        listed = some(dict.fromkeys(path.name for path in found.references))
+        listed = abbreviate_list(dict.fromkeys(path.name for path in found.references))
         plan.notes.append(f"References, which are not cases: {listed}.")
     _report_unused(plan, found)
     if not plan.is_checked:
@@ -218,7 +218,7 @@ def _report_unused(plan: Plan, found: Found) -> None:
             ordered = firsts + [name for name in names if name not in firsts]
             way_out = " Choose one with --table." if reason == TABLES else ""
             plan.notes.append(
-                f"Not used ({reason}): {some(ordered, max(5, len(firsts)))}.{way_out}"
+                f"Not used ({reason}): {abbreviate_list(ordered, max(5, len(firsts)))}.{way_out}"
             )
 
 

@@ -1,7 +1,7 @@
 """Renaming and removing the classes that were added to a study. No pixel changes its meaning."""
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.text import some
+from napari_skinseg.formats.text import abbreviate_list
 from napari_skinseg.imaging.classes import FIRST_ADDED
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.folder import Study, StudyLike, as_study
@@ -63,8 +63,8 @@ def remove_class(study: StudyLike, name: str) -> None:
         ]
         if users:
             raise SkinsegError(
-                f"The class '{name}' is painted in {some(dict.fromkeys(users), 8)}. Paint it"
-                " over there first, or rename it instead."
+                f"The class '{name}' is painted in {abbreviate_list(dict.fromkeys(users), 8)}."
+                " Paint it over there first, or rename it instead."
             )
         manifest.classes = [
             each.model_copy(update={"removed": True}) if each.value == value else each

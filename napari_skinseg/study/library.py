@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.spectral_libraries import ReferenceSpectrum, read_library
-from napari_skinseg.formats.text import some
+from napari_skinseg.formats.text import abbreviate_list
 from napari_skinseg.storage import read_record, write_text
 from napari_skinseg.study.folder import Study, StudyLike, as_study
 
@@ -79,7 +79,7 @@ def _change(study: Study, names: Collection[str], edit: Callable[[_Spectra], _Sp
     with study.locked():
         old = reference_spectra(study)
         if unknown := set(names) - {each.name for each in old}:
-            known = some(each.name for each in old) or "none"
+            known = abbreviate_list(each.name for each in old) or "none"
             raise SkinsegError(f"No reference spectrum is called '{min(unknown)}'. Known: {known}.")
         write_text(study.inside(_FILE), _Library(spectra=edit(old)).model_dump_json())
     study.announce_change()

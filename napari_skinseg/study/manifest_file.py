@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from napari_skinseg.errors import IntactFileError, SkinsegError, reading
-from napari_skinseg.storage import atomically, patiently, read_json
+from napari_skinseg.storage import atomically, read_json, retry_if_locked
 from napari_skinseg.study.format_1.manifests import upgraded_manifest
 from napari_skinseg.study.mask_files import annotators_in
 from napari_skinseg.study.records import FORMAT, Case, Manifest
@@ -90,7 +90,7 @@ class ManifestFile:
     def _read(self, path: Path) -> Manifest:
         with _without_garbage_collection(), reading(path):
             with suppress(ValidationError):
-                manifest = Manifest.model_validate_json(patiently(path.read_bytes))
+                manifest = Manifest.model_validate_json(retry_if_locked(path.read_bytes))
                 if manifest.format == FORMAT:
                     if len(manifest.cases) > _MANY_CASES:
                         gc.freeze()  # Or each later collection stalls the window for a second.

@@ -83,12 +83,12 @@ def import_mask(
     versions = study.mask_versions(case.id, annotator)
     if versions and versions[-1].number != planned.newest:
         raise SkinsegError(f"The mask of {case.name} has just been edited, so it stays. Add again.")
-    if was_imported(versions, mask) or (versions and _says_no_more(annotation, versions[-1])):
+    if was_imported(versions, mask) or (versions and _adds_nothing(annotation, versions[-1])):
         return
     save_annotation(study, case.id, annotator, annotation, SaveRecord(arrived="imported"))
 
 
-def _says_no_more(annotation: Annotation, version: MaskVersion) -> bool:
+def _adds_nothing(annotation: Annotation, version: MaskVersion) -> bool:
     """Whether the stored version has the same labels, and is trusted at least as far."""
     stored = read_version(version)
     if annotation.approved > stored.approved or annotation.has_strokes > stored.has_strokes:

@@ -11,7 +11,7 @@ from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.cubes.readers import PICTURE
 from napari_skinseg.formats.cubes.references import stem_of
 from napari_skinseg.formats.reading_options import Reading
-from napari_skinseg.formats.text import some
+from napari_skinseg.formats.text import abbreviate_list
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.progress import ProgressCallback, counting
 from napari_skinseg.study.cubes import locate, open_case, record_cube, verify_values
@@ -64,9 +64,11 @@ def inspect_files(
     for entry in new:
         entry.flags += odd[entry.case.id]
     if inspector.copies:
-        plan.notes.append(f"Copies of a case, which are not added twice: {some(inspector.copies)}.")
+        plan.notes.append(
+            f"Copies of a case, which are not added twice: {abbreviate_list(inspector.copies)}."
+        )
     plan.notes += [
-        f"{some(entry.case.name for entry in alike)}: {remark.rstrip('.')}."
+        f"{abbreviate_list(entry.case.name for entry in alike)}: {remark.rstrip('.')}."
         for remark, alike in inspector.remarks.items()
     ]
     return {entry.case.id: entry for entry in entries}
@@ -113,7 +115,7 @@ class _Inspector:
         recording = record_cube(self._plan.intake.folder, path, cube, options)
         if path in self._skimmed:
             self._decoded.append(cube.shape[1] * cube.shape[2])
-        if earlier is None or not self._is_still(earlier, cube, recording):
+        if earlier is None or not self._is_same_cube(earlier, cube, recording):
             earlier = self._moved_to(path, cube, recording)
         if earlier and not earlier.new:
             self._refresh(earlier, path, recording, options)
@@ -132,7 +134,7 @@ class _Inspector:
     def _at(self, path: Path) -> Entry | None:
         return self._by_file.get(os.path.realpath(path))
 
-    def _is_still(self, entry: Entry, cube: Cube, now: Recording) -> bool:
+    def _is_same_cube(self, entry: Entry, cube: Cube, now: Recording) -> bool:
         """Whether it is the cube that the case was labelled on. A changed one is another case."""
         before = entry.case.recording
         if before.fingerprint != now.fingerprint or self._study is None:
@@ -160,7 +162,7 @@ class _Inspector:
         """The entry whose file has moved here."""
         for entry in self._by_scene[recording.fingerprint, stem_of(path)]:
             is_missing = not os.path.exists(entry.path)  # noqa: PTH110
-            if is_missing and self._is_still(entry, cube, recording):
+            if is_missing and self._is_same_cube(entry, cube, recording):
                 return entry
         return None
 

@@ -9,7 +9,7 @@ from napari_skinseg.errors import AmbiguousMaskError, SkinsegError
 from napari_skinseg.formats.masks.files import Mask
 from napari_skinseg.formats.masks.readers import MASK_FORMATS, ending_of
 from napari_skinseg.formats.masks.stored import MaskFile
-from napari_skinseg.formats.text import counted, grouped, some
+from napari_skinseg.formats.text import abbreviate_list, grouped, pluralise
 from napari_skinseg.imaging.classes import LESION, NAMES
 from napari_skinseg.imaging.progress import ProgressCallback, counting
 from napari_skinseg.study.annotations import read_save_record, read_version
@@ -69,10 +69,10 @@ def attach_masks(
         copies += [file for file in found if file != planned.file]
     _report_refusals(plan, refusals + _lone_values(entries, refusals))
     if copies:
-        listed = some(file.name for file in copies)
+        listed = abbreviate_list(file.name for file in copies)
         plan.notes.append(f"Second copies of a mask, which are not used: {listed}.")
     if others:
-        listed = some(file.name for file in others)
+        listed = abbreviate_list(file.name for file in others)
         plan.notes.append(f"Masks of cases that are not being added: {listed}.")
     _report(plan, pairing, [entries[key] for key in wanted])
     _report_raters(plan, study, entries)
@@ -176,7 +176,7 @@ def _compare(plan: Plan, study: Study, entry: Entry, planned: PlannedMask, mask:
 
 
 def _lesion_pixels(labels: np.ndarray) -> str:
-    return counted(int(np.count_nonzero(labels == LESION)), "lesion pixel")
+    return pluralise(int(np.count_nonzero(labels == LESION)), "lesion pixel")
 
 
 def _lone_values(entries: Mapping[str, Entry], refusals: list[_Refusal]) -> list[_Refusal]:
@@ -227,22 +227,25 @@ def _report(plan: Plan, pairing: Pairing, entries: list[Entry]) -> None:
     ]
     plan.rules = [str(rule) for rule, _ in pairing.rules.most_common()]
     if pairing.rules:
-        listed = some(f"{rule} ({count:,})" for rule, count in pairing.rules.most_common())
+        listed = abbreviate_list(
+            f"{rule} ({count:,})" for rule, count in pairing.rules.most_common()
+        )
         plan.notes.append(f"Masks were paired by the rule {listed}. --pair-by gives another rule.")
     if pairing.unmatched:
         plan.notes.append(
-            f"Masks that match no case: {some(file.name for file in pairing.unmatched)}. If they"
+            f"Masks that match no case: {abbreviate_list(file.name for file in pairing.unmatched)}."
+            " If they"
             " should, say how they are named, as in --pair-by scan_{name}=outline_{name}."
         )
     bare = [entry.case.name for entry in entries if entry.new and not entry.masks]
     if bare and (pairing.masks or pairing.unmatched):
-        plan.notes.append(f"Cases with no mask: {some(bare)}.")
+        plan.notes.append(f"Cases with no mask: {abbreviate_list(bare)}.")
     doubted = defaultdict(list)
     for entry in entries:
         for doubt in {mask.doubt for mask in entry.masks} - {None}:
             doubted[doubt].append(entry.case.name)
     plan.notes += [
-        f"Masks that {doubt} are drafts: {some(names)}. Say --doubtful-masks"
+        f"Masks that {doubt} are drafts: {abbreviate_list(names)}. Say --doubtful-masks"
         f" {'invert or keep' if doubt == _INVERTED else 'keep'} to approve them."
         for doubt, names in doubted.items()
     ]
@@ -258,8 +261,8 @@ def _report_raters(plan: Plan, study: Study | None, entries: Mapping[str, Entry]
         plan.lead = raters[0]
     lead = study.annotator_name(study.manifest.lead_annotator) if study else plan.lead
     plan.notes.append(
-        f"The masks are by {counted(len(raters), 'annotator')}: {some(sorted(raters), 20)}. The"
-        f" truth is the masks of the lead annotator, {lead or plan.intake.annotator or 'you'}."
-        " The others' masks are not trained on or exported unless you choose another lead with"
-        " 'skinseg configure STUDY --lead NAME'."
+        f"The masks are by {pluralise(len(raters), 'annotator')}:"
+        f" {abbreviate_list(sorted(raters), 20)}. The truth is the masks of the lead annotator,"
+        f" {lead or plan.intake.annotator or 'you'}. The others' masks are not trained on or"
+        " exported unless you choose another lead with 'skinseg configure STUDY --lead NAME'."
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.tables.case_tables import CaseRow, read_case_table
-from napari_skinseg.formats.text import counted, folded, some
+from napari_skinseg.formats.text import abbreviate_list, folded, pluralise
 from napari_skinseg.scoring.risk import plain_diagnosis
 from napari_skinseg.study.case_names import CaseNames
 from napari_skinseg.study.plans import Change, Entry, Plan
@@ -27,7 +27,9 @@ def attach_rows(
     for key in with_row:
         _take_row(plan, entries[key], paired[key])
     if unclaimed:
-        listed = some(f"{next(iter(row.names), 'no name')} (line {row.line})" for row in unclaimed)
+        listed = abbreviate_list(
+            f"{next(iter(row.names), 'no name')} (line {row.line})" for row in unclaimed
+        )
         plan.notes.append(f"Rows of {path.name} that match no case: {listed}.")
     if any(row.fields.get("patient") == "NA" for row in paired.values()):
         plan.notes.append(
@@ -35,7 +37,7 @@ def attach_rows(
         )
     _report_patients(plan, path, [entries[key] for key in wanted], paired)
     if tests := sum(row.fields.get("test") is True for row in paired.values()):
-        plan.notes.append(f"{path.name} puts {counted(tests, 'case')} in the test set.")
+        plan.notes.append(f"{path.name} puts {pluralise(tests, 'case')} in the test set.")
     plan.notes += table.notes
     return set(with_row)
 
@@ -104,7 +106,7 @@ def _report_patients(plan: Plan, path: Path, entries: list[Entry], paired: Colle
     nameless = [entry for entry in entries if not entry.value("patient")]
     rowless = [entry for entry in entries if entry.case.id not in paired]
     if listed := [entry.case.name for entry in rowless if entry.new or not entry.value("patient")]:
-        plan.notes.append(f"Cases with no row in {path.name}: {some(listed, 30)}.")
+        plan.notes.append(f"Cases with no row in {path.name}: {abbreviate_list(listed, 30)}.")
     unit = "lesion" if plan.table and plan.table.used["lesion"] else "case"
     if len(nameless) == len(entries):
         plan.notes.append(
@@ -113,5 +115,6 @@ def _report_patients(plan: Plan, path: Path, entries: list[Entry], paired: Colle
     elif nameless:
         listed = [entry.case.name for entry in nameless]
         plan.notes.append(
-            f"No patient id, so each {unit} counts as a patient of its own: {some(listed, 30)}."
+            f"No patient id, so each {unit} counts as a patient of its own:"
+            f" {abbreviate_list(listed, 30)}."
         )

@@ -10,7 +10,7 @@ from napari_skinseg.formats.masks.mask_values import Values
 from napari_skinseg.formats.masks.stored import MaskFile
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.tables.case_tables import CaseTable, TableOptions
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.study.records import Case
 
 Polarity = Literal["keep", "invert"]
@@ -144,4 +144,4 @@ class Plan:
         masks = sum(
             self.replaced or not mask.displaces for entry in self.entries for mask in entry.masks
         )
-        return f"{counted(cases, 'new case')} and {counted(masks, 'mask')}."
+        return f"{pluralise(cases, 'new case')} and {pluralise(masks, 'mask')}."

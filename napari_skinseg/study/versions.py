@@ -16,7 +16,7 @@ from napari_skinseg.formats.model_cards import (
     read_layout,
     write_card,
 )
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.imaging.progress import ignore_progress
 from napari_skinseg.storage import atomically
 from napari_skinseg.study.folder import Study
@@ -82,7 +82,7 @@ def standing_of(study: Study, version: int, card: ModelCard) -> Standing:
     if scored and (unfair := len(scored & roles_of(study.manifest, card).seen)):
         return Standing(
             None,
-            f"Its score is withdrawn, as it trained on the patient of {counted(unfair, 'case')}"
+            f"Its score is withdrawn, as it trained on the patient of {pluralise(unfair, 'case')}"
             " that scored it. Retrain for a fair one.",
         )
     if _trained_on_ours(study, card) and not (model_folder(study, version) / _IMPORTED).exists():

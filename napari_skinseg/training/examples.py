@@ -59,14 +59,14 @@ def study_examples(
     masks: Snapshot,
     on_progress: ProgressCallback = ignore_progress,
     *,
-    sealed: bool = True,
+    with_checksums: bool = True,
 ) -> tuple[dict[str, Example], dict[str, Example]]:
     """By case id, the examples that models may learn from, and the test set's approved ones.
 
     Excluded cases are in neither, nor are drafts with no strokes or a test patient's other cases.
-    Unless `sealed` is off, large cubes get their checksums, which reads them whole.
+    Unless `with_checksums` is off, large cubes get their checksums, which reads them whole.
     """
-    if sealed:
+    if with_checksums:
         record_checksums(study, masks, on_progress)
     link_copies(study, on_progress)
     roles = roles_of(study.manifest)

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.model_cards import ModelCard
-from napari_skinseg.formats.text import counted, some
+from napari_skinseg.formats.text import abbreviate_list, pluralise
 from napari_skinseg.imaging.classes import BACKGROUND, LESION, SKIN
 from napari_skinseg.methods.contract import Example, Fit
 from napari_skinseg.methods.devices import device_notice
@@ -172,7 +172,7 @@ def _failure_to_learn(
             f" steps. Close other programs and retrain, or state {budget.steps} steps."
         )
     elif is_stated:
-        remedy = f"It took {counted(steps, 'step')}. Train for longer."
+        remedy = f"It took {pluralise(steps, 'step')}. Train for longer."
     else:
         remedy = "Check that the masks fit their pictures, or train for more minutes."
     useless = "" if is_useful else ", which is no better than calling everything lesion"
@@ -243,7 +243,7 @@ def _against_starter(run: TrainingRun, scores: Mapping[str, float]) -> _Comparis
 
 def _wrong_sentence(run: TrainingRun, scores: Mapping[str, float]) -> str:
     wrong = sorted((key for key in scores if scores[key] < DISPUTED_DICE), key=scores.__getitem__)
-    listed = some(f"{run.example(key).name} ({scores[key]:.2f})" for key in wrong)
+    listed = abbreviate_list(f"{run.example(key).name} ({scores[key]:.2f})" for key in wrong)
     return f"It still gets these wrong: {listed}." if wrong else ""
 
 
@@ -262,7 +262,7 @@ def _score_sentence(run: TrainingRun, scores: Mapping[str, float]) -> str:
             return "No score: the starter, which it builds on, trained on the held-out images."
         return "No score: a model of the study drew the held-out masks."
     scored = [run.held_out[key] for key in scores]
-    patients = counted(len({example.patient for example in scored}), "held-out patient")
+    patients = pluralise(len({example.patient for example in scored}), "held-out patient")
     kind = " (synthetic data)" if any(example.synthetic for example in scored) else ""
     return f"Lesion Dice {mean_score(scores, run.held_out):.3f} on {patients}{kind}."
 

@@ -7,7 +7,7 @@ import numpy as np
 from qtpy.QtWidgets import QCheckBox
 
 from napari_skinseg.formats.reading_options import Reading
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.study.cubes import recalibrate
 from napari_skinseg.study.records import Case
 from napari_skinseg.widgets.case_dialogs import require_chosen_case
@@ -54,5 +54,5 @@ def _apply(view: View, case: Case, to_all: bool, **options: Any) -> None:
     ids = list(dict.fromkeys([case.id, *raw])) if to_all else [case.id]
     view.bench.long_task.run(
         lambda _: recalibrate(study, ids, Reading(**options)),
-        lambda _: view.bench.catch_up(f"Calibration changed for {counted(len(ids), 'case')}."),
+        lambda _: view.bench.catch_up(f"Calibration changed for {pluralise(len(ids), 'case')}."),
     )

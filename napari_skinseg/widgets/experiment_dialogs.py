@@ -86,7 +86,7 @@ def evaluate(view: View) -> None:
 
 def report(view: View) -> None:
     session = view.bench.require_study()
-    session.require_sighted("the diagnoses and the others' masks, which a report would show")
+    session.refuse_if_blind("the diagnoses and the others' masks, which a report would show")
     study = session.study
     if (main := main_evaluation(study)) is None and BandCurve.latest(study) is None:
         read_evaluation(study)  # Refuses, as there is nothing to report.

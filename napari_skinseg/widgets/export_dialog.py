@@ -28,7 +28,7 @@ _FORMATS: dict[MaskFormat, str] = {
 def export_results(view: View) -> None:
     bench = view.bench
     session = bench.require_study()
-    session.require_sighted("the diagnoses and the others' masks, which an export would show")
+    session.refuse_if_blind("the diagnoses and the others' masks, which an export would show")
     study = session.saved_study()
     whose = _sources(study)
     kind = QComboBox(objectName="format")

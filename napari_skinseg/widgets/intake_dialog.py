@@ -18,7 +18,7 @@ from qtpy.QtWidgets import (
 )
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.text import counted, grouped
+from napari_skinseg.formats.text import grouped, pluralise
 from napari_skinseg.imaging.progress import Progress, ProgressCallback
 from napari_skinseg.study.folder import Study, is_study
 from napari_skinseg.study.intake import commit, plan_intake
@@ -210,7 +210,7 @@ def _confirm(view: View, plan: Plan) -> None:
         _commit(view, plan, replace=False)
         return
     about = text(
-        f"The study differs from what you are adding in {counted(len(changes), 'place')}. A mask"
+        f"The study differs from what you are adding in {pluralise(len(changes), 'place')}. A mask"
         " that is replaced stays in its case's history."
     )
     table = WrappingTable(TextRows(plan.CHANGE_COLUMNS, changes, None))

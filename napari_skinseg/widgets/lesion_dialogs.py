@@ -22,7 +22,7 @@ _VISIT_COLOURS = ("#00b8d9", "#f5b700", "#ff7a1a", "#c77dff", "#8ac926", "#ff66c
 def name_lesions(view: View) -> None:
     session, case = require_chosen_case(view)
     opened = view.bench.require_case()
-    session.require_sighted("the diagnoses, which this would show")
+    session.refuse_if_blind("the diagnoses, which this would show")
     if not opened.cube.pictures:
         raise NotReadyError
     mask = opened.state.on_screen.labels
@@ -76,7 +76,7 @@ def _ask_names(
 def compare_visits(view: View, ids: list[str] | None = None) -> None:
     """Show the visits of those cases' lesions, by default the open case's."""
     session = view.bench.require_study()
-    session.require_sighted("the other visits")
+    session.refuse_if_blind("the other visits")
     wanted = set(ids or [require_chosen_case(view)[1].id])
     study = session.saved_study()
     followed = [

@@ -44,7 +44,7 @@ def settings(view: View) -> None:
 
 def rename(view: View) -> None:
     session = view.bench.require_study()
-    session.require_sighted("the diagnoses, which this would show")
+    session.refuse_if_blind("the diagnoses, which this would show")
     study = session.saved_study()
     old = QComboBox()
     new = QLineEdit()

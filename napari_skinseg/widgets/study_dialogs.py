@@ -5,7 +5,7 @@ from functools import partial
 from qtpy.QtWidgets import QCheckBox, QLineEdit
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.study import packs
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.merging import merge
@@ -21,7 +21,7 @@ def relink_cubes(view: View) -> None:
     def done(outcome: tuple[list[str], list[str]]) -> None:
         found, lost = outcome
         missing = f" Still missing: {', '.join(lost)}." if lost else ""
-        view.bench.catch_up(f"Relinked {counted(len(found), 'case')}.{missing}", bool(lost))
+        view.bench.catch_up(f"Relinked {pluralise(len(found), 'case')}.{missing}", bool(lost))
 
     if folder := choose_folder(view, "Where are the cubes now?"):
         view.bench.long_task.run(partial(relink, study, folder), done)
@@ -30,7 +30,7 @@ def relink_cubes(view: View) -> None:
 def pack_study(view: View) -> None:
     bench = view.bench
     session = bench.require_study()
-    session.require_sighted("the others' masks, which a pack would show")
+    session.refuse_if_blind("the others' masks, which a pack would show")
     study = session.saved_study()
     annotator = QLineEdit(placeholderText="Who will label in it")
     blind = QCheckBox("Blind: they see no suggestions or other people's outlines")

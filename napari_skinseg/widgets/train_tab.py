@@ -8,7 +8,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHBoxLayout, QWidget
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.methods.registry import METHODS
 from napari_skinseg.study import versions
 from napari_skinseg.study.choices import listed
@@ -221,8 +221,8 @@ class TrainTab(View):
             card = session.modelling.cards[version]
             verdict = versions.standing_of(session.study, version, card).verdict
             self.about.setText(
-                f"Trained on {counted(len(card.trained_on), 'case')} for"
-                f" {counted(card.steps, 'step')}. {verdict}"
+                f"Trained on {pluralise(len(card.trained_on), 'case')} for"
+                f" {pluralise(card.steps, 'step')}. {verdict}"
             )
         elif session is not None and session.modelling.is_training:
             self.about.setText("The first model is being trained.")

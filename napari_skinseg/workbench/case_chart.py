@@ -14,7 +14,7 @@ from napari_skinseg.imaging.classes import LESION, SKIN, class_colour
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.sampling import polygon_spectra, sample_spectra
 from napari_skinseg.scoring.plot_settings import PlotSettings, skin_spectrum
-from napari_skinseg.scoring.separation import lit_like, separation
+from napari_skinseg.scoring.separation import remove_lighting_gain, separation
 from napari_skinseg.scoring.summaries import SPREADS, summarise
 from napari_skinseg.spectra import curves
 from napari_skinseg.study.annotations import approved_version
@@ -91,7 +91,7 @@ class CaseChart:
         """The ranges of wavelengths in which the lesion differs most from its skin."""
         if LESION not in prepared or SKIN not in prepared:
             return []
-        relit = lit_like(self._samples[LESION], self._samples[SKIN])
+        relit = remove_lighting_gain(self._samples[LESION], self._samples[SKIN])
         lesion = settings.prepared(relit.T, self._wavelengths, self.skin)
         gaps = separation(np.nan_to_num(lesion.T), np.nan_to_num(prepared[SKIN].T))
         chosen = (gaps >= max(0.5, np.percentile(gaps, 75))) & (gaps >= 0.7 * gaps.max())

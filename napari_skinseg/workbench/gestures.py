@@ -6,7 +6,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from napari_skinseg.assist.edges import clinging
+from napari_skinseg.assist.edges import snap_path_to_edges
 from napari_skinseg.editing import borders, commands, footprints
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.workbench.case_session import CaseSession
@@ -129,7 +129,7 @@ def lasso_change(
     """What a line drawn at that zoom changes. It clings to the edges in any `pictures`."""
     path = borders.steadied(drawn, _SMOOTHING_PIXELS / zoom)
     if pictures:
-        path = clinging(path, pictures, labels.shape, _CLING_PIXELS / zoom)
+        path = snap_path_to_edges(path, pictures, labels.shape, _CLING_PIXELS / zoom)
     return borders.lassoed(labels, borders.borders_of(labels), path, _JOIN_PIXELS / zoom)
 
 

@@ -41,7 +41,7 @@ def leave_out_and_retrain(bench: Workbench, spec: TrainingSpec) -> None:
 def predict(bench: Workbench, images: Sequence[Path], out: Path) -> None:
     """Outline pictures with the current model, without adding them to the study."""
     session = bench.require_study()
-    session.require_sighted("the model")
+    session.refuse_if_blind("the model")
     versions.current_version(session.study)  # Refuses if there is no model.
     session.start(PredictionSpec(images=tuple(map(str, images)), out=str(out)))
     bench.say("Outlining has started. It takes about ten seconds, and a second a cube.")

@@ -89,7 +89,7 @@ class StudySession:
             raise SkinsegError("Say who is labelling first.")
         return self.reader
 
-    def require_sighted(self, hidden: str) -> None:
+    def refuse_if_blind(self, hidden: str) -> None:
         """Refuse something that would show a blind reader what is `hidden`."""
         if self.require_reader().blind:
             raise SkinsegError(f"Blind hides {hidden}.")
@@ -184,7 +184,7 @@ class StudySession:
         """Open this case's consensus, and draft it first if there is none."""
         if self.case is None:
             raise SkinsegError("No case is open.")
-        self.require_sighted("the consensus, which shows the others' work")
+        self.refuse_if_blind("the consensus, which shows the others' work")
         self.save_now()
         if CONSENSUS not in self.study.annotators(self.case.id):
             raters.make_consensus(self.study, self.case.id)

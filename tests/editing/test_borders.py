@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from napari_skinseg.assist.edges import clinging
+from napari_skinseg.assist.edges import snap_path_to_edges
 from napari_skinseg.editing import borders, footprints
 from napari_skinseg.editing.commands import reshaped
 from napari_skinseg.errors import SkinsegError
@@ -108,7 +108,7 @@ def test_a_clinging_line_finds_the_edge():
         0, 6, (*SHAPE, 3)
     )
     path = borders.steadied(circle(86) + random.uniform(-3, 3, (200, 2)), 2.5)
-    found = clinging(path, [picture.astype("u1")], SHAPE, reach=12)
+    found = snap_path_to_edges(path, [picture.astype("u1")], SHAPE, reach=12)
     assert np.abs(np.hypot(*(found - (150, 250)).T) - 80).max() < 1.5
 
 

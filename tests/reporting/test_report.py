@@ -77,7 +77,7 @@ def test_a_class_is_scored_only_where_the_truth_has_it(evaluated, out):
 
 def test_a_lesion_that_was_missed_has_no_type(evaluated):
     evaluation = evaluated[1]
-    row, case = evaluation.rows[0], evaluation.having()[0]
+    row, case = evaluation.rows[0], evaluation.cases_with_class()[0]
     typed = [LesionResult(number=at, dice=at - 1, lesion_type="nevus") for at in (1, 2)]
     changed = row.cases[case].model_copy(update={"lesions": typed})
     folds = [*row.folds, row.folds[0].model_copy(update={"cases": [changed]})]

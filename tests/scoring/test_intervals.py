@@ -56,14 +56,14 @@ def test_the_paired_test_counts_patients_and_holm_corrects_it():
 def test_scores_of_types_agree_with_scikit_learn():
     random, types = np.random.default_rng(0), np.array(["a", "b", "c"])
     truth = random.integers(3, size=60)
-    chances = random.dirichlet(np.ones(3), 60) * 0.8 + 0.2 * np.eye(3)[truth]
-    called = chances.argmax(1)
-    by_name = [dict(zip(types, each, strict=True)) for each in chances]
+    probabilities = random.dirichlet(np.ones(3), 60) * 0.8 + 0.2 * np.eye(3)[truth]
+    called = probabilities.argmax(1)
+    by_name = [dict(zip(types, each, strict=True)) for each in probabilities]
     calls = Calls(types[truth], types[called], by_name, names(60))
     assert [each.value for each in calls.overall()] == pytest.approx(
         [
             sklearn.balanced_accuracy_score(truth, called),
-            sklearn.roc_auc_score(truth, chances, multi_class="ovr"),
+            sklearn.roc_auc_score(truth, probabilities, multi_class="ovr"),
         ]
     )
     assert [each.value for each in calls.scores("b")[:2]] == pytest.approx(
@@ -75,12 +75,12 @@ def test_scores_of_types_agree_with_scikit_learn():
 
 
 def test_unsure_is_a_negative_call_and_a_few_right_answers_leave_room_for_doubt():
-    chances = [{"a": 0.9}, {"a": 0.8}, {"a": 0.2}, {"a": 0.1}]
-    sure = Calls(list("aabb"), list("aabb"), chances, names(4))
+    probabilities = [{"a": 0.9}, {"a": 0.8}, {"a": 0.2}, {"a": 0.1}]
+    sure = Calls(list("aabb"), list("aabb"), probabilities, names(4))
     assert all(
         each.low < 0.6 and each.value == pytest.approx(each.high) == 1 for each in sure.scores("a")
     )
-    unsure = Calls(sure.diagnoses, ["a", "unsure", "b", "unsure"], chances, names(4))
+    unsure = Calls(sure.diagnoses, ["a", "unsure", "b", "unsure"], probabilities, names(4))
     assert [each.value for each in unsure.scores("a")] == [0.5, 1, 0.75, 1]
 
 

@@ -160,9 +160,9 @@ def test_measurements_of_known_shapes():
 
 
 def test_a_close_call_goes_to_the_riskier_type():
-    chances = {"nevus": 0.52, "melanoma": 0.48}
-    assert choose_type(chances, []) == "nevus"
-    assert choose_type(chances, ["Melanoma ", "nevus"]) == "melanoma"
+    probabilities = {"nevus": 0.52, "melanoma": 0.48}
+    assert choose_type(probabilities, []) == "nevus"
+    assert choose_type(probabilities, ["Melanoma ", "nevus"]) == "melanoma"
     assert choose_type({"nevus": 0.7, "melanoma": 0.3}, ["melanoma"]) == "nevus"
     assert set(
         usual_spellings(["Lentigo  Maligna", "lentigo maligna", "lentigo_maligna", None]).values()

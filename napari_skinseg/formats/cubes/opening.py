@@ -14,7 +14,7 @@ from napari_skinseg.formats.cubes.band_folders import band_files, open_band_fold
 from napari_skinseg.formats.cubes.readers import is_cube_file, open_file
 from napari_skinseg.formats.cubes.references import is_reference, references_beside, stem_of
 from napari_skinseg.formats.cubes.wavelengths import listed_in, to_nanometres
-from napari_skinseg.formats.listing import names_in, namesakes, remembering
+from napari_skinseg.formats.listing import cached_listings, names_in, namesakes
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
 from napari_skinseg.formats.text import words
 from napari_skinseg.imaging.calibration import calibrated, mismatch
@@ -50,7 +50,7 @@ def open_cube(path: str | os.PathLike[str], **options: Any) -> Cube:
 
 
 def open_with(path: Path, options: Reading) -> Cube:
-    with reading(path), remembering():
+    with reading(path), cached_listings():
         cube = _open_stored(path.absolute(), options)
         if cube.stated_scale != "photograph":
             cube = _scaled(_calibrate(_with_wavelengths(cube, options), options), options)

@@ -13,7 +13,7 @@ from napari_skinseg.formats.cubes import cf
 from napari_skinseg.formats.cubes.sources import MAX_BANDS, BlockSource, Unpacked
 from napari_skinseg.formats.cubes.wavelengths import to_nanometres
 from napari_skinseg.formats.reading_options import Reading
-from napari_skinseg.formats.text import some, words
+from napari_skinseg.formats.text import abbreviate_list, words
 from napari_skinseg.imaging.cube import Cube
 
 _SPECTRAL = {"band", "bands", "wavelength", "wavelengths", "wl", "wls", "wvl", "wave",
@@ -54,7 +54,9 @@ def cube_among(path: Path, variables: Sequence[Variable], options: Reading) -> C
         unit = cf.as_text(listed.attributes.get("units", ""))
         wavelengths = to_nanometres(path, listed.load(), source.shape[0], unit)
     unused = [each.name for each in variables if is_cube(each) and each is not chosen]
-    remarks = (f"only its array {chosen.name} is read, not {some(unused)}",) if unused else ()
+    remarks = (
+        (f"only its array {chosen.name} is read, not {abbreviate_list(unused)}",) if unused else ()
+    )
     if chosen.attributes.keys() & cf.RULES and not options.as_first_release:
         decoded = cf.decoded(source, chosen.attributes)
         return Cube(decoded, path, wavelengths, files=(path,), remarks=remarks)

@@ -11,7 +11,7 @@ from napari_skinseg.formats.tables import columns as guess
 from napari_skinseg.formats.tables.columns import FIELDS
 from napari_skinseg.formats.tables.dates import DateOrder, read_dates
 from napari_skinseg.formats.tables.files import read_table
-from napari_skinseg.formats.text import folded, some, stated_pairs, words
+from napari_skinseg.formats.text import abbreviate_list, folded, stated_pairs, words
 
 # An export's cases.csv begins with these. The last four describe that export, not the cases.
 EXPORTED = ("case", "patient", "diagnosis", "status", "truth", "filled_by", "calibration")
@@ -81,7 +81,7 @@ class _Sheet:
         if title and not found:
             raise SkinsegError(
                 f"{self.path} has no column '{title}'. Choose from:"
-                f" {some(filter(None, self.header), 40)}."
+                f" {abbreviate_list(filter(None, self.header), 40)}."
             )
         return found[:1] if title else []
 
@@ -164,7 +164,7 @@ def _choose_columns(sheet: _Sheet, options: TableOptions, is_case: Callable[[str
     if not sheet.places["case"]:
         raise SkinsegError(
             f"{sheet.path} has no column that names the cases. Choose it with --column case=TITLE,"
-            f" from: {some(filter(None, header), 40)}."
+            f" from: {abbreviate_list(filter(None, header), 40)}."
         )
 
 
@@ -195,12 +195,15 @@ def _diagnoses(sheet: _Sheet, options: TableOptions, table: CaseTable) -> list[s
     cells = _first_filled(sheet)
     found = [meanings.get(_code(cell or "none"), cell) for cell in cells]
     if absent := sorted(meanings.keys() - {_code(cell or "none") for cell in cells}):
-        table.notes.append(f"Named diagnoses that {sheet.path.name} does not use: {some(absent)}.")
+        table.notes.append(
+            f"Named diagnoses that {sheet.path.name} does not use: {abbreviate_list(absent)}."
+        )
     table.codes = sorted({_code(cell) for cell in found if _code(cell).isdigit()})
     if table.codes:
         table.notes.append(
-            f"These diagnoses in {sheet.path.name} are only codes: {some(table.codes, 10)}. Name"
-            f" them, in the form --diagnosis-values {table.codes[0]}=nevus."
+            f"These diagnoses in {sheet.path.name} are only codes:"
+            f" {abbreviate_list(table.codes, 10)}. Name them, in the form --diagnosis-values"
+            f" {table.codes[0]}=nevus."
         )
     if sheet.marked and not all(found):
         table.codes.append("none")
@@ -233,12 +236,13 @@ def _dates(sheet: _Sheet, order: DateOrder | None, table: CaseTable) -> list[dat
     if unclear:
         table.notes.append(
             f"These dates in {sheet.path.name} were not read, as either the day or the month may"
-            f" come first: {some(unclear)}. Say which, with --date-order day-first or month-first."
+            f" come first: {abbreviate_list(unclear)}. Say which, with --date-order day-first or"
+            " month-first."
         )
     if others := sorted(set(cells) - {"", *dates, *unclear}):
         table.notes.append(
-            f"These cells of {sheet.path.name} were not read as dates: {some(others)}. Write them"
-            " like 2024-01-31."
+            f"These cells of {sheet.path.name} were not read as dates: {abbreviate_list(others)}."
+            " Write them like 2024-01-31."
         )
     return [dates.get(cell) for cell in cells]
 
@@ -254,10 +258,12 @@ def _exported_columns(sheet: _Sheet) -> dict[str, int]:
 def _column_notes(table: CaseTable, sheet: _Sheet, kept: list[int]) -> list[str]:
     """What became of every column."""
     name = table.path.name
-    used = [f"{each} from {some(titles)}" for each, titles in table.used.items() if titles]
+    used = [
+        f"{each} from {abbreviate_list(titles)}" for each, titles in table.used.items() if titles
+    ]
     notes = [f"{name} gives the {'; '.join(used)}."]
     if kept:
-        notes[0] += f" Kept as they are: {some((sheet.header[at] for at in kept), 30)}."
+        notes[0] += f" Kept as they are: {abbreviate_list((sheet.header[at] for at in kept), 30)}."
     if not table.used["diagnosis"]:
         notes.append(
             f"{name} has no diagnosis column that could be recognised. If it has one, choose it"
@@ -269,7 +275,9 @@ def _column_notes(table: CaseTable, sheet: _Sheet, kept: list[int]) -> list[str]
         at + 1 for at, (title, cells) in columns if any(cells) and not title and at not in read
     ]
     if untitled:
-        notes.append(f"Columns of {name} that have no title, and were not read: {some(untitled)}.")
+        notes.append(
+            f"Columns of {name} that have no title, and were not read: {abbreviate_list(untitled)}."
+        )
     return notes
 
 

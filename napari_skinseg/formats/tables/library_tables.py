@@ -17,7 +17,7 @@ from napari_skinseg.formats.tables.library_layout import (
     is_wavelength_title,
     quantity_in,
 )
-from napari_skinseg.formats.text import some, words
+from napari_skinseg.formats.text import abbreviate_list, words
 
 _OTHER_UNIT = re.compile(r"wave.?number|cm\W{0,2}1|1/cm|å|angstr|\b(ev|thz)\b", re.IGNORECASE)
 _STATISTIC = re.compile(r"(mean|average|median|min(imum)?|max(imum)?|sd|std|count):?", re.I)
@@ -45,10 +45,10 @@ class LibraryTable:
     def notes(self, path: Path) -> list[str]:
         notes = []
         if self.unused_columns:
-            titles = some(self.unused_columns)
+            titles = abbreviate_list(self.unused_columns)
             notes.append(f"These columns of {path.name} were not read as spectra: {titles}.")
         if self.unused_lines:
-            lines = some(self.unused_lines)
+            lines = abbreviate_list(self.unused_lines)
             notes.append(f"These lines of {path.name} were not read as spectra: {lines}.")
         return notes
 

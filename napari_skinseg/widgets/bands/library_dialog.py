@@ -5,7 +5,7 @@ from functools import partial
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
-from napari_skinseg.formats.text import counted
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.study import library
 from napari_skinseg.study.folder import Study
 from napari_skinseg.widgets.controls import View, text
@@ -50,7 +50,7 @@ def _import(view: View) -> None:
         def add(study: Study) -> str:
             notes: list[str] = []
             names = library.add_reference_spectra(study, path, notes.append)
-            count = counted(len(names), "reference")
+            count = pluralise(len(names), "reference")
             advice = "Press References… to choose which are drawn."
             return " ".join([f"Imported {count}.", *notes, advice])
 
