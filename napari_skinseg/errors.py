@@ -3,9 +3,10 @@
 import errno
 import re
 import traceback
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -81,6 +82,24 @@ class Problem:
 
     def with_flags(self) -> str:
         return " ".join([self.cause, *(each.as_flag() for each in self.remedies)])
+
+
+def summarise_problems(problems: Iterable[Problem], most: int = 5) -> list[Problem]:
+    """Where more than `most` problems share a code, the first stands for them all."""
+    kinds = defaultdict(list)
+    for problem in problems:
+        kinds[problem.code or problem.cause].append(problem)
+    summary = []
+    for first, *others in kinds.values():
+        if len(others) < most:
+            summary += [first, *others]
+            continue
+        names = [Path(each.subject).name for each in others[:most] if each.subject]
+        listed = f", such as {', '.join(names)}" if names else ""
+        summary.append(
+            replace(first, cause=f"{first.cause} Likewise {len(others):,} more{listed}.")
+        )
+    return summary
 
 
 class SkinsegError(Exception):
