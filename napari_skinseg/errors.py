@@ -233,7 +233,7 @@ def reading(path: Path) -> Iterator[None]:
             ) from error
         cause = str(error).strip().split("\n")[0] or type(error).__name__
         raise SkinsegError(
-            f"{path} cannot be read ({cause}). It may be damaged or incomplete: copy it again.",
+            f"{path} cannot be read ({cause}). Copy it again, or save it anew from its program.",
             code="unreadable",
             subject=path,
         ) from error

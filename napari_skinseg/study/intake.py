@@ -254,7 +254,7 @@ def _store_masks(
         name = mask.annotator or plan.intake.annotator
         try:
             owner = study.add_annotator(name) if name else study.manifest.lead_annotator
-            import_mask(study, entry.case, mask, plan.intake, owner)
+            import_mask(study, entry.case, entry.path, mask, plan.intake, owner)
         except WriteError:
             raise
         except SkinsegError as problem:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -33,8 +34,10 @@ def origin_notes(origins: tuple[Origin, ...]) -> dict[str, object]:
     return {"origins": _ORIGINS.dump_python(origins, mode="json")}
 
 
-def mask_for(case: Case, file: MaskFile, intake: Intake, classes: Mapping[int, str]) -> Mask:
-    mask = read_mask(file, intake.mask_values, classes, case.size)
+def mask_for(
+    case: Case, image: Path, file: MaskFile, intake: Intake, classes: Mapping[int, str]
+) -> Mask:
+    mask = read_mask(file, intake.mask_values, classes, case.size, image)
     if mask.labels.shape != case.size:
         raise SkinsegError(
             "The mask {} has a size of {} × {} pixels, but {} has {} × {}. Export the mask at the "
@@ -65,10 +68,10 @@ def was_imported(versions: list[MaskVersion], mask: Mask) -> bool:
 
 
 def import_mask(
-    study: Study, case: Case, planned: PlannedMask, intake: Intake, annotator: str
+    study: Study, case: Case, image: Path, planned: PlannedMask, intake: Intake, annotator: str
 ) -> None:
     """Store a planned mask, approved if it is complete. This never undoes corrections to it."""
-    mask = mask_for(case, planned.file, intake, study.classes)
+    mask = mask_for(case, image, planned.file, intake, study.classes)
     complete = bool(mask.labels.all())
     # A draft's strokes are trained on, so a doubtful mask must not count as strokes.
     is_strokes = not complete and not planned.doubt

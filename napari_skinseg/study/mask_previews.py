@@ -31,7 +31,9 @@ def mask_previews(plan: Plan) -> list[tuple[str, np.ndarray]]:
     previews = []
     for entry in [*doubtful[:3], *others[:: max(1, len(others) // _MOST)]][:_MOST]:
         with suppress(SkinsegError):  # Adding it will say what is wrong.
-            labels = mask_for(entry.case, entry.masks[0].file, plan.intake, classes).labels
+            labels = mask_for(
+                entry.case, entry.path, entry.masks[0].file, plan.intake, classes
+            ).labels
             picture = _small_picture(plan, entry)
             small = resize_labels(labels, picture.shape[:2])
             previews.append((entry.case.name, outlined(picture, small, classes, tint=0.35)))

@@ -90,7 +90,9 @@ def _plan_mask(
         return PlannedMask(found[0], annotator)
     file, mask = _best_copy(plan, study, entry, found)
     planned = PlannedMask(file, annotator, assumed=mask.assumed)
-    if looks_inverted(mask) and not plan.intake.doubtful_masks:
+    if mask.doubt and plan.intake.doubtful_masks != "keep":
+        planned.doubt = mask.doubt
+    elif looks_inverted(mask) and not plan.intake.doubtful_masks:
         planned.doubt = _INVERTED
     elif is_unfilled(mask) and plan.intake.doubtful_masks != "keep":
         planned.doubt = "may be an outline that was not filled"
@@ -121,7 +123,9 @@ def _best_copy(
     problems = []
     for file in found:
         try:
-            masks[file] = mask_for(entry.case, file, plan.intake, study.classes if study else NAMES)
+            masks[file] = mask_for(
+                entry.case, entry.path, file, plan.intake, study.classes if study else NAMES
+            )
         except SkinsegError as problem:
             problems.append(problem)
     unclear = [problem for problem in problems if isinstance(problem, AmbiguousMaskError)]

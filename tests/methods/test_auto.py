@@ -179,7 +179,7 @@ def test_a_model_that_lacks_a_weight_or_has_one_that_is_no_number_is_refused(tmp
     damaged = [{key: whole[key] for key in whole if key != name} for name in names]
     for arrays in (*damaged, whole | {"head.bias": whole["head.bias"] * np.nan}):
         path.write_bytes(safetensors.numpy.save(arrays))
-        with pytest.raises(skinseg.SkinsegError, match="damaged"):
+        with pytest.raises(skinseg.SkinsegError, match="cannot be read"):
             skinseg.Model.load(tmp_path)
 
 

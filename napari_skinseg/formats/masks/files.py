@@ -27,7 +27,8 @@ FORMAT = 2
 class Mask:
     """uint8 (row, column) labels. If `lesion_only`, its skin may really be background.
 
-    `assumed` is the stored value that was taken for the lesion though nothing said so.
+    `assumed` is the stored value that was taken for the lesion though nothing said so. A `doubt`
+    says why it may not be what was drawn, so that it must come in as a draft.
     """
 
     labels: np.ndarray
@@ -36,6 +37,7 @@ class Mask:
     notes: Mapping[str, Any] = field(default_factory=dict)
     assumed: str | None = None
     remarks: tuple[str, ...] = ()
+    doubt: str | None = None
 
 
 def read_labels(
@@ -71,15 +73,19 @@ def read_mask(
     values: Values = None,
     classes: Mapping[int, str] = NAMES,
     size: Size | None = None,
+    image: Path | None = None,
 ) -> Mask:
+    """`size` and `image` are those of its picture. A photograph's EXIF tag may turn the mask."""
     file = file if isinstance(file, MaskFile) else MaskFile(file)
     with reading(file.path):
-        stored = read_stored(file, size and (size[0], size[1]))
+        stored = read_stored(file, size and (size[0], size[1]), image)
         if notes := _known_format(file.path, stored.notes):
             named = {int(value): str(name) for value, name in notes["classes"].items()}
             return Mask(stored.pixels.astype(np.uint8), bool(notes["lesion_only"]), named, notes)
     labels, lesion_only, assumed = interpret(file.path, stored, values, classes)
-    return Mask(labels, lesion_only, classes, assumed=assumed, remarks=stored.remarks)
+    return Mask(
+        labels, lesion_only, classes, assumed=assumed, remarks=stored.remarks, doubt=stored.doubt
+    )
 
 
 def is_as_written(mask: Mask) -> bool:

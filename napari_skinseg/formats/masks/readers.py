@@ -55,7 +55,7 @@ def ending_of(path: Path) -> str:
     return ".nii.gz" if path.name.lower().endswith(".nii.gz") else path.suffix.lower()
 
 
-def read_stored(file: MaskFile, size: Size | None) -> Stored:
+def read_stored(file: MaskFile, size: Size | None, image: Path | None = None) -> Stored:
     path = file.path
     path.stat()
     reader = MASK_FORMATS.get(ending_of(path)) or SHARED_FORMATS.get(cubes.reader_of(path))

@@ -44,6 +44,7 @@ class Stored:
     notes: Mapping[str, Any] = field(default_factory=dict)
     drawn: bool = False
     remarks: tuple[str, ...] = ()
+    doubt: str | None = None
 
 
 class Layers:
