@@ -37,7 +37,12 @@ def add(
     ] = None,
     column: Annotated[
         list[str] | None,
-        Option(metavar="FIELD=TITLE", help="For case, patient, diagnosis, lesion, date or split."),
+        Option(
+            "--column",
+            "--columns",
+            metavar="FIELD=TITLE",
+            help="For case, patient, diagnosis, lesion, date, split or mask.",
+        ),
     ] = None,
     diagnosis_values: Annotated[
         str | None, Option(metavar="0=nevus,...", help="What a table's coded diagnoses mean.")

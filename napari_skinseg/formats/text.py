@@ -36,7 +36,7 @@ def folded(name: str) -> str:
 
 def words(name: str) -> list[str]:
     """The lower-case words and numbers in a name, however it joins them."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
     return re.findall(r"[^\W\d_]+|\d+", folded(spaced))
 
 

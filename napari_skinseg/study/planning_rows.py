@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import SkinsegError, summarise_problems
 from napari_skinseg.formats.tables.case_tables import CaseRow, read_case_table
 from napari_skinseg.formats.text import abbreviate_list, folded, pluralise
 from napari_skinseg.scoring.risk import plain_diagnosis
@@ -21,7 +21,7 @@ def attach_rows(
     """Give the `wanted` entries their rows of a table, and return the ids that had one."""
     names_a_case = lru_cache(maxsize=None)(lambda cell: bool(cell and owners_of(names, cell)))
     table = plan.table = read_case_table(path, plan.intake.table_options, names_a_case)
-    paired, refusals, unclaimed = pair_rows(names, table.rows, path)
+    paired, refusals, unclaimed, notes = pair_rows(names, table.rows, path)
     plan.problems += map(SkinsegError, refusals)
     with_row = [key for key in wanted if key in paired]
     for key in with_row:
@@ -38,7 +38,7 @@ def attach_rows(
     _report_patients(plan, path, [entries[key] for key in wanted], paired)
     if tests := sum(row.fields.get("test") is True for row in paired.values()):
         plan.notes.append(f"{path.name} puts {pluralise(tests, 'case')} in the test set.")
-    plan.notes += table.notes
+    plan.notes += [each.with_flags() for each in summarise_problems(notes) + table.notes]
     return set(with_row)
 
 

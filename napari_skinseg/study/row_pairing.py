@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
 
+from napari_skinseg.errors import Problem
 from napari_skinseg.formats.cubes.envi import DATA_SUFFIXES
 from napari_skinseg.formats.cubes.readers import BY_SUFFIX, added_readers
 from napari_skinseg.formats.masks.naming import bare_name
-from napari_skinseg.formats.tables.case_tables import CaseRow
+from napari_skinseg.formats.tables.case_tables import CaseRow, merge_rows
 from napari_skinseg.scoring.risk import plain_diagnosis
 from napari_skinseg.study.case_names import CaseNames
 
@@ -22,8 +22,8 @@ def _file_endings() -> tuple[str, ...]:
 
 def pair_rows(
     cases: CaseNames, rows: Sequence[CaseRow], table: Path
-) -> tuple[dict[str, CaseRow], list[str], list[CaseRow]]:
-    """The row of each case, the pairings that were refused, and the rows of no case."""
+) -> tuple[dict[str, CaseRow], list[str], list[CaseRow], list[Problem]]:
+    """The row of each case, the pairings that were refused, the rows of no case, and notes."""
     claims = defaultdict(list)
     refusals = []
     unclaimed = []
@@ -39,6 +39,7 @@ def pair_rows(
         else:
             unclaimed.append(row)
     paired = {}
+    notes = []
     for case_id, found in claims.items():
         said = {
             (name, plain_diagnosis(str(value)))
@@ -50,8 +51,9 @@ def pair_rows(
             lines = " and ".join(str(row.line) for row in found)
             refusals.append(f"{table}, lines {lines}, disagree about {case_id}. Keep one of them.")
         else:
-            paired[case_id] = replace(found[0], fields=fields)
-    return paired, refusals, unclaimed
+            paired[case_id], remarks = merge_rows(table, found)
+            notes += remarks
+    return paired, refusals, unclaimed, notes
 
 
 def owners_of(cases: CaseNames, cell: str) -> list[str]:

@@ -40,7 +40,7 @@ _WAYS_OUT = {
     "--mask-values": "Press Say what the mask values mean… to explain them.",
     "--doubtful-masks": "Say what to do in the list above.",
     "--table": "Press Case table… to use one.",
-    "--column": "Press Columns… to choose it.",
+    "--columns": "Press Columns… to choose it.",
     "--diagnosis-values": "Press Columns… to name them.",
     "--date-order": "Press Columns… to say which.",
     "--variable": "Press About the cubes… to say which.",

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from napari_skinseg import SkinsegError
 from napari_skinseg.formats.cubes.wavelengths import parse_wavelengths
-from napari_skinseg.formats.tables.case_tables import read_case_table
+from napari_skinseg.formats.tables.case_tables import TableOptions, read_case_table
 from napari_skinseg.formats.tables.files import write_table
 from napari_skinseg.formats.tables.spectra_tables import read_spectra
 
@@ -76,6 +76,41 @@ def test_an_unclear_case_table_is_refused(tmp_path, text, cause):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(SkinsegError, match=cause):
         read_case_table(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize(
+    ("title", "cell", "columns", "mask"),
+    [
+        ("Mask", "a  1_outline", {}, "a  1_outline"),
+        ("mask_path", "masks\\a.png", {}, "masks\\a.png"),
+        ("Ground truth", "a.nii.gz", {}, "a.nii.gz"),
+        ("Ground truth", "melanoma", {}, ""),
+        ("label", "3", {}, ""),
+        ("mask", "yes", {}, ""),
+        ("drawn", "a.png", {"mask": "drawn"}, "a.png"),
+        ("mask", "a.png", {"mask": ""}, ""),
+    ],
+)
+def test_a_table_names_masks(tmp_path, title, cell, columns, mask):
+    (tmp_path / "a.csv").write_text(f"image,{title}\na,{cell}\nb,-")
+    rows = read_case_table(tmp_path / "a.csv", TableOptions(columns)).rows
+    assert [row.mask for row in rows] == [mask, ""]
+    assert rows[0].columns == ({} if mask else {title: cell})
+
+
+@pytest.mark.parametrize(
+    ("cells", "dates"),
+    [
+        (["45322", "45322.75", "2024-02-01"], ["2024-01-31", "2024-01-31", "2024-02-01"]),
+        (["36526,5", "2024", "7"], ["2000-01-01", "None", "None"]),
+        (["30124", "150124"], ["None", "None"]),
+    ],
+)
+def test_excels_serial_dates(tmp_path, cells, dates):
+    (tmp_path / "a.csv").write_text("case;date\n" + "".join(f"a;{cell}\n" for cell in cells))
+    assert [
+        str(row.fields.get("date")) for row in read_case_table(tmp_path / "a.csv").rows
+    ] == dates
 
 
 @pytest.mark.parametrize("words", ["=1+1", "+SUM(A1)", "-2+3", "@cmd"])

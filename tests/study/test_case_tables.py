@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 import napari_skinseg as skinseg
-from napari_skinseg.scoring.risk import is_melanoma
+from napari_skinseg.scoring.risk import is_melanoma, usual_spellings
 from napari_skinseg.study.patients import roles_of
 from napari_skinseg.study.records import Manifest
 from tests.making import needs_shared
@@ -74,10 +74,28 @@ def test_a_lesions_pictures_stay_together_but_not_across_patients(tmp_path):
 def test_what_a_table_leaves_unclear_is_said_and_kept(tmp_path):
     notes, cases = described(tmp_path, "case,date,site\na1,01/02/2024,arm\na2,spring,leg")
     assert (cases[0].date, cases[0].columns) == (None, {"date": "01/02/2024", "site": "arm"})
-    for words in ("--date-order", "spring", "--column diagnosis=", "Kept as they are: date, site"):
+    for words in ("--date-order", "spring", "--columns diagnosis=", "Kept as they are: date, site"):
         assert words in notes
     with pytest.raises(skinseg.SkinsegError, match="no column 'dx'"):
         added(tmp_path, table=tmp_path / "cases.csv", columns={"diagnosis": "dx"})
+
+
+def test_spellings_of_one_diagnosis():
+    wide = "".join(chr(ord(letter) + 0xFEE0) for letter in "Nevus")
+    same = ["nevus.", "Nevus ;", wide, "nevus。", "'nevus'"]
+    assert set(usual_spellings(same).values()) == {"nevus"}
+    assert len(set(usual_spellings(["BCC", "B.C.C.", "bcc"]).values())) == 1
+    different = ["nevus", "nevus?", "type 1.2", "type 12", "her2+", "her2", "."]
+    assert list(usual_spellings(different).values()) == different
+
+
+def test_a_repeated_row_keeps_all_its_other_columns(tmp_path):
+    table = "case,dx,site,age\na1,nevus,arm,\na2,nevus,leg,9\na1.png,Nevus.,back,40\na2,nevus,leg,9"
+    notes, cases = described(tmp_path, table)
+    assert cases[0].columns == {"site": "arm; back", "age": "40"}
+    assert cases[1].columns == {"site": "leg", "age": "9"}
+    assert notes.count("are about one case") == 1
+    assert "Lines 2, 4 of cases.csv are about one case, and differ in site." in notes
 
 
 def test_a_formatted_cell_at_the_end_of_a_sheet(tmp_path):

@@ -1,15 +1,16 @@
-"""Tables of patient, diagnosis, lesion, date and split, one row a case."""
+"""Tables of patient, diagnosis, lesion, date, split and mask, one row a case."""
 
 import datetime
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import Problem, Remedy, SkinsegError
 from napari_skinseg.formats.tables import columns as guess
 from napari_skinseg.formats.tables.columns import FIELDS
-from napari_skinseg.formats.tables.dates import DateOrder, read_dates
+from napari_skinseg.formats.tables.dates import DateOrder, read_dates, read_serial_dates
 from napari_skinseg.formats.tables.files import read_table
 from napari_skinseg.formats.text import abbreviate_list, folded, stated_pairs, words
 
@@ -31,12 +32,14 @@ class TableOptions:
 @dataclass(frozen=True)
 class CaseRow:
     """`names` holds each cell that may name the row's case, best first. `fields` holds what the
-    row says of the case, by the names that `Case.updated` takes."""
+    row says of the case, by the names that `Case.updated` takes. `mask` is the cell
+    that names the case's mask, as it is written."""
 
     line: int
     names: tuple[str, ...]
     fields: dict[str, object]
     columns: dict[str, str]
+    mask: str = ""
 
 
 @dataclass
@@ -48,7 +51,7 @@ class CaseTable:
     rows: list[CaseRow] = field(default_factory=list)
     used: dict[str, list[str]] = field(default_factory=dict)
     codes: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Problem] = field(default_factory=list)
 
 
 class _Sheet:
@@ -59,7 +62,8 @@ class _Sheet:
         if not table:
             raise SkinsegError(
                 f"{path} has no header that names the cases. Call one column 'case', 'image_id' or "
-                "'file', and others 'patient' and 'diagnosis', or choose them with --column."
+                "'file', and others 'patient' and 'diagnosis'.",
+                _choose_column("case"),
             )
         (_, self.header), *rows = table
         self.path = path
@@ -100,8 +104,8 @@ def read_case_table(
     options = options or TableOptions()
     if unknown := set(options.columns) - set(FIELDS):
         raise SkinsegError(
-            f"'{min(unknown)}' is not a field. Write --column FIELD=TITLE, where the field is one"
-            f" of {', '.join(FIELDS)}."
+            f"'{min(unknown)}' is not a field. The fields are {', '.join(FIELDS)}.",
+            Remedy("Choose a field's column", "columns", "FIELD=TITLE"),
         )
     sheet = _Sheet(path, options)
     _choose_columns(sheet, options, names_a_case)
@@ -118,13 +122,39 @@ def read_case_table(
     own = _exported_columns(sheet)
     fields |= {name: sheet.columns[at] for name, at in own.items() if name not in EXPORTED}
     kept = [at for at in _kept_columns(sheet, fields["date"]) if at not in own.values()]
+    masks = sheet.columns[sheet.places["mask"][0]] if sheet.places["mask"] else []
     for row, line in enumerate(sheet.lines):
         names = tuple(filter(None, (sheet.columns[at][row] for at in sheet.places["case"])))
         said = {name: cells[row] for name, cells in fields.items() if cells[row] not in ("", None)}
         others = {sheet.header[at]: sheet.columns[at][row] for at in kept}
-        table.rows.append(CaseRow(line, names, said, others))
+        mask = masks[row] if masks and _filled(masks[row]) else ""
+        table.rows.append(CaseRow(line, names, said, others, mask))
     table.notes += _column_notes(table, sheet, kept)
     return table
+
+
+def merge_rows(path: Path, rows: Sequence[CaseRow]) -> tuple[CaseRow, list[Problem]]:
+    """One row from all those of a case, whose fields agree. Other columns keep every value."""
+    fields = {name: value for row in rows for name, value in row.fields.items()}
+    values = {
+        title: [text for text in dict.fromkeys(row.columns[title] for row in rows) if text]
+        for title in rows[0].columns
+    }
+    columns = {title: "; ".join(texts) for title, texts in values.items()}
+    mask = next((row.mask for row in rows if row.mask), "")
+    notes = []
+    if differing := [title for title, texts in values.items() if len(texts) > 1]:
+        lines = abbreviate_list(row.line for row in rows)
+        cause = (
+            f"Lines {lines} of {path.name} are about one case, and differ in"
+            f" {abbreviate_list(differing)}. All their values are kept, separated by semicolons."
+        )
+        notes.append(Problem(cause, code="repeated-row", subject=rows[0].names[0]))
+    return replace(rows[0], fields=fields, columns=columns, mask=mask), notes
+
+
+def _choose_column(name: str) -> Remedy:
+    return Remedy(f"Choose the {name} column", "columns", f"{name}=TITLE")
 
 
 def _kept_columns(sheet: _Sheet, dates: Sequence[object]) -> list[int]:
@@ -141,15 +171,19 @@ def _choose_columns(sheet: _Sheet, options: TableOptions, is_case: Callable[[str
     header = sheet.header
     columns = sheet.columns
     lesions = guess.titled("lesion", header)
+    stated = {name: sheet.place_of(title) for name, title in options.columns.items()}
+    free = [at for at in guess.mask_columns(header, columns) if [at] not in stated.values()]
+    masks = stated.get("mask", free[:1])
     sheet.places = {
-        "case": _case_columns(sheet, is_case),
+        "case": _case_columns(sheet, is_case, masks),
         "patient": guess.titled("patient", header),
         "diagnosis": guess.diagnosis_columns(header, columns),
         "lesion": [at for at in lesions if not guess.holds_diagnoses(columns[at])][:1],
         "date": guess.titled("date", header)[:1],
         "split": guess.split_columns(header, columns)[:1],
+        "mask": masks,
     }
-    sheet.places |= {name: sheet.place_of(title) for name, title in options.columns.items()}
+    sheet.places |= stated
     for name in ("patient", "diagnosis"):
         titles = [_key(header[at]) for at in sheet.places[name]]
         if len(titles) > 1 and titles[0] == titles[1]:
@@ -163,12 +197,13 @@ def _choose_columns(sheet: _Sheet, options: TableOptions, is_case: Callable[[str
         sheet.marked = guess.marked_columns(header, columns)
     if not sheet.places["case"]:
         raise SkinsegError(
-            f"{sheet.path} has no column that names the cases. Choose it with --column case=TITLE,"
-            f" from: {abbreviate_list(filter(None, header), 40)}."
+            f"{sheet.path} has no column that names the cases. Its columns are:"
+            f" {abbreviate_list(filter(None, header), 40)}.",
+            _choose_column("case"),
         )
 
 
-def _case_columns(sheet: _Sheet, is_case: Callable[[str], bool]) -> list[int]:
+def _case_columns(sheet: _Sheet, is_case: Callable[[str], bool], masks: list[int]) -> list[int]:
     """The columns with a fitting title, unless another's cells name far more of the cases."""
     titled = guess.titled("case", sheet.header)
 
@@ -182,7 +217,7 @@ def _case_columns(sheet: _Sheet, is_case: Callable[[str], bool]) -> list[int]:
     most = max(map(matches, titled), default=0)
     if most == len(sheet.lines):
         return titled
-    best = max(range(len(sheet.header)), key=matches)
+    best = max((at for at in range(len(sheet.header)) if at not in masks), key=matches)
     return [best] if matches(best) > 2 * most else titled
 
 
@@ -195,22 +230,19 @@ def _diagnoses(sheet: _Sheet, options: TableOptions, table: CaseTable) -> list[s
     cells = _first_filled(sheet)
     found = [meanings.get(_code(cell or "none"), cell) for cell in cells]
     if absent := sorted(meanings.keys() - {_code(cell or "none") for cell in cells}):
-        table.notes.append(
-            f"Named diagnoses that {sheet.path.name} does not use: {abbreviate_list(absent)}."
-        )
+        cause = f"Named diagnoses that {sheet.path.name} does not use: {abbreviate_list(absent)}."
+        table.notes.append(Problem(cause))
     table.codes = sorted({_code(cell) for cell in found if _code(cell).isdigit()})
     if table.codes:
-        table.notes.append(
-            f"These diagnoses in {sheet.path.name} are only codes:"
-            f" {abbreviate_list(table.codes, 10)}. Name them, in the form --diagnosis-values"
-            f" {table.codes[0]}=nevus."
-        )
+        listed = abbreviate_list(table.codes, 10)
+        cause = f"These diagnoses in {sheet.path.name} are only codes: {listed}."
+        remedy = Remedy("Name them", "diagnosis_values", f"{table.codes[0]}=nevus")
+        table.notes.append(Problem(cause, (remedy,)))
     if sheet.marked and not all(found):
         table.codes.append("none")
-        table.notes.append(
-            f"Rows of {sheet.path.name} that mark no diagnosis: {found.count('')}. If that means"
-            " one, name it, in the form --diagnosis-values none=nevus."
-        )
+        cause = f"Rows of {sheet.path.name} that mark no diagnosis: {found.count('')}."
+        remedy = Remedy("Name their diagnosis", "diagnosis_values", "none=nevus")
+        table.notes.append(Problem(cause, (remedy,)))
     return found
 
 
@@ -234,16 +266,23 @@ def _dates(sheet: _Sheet, order: DateOrder | None, table: CaseTable) -> list[dat
     cells = sheet.cells("date")
     dates, unclear = read_dates(cells, order)
     if unclear:
-        table.notes.append(
+        cause = (
             f"These dates in {sheet.path.name} were not read, as either the day or the month may"
-            f" come first: {abbreviate_list(unclear)}. Say which, with --date-order day-first or"
-            " month-first."
+            f" come first: {abbreviate_list(unclear)}."
         )
+        remedy = Remedy("Say which comes first", "date_order", "day-first or month-first")
+        table.notes.append(Problem(cause, (remedy,)))
+    if serials := read_serial_dates(cells):
+        dates |= serials
+        listed = abbreviate_list((f"{cell} as {date}" for cell, date in serials.items()), 3)
+        cause = f"Numbers in {sheet.path.name} were read as Excel's dates: {listed}."
+        table.notes.append(Problem(cause))
     if others := sorted(set(cells) - {"", *dates, *unclear}):
-        table.notes.append(
+        cause = (
             f"These cells of {sheet.path.name} were not read as dates: {abbreviate_list(others)}."
             " Write them like 2024-01-31."
         )
+        table.notes.append(Problem(cause))
     return [dates.get(cell) for cell in cells]
 
 
@@ -255,38 +294,36 @@ def _exported_columns(sheet: _Sheet) -> dict[str, int]:
     return {title: at for at, title in enumerate(sheet.header) if title in own}
 
 
-def _column_notes(table: CaseTable, sheet: _Sheet, kept: list[int]) -> list[str]:
+def _column_notes(table: CaseTable, sheet: _Sheet, kept: list[int]) -> list[Problem]:
     """What became of every column."""
     name = table.path.name
     used = [
         f"{each} from {abbreviate_list(titles)}" for each, titles in table.used.items() if titles
     ]
-    notes = [f"{name} gives the {'; '.join(used)}."]
+    summary = f"{name} gives the {'; '.join(used)}."
     if kept:
-        notes[0] += f" Kept as they are: {abbreviate_list((sheet.header[at] for at in kept), 30)}."
+        summary += f" Kept as they are: {abbreviate_list((sheet.header[at] for at in kept), 30)}."
+    notes = [Problem(summary)]
     if not table.used["diagnosis"]:
-        notes.append(
-            f"{name} has no diagnosis column that could be recognised. If it has one, choose it"
-            " with --column diagnosis=TITLE."
-        )
+        cause = f"{name} has no diagnosis column that could be recognised."
+        notes.append(Problem(cause, (_choose_column("diagnosis"),)))
     read = {at for places in sheet.places.values() for at in places}
     columns = enumerate(zip(sheet.header, sheet.columns, strict=True))
     untitled = [
         at + 1 for at, (title, cells) in columns if any(cells) and not title and at not in read
     ]
     if untitled:
-        notes.append(
-            f"Columns of {name} that have no title, and were not read: {abbreviate_list(untitled)}."
-        )
+        listed = abbreviate_list(untitled)
+        notes.append(Problem(f"Columns of {name} that have no title, and were not read: {listed}."))
     return notes
 
 
 def _filled(cell: str) -> str:
-    return "" if cell.casefold() in _BLANKS else " ".join(cell.split())
+    return "" if _code(cell) in _BLANKS else " ".join(cell.split())
 
 
 def _code(cell: str) -> str:
-    return folded(cell.strip()).removesuffix(".0")
+    return unicodedata.normalize("NFKC", cell).strip().casefold().removesuffix(".0")
 
 
 def _key(title: str) -> str:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from napari_skinseg.formats.tables.cells import is_total, number_in
 from napari_skinseg.formats.text import words
 
-FIELDS = ("case", "patient", "diagnosis", "lesion", "date", "split")
+FIELDS = ("case", "patient", "diagnosis", "lesion", "date", "split", "mask")
 
 Cells = Sequence[str]
 
@@ -23,6 +23,9 @@ _TITLES = {
     "date": ["date", "visitdate", "acquisitiondate", "imagedate", "scandate", "examdate",
              "studydate", "capturedate", "dateofvisit", "datetaken", "datum"],
     "split": ["split", "subset", "partition", "datasplit", "datasetsplit"],
+    "mask": ["mask", "maskfile", "maskimage", "lesionmask", "segmentation", "segmentationfile",
+             "segmentationmask", "seg", "groundtruth", "gt", "annotation", "annotationfile",
+             "outline", "labelfile", "labelmap", "labelimage", "label"],
 }  # fmt: skip
 _IDENTIFYING = ["id", "", "name", "number", "no", "nr", "code", "path", "identifier", "s"]
 _ABOUT_A_DIAGNOSIS = {"confirm", "confirmed", "confirmation", "type", "method", "date", "age",
@@ -34,6 +37,9 @@ _DIAGNOSES = re.compile(
 )
 _MARKS = dict.fromkeys(["x", "true", "yes", "y", "✓"], True)
 _MARKS |= dict.fromkeys(["", "false", "no", "n", "-"], False)
+_FILE_NAME = re.compile(
+    r"\w\.(png|tiff?|bmp|jpe?g|gif|npy|mat|nii|gz|nrrd|(geo)?json|roi|zip|xml)$", re.I
+)
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing", "holdout"}
 
 
@@ -149,6 +155,20 @@ def split_columns(header: Cells, columns: Sequence[Cells]) -> list[int]:
         for at, title in enumerate(header)
         if words(title) in (["set"], ["dataset"], ["usage"], ["phase"], ["fold"])
         and {cell.casefold() for cell in columns[at]} & _SPLITS
+    ]
+
+
+def mask_columns(header: Cells, columns: Sequence[Cells]) -> list[int]:
+    """The columns that name mask files.
+
+    Under a title such as `label` or `ground truth` there may as well be diagnoses or remarks, so
+    the cells must end as files do. Under `mask`, they only must not be ticks.
+    """
+    return [
+        at
+        for at in titled("mask", header)
+        if any(map(_FILE_NAME.search, columns[at]))
+        or ("mask" in words(header[at]) and any(mark_in(cell) is None for cell in columns[at]))
     ]
 
 

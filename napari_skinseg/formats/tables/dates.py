@@ -2,13 +2,16 @@
 
 import datetime
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Literal
 
 DateOrder = Literal["day-first", "month-first"]
 
 _TIME = re.compile(r"[ T,]+\d{1,2}:\d\d.*")
+_EXCEL_EPOCH = datetime.date(1899, 12, 30)
+_SERIAL = re.compile(r"([2-5]\d{4})([.,]\d+)?")  # From 1954 to 2064; a fraction is the time.
 _CLEAR = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 _ORDERS: dict[DateOrder, tuple[str, ...]] = {
     "day-first": ("%d %m %Y", "%d %m %y"),
@@ -35,7 +38,17 @@ def read_dates(
     return dates, [text for text, found in options.items() if len(found) > 1]
 
 
+def read_serial_dates(cells: Collection[str]) -> dict[str, datetime.date]:
+    """The date of each cell that counts days, as Excel's do when they have lost their format."""
+    # Beside 150124, 30124 is 030124 without its zero.
+    if any(re.fullmatch(r"\d{6}", cell) for cell in cells):
+        return {}
+    serials = filter(None, map(_SERIAL.fullmatch, cells))
+    return {each[0]: _EXCEL_EPOCH + datetime.timedelta(int(each[1])) for each in serials}
+
+
 def _parse(text: str, layouts: Iterable[str]) -> datetime.date | None:
+    text = unicodedata.normalize("NFKC", text)
     day = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", _TIME.sub("", text))
     parts = " ".join(re.findall(r"\d+|[^\W\d]{3,}", day))
     for layout in layouts:
