@@ -28,6 +28,7 @@ from .spectra.band_choice import choose_bands as choose_bands
 from .spectra.comparison import compare_bands as compare_bands
 from .spectra.groups import study_spectra as study_spectra
 from .spectra.spectra_table import classify_spectra as classify_spectra
+from .study.agreement import make_consensus as make_consensus
 from .study.annotators import rename_annotator as rename_annotator
 from .study.folder import Study as Study
 from .study.intake import add as add
@@ -41,7 +42,6 @@ from .study.merging import merge as merge
 from .study.packs import pack as pack
 from .study.preparing import noisy_ranges as noisy_ranges
 from .study.preparing import set_preparation as set_preparation
-from .study.raters import make_consensus as make_consensus
 from .study.regions import add_region as add_region
 from .study.regions import remove_region as remove_region
 from .study.relinking import relink as relink

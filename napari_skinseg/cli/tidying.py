@@ -124,7 +124,7 @@ def configure(
 
 def consensus(study: p.StudyFolder, cases: _Cases) -> None:
     """Draft the majority's mask of cases, for a person to settle and approve in the window."""
-    from napari_skinseg.study.raters import make_consensus
+    from napari_skinseg.study.agreement import make_consensus
 
     opened = Study(study)
     problems = []

@@ -11,7 +11,7 @@ from napari_skinseg.reporting.scores import METRICS, decimals, main_metrics
 from napari_skinseg.reporting.sources import Sources
 from napari_skinseg.reporting.table import Cell, Number, Table
 from napari_skinseg.scoring.intervals import DIFFERENCE, mean_interval
-from napari_skinseg.study import raters
+from napari_skinseg.study import agreement
 from napari_skinseg.study.annotations import load_annotation, read_version
 from napari_skinseg.study.records import CONSENSUS
 
@@ -32,7 +32,7 @@ def annotators_table(sources: Sources) -> Table:
             continue
         # With the tolerance that scored the models.
         pixel_mm = facts.pixel_mm if results[case].tolerance_mm else None
-        for pair in raters.agreements(masks, pixel_mm):
+        for pair in agreement.agreements(masks, pixel_mm):
             distance = pair.scores["hausdorff95"] * (facts.pixel_mm or np.nan)
             scores = pair.scores | {"hausdorff95_mm": distance}
             by_assistance[pair.assisted][case].append([scores[name] for name in metrics])
@@ -54,7 +54,7 @@ def _readings(sources: Sources, case: str) -> dict[str, Annotation]:
         return {}
     author = study.person(sources.facts[case].annotator)
     scored = {author: sources.masks[case]} if case in sources.masks else {}
-    readers = raters.readers_among(study, statuses | dict.fromkeys(scored, "approved"))
+    readers = agreement.independent_annotators(study, statuses | dict.fromkeys(scored, "approved"))
     masks = {
         each: read_version(scored[each]) if each in scored else load_annotation(study, case, each)
         for each in readers

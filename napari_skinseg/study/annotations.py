@@ -19,8 +19,8 @@ from napari_skinseg.formats.model_cards import now
 from napari_skinseg.imaging.classes import IGNORE, UNLABELLED
 from napari_skinseg.storage import atomically, writing
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.format_1.masks import upgraded_mask
 from napari_skinseg.study.mask_files import MaskVersion
+from napari_skinseg.study.old_formats.masks import upgraded_mask
 from napari_skinseg.study.records import Case
 
 _DRAFTS_KEPT = 8

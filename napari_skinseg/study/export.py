@@ -28,7 +28,7 @@ from napari_skinseg.scoring.risk import usual_spellings
 from napari_skinseg.study import disclosure
 from napari_skinseg.study.cubes import input_files, open_case
 from napari_skinseg.study.duplicates import linked_manifest
-from napari_skinseg.study.export_sources import Drawn, MaskSource
+from napari_skinseg.study.export_sources import AnnotatorMasks, MaskSource
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.lesions import lesions_in, measure_case
 from napari_skinseg.study.maps import MAP_COLUMNS, map_means, maps_of
@@ -86,7 +86,7 @@ def export_study(
     with_cube = [case.name for case in included] if cubes else []
     record.guard(out / name for name in _file_names(mask_format, sorted(masked), with_cube))
     if nnunet:
-        approved = [case for case in included if Drawn(study).status(case) == "approved"]
+        approved = [case for case in included if AnnotatorMasks(study).status(case) == "approved"]
         export_nnunet(study, approved, roles_of(manifest), out / _NNUNET, record, on_progress)
     writer = _Writer(study, out, source, mask_format, record, anonymous)
     problems = []

@@ -22,14 +22,14 @@ Predict = Callable[[int, str], object]
 
 
 @dataclass(frozen=True)
-class Drawn:
+class AnnotatorMasks:
     """One annotator's approved masks, or with no annotator the truth."""
 
     study: Study
     annotator: str | None = None
 
     @classmethod
-    def by(cls, study: Study, name: str | None) -> Drawn:
+    def by(cls, study: Study, name: str | None) -> AnnotatorMasks:
         annotator = study.annotator_named(name) if name else None
         if name and annotator is None:
             people = ", ".join(each.name for each in study.people)
@@ -58,7 +58,7 @@ class Drawn:
         return Mask(np.asarray(drawn.labels), drawn.lesion_only, self.classes, notes), drawn.origins
 
 
-class Predicted:
+class ModelMasks:
     """A model's predictions. `model` is a version's number, perhaps after a v, or "current"."""
 
     def __init__(self, study: Study, model: int | str, predict: Predict) -> None:
@@ -89,4 +89,4 @@ class Predicted:
         return Mask(prediction.labels, lesion_only, self.classes, origin_notes(origins)), origins
 
 
-MaskSource = Drawn | Predicted
+MaskSource = AnnotatorMasks | ModelMasks

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 
 from napari_skinseg.errors import IntactFileError, SkinsegError, reading
 from napari_skinseg.storage import atomically, read_json, retry_if_locked
-from napari_skinseg.study.format_1.manifests import upgraded_manifest
 from napari_skinseg.study.mask_files import annotators_in
+from napari_skinseg.study.old_formats.manifests import upgraded_manifest
 from napari_skinseg.study.records import FORMAT, Case, Manifest
 
 MANIFEST = "study.json"

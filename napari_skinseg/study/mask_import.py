@@ -21,8 +21,8 @@ from napari_skinseg.study.annotations import (
     save_annotation,
 )
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.format_1.masks import origins_named
 from napari_skinseg.study.mask_files import MaskVersion
+from napari_skinseg.study.old_formats.masks import origins_named
 from napari_skinseg.study.plans import Intake, PlannedMask
 from napari_skinseg.study.records import Case
 

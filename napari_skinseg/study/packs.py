@@ -83,8 +83,8 @@ def pack(
         raise SkinsegError(f"{out} exists already. Choose a new folder for the pack.")
     if blind and not annotator:
         raise SkinsegError("A blind pack opens as one person. Give the annotator's name.")
-    reader = study.annotator_named(annotator) if annotator else None
-    if reader == CONSENSUS:
+    invited = study.annotator_named(annotator) if annotator else None
+    if invited == CONSENSUS:
         raise SkinsegError("A pack opens as a person. Give the annotator's name.")
     manifest = linked_manifest(study, watch)
     people = _people(study, identified)
@@ -93,9 +93,9 @@ def pack(
         packed = Study.create(scratch, "pack")
         _copy_manifest(manifest, packed, copies, people, identified)
         if annotator:
-            reader = people[reader].id if reader else packed.add_annotator(annotator)
+            invited = people[invited].id if invited else packed.add_annotator(annotator)
             with packed.editing() as changed:
-                changed.default_annotator = reader
+                changed.default_annotator = invited
                 changed.default_blind = blind
         for case_id, copy in counting(list(copies.items()), "Packing", watch):
             _pack_case(study, study.case(case_id), packed, copy, people, identified)

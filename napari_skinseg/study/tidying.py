@@ -182,7 +182,7 @@ def _parsed(study: Study, fields: Mapping[str, Any]) -> tuple[dict[str, Any], di
         elif field == "date":
             changes["date"] = _date(value)
         elif field == "assigned":
-            changes["assigned"] = _readers(study, value or [])
+            changes["assigned"] = _assignees(study, value or [])
         elif field == "pixel_mm" and isinstance(value, str):
             changes[field] = value.replace(",", ".")
         elif field in (*FIELDS, "excluded"):
@@ -230,7 +230,7 @@ def _date(value: object) -> datetime.date | None:
     raise SkinsegError(f"Write the date '{value}' as year-month-day, like 2026-03-31.")
 
 
-def _readers(study: Study, names: str | Iterable[str]) -> list[str]:
+def _assignees(study: Study, names: str | Iterable[str]) -> list[str]:
     if isinstance(names, str):
         names = names.split(",")
     listed = [name for name in names if name.strip()]

@@ -7,7 +7,7 @@ from pathlib import Path
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.study.export import MaskFormat, export_study
-from napari_skinseg.study.export_sources import Drawn, MaskSource, Predicted
+from napari_skinseg.study.export_sources import AnnotatorMasks, MaskSource, ModelMasks
 from napari_skinseg.study.folder import StudyLike, as_study
 
 
@@ -58,11 +58,11 @@ def export(
     []
     """
     study = as_study(study)
-    source: MaskSource = Drawn.by(study, annotator)
+    source: MaskSource = AnnotatorMasks.by(study, annotator)
     if model is not None:
         if annotator:
             raise SkinsegError("An export holds one set of masks. Choose an annotator or a model.")
         from napari_skinseg.training.prediction import predict_case  # This loads torch.
 
-        source = Predicted(study, model, partial(predict_case, study))
+        source = ModelMasks(study, model, partial(predict_case, study))
     return export_study(study, Path(out), source, mask_format, cubes, nnunet, watch, anonymous)

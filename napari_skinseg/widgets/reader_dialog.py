@@ -4,7 +4,7 @@ from qtpy.QtWidgets import QCheckBox, QComboBox, QPushButton
 
 from napari_skinseg.widgets.controls import View, text
 from napari_skinseg.widgets.fitted_text import FittedText
-from napari_skinseg.workbench import readers
+from napari_skinseg.workbench import identity
 
 
 def ask_who(view: View) -> None:
@@ -14,10 +14,10 @@ def ask_who(view: View) -> None:
     name.setObjectName("name")
     name.setEditable(True)
     name.setCompleter(None)
-    name.addItems(readers.known_names(study))
+    name.addItems(identity.known_names(study))
     name.lineEdit().setPlaceholderText("Your name")
-    as_lead = session.just_made or readers.lead_is_free(study)
-    name.setCurrentText(readers.likely_name(study, session.reader, as_lead))
+    as_lead = session.just_made or identity.lead_is_free(study)
+    name.setCurrentText(identity.likely_name(study, session.reader, as_lead))
     name.lineEdit().selectAll()
     lead = QCheckBox("I lead this study: my outlines are the ones that count")
     lead.setChecked(as_lead)
@@ -28,12 +28,12 @@ def ask_who(view: View) -> None:
         blind.setChecked(
             blind.isChecked()
             if study.annotator_named(name.currentText()) is None
-            else readers.works_blind(study, name.currentText())
+            else identity.works_blind(study, name.currentText())
         )
         describe()
 
     def describe() -> None:
-        role.setText(readers.role_of(study, name.currentText(), lead.isChecked()))
+        role.setText(identity.role_of(study, name.currentText(), lead.isChecked()))
 
     name.currentTextChanged.connect(follow_name)
     lead.toggled.connect(describe)
@@ -41,7 +41,7 @@ def ask_who(view: View) -> None:
     blind.clicked.connect(lambda on: lead.setChecked(lead.isChecked() and not on))
     follow_name()
     parts = [text("Who is labelling?"), name, blind]
-    if readers.lead_is_unnamed(study):
+    if identity.lead_is_unnamed(study):
         parts.append(lead)
     start = {
         "Start": lambda: session.work_as(name.currentText(), blind.isChecked(), lead.isChecked())

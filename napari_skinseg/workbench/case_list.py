@@ -12,12 +12,12 @@ from typing import Any
 from psygnal import Signal
 
 from napari_skinseg.formats.text import natural_order
-from napari_skinseg.study import raters
+from napari_skinseg.study import agreement
 from napari_skinseg.study.folder import Study
 from napari_skinseg.workbench import case_rows
 from napari_skinseg.workbench.background import Tasks
 from napari_skinseg.workbench.case_rows import ALL_CASES, REMOVED, CaseRow, Field
-from napari_skinseg.workbench.readers import Reader
+from napari_skinseg.workbench.identity import Identity
 
 # An optional minus, an optional field and colon, and a word or a quoted phrase.
 _TERM = re.compile(r'(-?)(?:(\w+):)?(?:"([^"]*)"?|(\S+))')
@@ -46,7 +46,7 @@ class CaseList:
     def __init__(self, study: Study, tasks: Tasks) -> None:
         self._study = study
         self._tasks = tasks
-        self._reader: Reader | None = None
+        self._reader: Identity | None = None
         self._model: str | None = None
         self._columns: list[str] = []
         self._words: dict[str, str] = {}
@@ -68,7 +68,7 @@ class CaseList:
         sighted = self._reader is not None and not self._reader.blind
         return case_rows.FILTERS if sighted else case_rows.OPEN_FILTERS
 
-    def reload(self, reader: Reader | None, model: str | None) -> None:
+    def reload(self, reader: Identity | None, model: str | None) -> None:
         """Read every case's masks and verdicts again, in the background."""
         if reader != self._reader:
             self.rows = {}
@@ -186,7 +186,7 @@ class CaseList:
             self.changed.emit(next(iter(lowest)))
 
 
-def _fields(reader: Reader | None, columns: list[str]) -> dict[str, Field]:
+def _fields(reader: Identity | None, columns: list[str]) -> dict[str, Field]:
     if reader is None or reader.blind:
         return case_rows.OPEN_FIELDS
     own = {
@@ -213,7 +213,7 @@ def _searchable(row: CaseRow, fields: dict[str, Field]) -> str:
 
 
 def _read_rows(
-    study: Study, reader: Reader, model: str | None
+    study: Study, reader: Identity, model: str | None
 ) -> tuple[dict[str, CaseRow], dict[str, str], list[str]]:
     """The rows, their text for searching, and the case table's columns."""
     manifest = study.manifest
@@ -233,11 +233,11 @@ def _lowest_agreements(
     """Each case's lowest Dice between two readers. `known` caches it by the masks' files."""
     lowest = {}
     for case_id in case_ids:
-        readers = raters.readers_among(study, study.statuses(case_id))
+        readers = agreement.independent_annotators(study, study.statuses(case_id))
         key = tuple(study.mask_versions(case_id, each)[-1].path for each in readers)
         if len(key) > 1 and not tasks.closed:
             if key not in known:
-                pairs = raters.agreements(raters.approved_masks(study, case_id))
+                pairs = agreement.agreements(agreement.approved_masks(study, case_id))
                 known[key] = min(each.scores["dice"] for each in pairs)
             lowest[case_id] = known[key]
     return lowest

@@ -15,7 +15,7 @@ from napari_skinseg.editing.document import Document
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.errors import NotReadyError, SkinsegError, UnseenError, describe
 from napari_skinseg.imaging.classes import LESION
-from napari_skinseg.study.raters import Agreement
+from napari_skinseg.study.agreement import Agreement
 from napari_skinseg.workbench import suggestions
 from napari_skinseg.workbench.background import Background, Tasks
 from napari_skinseg.workbench.cube_session import CubeSession

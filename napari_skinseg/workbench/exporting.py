@@ -8,7 +8,7 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.progress import ProgressCallback
 from napari_skinseg.jobs.predictor import Predictor
 from napari_skinseg.study.export import MaskFormat, export_study
-from napari_skinseg.study.export_sources import Drawn, Predicted
+from napari_skinseg.study.export_sources import AnnotatorMasks, ModelMasks
 from napari_skinseg.study.folder import Study
 
 
@@ -32,5 +32,9 @@ def export_masks(
             raise SkinsegError(problem)
 
     with closing(predictor):
-        source = Predicted(study, whose, predict) if isinstance(whose, int) else Drawn(study, whose)
+        source = (
+            ModelMasks(study, whose, predict)
+            if isinstance(whose, int)
+            else AnnotatorMasks(study, whose)
+        )
         return export_study(study, out, source, mask_format, cubes, nnunet, on_progress, anonymous)

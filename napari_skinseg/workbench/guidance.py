@@ -8,8 +8,8 @@ from napari_skinseg.study.records import CONSENSUS, Recording
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.case_rows import tallied
 from napari_skinseg.workbench.case_session import CaseSession
+from napari_skinseg.workbench.identity import shown_name
 from napari_skinseg.workbench.modelling import ModelPrediction
-from napari_skinseg.workbench.readers import shown_name
 from napari_skinseg.workbench.study_session import StudySession
 from napari_skinseg.workbench.tools import CLICK, PAINTING, SPECTRUM, Tools
 

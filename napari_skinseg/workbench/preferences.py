@@ -18,7 +18,7 @@ _FORMAT = 1
 _RECENT_KEPT = 6
 
 
-class Readers(BaseModel):
+class LocalAnnotators(BaseModel):
     """Who last labelled in a study, and who of its annotators works blind, by their ids."""
 
     last: str
@@ -36,7 +36,7 @@ class Preferences(BaseModel):
     lead_name: str = ""
     recent: list[str] = []
     retrains_after_approval: bool = False
-    studies: dict[str, Readers] = {}
+    studies: dict[str, LocalAnnotators] = {}
 
 
 def load_preferences() -> Preferences:
@@ -45,14 +45,14 @@ def load_preferences() -> Preferences:
     return Preferences()
 
 
-def known_readers(study: Study) -> Readers | None:
+def local_annotators(study: Study) -> LocalAnnotators | None:
     """Those who have labelled the study on this computer, else the one that a pack was made for."""
     manifest = study.manifest
-    if readers := load_preferences().studies.get(manifest.id):
-        return readers
+    if annotators := load_preferences().studies.get(manifest.id):
+        return annotators
     if (invited := manifest.default_annotator) is None:
         return None
-    return Readers(last=invited, blind={invited} if manifest.default_blind else set())
+    return LocalAnnotators(last=invited, blind={invited} if manifest.default_blind else set())
 
 
 def recent_studies() -> list[Path]:
@@ -73,13 +73,15 @@ def remember_study(study: Study) -> None:
         preferences.recent = list(recent)[:_RECENT_KEPT]
 
 
-def remember_reader(study: Study, annotator: str, blind: bool) -> None:
+def remember_annotator(study: Study, annotator: str, blind: bool) -> None:
     """Refuses if it cannot be stored, or the study would reopen as the person before."""
     with _editing() as preferences:
-        readers = known_readers(study) or Readers(last=annotator)
-        preferences.studies[study.manifest.id] = readers
-        readers.last = annotator
-        readers.blind = readers.blind | {annotator} if blind else readers.blind - {annotator}
+        annotators = local_annotators(study) or LocalAnnotators(last=annotator)
+        preferences.studies[study.manifest.id] = annotators
+        annotators.last = annotator
+        annotators.blind = (
+            annotators.blind | {annotator} if blind else annotators.blind - {annotator}
+        )
         if (name := study.annotator_name(annotator)) != getpass.getuser():
             preferences.name = name
             if annotator == study.manifest.lead_annotator:

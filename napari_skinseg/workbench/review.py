@@ -5,7 +5,7 @@ from typing import Any
 
 from psygnal import Signal
 
-from napari_skinseg.study import raters
+from napari_skinseg.study import agreement
 from napari_skinseg.study.folder import Study
 from napari_skinseg.workbench.case_list import CaseList
 from napari_skinseg.workbench.case_session import CaseSession
@@ -117,9 +117,9 @@ class Review:
 
 
 def _compare_readers(study: Study, case_id: str) -> dict[str, Any]:
-    masks = raters.approved_masks(study, case_id)
+    masks = agreement.approved_masks(study, case_id)
     named = {study.annotator_name(annotator): mask for annotator, mask in masks.items()}
     return {
         "readers": {name: mask.labels for name, mask in named.items()},
-        "agreements": raters.agreements(named, study.case(case_id).pixel_mm),
+        "agreements": agreement.agreements(named, study.case(case_id).pixel_mm),
     }

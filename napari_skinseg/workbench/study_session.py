@@ -11,7 +11,7 @@ from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.editing.document import Document
 from napari_skinseg.errors import SkinsegError, UnseenError, describe
 from napari_skinseg.jobs.specs import Spec
-from napari_skinseg.study import conflicts, raters, tidying
+from napari_skinseg.study import agreement, conflicts, tidying
 from napari_skinseg.study.cubes import verify_values
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import CONSENSUS, Case
@@ -21,9 +21,9 @@ from napari_skinseg.workbench.case_list import CaseList
 from napari_skinseg.workbench.case_rows import ALL_CASES, DISPUTED
 from napari_skinseg.workbench.case_session import CaseSession, Clock
 from napari_skinseg.workbench.cube_session import CubeSession, Prefetched
+from napari_skinseg.workbench.identity import Identity, choose_identity, remembered_identity
 from napari_skinseg.workbench.modelling import Modelling
 from napari_skinseg.workbench.prefetch import Prefetch, reads_alike
-from napari_skinseg.workbench.readers import Reader, choose_reader, remembered_reader
 from napari_skinseg.workbench.review import Review
 from napari_skinseg.workbench.settings import Settings
 from napari_skinseg.workbench.study_changes import Change, StudyChanges
@@ -50,7 +50,7 @@ class StudySession:
         self, study: Study, settings: Settings, background: Background, clock: Clock
     ) -> None:
         self.study = study
-        self.reader = remembered_reader(study)
+        self.reader = remembered_identity(study)
         self.just_made = False
         self.case: Case | None = None
         self.open: CaseSession | None = None
@@ -84,7 +84,7 @@ class StudySession:
         self.tasks.close()
         self.modelling.close()
 
-    def require_reader(self) -> Reader:
+    def require_reader(self) -> Identity:
         if self.reader is None:
             raise SkinsegError("Say who is labelling first.")
         return self.reader
@@ -99,7 +99,7 @@ class StudySession:
         if name.strip().casefold() == CONSENSUS:
             self.open_consensus()
             return
-        self.reader = choose_reader(self.study, name, blind, as_lead)
+        self.reader = choose_identity(self.study, name, blind, as_lead)
         case = self.case
         self.leave_case()
         self.reload()
@@ -187,7 +187,7 @@ class StudySession:
         self.refuse_if_blind("the consensus, which shows the others' work")
         self.save_now()
         if CONSENSUS not in self.study.annotators(self.case.id):
-            raters.make_consensus(self.study, self.case.id)
+            agreement.make_consensus(self.study, self.case.id)
         self.open_case(self.case.id, CONSENSUS)
 
     def edit_cases(self, ids: list[str], /, **fields: Any) -> None:

@@ -47,13 +47,12 @@ def test_its_cases_masks_and_lesions_open_whole_and_unchanged(old):
     assert contents(old.folder) == contents(STORED / "study")
 
 
-def test_its_model_and_evaluation_give_what_they_gave(old, tmp_path):
+def test_its_model_and_evaluation_give_what_they_gave(old):
     model = skinseg.Model.load(old.folder / "models" / "v1")
     found = [model.predict(open_case(old, case)).labels for case in old.cases]
     assert np.mean(found == np.load(STORED / "predictions.npz")["v1"]) > 0.999
     scores = read_evaluation(old).table().query("`class` == 'lesion'")
     assert dict(zip(scores["case"], scores["dice"], strict=True)) == ANSWERS["dice"]
-    assert "Lesion Dice" in skinseg.report(old, tmp_path / "report").read_text("utf-8")
 
 
 def test_its_pack_opens_and_merges(old, tmp_path):

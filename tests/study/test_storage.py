@@ -11,7 +11,7 @@ import napari_skinseg as skinseg
 from napari_skinseg.editing.annotation import Annotation, Origin
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.formats.masks.files import Mask, write_mask
-from napari_skinseg.study import raters, versions
+from napari_skinseg.study import agreement, versions
 from napari_skinseg.study.annotations import (
     load_annotation,
     recover_annotation,
@@ -144,9 +144,9 @@ def test_consensus_becomes_the_truth_and_keeps_the_originals(study):
     for name, labels in discs.items():
         model = None if name == "sample" else "0a1b2c3d"
         save_annotation(study, CASE, name, drawn(labels, model=model))
-    masks = raters.approved_masks(study, CASE)
-    assert [each.assisted for each in raters.agreements(masks)] == [1, 1, 2]
-    assert raters.agreements(masks)[0].scores["dice"] == pytest.approx(
+    masks = agreement.approved_masks(study, CASE)
+    assert [each.assisted for each in agreement.agreements(masks)] == [1, 1, 2]
+    assert agreement.agreements(masks)[0].scores["dice"] == pytest.approx(
         dice(discs["sample"] == 3, discs["second"] == 3)
     )
     assert study.truth_annotator(CASE) == "sample"

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import napari_skinseg as skinseg
 from napari_skinseg.cli import app
-from napari_skinseg.study import raters
+from napari_skinseg.study import agreement
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.patients import roles_of
 from napari_skinseg.training.examples import snapshot, study_examples
@@ -227,7 +227,7 @@ def test_one_person_never_counts_as_two(study):
     (study.folder / "annotations" / CASE / "Thumbs.db").write_bytes(b"x")
     folder = study.mask_folder(CASE, "sample")
     shutil.copytree(folder, folder.with_name("sample (conflicted copy)"))
-    assert list(raters.approved_masks(study, CASE)) == ["sample"]
+    assert list(agreement.approved_masks(study, CASE)) == ["sample"]
     assert study.add_annotator("Jose\u0301") == study.add_annotator("JOS\u00c9")
     with pytest.raises(skinseg.SkinsegError, match="two people"):
         skinseg.make_consensus(study, CASE)

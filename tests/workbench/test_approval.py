@@ -5,7 +5,7 @@ import pytest
 
 import napari_skinseg as skinseg
 from napari_skinseg.study.annotations import load_annotation
-from napari_skinseg.workbench import readers
+from napari_skinseg.workbench import identity
 from tests.making import blob, dice, labels_of, photograph, picture
 from tests.workbench.user import add_model
 
@@ -223,11 +223,11 @@ def test_a_blind_second_reader_reopens_as_themselves_even_after_a_move(
 def test_an_unnamed_leads_masks_are_not_up_for_taking_and_can_be_opened_unchanged(
     photos, new_user, tmp_path
 ):
-    assert readers.lead_is_free(photos)
+    assert identity.lead_is_free(photos)
     skinseg.add(photos, masks=picture(tmp_path / "masks" / "a.png", SPOT))
-    assert not readers.lead_is_free(photos)
+    assert not identity.lead_is_free(photos)
     before = (photos.folder / "study.json").read_bytes()
-    user = new_user(photos, *readers.known_names(photos))
+    user = new_user(photos, *identity.known_names(photos))
     assert (user.session.status("a"), (photos.folder / "study.json").read_bytes()) == (
         "approved",
         before,

@@ -22,7 +22,7 @@ from napari_skinseg.study.records import CONSENSUS, Status
 class Agreement:
     """Lesion metrics between two masks. `assisted` counts those that began as a suggestion.
 
-    Two readers who take the same suggestion agree by design.
+    Two annotators who take the same suggestion agree by design.
     """
 
     annotators: tuple[str, str]
@@ -30,7 +30,7 @@ class Agreement:
     assisted: int
 
 
-def readers_among(study: Study, statuses: Mapping[str, Status]) -> list[str]:
+def independent_annotators(study: Study, statuses: Mapping[str, Status]) -> list[str]:
     """The ids of those with an approved mask. "Eva" and "Eva (merged)" count as one person."""
     people: dict[str, str] = {}
     lead = study.manifest.lead_annotator
@@ -45,8 +45,8 @@ def readers_among(study: Study, statuses: Mapping[str, Status]) -> list[str]:
 
 
 def approved_masks(study: Study, case_id: str) -> dict[str, Annotation]:
-    readers = readers_among(study, study.statuses(case_id))
-    return {each: mask for each in readers if (mask := load_annotation(study, case_id, each))}
+    annotators = independent_annotators(study, study.statuses(case_id))
+    return {each: mask for each in annotators if (mask := load_annotation(study, case_id, each))}
 
 
 def agreements(masks: dict[str, Annotation], pixel_mm: float | None = None) -> list[Agreement]:
@@ -121,7 +121,7 @@ def _majority(masks: Sequence[np.ndarray], classes: Collection[int]) -> np.ndarr
     background = count(BACKGROUND)
     tallies = {NOT_LESION: skin + background + count(NOT_LESION), LESION: count(LESION)}
     for added in sorted(set(classes) - {BACKGROUND, SKIN, LESION}):
-        # "Not lesion" agrees with a class such as ink, unless that reader marked ink elsewhere.
+        # "Not lesion" agrees with a class such as ink, unless that annotator marked ink elsewhere.
         silent = votes[~(votes == added).any((1, 2))]
         marked = count(added)
         tallies[added] = marked + (marked > 0) * np.sum(silent == NOT_LESION, 0, np.uint8)

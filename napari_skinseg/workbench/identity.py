@@ -6,30 +6,36 @@ from dataclasses import dataclass
 from napari_skinseg.study.annotators import rename_annotator
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import CONSENSUS
-from napari_skinseg.workbench.preferences import known_readers, load_preferences, remember_reader
+from napari_skinseg.workbench.preferences import (
+    load_preferences,
+    local_annotators,
+    remember_annotator,
+)
 
 UNNAMED_LEAD = "The lead"
 
 
 @dataclass(frozen=True)
-class Reader:
+class Identity:
+    """The id of the annotator at this window, and whether they work blind."""
+
     annotator: str
     blind: bool = False
 
 
-def remembered_reader(study: Study) -> Reader | None:
+def remembered_identity(study: Study) -> Identity | None:
     """Whoever last labelled here on this computer. None means that the user must be asked."""
     manifest = study.manifest
-    if readers := known_readers(study):
-        return Reader(study.person(readers.last), readers.last in readers.blind)
+    if annotators := local_annotators(study):
+        return Identity(study.person(annotators.last), annotators.last in annotators.blind)
     if manifest.cases and len(study.people) == 1 and all(each.synthetic for each in manifest.cases):
-        return Reader(manifest.lead_annotator)
+        return Identity(manifest.lead_annotator)
     return None
 
 
 def works_blind(study: Study, name: str) -> bool:
-    readers = known_readers(study)
-    return readers is not None and _annotator(study, name) in readers.blind
+    annotators = local_annotators(study)
+    return annotators is not None and _annotator(study, name) in annotators.blind
 
 
 def lead_is_unnamed(study: Study) -> bool:
@@ -60,10 +66,10 @@ def _annotator(study: Study, name: str) -> str | None:
     return study.annotator_named(name)
 
 
-def likely_name(study: Study, reader: Reader | None, as_lead: bool) -> str:
+def likely_name(study: Study, identity: Identity | None, as_lead: bool) -> str:
     """The name to offer. It comes from this computer, or Enter would let anyone edit the truth."""
-    if reader is not None:
-        return shown_name(study, reader.annotator)
+    if identity is not None:
+        return shown_name(study, identity.annotator)
     preferences = load_preferences()
     return preferences.lead_name if as_lead else preferences.name
 
@@ -82,9 +88,9 @@ def role_of(study: Study, name: str, as_lead: bool) -> str:
     )
 
 
-def choose_reader(study: Study, name: str, blind: bool, as_lead: bool) -> Reader:
+def choose_identity(study: Study, name: str, blind: bool, as_lead: bool) -> Identity:
     if as_lead and lead_is_unnamed(study) and _annotator(study, name) is None:
         rename_annotator(study, getpass.getuser(), name)
     annotator = _annotator(study, name) or study.add_annotator(name)
-    remember_reader(study, annotator, blind)
-    return Reader(annotator, blind)
+    remember_annotator(study, annotator, blind)
+    return Identity(annotator, blind)
