@@ -18,6 +18,7 @@ export UV_SYSTEM_CERTS=1
 echo "Installing napari-skinseg. The first time, this takes a few minutes."
 [[ -x $folder/uv/uv ]] || curl --fail --silent --show-error --location https://astral.sh/uv/install.sh | sh
 [[ -x $python ]] || "$folder/uv/uv" venv --seed --managed-python --python 3.14 "$folder/environment"
-"$folder/uv/uv" pip install --python "$python" --compile-bytecode --reinstall-package napari-skinseg ".[pyqt6]"
+"$folder/uv/uv" pip install --python "$python" --compile-bytecode --constraints locks/macos.txt \
+    --reinstall-package napari-skinseg ".[pyqt6]"
 "$python" -P -m napari_skinseg.cli shortcut
 exec "$python" -P -m napari_skinseg.cli gui --welcome

@@ -25,7 +25,7 @@ echo Installing napari-skinseg. The first time, this takes a few minutes.
 if not exist "%FOLDER%\uv\uv.exe" powershell -NoProfile -ExecutionPolicy Bypass -Command "irm https://astral.sh/uv/install.ps1 | iex"
 if not exist "%PYTHON%" uv venv --seed --managed-python --python 3.14 "%FOLDER%\environment"
 if not exist "%PYTHON%" goto failed
-uv pip install --python "%PYTHON%" --compile-bytecode --reinstall-package napari-skinseg ".[pyqt5]"
+uv pip install --python "%PYTHON%" --compile-bytecode --constraints locks\windows.txt --reinstall-package napari-skinseg ".[pyqt5]"
 if errorlevel 1 goto failed
 "%PYTHON%" -P -m napari_skinseg.cli shortcut
 start "" "%FOLDER%\environment\Scripts\pythonw.exe" -P -m napari_skinseg.cli gui --welcome

@@ -89,6 +89,15 @@ def test_every_import_is_declared():
     assert needed == declared - {"cryptography"}  # Dask makes its keys with that.
 
 
+@pytest.mark.parametrize("system", ["linux", "macos", "windows"])
+def test_the_locked_versions_meet_the_requirements(system):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    lines = (ROOT / "locks" / f"{system}.txt").read_text("utf-8").splitlines()
+    locked = dict(line.split("==") for line in lines if not line.startswith("#"))
+    for needed in map(Requirement, project["dependencies"]):
+        assert locked[canonicalize_name(needed.name)] in needed.specifier
+
+
 def test_importing_the_package_loads_nothing_heavy():
     script = "import sys, napari_skinseg; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout

@@ -28,8 +28,11 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [windows-latest, macos-latest]
-    runs-on: ${{ matrix.os }}
+        # The Qt binding and the versions that each system's installer installs.
+        include:
+          - { system: windows, binding: pyqt5 }
+          - { system: macos, binding: pyqt6 }
+    runs-on: ${{ matrix.system }}-latest
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
@@ -38,7 +41,7 @@ jobs:
           python-version-file: .python-version
       - name: OpenGL for a computer without a graphics card
         uses: pyvista/setup-headless-display-action@v4
-      - run: pip install --editable ".[pyqt6,cluster,test]"
+      - run: pip install --constraint locks/${{ matrix.system }}.txt --editable ".[${{ matrix.binding }},cluster,test]"
       - run: pytest
         env:
           SKINSEG_DEVICE: cpu

@@ -5,7 +5,6 @@ import os
 import h5py
 import imagecodecs
 import numpy as np
-import pillow_heif
 import pydicom
 import pytest
 import scipy.io
@@ -15,7 +14,7 @@ from PIL import Image
 import napari_skinseg as skinseg
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.study.cubes import open_case, recalibrate
-from tests.making import WAVELENGTHS, counts, envi, photograph, picture
+from tests.making import ROOT, WAVELENGTHS, counts, envi, photograph, picture
 
 CUBE = counts()
 COLOURS = photograph(shape=(24, 32))[0]
@@ -109,12 +108,6 @@ def dicom(path, **tags):
     return path
 
 
-def heic(path):
-    pillow_heif.from_pillow(Image.fromarray(COLOURS)).save(
-        path, quality=-1, chroma=444, matrix_coefficients=0
-    )
-
-
 PHOTOGRAPHS = {
     "planes.tif": lambda path: tifffile.imwrite(
         path, DEEP.transpose(2, 0, 1), photometric="rgb", planarconfig="separate"
@@ -128,8 +121,6 @@ PHOTOGRAPHS = {
     "tiff.jpg": lambda path: tifffile.imwrite(path, DEEP, photometric="rgb"),
     "a.dcm": dicom,
     "IM0001": dicom,
-    "a.HEIC": heic,
-    "heic.jpg": heic,
 }
 
 
@@ -139,6 +130,16 @@ def test_a_photograph_however_it_is_stored(tmp_path, name):
     plan = skinseg.add(tmp_path / "study", [tmp_path])
     assert [entry.case.recording.scale for entry in plan.entries] == ["photograph"]
     np.testing.assert_allclose(values(tmp_path / name), PLANES, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["a.HEIC", "heic.jpg"])
+def test_a_heic_photograph(tmp_path, name):
+    """The file is lossless, and its bytes count up, colour by colour and pixel by pixel."""
+    (tmp_path / name).write_bytes((ROOT / "tests" / "formats" / "ramp.heic").read_bytes())
+    plan = skinseg.add(tmp_path / "study", [tmp_path])
+    assert [entry.case.recording.scale for entry in plan.entries] == ["photograph"]
+    ramp = np.arange(24 * 32 * 3).reshape(24, 32, 3) % 256
+    np.testing.assert_allclose(values(tmp_path / name), ramp.transpose(2, 0, 1) / 255, atol=1e-5)
 
 
 def test_an_alpha_sample_is_no_band(tmp_path):

@@ -26,9 +26,9 @@ def open_image(path: Path) -> ImageFile.ImageFile:
         try:
             image = Image.open(path, formats=_FORMATS)
         except UnidentifiedImageError:
-            import pillow_heif  # Slow to import, and few photographs are HEIC.
+            import pi_heif  # Slow to import, and few photographs are HEIC.
 
-            pillow_heif.register_heif_opener()
+            pi_heif.register_heif_opener()
             image = Image.open(path, formats=["HEIF"])
     check_size(path, (3, image.height, image.width))
     return image
