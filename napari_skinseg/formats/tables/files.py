@@ -5,11 +5,13 @@ import datetime
 import io
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.formats.tables.cells import number_in
 from napari_skinseg.formats.text import read_text
 from napari_skinseg.storage import write_text
 
@@ -18,48 +20,51 @@ MAX_ROWS = 1_000_000
 Row = tuple[int, list[str]]
 """A line number and its cells."""
 
+HeaderScore = Callable[[Sequence[list[str]], int], tuple[int, ...]]
+"""Of a table's first rows, how well the one at an index would do as the header. Empty if not."""
+
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods")
 
 _TITLE_ROWS = 50
+_HEAD_ROWS = 200
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _UNCLOSED_QUOTE = re.compile(r'(^|[,;\t|])"[^"]*[\r\n][^"]*\S[^"]*\Z', re.MULTILINE)
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
 def read_table(path: Path, header_score: Callable[[list[str]], int]) -> list[Row]:
+    """As `find_table`, for a header that can be known by its own cells."""
+
+    def score(rows: Sequence[list[str]], at: int) -> tuple[int, ...]:
+        own = header_score(rows[at]) if at < _TITLE_ROWS else 0
+        return (own,) if own > 0 else ()
+
+    return find_table(path, score)
+
+
+def find_table(path: Path, header_score: HeaderScore, spaces: bool = False) -> list[Row]:
     """The header row and the non-empty rows below it, or nothing if no row scores as a header.
 
-    Among sheets, separators and leading rows, the best-scoring header wins.
-    """
-
-    def best_score(rows: Sequence[list[str]]) -> int:
-        return max(map(header_score, rows), default=0)
-
-    best = 0
-    table = []
-    for rows in read_sheets(path, best_score):
-        for at, (_, cells) in enumerate(rows[:_TITLE_ROWS]):
-            if (score := header_score(cells)) > best:
-                best = score
-                table = rows[at:]
-    return table
-
-
-def read_sheets(path: Path, score: Callable[[Sequence[list[str]]], int]) -> list[list[Row]]:
-    """The non-empty rows of each sheet.
-
-    A text file is one sheet, split at the separator under which its first rows `score` best.
+    Among sheets, separators and leading rows, the best-scoring header wins. With `spaces`, those
+    are tried as a separator too.
     """
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise SkinsegError(
             f"{path} is not a kind of table that can be read. Save it as .xlsx or .csv."
         )
+    is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
+    best: tuple[int, ...] = ()
+    table: Iterable[Row] = []
     with reading(path):
-        return _workbook_sheets(path) if is_workbook(path) else [_text_rows(path, score)]
-
-
-def is_workbook(path: Path) -> bool:
-    return path.suffix.lower() in (".xlsx", ".xlsm")
+        for sheet in _workbook_sheets(path) if is_workbook else _splittings(path, spaces):
+            rows = _tidy(sheet, path)
+            head = list(islice(rows, _HEAD_ROWS))
+            cells = [cells for _, cells in head]
+            for at in range(len(head)):
+                if (score := header_score(cells, at)) > best:
+                    best = score
+                    table = chain(head[at:], rows)
+        return list(table)
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
@@ -82,10 +87,10 @@ def _escaped(value: Any) -> Any:
     return value
 
 
-def _tidy(rows: Iterable[tuple[int, Sequence[str]]], path: Path) -> list[Row]:
-    kept: list[Row] = []
+def _tidy(rows: Iterable[Row], path: Path) -> Iterator[Row]:
+    kept = 0
     for line, cells in rows:
-        if len(kept) > MAX_ROWS:
+        if kept > MAX_ROWS:
             raise SkinsegError(f"{path} has more than {MAX_ROWS:,} rows, which is the limit.")
         cells = [cell.translate(_INVISIBLE).strip() for cell in cells]
         cells = [
@@ -93,34 +98,40 @@ def _tidy(rows: Iterable[tuple[int, Sequence[str]]], path: Path) -> list[Row]:
             for cell in cells
         ]
         if any(cells):
-            kept.append((line, cells))
-    return kept
+            kept += 1
+            yield line, cells
 
 
-def _text_rows(path: Path, score: Callable[[Sequence[list[str]]], int]) -> list[Row]:
+def _splittings(path: Path, spaces: bool) -> Iterator[Iterable[Row]]:
+    """The rows of a text file under each separator."""
     text = read_text(path)
     # The csv module would silently take the rest of the file for one cell.
     if text.count('"') % 2 and _UNCLOSED_QUOTE.search(text):
         raise SkinsegError(f"{path} has a quotation mark that is never closed. Remove it.")
-    head = text.splitlines()[: _TITLE_ROWS * 4]
+    lines = io.StringIO(text, newline=None).readlines()
+    for separator in ",;\t|":
+        yield enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), 1)
+    if spaces:
+        yield _split_at_spaces(lines)
 
-    def fit(separator: str) -> int:
-        rows = csv.reader(head, delimiter=separator, skipinitialspace=True)
-        return score([[cell.strip() for cell in cells] for cells in rows])
 
-    lines = io.StringIO(text, newline=None)
-    rows = csv.reader(lines, delimiter=max(",;\t|", key=fit), skipinitialspace=True)
-    return _tidy(enumerate(rows, 1), path)
+def _split_at_spaces(lines: list[str]) -> list[Row]:
+    """Keeps a unit in brackets with its title, and drops sentences above the numbers."""
+    plain = (line.lstrip("#%").strip() for line in lines)
+    rows = [(at, re.split(r"\s+(?![\s(\[])", line)) for at, line in enumerate(plain, 1) if line]
+    widths = {len(cells) for _, cells in rows if number_in(cells[0]) is not None}
+    start = next((at for at, (_, cells) in enumerate(rows) if len(cells) in widths), 0)
+    return rows[start:]
 
 
 def _workbook_sheets(path: Path) -> list[list[Row]]:
     import openpyxl  # Slow to import, and most tables are CSV.
 
     workbook = openpyxl.load_workbook(path, data_only=True)
-    return [_tidy(_filled_rows(path, sheet), path) for sheet in workbook.worksheets]
+    return [_filled_rows(path, sheet) for sheet in workbook.worksheets]
 
 
-def _filled_rows(path: Path, sheet: Any) -> list[tuple[int, list[str]]]:
+def _filled_rows(path: Path, sheet: Any) -> list[Row]:
     # Every public way through a sheet makes each cell up to the last one that has a format.
     texts = {
         place: _cell_text(cell) for place, cell in sheet._cells.items() if cell.value is not None

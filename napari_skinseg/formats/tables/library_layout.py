@@ -7,10 +7,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from napari_skinseg.formats.tables.cells import number_in
-from napari_skinseg.formats.tables.files import Row, is_workbook, read_sheets
-from napari_skinseg.formats.text import read_text
+from napari_skinseg.formats.tables.files import Row, find_table
 
-_HEAD_ROWS = 200
 _WAVELENGTH = re.compile(r"(?<!micro)wave|lambda|λ|^\W*(nm|wl|[uµμ]m)\W*$", re.IGNORECASE)
 _SETTING = re.compile(
     r"range|start|step|resolution|\b(end|min|max|units?)\b(?!\W*[nuµμ]m)", re.IGNORECASE
@@ -20,16 +18,13 @@ _BAND_TITLE = re.compile(r"[a-z]{0,4}[ _]?([\d.,]+)[ _]?(?:nm)?", re.IGNORECASE)
 
 def header_and_rows(path: Path) -> tuple[list[str], list[Row]]:
     """The titles, which are empty if the table has none, and the rows below at the same width."""
-    sheets = read_sheets(path, _number_score)
-    if not is_workbook(path):
-        sheets.append(_split_at_spaces(read_text(path)))
-    rows = max(sheets, key=_sheet_score)
-    numeric = [at for at, (_, cells) in enumerate(rows) if _count_numbers(cells) > 1]
-    if not numeric:
+    rows = find_table(path, _header_score, spaces=True)
+    if not rows:
         return [], []
-    at = _header_place([cells for _, cells in rows[: min(numeric[-1], _HEAD_ROWS)]], numeric[0])
-    header = [] if at is None else [unicodedata.normalize("NFKC", cell) for cell in rows[at][1]]
-    rows = rows[numeric[0] if at is None else at + 1 :]
+    header = []
+    first = rows[0][1]
+    if not _has_numbers([first]) or _names_wavelengths(first) or _count_band_titles(first):
+        header = [unicodedata.normalize("NFKC", cell) for cell in rows.pop(0)[1]]
     width = max(len(header), *(len(cells) for _, cells in rows))
     return _padded(header, width), [(line, _padded(cells, width)) for line, cells in rows]
 
@@ -56,19 +51,24 @@ def quantity_in(cell: str) -> float | None:
     return number_in(cell.removesuffix("nm"))
 
 
-def _header_place(rows: list[list[str]], first_numeric: int) -> int | None:
-    """The fullest row that names or lists the wavelengths, else the fullest above the numbers."""
-    filled = [sum(map(bool, cells)) for cells in rows]
-    candidates = [at for at, count in enumerate(filled) if count > 1]
-    titled = [
-        at
-        for at in candidates
-        if _names_wavelengths(rows[at])
-        # A row of values may be in order by chance, but then its titles lie above it.
-        or _count_band_titles(rows[at]) > max(filled[:at], default=0)
-    ]
-    above = [at for at in candidates if at < first_numeric]
-    return max(titled or above, key=lambda at: filled[at], default=None)
+def _header_score(rows: Sequence[list[str]], at: int) -> tuple[int, ...]:
+    """The fullest row that names or lists the wavelengths is best, then the fullest above the
+    numbers. A table without titles begins at its first numbers."""
+    cells = rows[at]
+    filled = sum(map(bool, cells))
+    if filled < 2 or not _has_numbers(rows[at + 1 :]):
+        return ()
+    bands = _count_band_titles(cells)
+    # A row of values may be in order by chance, but then its titles lie above it.
+    lists_bands = bands > 0 and all(sum(map(bool, above)) < bands for above in rows[:at])
+    is_titled = lists_bands or _names_wavelengths(cells)
+    if not is_titled and _has_numbers(rows[:at]):
+        return ()
+    return is_titled, _number_score(rows), is_titled or not _has_numbers([cells]), filled
+
+
+def _has_numbers(rows: Sequence[list[str]]) -> bool:
+    return any(_count_numbers(cells) > 1 for cells in rows)
 
 
 def _names_wavelengths(cells: list[str]) -> bool:
@@ -82,23 +82,6 @@ def _count_band_titles(cells: list[str]) -> int:
     if not bands or 0 in bands or max(bands.values()) > 100 * min(bands.values()):
         return 0
     return len(bands)
-
-
-def _split_at_spaces(text: str) -> list[Row]:
-    """Keeps a unit in brackets with its title, and drops sentences above the numbers."""
-    lines = (line.lstrip("#%").strip() for line in text.splitlines())
-    rows = [(at, re.split(r"\s+(?![\s(\[])", line)) for at, line in enumerate(lines, 1) if line]
-    widths = {len(cells) for _, cells in rows if number_in(cells[0]) is not None}
-    start = next((at for at, (_, cells) in enumerate(rows) if len(cells) in widths), 0)
-    return rows[start:]
-
-
-def _sheet_score(rows: list[Row]) -> tuple[bool, bool, int]:
-    """Among sheets, one that names its wavelengths beats one with more numbers."""
-    head = [cells for _, cells in rows[:_HEAD_ROWS]]
-    has_columns = any(_count_numbers(cells) > 1 for cells in head)
-    is_titled = any(len(cells) > 1 and _names_wavelengths(cells) for cells in head)
-    return has_columns, is_titled, _number_score(head)
 
 
 def _number_score(rows: Sequence[list[str]]) -> int:
