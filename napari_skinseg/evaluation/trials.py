@@ -1,6 +1,5 @@
 """A search's trials, kept by Optuna in a journal file."""
 
-import json
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ import optuna
 from optuna.distributions import FloatDistribution, IntDistribution
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
-from optuna.trial import TrialState, create_trial
+from optuna.trial import TrialState
 
 from napari_skinseg.errors import reading
 from napari_skinseg.methods.options import Options
@@ -27,8 +26,7 @@ class Trials:
 
     The first trial has the `defaults`, and the settings named in `fixed` keep theirs. Trials are
     drawn in batches, each from the finished batches before it. So a search gives the same trials
-    whether it runs on a cluster, runs here, or is stopped and resumed. A new search goes on from
-    `released`, if version 0.1 stored that file.
+    whether it runs on a cluster, runs here, or is stopped and resumed.
     """
 
     def __init__(
@@ -38,7 +36,6 @@ class Trials:
         fixed: Collection[str],
         search: str,
         seed: int,
-        released: Path | None = None,
     ) -> None:
         self._path = path
         self._search = search
@@ -53,7 +50,12 @@ class Trials:
         }
         self._study = _open(path)
         if not self._study.trials:
-            self._begin(released)
+            first = {
+                name: min(max(self._defaults[name], each.low), each.high)
+                for name, each in self._space.items()
+            }
+            with writing(path):
+                self._study.enqueue_trial(first)
 
     def finished(self) -> list[dict[str, Any]]:
         """Each finished trial's number, settings and Dice."""
@@ -92,32 +94,7 @@ class Trials:
             name: value if isinstance(value, int) else float(f"{value:.3g}")
             for name, value in trial.params.items()
         }
-        return self._defaults | (rounded if trial.number else {}) | trial.user_attrs
-
-    def _begin(self, released: Path | None) -> None:
-        """Start with the defaults, or with the trials that version 0.1 stored as JSON."""
-        with reading(released or self._path):
-            stored = json.loads(released.read_bytes()) if released and released.exists() else {}
-            earlier = [stored[number] for number in sorted(stored, key=int)]
-            trials = [
-                create_trial(
-                    params=self._within_space(trial["settings"]),
-                    distributions=dict(self._space),
-                    value=trial["dice"],
-                    user_attrs=trial["settings"],
-                )
-                for trial in (earlier if "0" in stored else ())
-            ]
-        with writing(self._path):
-            self._study.add_trials(trials)
-            if not trials:
-                self._study.enqueue_trial(self._within_space(self._defaults))
-
-    def _within_space(self, settings: Settings) -> Settings:
-        return {
-            name: min(max(settings[name], each.low), each.high)
-            for name, each in self._space.items()
-        }
+        return self._defaults | (rounded if trial.number else {})
 
 
 def _open(path: Path) -> optuna.Study:

@@ -12,10 +12,8 @@ from typing import Any
 import pandas as pd
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.evaluation.released_trials import released_trials_file
 from napari_skinseg.evaluation.specs import TuningSpec
 from napari_skinseg.evaluation.trials import Settings, Trials
-from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
 from napari_skinseg.methods.contract import Budget, Example, Fit, split_by_patient
 from napari_skinseg.methods.fitting import fit_model
@@ -160,11 +158,7 @@ class _Tuner:
         record_choice(study, self.method.name, free)
         self.preparation = preparation_for(study, self.recipe)
         path = self._trials_file([data_hash(study, masks, examples), list(free)])
-        released = None
-        if self.preparation == Preparation() and not self.defaults.starts_from_starter:
-            asked = spec.model_copy(update={"method": self.method.name, "options": self.fixed})
-            released = released_trials_file(study, asked, masks, examples, list(free))
-        self.trials = Trials(path, self.defaults, self.fixed, spec.search, spec.seed, released)
+        self.trials = Trials(path, self.defaults, self.fixed, spec.search, spec.seed)
         self.resumed = self.done = len(self.trials.finished())
 
     def run(self) -> Tuned:

@@ -1,13 +1,9 @@
-import json
-import shutil
-
 import numpy as np
 import pytest
 
 import napari_skinseg as skinseg
 from napari_skinseg.evaluation.trials import Trials
 from napari_skinseg.methods.registry import find_method
-from tests.making import ROOT
 
 SPEC = skinseg.TuningSpec(method="svm", steps=1, trials=2)
 
@@ -32,20 +28,6 @@ def test_a_search_beats_chance_and_survives_being_killed(tmp_path, search):
     values = best("whole", search)
     assert best("killed", search, kill_at=9) == values
     assert np.median(values[-8:]) > np.median(best("chance", "random")[-8:]) / 2
-
-
-def test_a_search_that_version_0_1_stored_goes_on(tmp_path):
-    """The file's name and its trials are those that version 0.1 gave for this study."""
-    folder = shutil.copytree(ROOT / "tests" / "study" / "format-1" / "study", tmp_path / "study")
-    stored = {
-        "0": {"settings": {"spectra": 3000, "window": 0}, "dice": 0.3299492385786802},
-        "1": {"settings": {"spectra": 2290, "window": 0.304}, "dice": 0.36879432624113473},
-    }
-    (folder / "tuning").mkdir()
-    (folder / "tuning" / "svm-966ee39909dd2ea9.json").write_text(json.dumps(stored))
-    tuned = skinseg.tune(skinseg.Study(folder), SPEC.model_copy(update={"trials": 3}))
-    assert tuned.history[:2] == [{"trial": int(number)} | each for number, each in stored.items()]
-    assert tuned.trials == 3
 
 
 def test_a_fixed_setting_stays_fixed(study):
