@@ -27,12 +27,13 @@ from benchmarks.lifting import lifted
 from benchmarks.real_skin import Photograph, photographs
 from benchmarks.starter import MAX_CLICKS, as_cube
 from napari_skinseg.editing.annotation import Annotation, Origin
+from napari_skinseg.formats.figures import paper_style
 from napari_skinseg.imaging.classes import LESION, NAMES, SKIN
 from napari_skinseg.methods.auto.recipe import AutoOptions
 from napari_skinseg.methods.contract import Fit
 from napari_skinseg.methods.fitting import fit_model, load_libraries
 from napari_skinseg.methods.planning import model_spec
-from napari_skinseg.reporting.plot import panels, paper_style
+from napari_skinseg.reporting.plot import panels
 from napari_skinseg.study.annotations import save_annotation
 from napari_skinseg.training.examples import budget_for
 from tests.methods.training import examples_of

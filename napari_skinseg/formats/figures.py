@@ -3,7 +3,8 @@
 import math
 import textwrap
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -21,9 +22,17 @@ SUFFIXES = (".png", ".svg", ".pdf", ".csv")
 MOST_IN_LEGEND = 24
 SYNTHETIC = "The data are synthetic."
 
-# Text stays editable in a drawing program, and a dollar sign in a name is not mathematics.
-_STYLE: Any = {"svg.fonttype": "none", "pdf.fonttype": 42, "text.parse_math": False, "font.size": 9}
-_DRAWING = threading.Lock()
+_STYLE = {
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.size": 9,
+    "legend.frameon": False,
+    "text.parse_math": False,  # Classes and diagnoses are users' words.
+    # Journals want text that stays text.
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+}
+_DRAWING = threading.RLock()
 _LINES = {"line": "-", "dashed": "--", "points": "o", "joined points": "o-"}
 
 
@@ -81,13 +90,12 @@ class Chart:
         axes.set(xlabel=_capital(self.x_label), ylabel=_capital(self.y_label))
         if self.ticks:
             axes.set_xticks(self.ticks)
-        axes.spines[["top", "right"]].set_visible(False)
         if 1 < len(lines) <= MOST_IN_LEGEND:
             _legend(axes, lines, [each.name for each in self.curves])
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class PictureFigure:
     """A view of a case: uint8 (row, column, 3) colours, or a (row, column) map with a colour bar.
 
     `values` and the RGBA `marks` over it both cover `size` pixels of the cube, at any resolution.
@@ -130,6 +138,7 @@ class Picture:
         if self.marks is not None:
             axes.imshow(self.marks, **place)
         axes.set(title=self.title, xticks=[], yticks=[])
+        axes.spines[:].set_visible(True)
         if self.pixel_mm:
             length = round_length(self.size[1] * self.pixel_mm / 4)
             scale_bar = AnchoredSizeBar(
@@ -158,15 +167,23 @@ def check_suffix(path: Path) -> None:
         raise SkinsegError(f"{path} cannot be written. End its name in {', '.join(SUFFIXES)}.")
 
 
+@contextmanager
+def paper_style() -> Iterator[None]:
+    """Our style in place of the user's own, for drawing and rendering. Matplotlib has one style
+    for all threads, so they take turns."""
+    from matplotlib import style  # Slow to import, and the window seldom needs it.
+
+    with _DRAWING, style.context(_STYLE, after_reset=True):
+        yield
+
+
 def _save_figure(
     path: Path, inches: tuple[float, float], draw: Callable[[Axes], None], caption: str
 ) -> None:
-    # Slow to import, and the window seldom needs it.
-    import matplotlib
     from matplotlib.figure import Figure
 
     check_suffix(path)
-    with _DRAWING, matplotlib.rc_context(_STYLE):
+    with paper_style():
         figure = Figure(inches, layout="constrained")
         draw(figure.subplots())
         if caption:
@@ -177,7 +194,7 @@ def _save_figure(
 
 def _legend(axes: Axes, lines: Sequence[Any], names: Sequence[str]) -> None:
     across = max(1, min(4, 90 // (8 + max(map(len, names)))))
-    axes.figure.legend(lines, names, loc="outside upper center", ncols=across, frameon=False)
+    axes.figure.legend(lines, names, loc="outside upper center", ncols=across)
 
 
 def _capital(words: str) -> str:

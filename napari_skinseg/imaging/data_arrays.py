@@ -1,7 +1,5 @@
 """A cube's values and wavelengths as an xarray, and back."""
 
-from __future__ import annotations
-
 import re
 from typing import TYPE_CHECKING
 

@@ -7,8 +7,9 @@ _MOST = 8
 
 def usable_threads() -> int:
     """The cores that this process may run on, unless OMP_NUM_THREADS states a number."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return within_thread_limit(_stated("OMP_NUM_THREADS") or min(_MOST, cores or 1))
+    return within_thread_limit(
+        _stated("OMP_NUM_THREADS") or min(_MOST, os.process_cpu_count() or 1)
+    )
 
 
 def within_thread_limit(threads: int) -> int:

@@ -11,14 +11,14 @@ from napari_skinseg.evaluation.band_results import BandCurve, Reliance
 from napari_skinseg.evaluation.results import Evaluation
 from napari_skinseg.formats.text import pluralise
 from napari_skinseg.reporting.cohort import Count, Flow
-from napari_skinseg.reporting.plot import Plot, panels
+from napari_skinseg.reporting.plot import ReportFigure, panels
 from napari_skinseg.reporting.sources import Sources
 from napari_skinseg.scoring.intervals import mean_over_patients
 
 _SHADING = "95 % intervals"
 
 
-def flow_plot(flow: Flow, unit: str) -> Plot:
+def flow_plot(flow: Flow, unit: str) -> ReportFigure:
     def words(count: Count) -> str:
         return f"{count.what}\n{pluralise(count.cases, 'case')}, {pluralise(count.patients, unit)}"
 
@@ -50,10 +50,10 @@ def flow_plot(flow: Flow, unit: str) -> Plot:
     data = pd.DataFrame(
         [flow.added, *flow.left_out, *flow.scored], columns=["what", "cases", f"{unit}s"]
     )
-    return Plot("flow", "The flow of cases", "", figure, data)
+    return ReportFigure("flow", "The flow of cases", "", figure, data)
 
 
-def spread_plot(sources: Sources) -> Plot:
+def spread_plot(sources: Sources) -> ReportFigure:
     evaluation = sources.evaluation
     cases = sources.in_order(set(evaluation.cases_with_class()))
     rows = evaluation.compared_rows
@@ -74,10 +74,10 @@ def spread_plot(sources: Sources) -> Plot:
         for case, dice in zip(cases, values, strict=True)
     )
     note = "One dot a case. The line is the median, and the shading the interquartile range."
-    return Plot("dice", "Lesion Dice of each case", note, figure, data)
+    return ReportFigure("dice", "Lesion Dice of each case", note, figure, data)
 
 
-def confusion_plot(evaluation: Evaluation) -> Plot:
+def confusion_plot(evaluation: Evaluation) -> ReportFigure:
     figure, axes = panels(len(evaluation.methods))
     parts = []
     names = evaluation.classes
@@ -99,7 +99,7 @@ def confusion_plot(evaluation: Evaluation) -> Plot:
         f"The share of each true class’s pixels, as a mean over the {evaluation.unit}s. So"
         " the diagonal holds each class’s sensitivity."
     )
-    return Plot("confusion", "Confusion between classes", note, figure, pd.concat(parts))
+    return ReportFigure("confusion", "Confusion between classes", note, figure, pd.concat(parts))
 
 
 def _draw_shares(panel: Axes, shares: pd.DataFrame) -> None:
@@ -112,7 +112,7 @@ def _draw_shares(panel: Axes, shares: pd.DataFrame) -> None:
     panel.invert_yaxis()
 
 
-def learning_plot(evaluation: Evaluation) -> Plot:
+def learning_plot(evaluation: Evaluation) -> ReportFigure:
     rows = [*(row for row in evaluation.rows if row.share < 1), evaluation.rows[0]]
     data = pd.DataFrame([evaluation.estimate(row) for row in rows])
     data = data.rename(columns={"value": "dice"})
@@ -122,10 +122,12 @@ def learning_plot(evaluation: Evaluation) -> Plot:
     panel.plot(units, "dice", "o-", data=data)
     panel.fill_between(units, "low", "high", data=data, alpha=0.2, linewidth=0)
     panel.set(xlabel=f"{units.capitalize()} trained on", ylabel="Lesion Dice")
-    return Plot("learning", "Learning curve", f"The shading shows {_SHADING}.", figure, data)
+    return ReportFigure(
+        "learning", "Learning curve", f"The shading shows {_SHADING}.", figure, data
+    )
 
 
-def band_plot(curve: BandCurve) -> Plot:
+def band_plot(curve: BandCurve) -> ReportFigure:
     data = curve.table()[["name", "bands", "dice", "low", "high"]]
     data = data.astype(dict.fromkeys(["dice", "low", "high"], float))
     few = data.dropna(subset="bands")
@@ -139,10 +141,10 @@ def band_plot(curve: BandCurve) -> Plot:
     panel.set(xlabel="Number of bands", ylabel="Lesion Dice", ylim=(0, 1))
     figure.legend(loc="outside right upper")
     note = f"The bars and the shading show {_SHADING}."
-    return Plot("bands", "Dice against the number of bands", note, figure, data)
+    return ReportFigure("bands", "Dice against the number of bands", note, figure, data)
 
 
-def reliance_plot(reliance: Reliance) -> Plot:
+def reliance_plot(reliance: Reliance) -> ReportFigure:
     data = reliance.table()
     figure, (panel,) = panels(1, 5.5)
     middles = (data["from_nm"] + data["to_nm"]) / 2
@@ -156,4 +158,4 @@ def reliance_plot(reliance: Reliance) -> Plot:
         f" on {pluralise(len(reliance.patients), 'case')} that it did not train on. Horizontal"
         f" bars span the hidden range, and vertical bars show {_SHADING}."
     )
-    return Plot("reliance", "Reliance on each range of wavelengths", note, figure, data)
+    return ReportFigure("reliance", "Reliance on each range of wavelengths", note, figure, data)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from napari_skinseg.formats.export_record import ExportRecord
 from napari_skinseg.formats.tables.files import write_table
-from napari_skinseg.reporting.plot import Plot
+from napari_skinseg.reporting.plot import ReportFigure
 from napari_skinseg.reporting.table import Table
 from napari_skinseg.storage import atomically
 
@@ -20,7 +20,7 @@ def write_report(
     out: Path,
     html: str,
     tables: Sequence[Table],
-    plots: Sequence[Plot],
+    plots: Sequence[ReportFigure],
     results: pd.DataFrame,
     mark: str,
     inputs: Collection[Path],

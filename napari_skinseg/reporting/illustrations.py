@@ -16,7 +16,7 @@ from napari_skinseg.imaging.classes import LESION, class_colour
 from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.progress import ProgressCallback, counting
 from napari_skinseg.imaging.resizing import resize_labels, resize_picture, within
-from napari_skinseg.reporting.plot import Plot, panels
+from napari_skinseg.reporting.plot import ReportFigure, panels
 from napari_skinseg.reporting.sources import Sources
 from napari_skinseg.spectra.curves import sentences, undecided_skin_words
 from napari_skinseg.study.annotations import read_version
@@ -27,7 +27,7 @@ _MOST_SPECTRA = 150
 _PICTURE_PIXELS = 400_000
 
 
-def examples_plot(sources: Sources) -> Plot | None:
+def examples_plot(sources: Sources) -> ReportFigure | None:
     """The outlines of three cases, over their pictures only if the user has chosen that."""
     row = sources.evaluation.rows[0]
     dice = sources.results.scores(sources.main, row)
@@ -50,7 +50,9 @@ def examples_plot(sources: Sources) -> Plot | None:
     note = "The solid green line is the reference, and the dashed yellow one the prediction."
     if not sources.spec.pictures:
         note += " The pictures are withheld."
-    return Plot("examples", f"The best, median and worst case of {row.title}", note, figure, data)
+    return ReportFigure(
+        "examples", f"The best, median and worst case of {row.title}", note, figure, data
+    )
 
 
 def _draw_case(panel: Axes, sources: Sources, key: str, result: CaseResult) -> None:
@@ -79,7 +81,7 @@ def _draw_case(panel: Axes, sources: Sources, key: str, result: CaseResult) -> N
         panel.add_artist(AnchoredSizeBar(*bar, pad=0.3, size_vertical=height / 100))
 
 
-def spectra_plot(sources: Sources, on_progress: ProgressCallback) -> Plot | None:
+def spectra_plot(sources: Sources, on_progress: ProgressCallback) -> ReportFigure | None:
     """Each class's mean spectrum in each patient, from the real bands."""
     study = sources.study
     present = (key for key in sources.masks if key not in sources.removed)
@@ -116,7 +118,7 @@ def spectra_plot(sources: Sources, on_progress: ProgressCallback) -> Plot | None
     note = sentences(note, undecided_skin_words(sum(read.values())))
     if len(read) < len(keys):
         note += f" The cubes of {pluralise(len(keys) - len(read), 'other case')} could not be read."
-    return Plot("spectra", "The spectra of each class", note, figure, pd.concat(parts))
+    return ReportFigure("spectra", "The spectra of each class", note, figure, pd.concat(parts))
 
 
 def _patient_spectra(

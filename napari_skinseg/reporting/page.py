@@ -14,6 +14,7 @@ from napari_skinseg.evaluation.comparisons import against_colour, compare
 from napari_skinseg.evaluation.results import NO_IDS
 from napari_skinseg.evaluation.specs import ReportSpec
 from napari_skinseg.evaluation.stored_evaluations import evaluation_titles
+from napari_skinseg.formats.figures import paper_style
 from napari_skinseg.formats.text import pluralise
 from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
 from napari_skinseg.reporting import cohort, figures, illustrations, scores
@@ -21,7 +22,7 @@ from napari_skinseg.reporting.annotators import annotators_table
 from napari_skinseg.reporting.checklist import checklist_table
 from napari_skinseg.reporting.files import MARK, write_report
 from napari_skinseg.reporting.models import models_table, type_descriptions
-from napari_skinseg.reporting.plot import Plot, paper_style
+from napari_skinseg.reporting.plot import ReportFigure
 from napari_skinseg.reporting.sources import ASSISTED, PREDICTED, Sources
 from napari_skinseg.reporting.table import Table
 from napari_skinseg.reporting.types import type_tables
@@ -32,7 +33,7 @@ from napari_skinseg.study.cubes import input_files
 from napari_skinseg.study.folder import StudyLike, as_study
 from napari_skinseg.study.records import CONSENSUS
 
-Item = Table | Plot
+Item = Table | ReportFigure
 
 
 def report(
@@ -99,7 +100,7 @@ def report(
         )
         tables = [item for item in items if isinstance(item, Table)]
         tables += [checklist, scores.cases_table(sources), scores.lesions_table(sources)]
-        plots = [item for item in items if isinstance(item, Plot)]
+        plots = [item for item in items if isinstance(item, ReportFigure)]
         filled = [table for table in tables if table.rows]
         html = re.sub(r"\n\s*\n", "\n", html)
         return write_report(
@@ -146,7 +147,7 @@ def _sections(sources: Sources, on_progress: ProgressCallback) -> dict[str, list
         ],
     }
     return {
-        name: [item for item in items if isinstance(item, Plot) or (item and item.rows)]
+        name: [item for item in items if isinstance(item, ReportFigure) or (item and item.rows)]
         for name, items in sections.items()
     }
 
@@ -211,5 +212,5 @@ def _template() -> Template:
     return environment.get_template("report.html")
 
 
-def _embedded(plot: Plot) -> str:
+def _embedded(plot: ReportFigure) -> str:
     return "data:image/png;base64," + base64.b64encode(plot.rendered("png", MARK)).decode()

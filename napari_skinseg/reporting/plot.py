@@ -2,28 +2,15 @@
 
 import io
 import math
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import pandas as pd
-from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-_STYLE = {
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "font.size": 9,
-    "legend.frameon": False,
-    "text.parse_math": False,  # Classes and diagnoses are users' words.
-    # Journals want text that stays text.
-    "pdf.fonttype": 42,
-    "svg.fonttype": "none",
-}
-
 
 @dataclass(frozen=True, eq=False)
-class Plot:
+class ReportFigure:
     name: str
     title: str
     note: str
@@ -43,11 +30,6 @@ class Plot:
         )
         self.figure.set_layout_engine("none")  # Laid out once, for every format.
         return stream.getvalue()
-
-
-def paper_style() -> AbstractContextManager[None]:
-    """The report's style, in place of the user's own. Both drawing and rendering need it."""
-    return style.context(_STYLE, after_reset=True)
 
 
 def panels(count: int, width: float = 3.6, height: float = 2.9) -> tuple[Figure, list[Axes]]:

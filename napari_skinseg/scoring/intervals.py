@@ -121,13 +121,14 @@ def share_interval(hits: Sequence[bool], patients: Sequence[str]) -> Estimate:
 
 def paired_p(differences: Sequence[float], patients: Sequence[str]) -> float:
     """The two-sided P value of a t test on each patient's mean difference."""
-    from scipy.special import stdtr  # Slow to import.
+    from scipy.stats import ttest_1samp  # Slow to import.
 
-    if len(set(patients)) < 2:
-        return math.nan
     means = patient_means(differences, patients)
-    error = max(means.std(ddof=1) / math.sqrt(len(means)), 1e-12)
-    return float(2 * stdtr(len(means) - 1, -abs(means.mean()) / error))
+    if len(means) < 2:
+        return math.nan
+    if np.ptp(means) < 1e-12:  # The statistic would divide by zero.
+        return float(abs(means[0]) < 1e-12)
+    return float(ttest_1samp(means, 0).pvalue)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -224,8 +224,7 @@ def _by_patient(
     settings: PlotSettings,
     shared: SharedBands,
 ) -> tuple[_Spectra, _Spectra]:
-    """Each patient's mean spectrum in each group, as `patients` and `equal_size_samples` of"
-    " `GroupSpectra`."""
+    """Each patient's mean spectrum in each group, from all pixels and from equal samples."""
     patient_of = roles_of(study.manifest).patient
     spellings: dict[str, str] = {}
     found: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.figures import SYNTHETIC, Picture
+from napari_skinseg.formats.figures import SYNTHETIC, PictureFigure
 from napari_skinseg.imaging.classes import LESION, SKIN
 from napari_skinseg.imaging.colour import contrast_limits
 from napari_skinseg.imaging.cube import Cube
@@ -98,14 +98,16 @@ def find_map(study: Study, name: str) -> IndexMap:
     return maps[tidy_name(name).casefold()]
 
 
-def map_picture(study: Study, case: Case, chosen: IndexMap) -> Picture:
+def map_picture(study: Study, case: Case, chosen: IndexMap) -> PictureFigure:
     cube = open_case(study, case)
     if reason := obstacle(chosen, cube):
         raise SkinsegError(f"{chosen.name} cannot be made of {case.name}. {reason}")
     values = index_map(cube, chosen.expression)
     bar = MAP_COLOURS, contrast_limits(values), chosen.expression
     caption = SYNTHETIC if case.synthetic else ""
-    return Picture(values, case.size, chosen.name, *bar, pixel_mm=case.pixel_mm, caption=caption)
+    return PictureFigure(
+        values, case.size, chosen.name, *bar, pixel_mm=case.pixel_mm, caption=caption
+    )
 
 
 def map_means(

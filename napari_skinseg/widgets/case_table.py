@@ -7,7 +7,7 @@ from qtpy.QtGui import QColor, QIcon, QPixmap
 
 from napari_skinseg.widgets.controls import as_pixmap, plain_tip
 from napari_skinseg.workbench.bench import Workbench
-from napari_skinseg.workbench.case_rows import CaseRow
+from napari_skinseg.workbench.case_rows import CaseListRow
 
 _Role = Qt.ItemDataRole
 
@@ -70,7 +70,7 @@ class CaseListModel(QAbstractTableModel):
         return None
 
 
-def _warning(row: CaseRow) -> str | None:
+def _warning(row: CaseListRow) -> str | None:
     if not row.counts:
         return None
     return "disputed" if row.disputed else "flagged" if row.case.flag else None

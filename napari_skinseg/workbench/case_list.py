@@ -16,7 +16,7 @@ from napari_skinseg.study import agreement
 from napari_skinseg.study.folder import Study
 from napari_skinseg.workbench import case_rows
 from napari_skinseg.workbench.background import Tasks
-from napari_skinseg.workbench.case_rows import ALL_CASES, REMOVED, CaseRow, Field
+from napari_skinseg.workbench.case_rows import ALL_CASES, REMOVED, CaseListRow, Field
 from napari_skinseg.workbench.identity import Identity
 
 # An optional minus, an optional field and colon, and a word or a quoted phrase.
@@ -54,7 +54,7 @@ class CaseList:
         self._agreements: dict[object, float] = {}
         self._unsorted = False
         self._sort_key = lru_cache(maxsize=200_000)(lambda text: "\0".join(natural_order(text)))
-        self.rows: dict[str, CaseRow] = {}
+        self.rows: dict[str, CaseListRow] = {}
         self.shown = [case.id for case in study.cases]
         self.tally: Counter[str] = Counter()
         self.query = Query()
@@ -137,7 +137,7 @@ class CaseList:
         self.shown = [row.case.id for row in rows]
         self.changed.emit(None)
 
-    def _searched(self, rows: list[CaseRow], search: str) -> list[CaseRow]:
+    def _searched(self, rows: list[CaseListRow], search: str) -> list[CaseListRow]:
         by_title = {
             re.sub(r"[\W_]", "", title.casefold()): field for title, field in self.fields.items()
         }
@@ -151,7 +151,7 @@ class CaseList:
             rows = list(compress(rows, map(not_, found) if minus else found))
         return rows
 
-    def _sorted(self, rows: list[CaseRow], field: Field, descending: bool) -> list[CaseRow]:
+    def _sorted(self, rows: list[CaseListRow], field: Field, descending: bool) -> list[CaseListRow]:
         """Cases with no value come last, either way."""
         values = list(map(field, rows))
         keys = {
@@ -162,7 +162,7 @@ class CaseList:
         known = sorted(keys, key=keys.__getitem__, reverse=descending)
         return [rows[at] for at in known] + [row for at, row in enumerate(rows) if at not in keys]
 
-    def _take_rows(self, found: tuple[dict[str, CaseRow], dict[str, str], list[str]]) -> None:
+    def _take_rows(self, found: tuple[dict[str, CaseListRow], dict[str, str], list[str]]) -> None:
         self.rows, self._words, self._columns = found
         self.tally = Counter(key for row in self.rows.values() for key in _tallied(row))
         # These changed while the rows were being read.
@@ -172,7 +172,7 @@ class CaseList:
         self._compare_readers(self.rows.values())
         self.loaded.emit()
 
-    def _compare_readers(self, rows: Collection[CaseRow]) -> None:
+    def _compare_readers(self, rows: Collection[CaseListRow]) -> None:
         ids = [row.case.id for row in rows if len(row.readings) > 1]
         if ids and self._reader and not self._reader.blind:
             work = partial(_lowest_agreements, self._study, ids, self._agreements, self._tasks)
@@ -195,7 +195,7 @@ def _fields(reader: Identity | None, columns: list[str]) -> dict[str, Field]:
     return case_rows.FIELDS | own
 
 
-def _tallied(row: CaseRow) -> list[str]:
+def _tallied(row: CaseListRow) -> list[str]:
     """The counts that a row adds to: its status, "cases", "disputed", "mine" or "labelled"."""
     if not row.counts:
         return []
@@ -207,14 +207,14 @@ def _tallied(row: CaseRow) -> list[str]:
     return [*keys, "labelled"] if row.readings else keys
 
 
-def _searchable(row: CaseRow, fields: dict[str, Field]) -> str:
+def _searchable(row: CaseListRow, fields: dict[str, Field]) -> str:
     values = (field(row) for field in fields.values())
     return "\n".join(value for value in values if isinstance(value, str)).casefold()
 
 
 def _read_rows(
     study: Study, reader: Identity, model: str | None
-) -> tuple[dict[str, CaseRow], dict[str, str], list[str]]:
+) -> tuple[dict[str, CaseListRow], dict[str, str], list[str]]:
     """The rows, their text for searching, and the case table's columns."""
     manifest = study.manifest
     columns = list(dict.fromkeys(title for case in manifest.cases for title in case.columns))

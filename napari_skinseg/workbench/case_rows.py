@@ -14,7 +14,7 @@ _DISAGREEING_DICE = 0.85
 
 
 @dataclass(frozen=True)
-class CaseRow:
+class CaseListRow:
     """`status` is the reader's own, and `readings` everyone's, by name.
 
     `agreement` is the lowest Dice between two readers. A `stale` row waits for the model.
@@ -46,13 +46,15 @@ class CaseRow:
         return "removed" if self.removed else "excluded" if self.case.excluded else self.status
 
 
-def case_row(study: Study, case: Case, annotator: str, model: str | None, removed: bool) -> CaseRow:
+def case_row(
+    study: Study, case: Case, annotator: str, model: str | None, removed: bool
+) -> CaseListRow:
     """`model` is the current model's token."""
     statuses = study.statuses(case.id)
     assigned = [study.person(each) for each in case.assigned]
     score = predictions.load_score(study, model, case) if model else None
     fresh = score is not None and score.truth == predictions.truth_name(study, case.id)
-    return CaseRow(
+    return CaseListRow(
         case,
         statuses.get(annotator, "unlabelled"),
         {study.annotator_name(each): status for each, status in statuses.items()},
@@ -75,7 +77,7 @@ def tallied(names: Iterable[str | None]) -> str:
     return ", ".join(name if count == 1 else f"{name} ({count})" for name, count in counts)
 
 
-Field = Callable[[CaseRow], Any]
+Field = Callable[[CaseListRow], Any]
 
 # What a blind reader may see.
 OPEN_FIELDS: dict[str, Field] = {

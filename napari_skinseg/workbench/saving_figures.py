@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from napari_skinseg.formats.figures import SYNTHETIC, Picture
+from napari_skinseg.formats.figures import SYNTHETIC, PictureFigure
 from napari_skinseg.study.export import check_figure_name
 from napari_skinseg.workbench.bench import Workbench
 
@@ -23,7 +23,7 @@ def save_figure(bench: Workbench, save: Callable[[Path], object], path: Path) ->
     bench.tasks.enqueue("figure", write, lambda _: bench.say(f"Saved {path}.", result=path))
 
 
-def shown_picture(bench: Workbench) -> Picture:
+def shown_picture(bench: Workbench) -> PictureFigure:
     """The whole picture in the view that is on screen, with what is drawn on it."""
     display = bench.cube_display
     heat = bench.layers.get("heat")
@@ -37,7 +37,7 @@ def shown_picture(bench: Workbench) -> Picture:
     assert display.session is not None
     size = display.session.size
     marks, legend = bench.mask_display.whole_marks(_MARKS_WIDTH * size[1] // max(size) + 2)
-    picture = Picture(values, size, title, marks=marks, legend=legend)
+    picture = PictureFigure(values, size, title, marks=marks, legend=legend)
     if bench.session is not None and (case := bench.session.case) is not None:
         picture = replace(
             picture, pixel_mm=case.pixel_mm, caption=SYNTHETIC if case.synthetic else ""
