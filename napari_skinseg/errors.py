@@ -132,16 +132,21 @@ class SkinsegError(Exception):
 class AmbiguousCubeError(SkinsegError):
     """A file holds several likely cubes; `choices` names them."""
 
-    def __init__(self, message: str, choices: Sequence[str] = ()) -> None:
-        super().__init__(message)
+    def __init__(
+        self, cause: str, choices: Sequence[str] = (), *remedies: Remedy, subject: object = ""
+    ) -> None:
+        code = "several-cubes" if choices else "unclear-band-axis"
+        super().__init__(cause, *remedies, code=code, subject=subject)
         self.choices = list(choices)
 
 
 class AmbiguousMaskError(SkinsegError):
     """A mask's values could mean several things; `values` lists them."""
 
-    def __init__(self, message: str, values: Sequence[str] = ()) -> None:
-        super().__init__(message)
+    def __init__(
+        self, cause: str, values: Sequence[str] = (), *remedies: Remedy, subject: object = ""
+    ) -> None:
+        super().__init__(cause, *remedies, code="unclear-mask-values", subject=subject)
         self.values = list(values)
 
 

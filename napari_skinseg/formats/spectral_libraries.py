@@ -1,21 +1,29 @@
-"""Reference spectra, from a table or an ENVI spectral library."""
+"""Reference spectra, from a table, or an ENVI spectral library or plot file."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.formats.cubes import envi
+from napari_skinseg.formats.cubes.sources import refusal
 from napari_skinseg.formats.cubes.wavelengths import to_nanometres
 from napari_skinseg.formats.tables.library_tables import (
     StoredSpectrum,
     numbered_name,
     read_library_table,
 )
+from napari_skinseg.formats.text import read_text
 
 MOST_SPECTRA = 500
+
+_PLOT_START = b"ENVI ASCII Plot File"
+# A title may end in the style and colour of its line.
+_PLOT_TITLE = re.compile(r"Column +\d+ *: *(.*?)(?:~~\d+)?(?:##[\d,]+)?")
+_PLOT_AXIS = re.compile(r"wave(length|number)|x axis", re.IGNORECASE)
 
 
 class ReferenceSpectrum(BaseModel):
@@ -34,14 +42,19 @@ def read_library(
 ) -> list[ReferenceSpectrum]:
     """Read a file's spectra. `on_note` is told of the rows and columns that were not read."""
     notes = []
-    if header := envi.header_of(path):
-        stored = _envi_library(path, header)
-    else:
-        table = read_library_table(path)
-        stored = table.spectra
-        notes = table.notes(path)
+    with reading(path):
+        if _is_envi_plot(path):
+            stored = _envi_plot(path)
+        elif header := envi.header_of(path):
+            stored = _envi_library(path, header)
+        else:
+            table = read_library_table(path)
+            stored = table.spectra
+            notes = table.notes(path)
     if len(stored) > MOST_SPECTRA:
-        raise SkinsegError(f"{path} has {len(stored):,} spectra, and the limit is {MOST_SPECTRA}.")
+        raise refusal(
+            path, "too-large", f"has {len(stored):,} spectra, and the limit is {MOST_SPECTRA}."
+        )
     spectra = [_in_nanometres(path, each) for each in stored]
     for note in notes:
         on_note(note)
@@ -64,10 +77,42 @@ def _in_nanometres(path: Path, stored: StoredSpectrum) -> ReferenceSpectrum:
     )
 
 
+def _is_envi_plot(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return _PLOT_START in stream.read(64).replace(b"\0", b"")
+
+
+def _envi_plot(path: Path) -> list[StoredSpectrum]:
+    """A `Column` line titles each column of the numbers that follow. The first is the x axis."""
+    lines = [line.strip() for line in read_text(path, 32 << 20).splitlines()[1:] if line.strip()]
+    titles = [match[1].strip() for line in lines if (match := _PLOT_TITLE.fullmatch(line))]
+    rows = [line.split() for line in lines[len(titles) :]]
+    if len(titles) < 2 or {len(row) for row in rows} != {len(titles)}:
+        raise refusal(
+            path,
+            "bad-library",
+            f"titles {len(titles)} columns, but does not have a number for each in every"
+            " row. Save the plot again.",
+        )
+    spectra = []
+    wavelengths = None
+    for at, (title, column) in enumerate(zip(titles, np.array(rows, float).T, strict=True)):
+        if at == 0 or _PLOT_AXIS.match(title):
+            wavelengths = to_nanometres(path, column, len(column), title)
+        elif wavelengths is None:
+            raise _no_wavelengths(path)
+        else:
+            name = title or numbered_name(path, at, len(titles) - 1)
+            spectra.append(StoredSpectrum(name, wavelengths, column))
+    return spectra
+
+
 def _envi_library(path: Path, header_path: Path) -> list[StoredSpectrum]:
     header = envi.Header(header_path)
     if "library" not in header.text("file type").casefold():
-        raise SkinsegError(f"{header_path} is a picture, not an ENVI spectral library (.sli).")
+        raise refusal(
+            header_path, "bad-library", "is a picture, not an ENVI spectral library (.sli)."
+        )
     wavelengths = header.numbers("wavelength")
     if not wavelengths.size:
         raise _no_wavelengths(path)
@@ -86,4 +131,6 @@ def _envi_library(path: Path, header_path: Path) -> list[StoredSpectrum]:
 
 
 def _no_wavelengths(path: Path) -> SkinsegError:
-    return SkinsegError(f"{path} lists no wavelengths, so its spectra cannot be placed.")
+    return refusal(
+        path, "bad-wavelengths", "lists no wavelengths, so its spectra cannot be placed."
+    )

@@ -275,7 +275,7 @@ def test_what_a_file_leaves_open_must_be_stated(tmp_path):
         skinseg.open_cube(tmp_path / "pair.npz")
     check(tmp_path / "pair.npz", wavelengths=None, variable="right")
     np.save(tmp_path / "odd.npy", counts(shape=(120, 96, 128)))
-    with pytest.raises(skinseg.SkinsegError, match="band-axis"):
+    with pytest.raises(skinseg.SkinsegError, match="band_axis"):
         skinseg.open_cube(tmp_path / "odd.npy")
     assert skinseg.open_cube(tmp_path / "odd.npy", band_axis="first").shape == (120, 96, 128)
 

@@ -173,3 +173,21 @@ def test_an_unclear_wavelength_is_refused_by_its_line(tmp_path, text, cause):
     (tmp_path / "a.csv").write_text(text)
     with pytest.raises(SkinsegError, match=cause):
         read_library(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_envi_plot_file(tmp_path, encoding):
+    path = tmp_path / "plot.txt"
+    text = (
+        "ENVI ASCII Plot File [Tue Mar 05 10:00:00 2024]\nColumn 1: X Axis\n"
+        "Column 2: arm.txt:C2~~2##255,0,0\nColumn 3: Mean: mole 2\n"
+        "  0.45  0.1  0.4\n  0.50  NaN  0.5\n  0.55  0.3  0.6\n"
+    )
+    path.write_text(text, encoding)
+    assert [(each.name, each.wavelengths, each.values) for each in read_library(path)] == [
+        ("arm.txt:C2", (450, 550), (0.1, 0.3)),
+        ("Mean: mole 2", (450, 500, 550), (0.4, 0.5, 0.6)),
+    ]
+    path.write_text(text.removesuffix("0.6\n"), encoding)
+    with pytest.raises(SkinsegError, match="every row"):
+        read_library(path)

@@ -11,7 +11,7 @@ import tifffile
 
 from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.formats.cubes import photographs, tiff
-from napari_skinseg.formats.cubes.sources import Unpacked
+from napari_skinseg.formats.cubes.sources import Unpacked, refusal
 from napari_skinseg.formats.cubes.wavelengths import in_names
 from napari_skinseg.formats.listing import names_in
 from napari_skinseg.formats.text import natural_order, words
@@ -33,9 +33,11 @@ def band_files(folder: Path) -> list[Path]:
     long = [run for run in runs.values() if len(run) >= _FEWEST_BANDS]
     grey = [run for run in long if _holds_bands(run)]
     if len(grey) > 1:
-        raise SkinsegError(
-            f"{folder} holds more than one run of bands, such as {grey[0][0].name} and "
-            f"{grey[1][0].name}. Give each cube a folder of its own."
+        raise refusal(
+            folder,
+            "several-runs",
+            f"holds more than one run of bands, such as {grey[0][0].name} and "
+            f"{grey[1][0].name}. Give each cube a folder of its own.",
         )
     return grey[0] if grey else []
 
@@ -55,14 +57,18 @@ def open_band_folder(folder: Path, files: list[Path]) -> Cube:
 def stack_bands(path: Path, files: list[Path]) -> Cube:
     plane = _plane(files[0])
     if plane is None:
-        raise SkinsegError(
-            f"{files[0]} is not one grey image, so it cannot be a band. Export it again."
+        raise refusal(
+            files[0],
+            "not-a-band",
+            "is not one grey image, so it cannot be a band. Export it again.",
         )
     for file in files:
         if _plane(file) != plane:
-            raise SkinsegError(
-                f"{file} differs in size or type from {files[0].name}, so they are not bands of "
-                "one cube. Move it out of the folder."
+            raise refusal(
+                file,
+                "not-a-band",
+                f"differs in size or type from {files[0].name}, so they are not bands of "
+                "one cube. Move it out of the folder.",
             )
     shape, dtype = plane
     bands = Unpacked(path, lambda band: _decode(files[band]))
@@ -74,9 +80,11 @@ def _wavelengths(folder: Path, files: list[Path]) -> np.ndarray | None:
     numbers = np.array([_NUMBER.findall(file.stem) for file in files], float).T
     varying = [column for column in numbers if len(set(column)) > 1]
     if not any(len(set(column)) == len(files) for column in varying):
-        raise SkinsegError(
-            f"The names in {folder} repeat their band numbers, so it holds more than one cube. "
-            "Give each cube a folder of its own."
+        raise refusal(
+            folder,
+            "several-runs",
+            "has names that repeat a band number, so it holds more than one cube. "
+            "Give each cube a folder of its own.",
         )
     named = in_names(folder, [file.stem for file in files])
     if named is not None and len(set(named)) == len(files):
@@ -88,7 +96,11 @@ def _wavelengths(folder: Path, files: list[Path]) -> np.ndarray | None:
     steps = np.diff(index)
     if np.median(steps) == 1 and steps.max() > 1:
         missing = index[:-1][steps > 1][0] + 1
-        raise SkinsegError(f"Band {missing:.0f} is missing from {folder}. Copy the folder again.")
+        raise refusal(
+            folder,
+            "truncated",
+            f"is incomplete. Band {missing:.0f} is missing: copy the folder again.",
+        )
     return None
 
 

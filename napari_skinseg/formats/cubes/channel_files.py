@@ -7,8 +7,9 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
-from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.errors import reading
 from napari_skinseg.formats.cubes.band_folders import stack_bands
+from napari_skinseg.formats.cubes.sources import refusal
 from napari_skinseg.formats.cubes.wavelengths import in_names
 from napari_skinseg.formats.listing import remembered
 from napari_skinseg.imaging.cube import Cube
@@ -48,7 +49,11 @@ def open_channels(files: list[Path]) -> Cube:
     first = files[0]
     names = list(description_in(first.parents[1]).get("channel_names", {}).values())
     if len(names) > len(files):
-        raise SkinsegError(f"Channel {len(files)} of {first} is missing. Copy the folder again.")
+        raise refusal(
+            first,
+            "truncated",
+            f"is incomplete. Channel {len(files)} is missing: copy the folder again.",
+        )
     cube = stack_bands(first, files)
     if [name.lower() for name in names] in (COLOURS, ["r", "g", "b"]):
         dtype = cube.stored(slice(1), slice(1)).dtype

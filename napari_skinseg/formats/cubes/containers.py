@@ -12,9 +12,9 @@ import h5py
 import numpy as np
 import scipy.io
 
-from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.errors import reading
 from napari_skinseg.formats.cubes.cf import ATTRIBUTES, as_text
-from napari_skinseg.formats.cubes.sources import BlockSource, RawFile, Unpacked, check_size
+from napari_skinseg.formats.cubes.sources import BlockSource, RawFile, Unpacked, check_size, refusal
 from napari_skinseg.formats.cubes.variables import Variable, cube_among
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.imaging.cube import Cube
@@ -45,7 +45,9 @@ def variables_in(path: Path) -> list[Variable]:
     ):
         if magic.startswith(start):
             return lister(path)
-    raise SkinsegError(f"{path} is not the kind of file that its name says. Export it again.")
+    raise refusal(
+        path, "wrong-ending", "is not the kind of file that its name says. Export it again."
+    )
 
 
 def _in_memory(path: Path, name: str, shape: Any, dtype: Any, load: Callable[[], Any]) -> Variable:
@@ -78,7 +80,9 @@ def _hdf5(path: Path, matlab: bool) -> list[Variable]:
     def visit(name: str, item: Any) -> None:
         if isinstance(item, h5py.Dataset) and item.shape and item.dtype.kind in "iufb":
             if item.external or item.is_virtual:
-                raise SkinsegError(f"{path} keeps '{name}' in other files. Save it as one file.")
+                raise refusal(
+                    path, "unsupported", f"keeps '{name}' in other files. Save it as one file."
+                )
             variable = _dataset(path, name, item)
             found.append(replace(_reversed(variable), matlab=True) if matlab else variable)
         list_attributes(name, item)

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.formats.cubes.packed_cubes import SUFFIX as PACKED_SUFFIX
-from napari_skinseg.formats.cubes.sources import RawFile
+from napari_skinseg.formats.cubes.sources import RawFile, refusal
 from napari_skinseg.formats.cubes.wavelengths import in_names, to_nanometres
 from napari_skinseg.formats.listing import namesakes
 from napari_skinseg.formats.reading_options import Reading
@@ -42,7 +42,9 @@ class Header:
         lines = [line.strip() for line in read_text(path, 4 << 20).splitlines()]
         lines = [line for line in lines if line and not line.startswith(";")]
         if not lines or not lines[0].upper().startswith("ENVI"):
-            raise SkinsegError(f"{path} is not an ENVI header: its first line is not 'ENVI'.")
+            raise refusal(
+                path, "bad-header", "is not an ENVI header: its first line is not 'ENVI'."
+            )
         self.entries = {
             " ".join(key.lower().replace("_", " ").split()): (listed or plain).strip()
             for key, listed, plain in _ENTRY.findall("\n".join(lines[1:]))
@@ -85,7 +87,11 @@ class Header:
         return values if len(values) else default
 
     def fault(self, cause: str) -> SkinsegError:
-        return SkinsegError(f"{self.path}: {cause}. Correct the header in a text editor.")
+        return SkinsegError(
+            f"{self.path}: {cause}. Correct the header in a text editor.",
+            code="bad-header",
+            subject=self.path,
+        )
 
 
 def header_of(path: Path) -> Path | None:
@@ -151,9 +157,11 @@ def _without_bad_bands(cube: Cube, header: Header) -> Cube:
 def open_counts(path: Path, header: Header) -> Cube:
     """Open a cube with its gains and offsets, but without its reflectance scale."""
     if header.text("wavelength units").upper().startswith("SP"):
-        raise SkinsegError(
-            f"{header.path} holds raw Fabry-Perot mosaics, not a spectral cube: its 'wavelength' "
-            "lists mirror set points. Convert it to radiance or reflectance with fpipy first."
+        raise refusal(
+            header.path,
+            "raw-mosaic",
+            "holds raw Fabry-Perot mosaics, not a spectral cube: its 'wavelength' "
+            "lists mirror set points. Convert it to radiance or reflectance with fpipy first.",
         )
     data = _data_file(header) if path == header.path else path
     sizes = {"b": header.count("bands"), "r": header.count("lines"), "c": header.count("samples")}
@@ -243,9 +251,13 @@ def _dtype(header: Header) -> np.dtype:
     if order > 1:
         raise header.fault("'byte order' must be 0 or 1")
     if header.count("file compression", 0):
-        raise SkinsegError(f"{header.path} describes a compressed file. Save it uncompressed.")
+        raise refusal(
+            header.path, "unsupported", "describes a compressed file. Save it uncompressed."
+        )
     if any(header.numbers(f"{kind} frame offsets").any() for kind in ("major", "minor")):
-        raise SkinsegError(f"{header.path} uses frame offsets. Save it as a plain ENVI file.")
+        raise refusal(
+            header.path, "unsupported", "uses frame offsets. Save it as a plain ENVI file."
+        )
     return np.dtype(_TYPES[code]).newbyteorder(">" if order else "<")
 
 
@@ -285,14 +297,18 @@ def _data_file(header: Header) -> Path:
     exact = [file for file in files if file.name.casefold() == header.path.stem.casefold()]
     files = exact or usual or files
     if not files:
-        raise SkinsegError(
-            f"The data file of {header.path} is missing. Put it (.raw, .img, .dat or the like) "
-            "beside the header, under the same name."
+        raise refusal(
+            header.path,
+            "no-data-file",
+            "is missing its data file. Put it (.raw, .img, .dat or the like) "
+            "beside the header, under the same name.",
         )
     if len(files) > 1:
-        raise SkinsegError(
-            f"{header.path} could describe {' or '.join(file.name for file in files)}. "
-            "Open the data file itself."
+        raise refusal(
+            header.path,
+            "several-data-files",
+            f"could describe {' or '.join(file.name for file in files)}. "
+            "Open the data file itself.",
         )
     return files[0]
 

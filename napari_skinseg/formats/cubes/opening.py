@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.errors import Remedy, SkinsegError, reading
 from napari_skinseg.formats.cubes import envi, photographs
 from napari_skinseg.formats.cubes.band_folders import band_files, open_band_folder
 from napari_skinseg.formats.cubes.readers import is_cube_file, open_file
 from napari_skinseg.formats.cubes.references import is_reference, references_beside, stem_of
+from napari_skinseg.formats.cubes.sources import refusal
 from napari_skinseg.formats.cubes.wavelengths import listed_in, to_nanometres
 from napari_skinseg.formats.listing import cached_listings, names_in, namesakes
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
@@ -89,7 +90,9 @@ def _open_folder(folder: Path, options: Reading) -> Cube:
     found = found or _cubes_in(folder)
     if len(found) != 1:
         held = f"{len(found)} cubes" if found else "no cube"
-        raise SkinsegError(f"{folder} holds {held}. Open one file, or add the folder to a study.")
+        raise refusal(
+            folder, "not-one-cube", f"holds {held}. Open one file, or add the folder to a study."
+        )
     return _open_stored(found[0], options)
 
 
@@ -156,7 +159,12 @@ def _calibrate(cube: Cube, options: Reading) -> Cube:
     white = options.white_region or references.get("white")
     if white is None:
         if options.dark:
-            raise SkinsegError(f"{cube.path} has a dark reference but no white. Choose --white.")
+            raise refusal(
+                cube.path,
+                "no-white",
+                "has a dark reference but no white.",
+                Remedy("Choose the white reference", "white", "FILE"),
+            )
         if references:
             return _with_remark(cube, "its dark reference was not used, as it has no white one")
         return cube

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_skinseg.errors import SkinsegError, reading, refuse_newer
+from napari_skinseg.errors import reading, refuse_newer
 from napari_skinseg.formats.cubes.sources import (
     MAX_DECODED_BYTES,
     BlockSource,
     Unpacked,
     check_size,
+    refusal,
 )
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest
@@ -41,7 +42,9 @@ def write_packed_cube(path: Path, digest: Digest) -> None:
 def open_packed_cube(path: Path) -> Cube:
     with reading(path), np.load(path) as stored:
         if sum(member.file_size for member in stored.zip.infolist()) > MAX_DECODED_BYTES:
-            raise SkinsegError(f"{path} is too large to be a packed cube. Pack the study again.")
+            raise refusal(
+                path, "too-large", "is too large to be a packed cube. Pack the study again."
+            )
         refuse_newer(path, int(stored["format"]), FORMAT)
         basis = stored["basis"].astype(np.float32)
         mean = stored["mean"].astype(np.float32)

@@ -17,6 +17,7 @@ from napari_skinseg.imaging.cube import Cube
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".gif", ".heic", ".heif")
 HEIF_SIGNATURE = rb"....ftyp(?:he[iv][cxms]|m[is]f1)"
+_FLIPS = [(), (1,), (0, 1), (0,)]
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "TIFF")
 
 
@@ -44,12 +45,29 @@ def decode_deep(path: Path) -> np.ndarray:
     return cv2.imdecode(np.fromfile(path, np.uint8), flags)[..., ::-1]
 
 
+def orientation_of(image: ImageFile.ImageFile) -> int:
+    """EXIF's number, from 1 to 8, for how the stored pixels are turned to show them."""
+    # Asking a PNG for its EXIF data decodes it, so ask only if it has any.
+    tagged = image.format != "PNG" or "exif" in image.info
+    stated = image.getexif().get(ExifTags.Base.Orientation, 1) if tagged else 1
+    return int(stated) if stated in range(1, 9) else 1
+
+
+def upright_size(image: ImageFile.ImageFile) -> tuple[int, int]:
+    """The rows and columns as it is shown. Pillow has turned a TIFF's size already."""
+    is_sideways = orientation_of(image) > 4 and image.format != "TIFF"
+    return image.size if is_sideways else (image.height, image.width)
+
+
+def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """Stored (row, column, ...) pixels as that orientation shows them."""
+    pixels = pixels.swapaxes(0, 1) if orientation > 4 else pixels
+    return np.flip(pixels, _FLIPS[(orientation - 1) % 4])
+
+
 def open_photograph(path: Path, options: Reading) -> Cube:
     with open_image(path) as image:
-        # Asking a PNG for its EXIF data decodes it, so ask only if it has any.
-        tagged = image.format != "PNG" or "exif" in image.info
-        turned = tagged and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
-        columns, rows = image.size[::-1] if turned and image.format != "TIFF" else image.size
+        size = upright_size(image)
         deep = is_deep(image) and image.format != "HEIF"
         profile = None if options.as_first_release else image.info.get("icc_profile")
 
@@ -60,7 +78,7 @@ def open_photograph(path: Path, options: Reading) -> Cube:
             mode = "CMYK" if profile and image.mode == "CMYK" else "RGB"
             return in_srgb(np.asarray(ImageOps.exif_transpose(image).convert(mode)), profile)
 
-    return photograph(path, (rows, columns), np.dtype("u2" if deep else "u1"), decode)
+    return photograph(path, size, np.dtype("u2" if deep else "u1"), decode)
 
 
 def photograph(

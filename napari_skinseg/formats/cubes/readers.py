@@ -22,6 +22,7 @@ from napari_skinseg.formats.cubes import (
     tiff,
     tivita,
 )
+from napari_skinseg.formats.cubes.sources import refusal
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.imaging.cube import Cube
 
@@ -99,8 +100,10 @@ def _open_added(reader: Reader, path: Path, options: Reading) -> Cube:
     except SkinsegError, OSError, MemoryError:
         raise
     except Exception as error:
-        raise SkinsegError(
-            f"{path} cannot be read by the added reader '{reader.name}'. {describe(error)}"
+        raise refusal(
+            path,
+            "unreadable",
+            f"cannot be read by the added reader '{reader.name}'. {describe(error)}",
         ) from error
 
 
@@ -149,8 +152,12 @@ def open_file(path: Path, options: Reading) -> Cube:
     if tivita.is_tivita(path):
         return tivita.open_tivita(path)
     if suffix in (".cu3", ".cu3s"):
-        raise SkinsegError(f"{path} needs Cubert's own software. Export it as ENVI or TIFF there.")
+        raise refusal(
+            path, "unsupported", "needs Cubert's own software. Export it as ENVI or TIFF there."
+        )
     if suffix in envi.DATA_SUFFIXES:
-        raise SkinsegError(f"The header of {path} is missing. Put its .hdr file beside it.")
+        raise refusal(path, "no-header", "is missing its header. Put its .hdr file beside it.")
     kinds = ", ".join(reader.name for reader in (*READERS, *added_readers()) if reader.name)
-    raise SkinsegError(f"{path} is not a kind of file that can be opened. Use one of: {kinds}.")
+    raise refusal(
+        path, "unsupported", f"is not a kind of file that can be opened. Use one of: {kinds}."
+    )

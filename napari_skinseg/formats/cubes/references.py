@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import Remedy
 from napari_skinseg.formats.cubes import containers, envi, photographs, tiff
 from napari_skinseg.formats.cubes.channel_files import case_and_channel
+from napari_skinseg.formats.cubes.sources import refusal
 from napari_skinseg.formats.listing import names_in, namesakes, remembered
 
 _SIGN = r"[ _-]?(?:ref(?:erence)?|current|frame|tile|cal(?:ibration)?|\d+ ?ms)"
@@ -49,9 +50,12 @@ def references_beside(cube: Path, kinds: set[str]) -> dict[str, tuple[Path, bool
             continue
         paths = [path for path in paths if path.suffix.lower() == cube.suffix.lower()] or paths
         if len(paths) > 1:
-            raise SkinsegError(
-                f"{cube} has several {kind} references beside it: "
-                f"{', '.join(path.name for path in paths)}. Choose with --white and --dark."
+            raise refusal(
+                cube,
+                "several-references",
+                f"has several {kind} references beside it: "
+                f"{', '.join(path.name for path in paths)}.",
+                Remedy("Choose one", kind, "FILE"),
             )
         found[kind] = paths[0], kind in own
     return found

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.errors import Remedy, SkinsegError, reading
 
 MAX_BANDS = 5_000
 MAX_PIXELS = 120_000_000
@@ -19,21 +19,32 @@ MAX_DECODED_BYTES = 4 << 30
 _WASTED_BYTES = 4 << 20
 
 
+def refusal(path: Path, code: str, cause: str, *remedies: Remedy) -> SkinsegError:
+    """`cause` continues a sentence that begins with the file."""
+    return SkinsegError(f"{path} {cause}", *remedies, code=code, subject=path)
+
+
 def check_size(path: Path, shape: Sequence[int], decoded_as: np.dtype | None = None) -> None:
     """Refuse a (band, row, column) shape past the limits, before anything is read."""
     bands, rows, columns = shape
-    claim = f"{path} claims a size of {rows} rows × {columns} columns × {bands} bands"
+    claim = f"claims a size of {rows} rows × {columns} columns × {bands} bands"
     if min(shape) < 1:
-        raise SkinsegError(f"{claim}, which is empty. Check its header, or export it again.")
+        raise refusal(
+            path, "empty", f"{claim}, which is empty. Check its header, or export it again."
+        )
     if bands > MAX_BANDS or rows * columns > MAX_PIXELS:
-        raise SkinsegError(
+        raise refusal(
+            path,
+            "too-large",
             f"{claim}, which is too large: the limits are {MAX_BANDS:,} bands and "
-            f"{MAX_PIXELS:,} pixels. Check its header, or crop it."
+            f"{MAX_PIXELS:,} pixels. Check its header, or crop it.",
         )
     if decoded_as is not None and math.prod(shape) * decoded_as.itemsize > MAX_DECODED_BYTES:
-        raise SkinsegError(
+        raise refusal(
+            path,
+            "too-large",
             f"{claim}. It is compressed, and too large to unpack: the limit is "
-            f"{MAX_DECODED_BYTES >> 30} GB. Save it as ENVI, which is read piece by piece."
+            f"{MAX_DECODED_BYTES >> 30} GB. Save it as ENVI, which is read piece by piece.",
         )
 
 
@@ -90,9 +101,11 @@ class RawFile:
         with reading(self.path):
             length = self.path.stat().st_size
         if length < self.end:
-            raise SkinsegError(
-                f"{self.path} is truncated: it has {length:,} bytes and its header describes "
-                f"{self.end:,}. Copy or record it again."
+            raise refusal(
+                self.path,
+                "truncated",
+                f"is truncated: it has {length:,} bytes and its header describes "
+                f"{self.end:,}. Copy or record it again.",
             )
 
     def fetch(self, window: tuple[slice, ...]) -> np.ndarray:

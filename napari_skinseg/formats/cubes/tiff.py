@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from napari_skinseg.errors import AmbiguousCubeError, SkinsegError
-from napari_skinseg.formats.cubes.photographs import in_srgb, open_photograph, photograph
-from napari_skinseg.formats.cubes.sources import BlockSource, RawFile, Unpacked
+from napari_skinseg.errors import AmbiguousCubeError, Remedy
+from napari_skinseg.formats.cubes.photographs import in_srgb, open_photograph, photograph, upright
+from napari_skinseg.formats.cubes.sources import BlockSource, RawFile, Unpacked, refusal
 from napari_skinseg.formats.cubes.variables import guess_axes
 from napari_skinseg.formats.cubes.wavelengths import in_names, to_nanometres
 from napari_skinseg.formats.reading_options import Reading
@@ -21,7 +21,6 @@ SUFFIXES = (".tif", ".tiff")
 SIGNATURE = rb"II[*+]\0|MM\0[*+]"
 
 _COLOURS = {"MINISBLACK": 1, "RGB": 3, "SEPARATED": 4}
-_FLIPS = [(), (1,), (0, 1), (0,)]
 _UEF_WAVELENGTHS = 65000
 _GDAL_METADATA = 42112
 _GDAL_NO_DATA = 42113
@@ -90,9 +89,7 @@ def _photograph(path: Path, series: Any, number: int) -> Cube:
         if pixels.ndim == 3:
             pixels = np.moveaxis(pixels, axes.find("S"), -1)
             pixels = pixels[..., 0] if colours == 1 else pixels[..., :colours]
-        if orientation > 4:
-            pixels = pixels.swapaxes(0, 1)
-        return in_srgb(np.flip(pixels, _FLIPS[(orientation - 1) % 4]), profile)
+        return in_srgb(upright(pixels, orientation), profile)
 
     size = (columns, rows) if orientation > 4 else (rows, columns)
     return photograph(path, size, series.dtype, decode)
@@ -114,13 +111,15 @@ def _is_rgb(series: Any) -> bool:
 def _choose(path: Path, cubes: list[Any], stated: str | None) -> Any:
     names = [str(number) for number in range(1, len(cubes) + 1)]
     if len(cubes) > 1 and stated not in names:
-        message = f"{path} holds {len(cubes)} cubes. Say which by its number, with --variable."
-        raise AmbiguousCubeError(message, names)
+        remedy = Remedy("Say which, by its number,", "variable", "1")
+        raise AmbiguousCubeError(f"{path} holds {len(cubes)} cubes.", names, remedy, subject=path)
     chosen = cubes[names.index(stated) if stated in names else 0]
     if len(chosen.shape) != 3:
-        raise SkinsegError(
-            f"{path} has the axes {chosen.axes} of sizes {chosen.shape}, where a cube has rows, "
-            "columns and bands. Export one cube a file."
+        raise refusal(
+            path,
+            "not-a-cube",
+            f"has the axes {chosen.axes} of sizes {chosen.shape}, where a cube has rows, "
+            "columns and bands. Export one cube a file.",
         )
     return chosen
 
@@ -150,7 +149,9 @@ def _page_stack(path: Path, file: Any, pages: list[Any]) -> Cube:
 def _pages(path: Path, pages: list[Any]) -> BlockSource:
     last = pages[-1]
     if last is None or last.dataoffsets[-1] + last.databytecounts[-1] > path.stat().st_size:
-        raise SkinsegError(f"{path} is truncated: its last band is incomplete. Copy it again.")
+        raise refusal(
+            path, "truncated", "is truncated: its last band is incomplete. Copy it again."
+        )
     numbers = [page.index for page in pages]
     bands = Unpacked(path, lambda band: tifffile.imread(path, key=numbers[band]))
     return bands.by_band((len(pages), *pages[0].shape), pages[0].dtype)
@@ -181,7 +182,9 @@ def _refuse_truncated(path: Path, file: Any) -> None:
     images = (file.imagej_metadata or {}).get("images", 1) if page.is_contiguous else 0
     short = page.dataoffsets[0] + images * page.nbytes > file.filehandle.size
     if pointer != bytes(file.tiff.offsetsize) or short:
-        raise SkinsegError(f"{path} is truncated: some of its pages are missing. Copy it again.")
+        raise refusal(
+            path, "truncated", "is truncated: some of its pages are missing. Copy it again."
+        )
 
 
 def _wavelengths(path: Path, file: Any, page: Any, bands: int) -> np.ndarray | None:

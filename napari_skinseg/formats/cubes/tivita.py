@@ -4,8 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.cubes.sources import RawFile
+from napari_skinseg.formats.cubes.sources import RawFile, refusal
 from napari_skinseg.imaging.cube import Cube
 
 _WAVELENGTHS = np.arange(500.0, 1000, 5)
@@ -22,6 +21,6 @@ def is_tivita(path: Path) -> bool:
 def open_tivita(path: Path) -> Cube:
     shape = tuple(np.fromfile(path, ">i4", 3).tolist())
     if len(shape) < 3:
-        raise SkinsegError(f"{path} is truncated: it has no size. Copy it again.")
+        raise refusal(path, "truncated", "is truncated: it has no size. Copy it again.")
     source = RawFile(path, 12, np.dtype(">f4"), shape).source("crb", bottom_up=True)
     return Cube(source, path, _WAVELENGTHS if shape[2] == 100 else None, files=(path,))

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from napari_skinseg.errors import AmbiguousCubeError, SkinsegError
+from napari_skinseg.errors import AmbiguousCubeError, Remedy
 from napari_skinseg.formats.cubes import cf
-from napari_skinseg.formats.cubes.sources import MAX_BANDS, BlockSource, Unpacked
+from napari_skinseg.formats.cubes.sources import MAX_BANDS, BlockSource, Unpacked, refusal
 from napari_skinseg.formats.cubes.wavelengths import to_nanometres
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.text import abbreviate_list, words
@@ -89,9 +89,11 @@ def _one_band(path: Path, variables: Sequence[Variable], stated: str | None) -> 
     planes = [each for each in variables if len(each.shape) == 2 and is_plane(each) and each.source]
     planes = [each for each in planes if each.name == stated] or planes
     if len(planes) != 1:
-        raise SkinsegError(
-            f"{path} holds no three-dimensional numeric array, nor one single picture, so it is"
-            " not a cube."
+        raise refusal(
+            path,
+            "not-a-cube",
+            "holds no three-dimensional numeric array, nor one single picture, so it is"
+            " not a cube.",
         )
     band = Unpacked(path, lambda _: planes[0].load())
     return Cube(band.by_band((1, *planes[0].shape), np.dtype("f4")), path, files=(path,))
@@ -112,7 +114,11 @@ def guess_axes(path: Path, shape: Sequence[int], bands: int, stated: str | None)
         return layouts[axis]
     raise AmbiguousCubeError(
         f"{path} holds a {' × '.join(map(str, shape))} array and does not say which axis is the "
-        "bands. State --band-axis first or last, or the --wavelengths."
+        "bands.",
+        (),
+        Remedy("Say whether it is the first or the last", "band_axis", "first"),
+        Remedy("Or give the wavelengths", "wavelengths", "FIRST:LAST:BANDS"),
+        subject=path,
     )
 
 
@@ -128,8 +134,10 @@ def _choose(path: Path, variables: Sequence[Variable], stated: str | None) -> Va
     reflectances = [each for each in cubes if "reflectance" in words(each.name)]
     if len(reflectances or cubes) > 1 or (stated and len(names) > 1):
         raise AmbiguousCubeError(
-            f"{path} holds several likely cubes: {', '.join(names)}. Say which with --variable.",
+            f"{path} holds several likely cubes: {', '.join(names)}.",
             names,
+            Remedy("Say which", "variable", "NAME"),
+            subject=path,
         )
     return (reflectances or cubes)[0]
 

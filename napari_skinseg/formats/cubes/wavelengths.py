@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.cubes.sources import MAX_BANDS
+from napari_skinseg.formats.cubes.sources import MAX_BANDS, refusal
 from napari_skinseg.formats.tables.files import read_table
 from napari_skinseg.formats.text import read_text
 
@@ -30,21 +30,29 @@ def to_nanometres(
     numbers = np.asarray(values, float).ravel()
     unit = unit.strip().casefold()
     if len(numbers) != bands:
-        raise SkinsegError(
-            f"{path} has {bands} bands but {len(numbers)} wavelengths are listed for it. "
-            "Correct the wavelength list."
+        raise refusal(
+            path,
+            "bad-wavelengths",
+            f"has {bands} bands but {len(numbers)} wavelengths are listed for it. "
+            "Correct the wavelength list.",
         )
     counted = numbers[0] in (0, 1) and np.all(np.diff(numbers) == 1)
     if unit.startswith(("index", "band")) or counted or not numbers.any():
         return None
     if not (np.isfinite(numbers).all() and numbers.min() > 0):
-        raise SkinsegError(f"{path} lists wavelengths that are not positive numbers. Correct them.")
+        raise refusal(
+            path,
+            "bad-wavelengths",
+            "lists wavelengths that are not positive numbers. Correct them.",
+        )
     if unit.replace(" ", "").startswith(("wavenumber", "cm-1", "cm^-1", "1/cm")):
         return 1e7 / numbers
     if unit.startswith(("angstr", "ångstr")):
         return numbers / 10
     if unit.endswith("hz"):
-        raise SkinsegError(f"{path} gives its wavelengths in {unit}. Convert them to nanometres.")
+        raise refusal(
+            path, "bad-wavelengths", f"gives its wavelengths in {unit}. Convert them to nanometres."
+        )
     for below, factor in ((1e-4, 1e9), (0.02, 1e6), (30, 1e3)):
         if numbers.max() < below:
             return np.round(numbers * factor, 6)
@@ -98,7 +106,9 @@ def listed_in(path: Path, strict: bool = True) -> tuple[float, ...]:
         return tuple(map(float, re.findall(_NUMBER, line)))
     listed = _one_a_line(lines)
     if not listed or max(listed) > 100 * min(listed):
-        raise SkinsegError(f"{path} is not a list of wavelengths. Write one plain number a line.")
+        raise refusal(
+            path, "bad-wavelengths", "is not a list of wavelengths. Write one plain number a line."
+        )
     return listed
 
 
@@ -137,4 +147,8 @@ def _refuse_bad_cells(path: Path, text: str, titled: bool) -> None:
         cells = re.split(r"[\s,;]+", cells[-1].rstrip(",; "))
     for cell in cells:
         if not _SOUND_CELL.match(cell):
-            raise SkinsegError(f"{path} lists '{cell:.40}', which is not a wavelength. Correct it.")
+            raise refusal(
+                path,
+                "bad-wavelengths",
+                f"lists '{cell:.40}', which is not a wavelength. Correct it.",
+            )

@@ -1,19 +1,20 @@
-"""Masks saved as arrays: ENVI, MATLAB, NumPy, HDF5, NRRD and NIfTI."""
+"""Masks saved as arrays: ENVI, MATLAB, NumPy, HDF5 and netCDF."""
 
 import json
 import re
-from pathlib import Path
 
-import nrrd
-import numpy as np
-
-from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.cubes import envi
 from napari_skinseg.formats.cubes.containers import variables_in
-from napari_skinseg.formats.cubes.sources import check_size
 from napari_skinseg.formats.cubes.variables import Variable, is_plane
 from napari_skinseg.formats.masks.naming import MASK_WORDS
-from napari_skinseg.formats.masks.stored import NOTES_KEY, Layers, MaskFile, Size, Stored
+from napari_skinseg.formats.masks.stored import (
+    NOTES_KEY,
+    MaskFile,
+    Size,
+    Stored,
+    check_fit,
+    plane_of,
+)
 from napari_skinseg.formats.text import words
 
 _QUALITY_WORDS = {"valid", "validity", "invalid", "bad", "dead", "saturated", "saturation",
@@ -24,7 +25,8 @@ def read_envi(file: MaskFile, size: Size | None) -> Stored:
     header = envi.Header(envi.header_of(file.path) or file.path)
     cube = envi.open_counts(file.path, header)
     if cube.shape[0] != 1:
-        raise SkinsegError(f"{file} has {cube.shape[0]} bands, but a mask has one.")
+        raise file.refusal("not-a-mask", f"has {cube.shape[0]} bands, but a mask has one.")
+    check_fit(file, cube.shape[1:], size)
     notes = json.loads(bytes.fromhex(header.text(NOTES_KEY)) or b"{}")
     return Stored(cube.stored()[0], class_names(header), notes)
 
@@ -56,46 +58,7 @@ def read_container(file: MaskFile, size: Size | None) -> Stored:
     chosen = named_as_masks(planes) or planes
     if len(chosen) != 1:
         held = f"the arrays {', '.join(each.name for each in chosen)}" if chosen else "no 2-D array"
-        raise SkinsegError(f"{file} holds {held}, where a mask is one. Save the mask by itself.")
-    check_size(file.path, (1, 1, int(np.prod(chosen[0].shape))))
-    return Stored(one_plane(file.path, chosen[0].load()))
-
-
-def read_nrrd(file: MaskFile, size: Size | None) -> Stored:
-    header = nrrd.read_header(str(file.path))
-    check_size(file.path, (1, 1, int(np.prod(header["sizes"]))))
-    array, _ = nrrd.read(str(file.path))
-    segments = [key.removesuffix("Name") for key in header if re.fullmatch(r"Segment\d+_Name", key)]
-    if not segments:
-        return Stored(_upright(file.path, array, size))
-    # 3D Slicer puts segments that overlap in layers, along a first axis.
-    planes = [_upright(file.path, each, size) for each in (array if array.ndim == 4 else [array])]
-    layers = Layers(file.path, planes[0].shape)
-    for key in segments:
-        plane = planes[int(header.get(f"{key}Layer", 0))]
-        layers.add(header[f"{key}Name"], plane == int(header.get(f"{key}LabelValue", 1)))
-    return layers.stored()
-
-
-def read_nifti(file: MaskFile, size: Size | None) -> Stored:
-    import nibabel  # Slow to import, and few masks are NIfTI.
-
-    volume = nibabel.Nifti1Image.from_filename(file.path, mmap=False)
-    check_size(file.path, (1, 1, int(np.prod(volume.shape))))
-    return Stored(_upright(file.path, np.asarray(volume.dataobj), size))
-
-
-def one_plane(path: Path, array: np.ndarray) -> np.ndarray:
-    plane = array if array.ndim == 2 else array.squeeze()
-    if plane.ndim != 2:
-        raise SkinsegError(
-            f"{path} has the shape {array.shape}, but a mask has rows and columns only."
-        )
-    check_size(path, (1, *plane.shape))
-    return plane
-
-
-def _upright(path: Path, array: np.ndarray, size: Size | None) -> np.ndarray:
-    """The array as (row, column). Medical formats put x first, unless only rows first fits."""
-    plane = one_plane(path, array)
-    return plane if plane.shape == size != plane.T.shape else np.ascontiguousarray(plane.T)
+        raise file.refusal("not-a-mask", f"holds {held}, where a mask is one. Save it by itself.")
+    plane = plane_of(file, chosen[0].shape)
+    check_fit(file, plane, size)
+    return Stored(chosen[0].load().reshape(plane))

@@ -1,17 +1,27 @@
 """COCO's JSON, which outlines many images in one file."""
 
 import json
-import warnings
-from collections import defaultdict
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pycocotools import mask as rle
 
-from napari_skinseg.formats.masks.polygons import checked_points, enclosed, outlines, rings_of
-from napari_skinseg.formats.masks.stored import Layers, Stored
+from napari_skinseg.formats.masks.polygons import outlines, rings_of
+from napari_skinseg.formats.masks.shapes import (
+    Drawing,
+    Region,
+    Shape,
+    as_name,
+    declared_size,
+    enclosed,
+    from_runs,
+    polygon,
+)
+from napari_skinseg.formats.masks.stored import Size
 from napari_skinseg.imaging.classes import outlined_values
 from napari_skinseg.storage import atomically
 
@@ -20,38 +30,70 @@ def is_coco(content: Any) -> bool:
     return isinstance(content, dict) and {"images", "annotations"} <= content.keys()
 
 
-class CocoFile:
-    def __init__(self, path: Path, content: Mapping[str, Any]) -> None:
-        self._path = path
-        self._classes = {each["id"]: each["name"] for each in content.get("categories", [])}
-        self._annotations = defaultdict(list)
-        for annotation in content["annotations"]:
-            self._annotations[annotation["image_id"]].append(annotation)
-        # A tool lists the images that nobody has got to yet, and those have no mask.
-        outlined = (image for image in content["images"] if image["id"] in self._annotations)
-        self.images = {image["file_name"]: image for image in outlined}
+def drawings_in(content: Mapping[str, Any]) -> dict[str, Callable[[], Drawing]]:
+    """How to read each image's drawing, so that a fault in one spoils no other."""
+    classes = {
+        str(each["id"]): as_name(each.get("name")) for each in content.get("categories") or []
+    }
+    annotations = defaultdict(list)
+    for annotation in content["annotations"]:
+        annotations[str(annotation["image_id"])].append(annotation)
+    # A tool lists the images that nobody has got to yet, and those have no mask.
+    listings: dict[str, dict[str, Any]] = defaultdict(dict)
+    for image in content["images"]:
+        if str(image["id"]) in annotations:
+            listings[as_name(image["file_name"])][str(image["id"])] = image
+    uses = Counter(number for images in listings.values() for number in images)
 
-    def read(self, name: str) -> Stored:
-        image = self.images[name]
-        layers = Layers(self._path, (int(image["height"]), int(image["width"])))
-        for annotation in self._annotations[image["id"]]:
-            if outline := annotation.get("segmentation"):
-                layers.add(self._classes.get(annotation["category_id"], ""), _fill(layers, outline))
-            else:
-                layers.pass_over("bounding box")
-        return layers.stored()
+    def drawing(images: Mapping[str, Any]) -> Drawing:
+        if any(uses[number] > 1 for number in images):
+            raise ValueError("two of its images have the same id")
+        shapes: list[Shape] = []
+        for annotation in (each for number in images for each in annotations[number]):
+            category = as_name(annotation.get("category_id"))
+            shapes += _shapes(classes.get(category) or category, annotation.get("segmentation"))
+        sizes = [declared_size(each.get("height"), each.get("width")) for each in images.values()]
+        return Drawing.joined(shapes, sizes)
+
+    return {name: partial(drawing, images) for name, images in listings.items()}
 
 
-def _fill(layers: Layers, outline: Any) -> np.ndarray:
-    if isinstance(outline, list):
-        rings = [checked_points(layers, np.reshape(ring, (-1, 2))) for ring in outline]
-        return np.any([enclosed(layers, [ring]) for ring in rings], 0)
-    if tuple(outline["size"]) != layers.size:
-        raise ValueError("a mask in it has another size than its image")
-    if isinstance(outline["counts"], list):
-        outline = rle.frPyObjects(outline, *layers.size)
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        return rle.decode(outline)
+def _shapes(name: str, segmentation: Any) -> list[Shape]:
+    if not segmentation:
+        return [Shape(name, "bounding box")]
+    if isinstance(segmentation, dict):
+        return [Shape(name, "mask", partial(_run_lengths, segmentation))]
+    rings = segmentation if isinstance(segmentation[0], list) else [segmentation]
+    return [polygon(name, [np.reshape(ring, (-1, 2))]) for ring in rings]
+
+
+def _run_lengths(segmentation: Mapping[str, Any], size: Size) -> Region:
+    if tuple(segmentation["size"]) != size:
+        raise ValueError("it was made for another size")
+    counts = segmentation["counts"]
+    runs = _unpacked(counts) if isinstance(counts, str) else list(map(int, counts))
+    return Region(from_runs(runs, size[1], size[0]).T)
+
+
+def _unpacked(text: str) -> list[int]:
+    """The run lengths in COCO's compressed text. pycocotools decodes it without checking them.
+
+    A number is signed, and has five bits in each character, lowest first. A sixth bit says that
+    more follow. From the fourth on, each is a difference from the run before the last.
+    """
+    runs: list[int] = []
+    number = shift = 0
+    for character in text:
+        bits = ord(character) - ord("0")
+        if not 0 <= bits < 64 or shift > 32:
+            raise ValueError("its run lengths are not in COCO's code")
+        number |= (bits & 31) << shift
+        shift += 5
+        if not bits & 32:
+            number -= 1 << shift if bits & 16 else 0
+            runs.append(number + (runs[-2] if len(runs) > 2 else 0))
+            number = shift = 0
+    return runs
 
 
 class CocoWriter:
@@ -66,16 +108,15 @@ class CocoWriter:
         self._images.append(
             {"id": number, "file_name": file_name, "height": height, "width": width}
         )
-        layers = Layers(Path(file_name), (height, width))
-        for value, polygon in outlines(labels, self._classes):
-            left, top, right, bottom = polygon.bounds
+        for value, outline in outlines(labels, self._classes):
+            left, top, right, bottom = outline.bounds
             self._annotations.append(
                 {
                     "id": len(self._annotations) + 1,
                     "image_id": number,
                     "category_id": value,
-                    "segmentation": _segmentation(layers, polygon),
-                    "area": polygon.area,
+                    "segmentation": _segmentation(outline, (height, width)),
+                    "area": outline.area,
                     "bbox": [left, top, right - left, bottom - top],
                     "iscrowd": 0,
                 }
@@ -97,10 +138,12 @@ class CocoWriter:
         return [path]
 
 
-def _segmentation(layers: Layers, polygon: Any) -> Any:
+def _segmentation(outline: Any, size: Size) -> Any:
     """COCO's polygons cannot have holes, so a region with any is run-length coded."""
-    rings = rings_of(polygon)
+    rings = rings_of(outline)
     if len(rings) == 1:
         return [rings[0].ravel().tolist()]
-    coded = rle.encode(np.asfortranarray(enclosed(layers, rings), np.uint8))
+    pixels = np.zeros(size, np.uint8, order="F")
+    enclosed(rings, size).paint(pixels, 1)
+    coded = rle.encode(pixels)
     return {"size": coded["size"], "counts": coded["counts"].decode()}

@@ -1,12 +1,23 @@
 """CVAT's own XML for images, which outlines many images in one file."""
 
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 
-from napari_skinseg.formats.masks.polygons import ellipse, enclosed
-from napari_skinseg.formats.masks.stored import Layers, Stored
+from napari_skinseg.formats.masks.shapes import (
+    Drawing,
+    Region,
+    Shape,
+    declared_size,
+    ellipse,
+    from_runs,
+    polygon,
+)
+from napari_skinseg.formats.masks.stored import Size
 
 
 def is_cvat(path: Path) -> bool:
@@ -14,24 +25,28 @@ def is_cvat(path: Path) -> bool:
         return b"<annotations>" in stream.read(400)
 
 
-class CvatFile:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        images = ElementTree.parse(path).findall("image")
-        self.images = {image.attrib["name"]: image for image in images if len(image)}
+def drawings_in(path: Path) -> dict[str, Callable[[], Drawing]]:
+    """How to read each outlined image's drawing, so that a fault in one spoils no other."""
+    listings = defaultdict(list)
+    for image in ElementTree.parse(path).findall("image"):
+        if len(image):
+            listings[image.attrib["name"]].append(image)
+    return {name: partial(_drawing, images) for name, images in listings.items()}
 
-    def read(self, name: str) -> Stored:
-        image = self.images[name]
-        layers = Layers(self._path, (int(image.attrib["height"]), int(image.attrib["width"])))
-        for shape in image:
-            label = shape.get("label", "")
-            if shape.tag == "mask":
-                layers.add(label, _run_lengths(layers, shape))
-            elif shape.tag in ("polygon", "ellipse"):
-                layers.add(label, enclosed(layers, [_points(shape)]))
-            else:
-                layers.pass_over(shape.tag)
-        return layers.stored()
+
+def _drawing(images: list[ElementTree.Element]) -> Drawing:
+    sizes = [declared_size(image.get("height"), image.get("width")) for image in images]
+    return Drawing.joined([_shape(element) for image in images for element in image], sizes)
+
+
+def _shape(element: ElementTree.Element) -> Shape:
+    name = element.get("label", "")
+    level = int(element.get("z_order") or 0)
+    if element.tag == "mask":
+        return Shape(name, "mask", partial(_run_lengths, element), level)
+    if element.tag in ("polygon", "ellipse"):
+        return polygon(name, [_points(element)], level)
+    return Shape(name, element.tag)
 
 
 def _numbers(shape: ElementTree.Element, names: str) -> list[float]:
@@ -40,21 +55,19 @@ def _numbers(shape: ElementTree.Element, names: str) -> list[float]:
 
 def _points(shape: ElementTree.Element) -> np.ndarray:
     if shape.tag == "polygon":
-        return np.array([point.split(",") for point in shape.attrib["points"].split(";")], float)
+        points = filter(None, shape.attrib["points"].split(";"))
+        return np.array([point.split(",") for point in points], float)
     x, y, across, down = _numbers(shape, "cx cy rx ry")
-    points = ellipse(x - across, y - down, x + across, y + down)
+    upright = ellipse(x - across, y - down, x + across, y + down)
     angle = np.radians(float(shape.get("rotation", 0)))
-    centre = points.mean(0)
+    centre = upright.mean(0)
     turn = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
-    return (points - centre) @ turn + centre
+    return (upright - centre) @ turn + centre
 
 
-def _run_lengths(layers: Layers, shape: ElementTree.Element) -> np.ndarray:
+def _run_lengths(shape: ElementTree.Element, size: Size) -> Region:
     left, top, width, height = map(int, _numbers(shape, "left top width height"))
-    runs = np.array(shape.attrib["rle"].split(","), int)
-    region = np.zeros(layers.size, bool)
-    window = region[top : top + height, left : left + width]
-    if runs.sum() != window.size:
-        raise ValueError("a mask in it does not fit its image")
-    window[:] = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(window.shape)
-    return region
+    if min(left, top, width, height) < 0 or top + height > size[0] or left + width > size[1]:
+        raise ValueError("it reaches outside")
+    runs = [int(run) for run in shape.attrib["rle"].split(",")]
+    return Region(from_runs(runs, height, width), top, left)

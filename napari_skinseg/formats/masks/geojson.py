@@ -9,8 +9,9 @@ import numpy as np
 import shapely
 from PIL import ImageColor
 
-from napari_skinseg.formats.masks.polygons import enclosed, outlines
-from napari_skinseg.formats.masks.stored import Layers, Size, Stored
+from napari_skinseg.formats.masks.polygons import outlines
+from napari_skinseg.formats.masks.shapes import Drawing, Shape, as_name, declared_size, polygon
+from napari_skinseg.formats.masks.stored import NOTES_KEY
 from napari_skinseg.imaging.classes import class_colour
 from napari_skinseg.storage import atomically
 
@@ -22,23 +23,16 @@ def is_geojson(content: Any) -> bool:
     return isinstance(first, dict) and first.get("type") in _TYPES
 
 
-def read_geojson(path: Path, content: Any, size: Size | None) -> Stored:
-    layers = Layers(path, size)
-    for feature in content if isinstance(content, list) else content.get("features", [content]):
-        name = _class_name(feature.get("properties") or {})
-        for kind, rings in _parts(feature.get("geometry", feature)):
-            if kind == "Polygon":
-                layers.add(name, enclosed(layers, rings))
-            else:
-                layers.pass_over(kind)
-    return layers.stored()
+def drawing_in(content: Any) -> Drawing:
+    size = content.get(NOTES_KEY) if isinstance(content, dict) else None
+    return Drawing(list(_shapes(content, "")), size and declared_size(*size), is_ours=bool(size))
 
 
 def write_geojson(path: Path, labels: np.ndarray, classes: Mapping[int, str]) -> list[Path]:
     features = [
         {
             "type": "Feature",
-            "geometry": shapely.geometry.mapping(polygon),
+            "geometry": shapely.geometry.mapping(outline),
             "properties": {
                 "objectType": "annotation",
                 "classification": {
@@ -47,11 +41,36 @@ def write_geojson(path: Path, labels: np.ndarray, classes: Mapping[int, str]) ->
                 },
             },
         }
-        for value, polygon in outlines(labels, classes)
+        for value, outline in outlines(labels, classes)
     ]
+    content = {"type": "FeatureCollection", "features": features, NOTES_KEY: labels.shape}
     with atomically(path, durable=False) as scratch:
-        scratch.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+        scratch.write_text(json.dumps(content))
     return [path]
+
+
+def _shapes(item: Any, name: str) -> Iterator[Shape]:
+    """The shapes in a list, collection, feature or geometry, each before those nested in it."""
+    match item:
+        case None:
+            pass
+        case list(members) | {"features": members} | {"geometries": members}:
+            for member in members:
+                yield from _shapes(member, name)
+        case {"geometry": _} | {"type": "Feature"}:
+            properties = item.get("properties") or {}
+            name = _class_name(properties)
+            if item.get("geometry"):
+                yield from _shapes(item["geometry"], name)
+            elif properties.get("objectType") != "root":
+                yield Shape(name, "feature")
+            yield from _shapes(properties.get("childObjects") or properties.get("children"), "")
+        case {"type": "Polygon", "coordinates": rings}:
+            yield polygon(name, rings)
+        case {"type": "MultiPolygon", "coordinates": parts}:
+            yield from (polygon(name, rings) for rings in parts or [[]])
+        case _:
+            yield Shape(name, as_name(item["type"]))
 
 
 def _class_name(properties: Mapping[str, Any]) -> str:
@@ -59,17 +78,5 @@ def _class_name(properties: Mapping[str, Any]) -> str:
         filter(None, map(properties.get, ("classification", "class", "label", "name"))), ""
     )
     if isinstance(stated, dict):
-        return stated.get("name") or ": ".join(stated.get("names", []))
-    return str(stated)
-
-
-def _parts(geometry: Mapping[str, Any] | None) -> Iterator[tuple[str, Any]]:
-    if geometry is None:
-        return
-    if geometry["type"] == "GeometryCollection":
-        for member in geometry["geometries"]:
-            yield from _parts(member)
-    elif geometry["type"] == "MultiPolygon":
-        yield from (("Polygon", rings) for rings in geometry["coordinates"])
-    else:
-        yield geometry["type"], geometry["coordinates"]
+        stated = stated.get("name") or ": ".join(map(str, stated.get("names", [])))
+    return as_name(stated)

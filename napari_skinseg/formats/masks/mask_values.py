@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_skinseg.errors import AmbiguousMaskError, SkinsegError
+from napari_skinseg.errors import AmbiguousMaskError, Remedy, SkinsegError
+from napari_skinseg.formats.cubes.sources import refusal
 from napari_skinseg.formats.masks import shades
 from napari_skinseg.formats.masks.naming import is_generic, label_named
 from napari_skinseg.formats.masks.stored import COLOUR, Stored
@@ -30,7 +31,11 @@ def interpret(
 ) -> Interpreted:
     stated = parse_values(values or {}, classes)
     names = dict(stored.names)
-    pixels, present = _flat_tones(path, stored.pixels, bool(stated or names))
+    if stored.drawn:
+        pixels = stored.pixels
+        present = shades.values_in(pixels)
+    else:
+        pixels, present = _flat_tones(path, stored.pixels, bool(stated or names))
     meanings = _meanings(stored, present, stated, classes)
     marked = [value for value in present if value and value not in meanings]
     assumed = None
@@ -78,8 +83,8 @@ def _stored_value(text: str) -> float | str:
 
 def _flat_tones(path: Path, pixels: np.ndarray, explained: bool) -> tuple[np.ndarray, list[float]]:
     """The pixels without any smoothing of their edges, and their values."""
-    if not np.isfinite(pixels).all():
-        raise SkinsegError(f"{path} holds values that are not numbers, so it is not a mask.")
+    if pixels.dtype.kind not in "biuf" or not np.isfinite(pixels).all():
+        raise refusal(path, "not-a-mask", "holds values that are not numbers, so it is not a mask.")
     pixels = pixels.astype(np.uint8) if pixels.dtype == bool else pixels
     present = shades.values_in(pixels)
     if len(present) > shades.MOST_CLASSES or (not explained and shades.soft_edged(pixels, present)):
@@ -94,7 +99,8 @@ def _meanings(
     """The label value of each stored value, as the user states it or else as the file names it."""
     meanings = {}
     for value, name in stored.names.items():
-        label = stated.get(folded(name), label_named(name, classes))
+        key = _stored_value(name) if stored.drawn else folded(name)
+        label = stated.get(key, label_named(name, classes))
         if label is not None:
             meanings[value] = label
     if LESION in meanings.values() and SKIN not in meanings.values():
@@ -123,6 +129,8 @@ def _is_lesion_or_not(
     if not all(is_generic(names.get(value, "")) for value in marked):
         return False
     if drawn:
+        if len(marked) > 1 and all(names[value].isdigit() for value in marked):
+            return False  # Classes that have only numbers are no more alike than a PNG's values.
         # Outlines with no class are lesions, unless others are called so or some are skin.
         return not {SKIN, LESION} & set(meanings.values()) and (bool(marked) or not names)
     named_labels = {label for value, label in meanings.items() if value and label != IGNORE}
@@ -135,9 +143,10 @@ def _unclear(
     if stored.drawn:
         names = [stored.names[value] for value in present if value not in meanings]
         return AmbiguousMaskError(
-            f"{path} has outlines of the unknown classes {', '.join(map(repr, names))}. Say what"
-            " each is, in the form --mask-values NAME=lesion,NAME=ignore",
+            f"{path} has outlines of the unknown classes {', '.join(map(repr, names))}.",
             names,
+            Remedy("Say what each is", "mask_values", "NAME=lesion,NAME=ignore"),
+            subject=path,
         )
     listed = [_as_text(value) for value in present]
     named = [
@@ -145,9 +154,10 @@ def _unclear(
         for value in present
     ]
     return AmbiguousMaskError(
-        f"{path} holds the values {', '.join(named)}, which could mean several things. "
-        "Say what each is, in the form --mask-values VALUE=skin,VALUE=lesion",
+        f"{path} holds the values {', '.join(named)}, which could mean several things.",
         listed,
+        Remedy("Say what each is", "mask_values", "VALUE=skin,VALUE=lesion"),
+        subject=path,
     )
 
 

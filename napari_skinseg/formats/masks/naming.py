@@ -14,6 +14,7 @@ MASK_WORDS = SURE_WORDS | {
 }  # fmt: skip
 
 _OLD_ENDING = re.compile(r"\.(jpe?g|png|bmp|tiff?|heic|dcm|hdr|mat|ome)(?![^\W_])", re.IGNORECASE)
+_JOINS = re.compile(r"(?<=\w)[\s-]+(?=\w)|_")
 _GENERIC = {"class", "region", "roi", "mask", "foreground", "segment", "object", "annotation",
             "polygon", "label", "outline", "unused", "selection"}  # fmt: skip
 _SYNONYMS = {
@@ -39,9 +40,11 @@ def is_generic(name: str) -> bool:
 
 def label_named(name: str, classes: Mapping[int, str]) -> int | None:
     """The label value that a class's name stands for."""
-    for value, known in classes.items():
-        if words(name) == words(known):
-            return value
+    # Signs tell classes apart, as in margin+ and margin-. What only joins words does not.
+    for spelling in (folded, lambda text: _JOINS.sub("", folded(text).strip())):
+        for value, known in classes.items():
+            if spelling(name) == spelling(known):
+                return value
     named = set(words(name))
     if named & {"non", "not", "no"}:
         return UNLABELLED if named & {"labeled", "labelled", "classified", "annotated"} else None

@@ -1,6 +1,7 @@
 """Masks saved as pictures: PNG, JPEG, TIFF and the like."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,17 @@ import tifffile
 from PIL import Image, ImageOps
 
 from napari_skinseg.formats.cubes import photographs
-from napari_skinseg.formats.cubes.sources import check_size
-from napari_skinseg.formats.masks.arrays import one_plane
 from napari_skinseg.formats.masks.shades import MOST_CLASSES, fills_the_border, one_colour, two_tone
-from napari_skinseg.formats.masks.stored import COLOUR, NOTES_KEY, Layers, MaskFile, Size, Stored
+from napari_skinseg.formats.masks.shapes import Drawing, Region, Shape
+from napari_skinseg.formats.masks.stored import (
+    COLOUR,
+    NOTES_KEY,
+    MaskFile,
+    Size,
+    Stored,
+    check_fit,
+    plane_of,
+)
 
 _PAGE_NAME_TAGS = (65001, "PageName")
 _VOC_VOID = [224, 224, 192]
@@ -22,6 +30,7 @@ _VOC_VOID = [224, 224, 192]
 def read_picture(file: MaskFile, size: Size | None) -> Stored:
     path = file.path
     with photographs.open_image(path) as image:
+        check_fit(file, photographs.upright_size(image), size)
         notes = json.loads(image.info.get(NOTES_KEY, "{}"))
         if notes and image.mode in ("L", "P"):
             return Stored(np.array(image), notes=notes)
@@ -36,26 +45,35 @@ def read_picture(file: MaskFile, size: Size | None) -> Stored:
         return Stored(pixels)
 
 
-def read_tiff(file: MaskFile, size: Size | None) -> Stored:
-    path = file.path
-    with tifffile.TiffFile(path) as tiff:
+def read_tiff(file: MaskFile, size: Size | None) -> Stored | Drawing:
+    with tifffile.TiffFile(file.path) as tiff:
         first = tiff.pages.first
         series = max(tiff.series, key=lambda each: each.size)
         if first.photometric.name not in ("MINISBLACK", "MINISWHITE"):
             return read_picture(file, size)
-        check_size(path, (len(tiff.pages), *series.keyframe.shape[:2]), series.dtype)
         if names := _page_names(tiff):
-            layers = Layers(path, first.shape)
-            planes = tiff.asarray() if tiff.is_imagej else (each.asarray() for each in tiff.pages)
-            for name, plane in zip(names, planes, strict=True):
-                layers.add(name, plane)
-            return layers.stored()
-        pixels = one_plane(path, series.asarray())
+            shapes = [
+                Shape(name, "page", partial(_page, file, at)) for at, name in enumerate(names)
+            ]
+            return Drawing(shapes, plane_of(file, first.shape))
+        plane = plane_of(file, series.shape)
+        check_fit(file, plane, size)
+        pixels = series.asarray().reshape(plane)
         if first.photometric.name == "MINISWHITE" and not tiff.is_imagej:
             # Programs differ on whether the stored ones or the white pixels are the object.
             shown = ~pixels if pixels.dtype.kind in "bu" else pixels
             pixels = shown if fills_the_border(pixels != 0) else pixels
         return Stored(pixels, notes=(tiff.shaped_metadata or [{}])[0].get(NOTES_KEY, {}))
+
+
+def _page(file: MaskFile, number: int, size: Size) -> Region:
+    with tifffile.TiffFile(file.path) as tiff:
+        if tiff.is_imagej and len(tiff.pages) == 1:
+            # ImageJ may describe a whole uncompressed stack with one page.
+            return Region(tiff.asarray(out="memmap").reshape(-1, *size)[number] != 0)
+        page = tiff.pages[number]
+        check_fit(file, plane_of(file, page.shape), size)
+        return Region(page.asarray().reshape(size) != 0)
 
 
 def _page_names(tiff: Any) -> list[str]:

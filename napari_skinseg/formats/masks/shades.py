@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.cubes.sources import refusal
 from napari_skinseg.formats.masks.stored import COLOUR
 
 MOST_CLASSES = 32
@@ -71,9 +72,11 @@ def one_colour(path: Path, colour: np.ndarray) -> np.ndarray:
 
 
 def _too_many_shades(path: Path) -> SkinsegError:
-    return SkinsegError(
-        f"{path} has too many shades to be a mask of lesion and skin. If it is one, save it as a "
-        "PNG with one value for each class."
+    return refusal(
+        path,
+        "not-a-mask",
+        "has too many shades to be a mask of lesion and skin. If it is one, save it as a "
+        "PNG with one value for each class.",
     )
 
 

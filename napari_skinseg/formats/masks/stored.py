@@ -31,12 +31,17 @@ class MaskFile(NamedTuple):
     def name(self) -> str:
         return f"{self.path.name} ({self.part})" if self.part else self.path.name
 
+    def refusal(self, code: str, cause: str) -> SkinsegError:
+        """`cause` continues a sentence that begins with the file."""
+        return SkinsegError(f"{self} {cause}", code=code, subject=self.part or self.path)
+
 
 @dataclass(frozen=True)
 class Stored:
     """One number per pixel, the names that the file gives those, and the product's own notes.
 
-    If `drawn`, the numbers only count the file's outlines or layers, and 0 is outside them all.
+    If `drawn`, the numbers only count the classes of the file's shapes, and 0 is outside them all.
+    A `doubt` continues "Masks that", and says why this one may not be what was drawn.
     """
 
     pixels: np.ndarray
@@ -47,41 +52,23 @@ class Stored:
     doubt: str | None = None
 
 
-class Layers:
-    """Named regions of one picture, which may overlap."""
+def check_fit(file: MaskFile, declared: Size, picture: Size | None) -> None:
+    """Refuse a mask of another size than its picture, before any memory is spent on it."""
+    if picture and declared != picture:
+        raise file.refusal(
+            "mask-size",
+            "has a size of {} × {} pixels, but its picture has {} × {}. Export the mask at the size"
+            " of its image.".format(*declared, *picture),
+        )
+    check_size(file.path, (1, *declared))
 
-    def __init__(self, path: Path, size: Size | None) -> None:
-        if size is None:
-            raise SkinsegError(
-                f"{path} holds outlines, and does not say how large their picture is. Add it to a"
-                " study with its image, or give size=(rows, columns)."
-            )
-        check_size(path, (1, *size))
-        self.path = path
-        self.size = size
-        self._regions: dict[str, np.ndarray] = {}
-        self._passed_over: list[str] = []
 
-    def add(self, name: str, region: np.ndarray) -> None:
-        if region.shape != self.size:
-            raise SkinsegError(f"The layers of {self.path} differ in size. Export it again.")
-        self._regions[name] = self._regions.get(name, False) | (region != 0)
-
-    def pass_over(self, kind: str) -> None:
-        """Note a point, a line or another shape that encloses nothing."""
-        self._passed_over.append(kind.lower())
-
-    def stored(self) -> Stored:
-        """Flatten the regions. A smaller one lies on top, as a lesion does on skin."""
-        kinds = ", ".join(dict.fromkeys(self._passed_over))
-        if kinds and not self._regions:
-            raise SkinsegError(
-                f"{self.path} holds no outline of an area, only this: {kinds}. Draw a polygon."
-            )
-        names = sorted(self._regions, key=lambda name: -np.count_nonzero(self._regions[name]))
-        pixels = np.zeros(self.size, np.uint16)
-        for value, name in enumerate(names, 1):
-            pixels[self._regions[name]] = value
-        remark = f"these shapes in its mask enclose no area, and were not read: {kinds}"
-        remarks = (remark,) if kinds else ()
-        return Stored(pixels, dict(enumerate(names, 1)), drawn=True, remarks=remarks)
+def plane_of(file: MaskFile, shape: tuple[int, ...]) -> Size:
+    """The two sides of an array of one slice."""
+    sides = shape if len(shape) == 2 else [side for side in shape if side != 1]
+    if len(sides) != 2:
+        raise file.refusal(
+            "not-a-mask",
+            f"has the shape {shape}, but a mask has rows and columns only. Save one slice.",
+        )
+    return sides[0], sides[1]

@@ -1,0 +1,66 @@
+"""What other programs write, added from the command line."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+import napari_skinseg as skinseg
+from napari_skinseg.cli import app
+from napari_skinseg.formats.spectral_libraries import read_library
+from tests.making import SHARED, labels_of, needs_shared
+
+pytestmark = needs_shared
+OUTSIDE = SHARED / "files" / "outside"
+
+
+def add(study, name, *arguments):
+    command = ["add", study, OUTSIDE / name / "images", *arguments]
+    result = CliRunner().invoke(app, list(map(str, command)))
+    assert result.exit_code == 0, result.output
+    return result.output
+
+
+def expected(name):
+    return np.asarray(Image.open(OUTSIDE / name / "expected" / "a.png"))
+
+
+@pytest.mark.parametrize(
+    ("name", "status"),
+    [
+        ("exif-mask-as-stored", "approved"),
+        ("exif-same-size-turn", "draft"),
+        ("geojson-nested", "approved"),
+        ("image-listed-twice", "draft"),
+        ("imagej-curved-composite", "approved"),
+        ("imagej-smooth-outline", "approved"),
+        ("island-in-lesion", "approved"),
+        ("mask-rows-upwards", "approved"),
+        ("slicer-cropped", "approved"),
+        ("slicer-layer-per-segment", "approved"),
+    ],
+)
+def test_outlines(tmp_path, name, status):
+    output = add(tmp_path / "study", name, "--masks", OUTSIDE / name / "masks")
+    study = skinseg.Study(tmp_path / "study")
+    [case] = study.cases
+    assert np.array_equal(labels_of(study, case.id), 2 + (expected(name) > 0))
+    assert study.status(case.id) == status
+    assert ("EXIF" in output) == name.startswith("exif")
+
+
+def test_lossless_dicom(tmp_path):
+    add(tmp_path / "study", "dicom-lossless")
+    cube = skinseg.open_cube(OUTSIDE / "dicom-lossless" / "images" / "a.dcm")
+    assert np.allclose(cube.data, expected("dicom-lossless").transpose(2, 0, 1) / 255)
+
+
+def test_a_wrong_colour_tag(tmp_path):
+    assert "colours are scrambled" in " ".join(add(tmp_path / "study", "dicom-colour-tag").split())
+
+
+def test_envis_text_spectra():
+    spectra = read_library(OUTSIDE / "spectra-text-header" / "spectra.txt")
+    assert [each.name for each in spectra] == ["nevus", "healthy skin"]
+    assert spectra[1].wavelengths == tuple(range(450, 851, 50))
+    assert spectra[1].values == pytest.approx(np.linspace(0.2, 0.6, 9))
