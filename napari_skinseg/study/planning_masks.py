@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from napari_skinseg.errors import AmbiguousMaskError, SkinsegError
+from napari_skinseg.errors import AmbiguousMaskError, SkinsegError, describe
 from napari_skinseg.formats.masks.files import Mask
 from napari_skinseg.formats.masks.readers import MASK_FORMATS, ending_of
 from napari_skinseg.formats.masks.stored import MaskFile
@@ -215,7 +215,7 @@ def _report_refusals(plan: Plan, refusals: list[_Refusal]) -> None:
         if isinstance(problem, AmbiguousMaskError):
             plan.unclear_values |= dict.fromkeys(problem.values)
         if file.path == entry.path and not plan.intake.masks:
-            unasked.append(f"{file.part} was not read as a mask: {problem}")
+            unasked.append(f"{file.part} was not read as a mask: {describe(problem)}")
         else:
             plan.problems.append(problem)
     plan.notes += grouped(unasked)

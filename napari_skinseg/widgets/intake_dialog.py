@@ -17,7 +17,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import SkinsegError, describe
 from napari_skinseg.formats.text import grouped, pluralise
 from napari_skinseg.imaging.progress import Progress, ProgressCallback
 from napari_skinseg.study.folder import Study, is_study
@@ -122,7 +122,10 @@ def _below_the_table(plan: Plan, previews: Previews, polarity: QComboBox | None)
     parts: list[Any] = [_pictures(previews)] if previews else []
     if polarity is not None:
         parts.append(row(text("Some masks are doubtful:", wrap=False), polarity, stretch=1))
-    if remarks := [*(f"Left out: {each}" for each in grouped(plan.problems)), *plan.notes]:
+    if remarks := [
+        *(f"Left out: {each}" for each in grouped(map(describe, plan.problems))),
+        *plan.notes,
+    ]:
         parts.append(_remarks(remarks))
     if not is_study(folder := plan.intake.folder):
         parts.append(text(f"The new study, with your outlines, will be kept in {folder}"))
@@ -242,7 +245,7 @@ def _commit(view: View, plan: Plan, replace: bool) -> None:
 
 def _warnings(plan: Plan, study: Study) -> list[str]:
     warnings = []
-    if problems := grouped(plan.problems):
+    if problems := grouped(map(describe, plan.problems)):
         warnings.append(f"Left out: {problems[0]}")
     masks = [mask for entry in plan.entries for mask in entry.masks]
     if doubtful := sum(bool(mask.doubt) for mask in masks):

@@ -112,7 +112,7 @@ def test_bad_masks_are_named_and_their_cases_still_added(tmp_path):
         picture(tmp_path / "masks" / f"{name}.png", mask)
     plan, study = added(tmp_path, masks=tmp_path / "masks")
     assert [case.id for case in study.cases if study.status(case.id) == "approved"] == ["good"]
-    for words in ("twice is ambiguous", "16 × 12 pixels", "--mask-values", "x_same or y_same"):
+    for words in ("twice is ambiguous", "16 × 12 pixels", "mask_values", "x_same or y_same"):
         assert words in " ".join(map(str, plan.problems))
     skinseg.add(
         study, masks=tmp_path / "masks" / "odd.png", mask_values="0=background,1=skin,2=lesion"

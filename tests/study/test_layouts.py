@@ -284,4 +284,4 @@ def test_a_coloured_mask_named_like_a_picture_is_not_added_as_one(tmp_path):
     red_on_white = np.where(spot(1)[..., None], (255, 0, 0), 255).astype(np.uint8)
     picture(tmp_path / "in" / "masks" / "a1.png", red_on_white)
     plan, study = added(tmp_path)
-    assert len(study.cases) == 1 and "--mask-values" in str(plan.problems[0])
+    assert len(study.cases) == 1 and "mask_values" in str(plan.problems[0])
