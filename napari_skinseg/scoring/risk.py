@@ -10,7 +10,7 @@ from napari_skinseg.imaging.prediction import UNSURE
 CLOSE_CALL = 0.1
 
 # A question mark, a plus and a decimal point change the meaning, so they are not among these.
-_PUNCTUATION = re.compile(r"""[\s_,;:'"“”‘’()。、\-‐–—\u00ad\u200b]|(?<!\d)\.|\.(?!\d)""")  # noqa: RUF001
+_PUNCTUATION = re.compile(r"""[\s_*,;:'"“”‘’()。、\-‐–—\u00ad\u200b]|(?<!\d)\.|\.(?!\d)""")  # noqa: RUF001
 _NEGATED = re.compile(r"^\s*not\b|\b(non|not|no)\W*(a\W+|malignant\W*)?melanoma", re.IGNORECASE)
 
 

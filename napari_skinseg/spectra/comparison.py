@@ -18,6 +18,7 @@ from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.scoring.band_tests import Patients, compare_patients, smallest_p
 from napari_skinseg.scoring.intervals import p_text
 from napari_skinseg.scoring.plot_settings import PlotSettings
+from napari_skinseg.scoring.risk import usual_spellings
 from napari_skinseg.scoring.summaries import Summary
 from napari_skinseg.spectra import curves
 from napari_skinseg.spectra.groups import GroupSpectra, group_key
@@ -141,9 +142,10 @@ def _table_spectra(path: Path) -> tuple[GroupSpectra, bool]:
         raise SkinsegError(f"{path} names a patient in some rows only. Fill in the others.")
     axis = band_axis(table, table.values.shape[1])
     order = np.argsort(axis)
+    spelling = usual_spellings(table.labels)
     rows: dict[str, dict[str, dict[bytes, np.ndarray]]] = defaultdict(lambda: defaultdict(dict))
     for label, patient, values in zip(table.labels, table.patients, table.values, strict=True):
-        rows[label][patient or values.tobytes().hex()][values.tobytes()] = values[order]
+        rows[spelling[label]][patient or values.tobytes().hex()][values.tobytes()] = values[order]
     patients = {
         label: {who: np.mean(list(own.values()), 0) for who, own in people.items()}
         for label, people in rows.items()

@@ -21,6 +21,7 @@ from napari_skinseg.methods.papers.svm import Svm
 from napari_skinseg.methods.registry import find_method
 from napari_skinseg.scoring.intervals import interval
 from napari_skinseg.scoring.metrics import limits_of, overlap
+from napari_skinseg.scoring.risk import usual_spellings
 from napari_skinseg.scoring.splitting import split_patients
 from napari_skinseg.study.patients import linked
 from napari_skinseg.training.examples import stated_budget
@@ -72,7 +73,8 @@ def classify_spectra(
     start_time = time.perf_counter()
     spec = FitSpec(**fit)
     spectra = table if isinstance(table, SpectraTable) else read_spectra(Path(table))
-    names, labels = np.unique(spectra.labels, return_inverse=True)
+    spelling = usual_spellings(spectra.labels)
+    names, labels = np.unique([spelling[each] for each in spectra.labels], return_inverse=True)
     values, labels, groups = _deduplicate(spectra, labels)
     test = _test_mask(labels, groups, test_share, spec.seed)
     classifier = _classifier(method, spec.options, names.tolist(), values.shape[1])

@@ -205,3 +205,14 @@ def test_the_commands_write_figures_and_never_an_input(planted, tmp_path):
     for target in (tmp_path / "cases.csv", tmp_path / "masks" / "c0.png"):
         with pytest.raises(skinseg.SkinsegError, match="is an input"):
             run("plot", study, "--out", target)
+
+
+def test_a_tables_labels_are_one_however_they_are_spelt(tmp_path):
+    labels = ["bcc", "BCC.", "B.C.C.", "bcc", "skin", "Skin.", "skin", "skin;"] * 2
+    rows = [
+        f"{label},p{at},{('s' in label.lower()) + at / 99},1" for at, label in enumerate(labels)
+    ]
+    path = tmp_path / "spectra.csv"
+    path.write_text("\n".join(["label,patient,500,600", *rows]))
+    assert "bcc (8 patients) with skin (8 patients)" in compare_bands(path, "bcc", "skin").message
+    assert skinseg.classify_spectra(path, "svm", steps=1)["classes"] == ["bcc", "skin"]
