@@ -41,6 +41,7 @@ plugins:
       handlers:
         python:
           options:
+            extensions: [scripts/spec_docstrings.py]
             docstring_style: numpy
             docstring_section_style: list
             docstring_options: {warn_missing_types: false, warn_unknown_params: false} # The tests check the names.

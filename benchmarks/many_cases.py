@@ -14,7 +14,9 @@ import napari_skinseg as skinseg
 from benchmarks.data import SCRATCH
 from benchmarks.large import private_megabytes
 from benchmarks.real_window import drawn, new_window, until
+from napari_skinseg.operations.tidying import CaseEditSpec
 from napari_skinseg.study.records import Lesion, new_token
+from napari_skinseg.workbench import requests
 
 
 def large_study(cases: int) -> None:
@@ -76,7 +78,11 @@ def main(cases: int = 25_000) -> None:
     until(idle)
     for at in range(5):
         began = time.perf_counter()
-        held = drawn(lambda at=at: session.edit_cases([f"ISIC_{at:07d}"], diagnosis="scar"))
+        held = drawn(
+            lambda at=at: requests.run(
+                panel.bench, CaseEditSpec(cases=[f"ISIC_{at:07d}"], fields={"diagnosis": "scar"})
+            )
+        )
         held = max(held, until(idle))
         print(
             f"Editing one case: holds the window {1000 * held:.0f} ms, saved in"

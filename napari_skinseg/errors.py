@@ -6,11 +6,12 @@ import traceback
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 IN_USE = "it is open in another program, such as Excel, an antivirus or OneDrive"
+OUTLINE_AWAITED = "outline-awaited"
 
 # The words of torch on Linux, Windows and GPUs, of OpenCV, of ONNX Runtime and of C++.
 _NO_MEMORY = re.compile(
@@ -20,17 +21,6 @@ _NO_MEMORY = re.compile(
     re.IGNORECASE,
 )
 
-_JOBS = {
-    "train": "Training",
-    "predict": "The outlining of other pictures",
-    "evaluate": "A cross-validation",
-    "curve": "A cross-validation of bands",
-    "tune": "Tuning",
-    "report": "The writing of a report",
-    "bands": "The choice of bands",
-    "reliance": "The test of which bands the model uses",
-}
-
 
 @dataclass(frozen=True)
 class Remedy:
@@ -39,29 +29,60 @@ class Remedy:
     `action` says what to do in a few words, such as "Choose the white reference". It means giving
     `option`, a field of the spec of the operation that was refused, or else of `operation`, for
     the given `cases`. `value` is what to give it, if that is known. If not, `example` shows the
-    form, as it would be typed.
+    form, as it would be typed. `alongside` holds any other options to give, and `flag` is the
+    option's name on the command line, where that differs.
     """
 
     action: str
     option: str = ""
     example: str = ""
-    value: Any = None
+    value: Any = field(default=None, hash=False)
     operation: str = ""
     cases: tuple[str, ...] = ()
+    alongside: dict[str, Any] = field(default_factory=dict, hash=False)
+    flag: str = ""
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Those whose values are known, as keywords of the operation's spec."""
+        own = {} if self.value is None else {self.option: self.value}
+        return own | self.alongside | ({"cases": self.cases} if self.cases else {})
 
     def as_flag(self) -> str:
-        given = self.example if self.value is None else self.value
-        flag = [f"--{self.option.replace('_', '-')}"] if self.option else []
-        flag += [] if given is True or given == "" else [str(given)]
-        if self.operation:
-            command = " ".join(["skinseg", self.operation, "STUDY", *self.cases, *flag])
-            return f"{self.action} with '{command}'."
-        return f"{self.action} with {' '.join(flag)}."
+        flags = [_typed(name, value) for name, value in self.alongside.items()]
+        if self.option:
+            given = self.example if self.value is None else self.value
+            flags.insert(0, _typed(self.flag or self.option, given))
+        elif self.example:
+            flags.insert(0, self.example)
+        if not self.operation:
+            return f"{self.action} with {' '.join(flags)}."
+        command = " ".join(["skinseg", self.operation, "STUDY", *map(_quoted, self.cases), *flags])
+        return f"{self.action} with '{command}'."
 
     def as_keyword(self) -> str:
         if self.operation:
             return self.as_flag()
         return f"{self.action} with {self.option}={'' if self.value is None else repr(self.value)}."
+
+
+def _typed(option: str, value: Any) -> str:
+    """An option and its value, as they are typed in a terminal."""
+    flag = f"--{option.replace('_', '-')}"
+    if isinstance(value, dict):
+        pairs = (
+            f"{name}={str(each).lower() if isinstance(each, bool) else each}"
+            for name, each in value.items()
+        )
+        return " ".join(f"{flag} {_quoted(pair)}" for pair in pairs)
+    if isinstance(value, list | tuple):
+        value = ",".join(f"{each:g}" if isinstance(each, float) else str(each) for each in value)
+    return flag if value is True or value == "" else f"{flag} {_quoted(str(value))}"
+
+
+def _quoted(word: str) -> str:
+    """Double quotes work in every system's shell."""
+    return f'"{word}"' if " " in word else word
 
 
 @dataclass(frozen=True)
@@ -80,8 +101,19 @@ class Problem:
     def __str__(self) -> str:
         return " ".join([self.cause, *(each.as_keyword() for each in self.remedies)])
 
+    def in_words(self) -> str:
+        """For a form, where the options that would mend it are at hand."""
+        return " ".join([self.cause, *(f"{each.action}." for each in self.remedies)])
+
     def with_flags(self) -> str:
         return " ".join([self.cause, *(each.as_flag() for each in self.remedies)])
+
+
+def joined(problems: Iterable[Problem]) -> Problem:
+    """Several problems as one message, with each of their remedies once."""
+    problems = summarise_problems(problems)
+    remedies = dict.fromkeys(remedy for each in problems for remedy in each.remedies)
+    return Problem(" ".join(each.cause for each in problems if each.cause), tuple(remedies))
 
 
 def summarise_problems(problems: Iterable[Problem], most: int = 5) -> list[Problem]:
@@ -156,7 +188,9 @@ class IncompleteMaskError(SkinsegError):
 
 class StaleSuggestionError(SkinsegError):
     def __init__(self) -> None:
-        super().__init__("The outline is still being drawn. Look at it, then try again.")
+        super().__init__(
+            "The outline is still being drawn. Look at it, then try again.", code=OUTLINE_AWAITED
+        )
 
 
 class UnseenError(SkinsegError):
@@ -179,11 +213,12 @@ class NotReadyError(SkinsegError):
 
 
 class BusyError(SkinsegError):
-    """A study runs one job at a time. The argument is the kind of the job that is running."""
+    """A study runs one job at a time. The argument is the title of the job that is running."""
 
-    def __init__(self, kind: str) -> None:
-        job = _JOBS.get(kind, "Another job")
-        super().__init__(f"{job} is already running on this study. Wait for it, or cancel it.")
+    def __init__(self, job: str) -> None:
+        super().__init__(
+            f"{job.capitalize()} is already running on this study. Wait for it, or cancel it."
+        )
 
 
 class WriteError(SkinsegError):

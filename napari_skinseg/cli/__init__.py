@@ -8,17 +8,10 @@ from typing import Annotated
 import typer
 
 from napari_skinseg import __version__
-from napari_skinseg.cli import (
-    adding,
-    evaluating,
-    exporting,
-    modelling,
-    shortcut,
-    spectral,
-    studies,
-    tidying,
-)
-from napari_skinseg.errors import describe
+from napari_skinseg.cli import adding, evaluating, modelling, shortcut, spectral, studies
+from napari_skinseg.cli.commands import Command, command_for
+from napari_skinseg.errors import problem_of
+from napari_skinseg.operations import OPERATIONS
 
 app = typer.Typer(
     help="Label, segment and evaluate skin lesions. A research tool, not a medical device.",
@@ -27,27 +20,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
+_COMMANDS: tuple[Command, ...] = (
     studies.gui,
     shortcut.shortcut,
     studies.sample,
     adding.add,
     studies.status,
-    tidying.case,
-    tidying.configure,
-    tidying.consensus,
-    tidying.visits,
+    spectral.plot,
+    spectral.compare,
+    evaluating.bands,
+    evaluating.spectra,
     modelling.methods,
-    modelling.train,
     modelling.predict,
-    exporting.export,
-    *evaluating.COMMANDS,
-    *spectral.COMMANDS,
-    modelling.model,
-    studies.relink,
-    studies.pack,
-    studies.merge,
-):
+    *(command_for(each) for each in OPERATIONS.values() if each.has_command),
+)
+for command in _COMMANDS:
     app.command()(command)
 
 
@@ -68,5 +55,5 @@ def main() -> None:
     except Exception as error:
         if os.environ.get("SKINSEG_DEBUG"):
             raise
-        print(describe(error), file=sys.stderr)
+        print(problem_of(error).with_flags(), file=sys.stderr)
         sys.exit(1)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from napari_skinseg.cli import parameters as p
 from napari_skinseg.cli.terminal import fail_if, print_table, printable, progress_bar
-from napari_skinseg.errors import SkinsegError, describe
+from napari_skinseg.errors import Problem, SkinsegError, describe
 
 if TYPE_CHECKING:
     from napari_skinseg.study.plans import Plan
@@ -103,7 +103,7 @@ def add(
         with progress_bar() as on_progress:
             commit(plan, replace, on_progress)
     print(("Found " if dry_run else "Added ") + plan.tally())
-    fail_if(grouped(map(describe, plan.problems)))
+    fail_if(map(Problem, grouped(map(describe, plan.problems))))
 
 
 def _show(plan: Plan, replace: bool) -> None:

@@ -1,4 +1,4 @@
-"""Commands that train and apply models."""
+"""Commands that list the methods, and apply any model."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,18 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from napari_skinseg.cli import parameters as p
-from napari_skinseg.cli.running import (
-    Bands,
-    BandWidth,
-    Remember,
-    UseRecipe,
-    bands_from,
-    checked_settings,
-    run_as_job,
-    stated,
-)
 from napari_skinseg.cli.terminal import fail_if, print_table, progress_bar
-from napari_skinseg.study.folder import Study
+from napari_skinseg.errors import Problem
 
 
 def methods(
@@ -35,40 +25,6 @@ def methods(
     )
 
 
-def train(
-    study: p.StudyFolder,
-    method: p.Method = None,
-    minutes: p.Minutes = None,
-    steps: p.Steps = None,
-    seed: p.Seed = 0,
-    everyone: Annotated[
-        bool, Option("--all", help="Hold no patient out, for a final model.")
-    ] = False,
-    fresh: Annotated[bool, Option("--fresh", help="Do not build on the current model.")] = False,
-    bands: Bands = None,
-    band_width: BandWidth = None,
-    settings: p.Settings = None,
-    use_recipe: UseRecipe = True,
-    remember: Remember = False,
-) -> None:
-    """Train a new model version."""
-    from napari_skinseg.training.specs import TrainingSpec
-
-    spec = TrainingSpec(
-        minutes=minutes,
-        steps=steps,
-        seed=seed,
-        fresh=fresh,
-        options=checked_settings(study, method, settings, use_recipe),
-        use_recipe=use_recipe,
-        remember=remember,
-        **stated(
-            method=method, all=everyone or None, bands=bands_from(bands), band_width=band_width
-        ),
-    )
-    run_as_job(study, spec)
-
-
 def predict(
     model: Annotated[
         Path,
@@ -81,7 +37,10 @@ def predict(
         list[Path], Argument(metavar="IMAGE...", help="Cubes, photographs or folders.")
     ],
     out: p.Out,
-    scheduler: p.Scheduler = None,
+    scheduler: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="A Dask scheduler, or 'slurm:queue=NAME,jobs=5'."),
+    ] = None,
     wavelengths: p.Wavelengths = None,
     variable: p.Variable = None,
     band_axis: p.BandAxis = None,
@@ -91,7 +50,7 @@ def predict(
     white_region: p.WhiteRegion = None,
 ) -> None:
     """Write a mask for each image, and its lesion type if the model knows types."""
-    from napari_skinseg.jobs.cluster import executor_at
+    from napari_skinseg.training.cluster import executor_at
     from napari_skinseg.training.prediction import predict
 
     options = p.reading_from(
@@ -107,31 +66,4 @@ def predict(
         predicted = predict(model, images, out, executor, on_progress, **options)
     for path in predicted.masks:
         print(path)
-    fail_if(predicted.problems)
-
-
-def model(
-    study: p.StudyFolder,
-    restore: Annotated[
-        int | None, Option(metavar="VERSION", help="Make this version current.")
-    ] = None,
-    import_from: Annotated[
-        Path | None,
-        Option("--import", metavar="DIR", help="Add a colleague's model as a new version."),
-    ] = None,
-    export_to: Annotated[
-        Path | None,
-        Option("--export", metavar="DIR", help="Copy the current model to a new folder."),
-    ] = None,
-) -> None:
-    """Restore, import or export a model version."""
-    from napari_skinseg.study import versions
-
-    opened = Study(study)
-    if import_from:
-        print(f"Imported as v{versions.import_model(opened, import_from)}.")
-    if restore is not None:
-        versions.make_current(opened, restore)
-    if export_to:
-        versions.export_model(opened, versions.current_version(opened), export_to)
-    print(f"Model v{versions.current_version(opened)} is current.")
+    fail_if(map(Problem, predicted.problems))

@@ -6,20 +6,11 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.spec import whole_numbers
 
 StudyFolder = Annotated[Path, Argument(metavar="STUDY", help="The study's folder.")]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Method = Annotated[str | None, Option(metavar="NAME", help="See 'skinseg methods'.")]
-Minutes = Annotated[float | None, Option(metavar="M", help="Bound one fit's optimisation.")]
-Steps = Annotated[int | None, Option(metavar="N", help="With --seed, gives a repeatable fit.")]
-Seed = Annotated[int, Option(metavar="N", help="Seeds every random choice.")]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change a method's setting.")
-]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, or 'slurm:queue=NAME,jobs=5'.")
-]
 Wavelengths = Annotated[
     str | None,
     Option(
@@ -50,18 +41,6 @@ def pairs_from(texts: list[str] | None, example: str) -> list[tuple[str, str]]:
             raise SkinsegError(f"'{text}' is not understood. Write it like {example}.")
         pairs.append((name.strip(), value.strip()))
     return pairs
-
-
-def settings_from(texts: list[str] | None) -> dict[str, Any]:
-    pairs = pairs_from(texts, "--set batch_size=8")
-    return {name.replace("-", "_"): value for name, value in pairs}
-
-
-def whole_numbers(text: str, separator: str, count: int, example: str) -> tuple[Any, ...]:
-    parts = text.lower().replace("×", "x").split(separator)
-    if len(parts) != count or not all(part.strip().isdecimal() for part in parts):
-        raise SkinsegError(f"'{text}' is not understood. Write it like {example}.")
-    return tuple(map(int, parts))
 
 
 def reading_from(

@@ -1,4 +1,4 @@
-"""The commands that plot, compare and prepare spectra, and keep maps, regions and references."""
+"""The commands that plot and compare spectra."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -21,7 +21,6 @@ _Of = Annotated[str, Option(metavar="CLASS", help="The class to take, unless by 
 _MinusSkin = Annotated[bool, Option("--minus-skin", help="Subtract each case's own skin.")]
 _Statistic = Annotated[Literal["mean", "median"], Option(help="Over pixels, then over patients.")]
 _Form = Annotated[Literal["reflectance", "absorbance", "normalised"], Option(help="Of the values.")]
-_Remove = Annotated[bool, Option("--remove", help="Delete it.")]
 
 _DEFAULT_CHOICES = {
     "by": "class",
@@ -79,137 +78,6 @@ def compare(
     found = compare_bands(_gather(study, **choices) if study else source, first, second, alpha)
     _save(found, out)
     print(found.table().to_json(orient="records") if as_json else printable(found.message))
-
-
-def prepare(
-    study: p.StudyFolder,
-    drop: Annotated[
-        str | None, Option(metavar="450-470,760", help="The bands to drop; 'none' keeps all.")
-    ] = None,
-    drop_noisy: Annotated[bool, Option("--drop-noisy", help="Drop the noisy ones too.")] = False,
-    smooth: Annotated[
-        int | None, Option(metavar="BANDS", help="A Savitzky-Golay window; 0 is none.")
-    ] = None,
-    order: Annotated[int | None, Option(metavar="N", help="Its polynomial's order.")] = None,
-    derivative: Annotated[int | None, Option(metavar="0|1|2", help="Needs --smooth.")] = None,
-    snv: Annotated[bool | None, Option(help="The standard normal variate.")] = None,
-    own_skin: Annotated[bool | None, Option(help="Divide by each case's own skin.")] = None,
-    reset: Annotated[bool, Option("--reset", help="Start from no preparation.")] = False,
-) -> None:
-    """Show or change how spectra are prepared for plots, training and prediction."""
-    from napari_skinseg.imaging.band_ranges import parse_ranges, ranges_text
-    from napari_skinseg.imaging.preparation import Preparation
-    from napari_skinseg.study.preparing import as_applied, noisy_ranges, set_preparation
-
-    opened = Study(study)
-    dropped = drop if drop is None else parse_ranges("" if drop.casefold() == "none" else drop)
-    stated: dict[str, Any] = {"dropped": dropped, "snv": snv, "own_skin": own_skin}
-    stated |= {"window": smooth, "order": order, "derivative": derivative}
-    recipe = Preparation() if reset else opened.manifest.preparation
-    recipe = recipe.updated(**{name: each for name, each in stated.items() if each is not None})
-    only_asking = recipe == opened.manifest.preparation
-    noisy = noisy_ranges(opened) if drop_noisy or only_asking else []
-    if drop_noisy:
-        recipe = recipe.updated(dropped=[*recipe.dropped, *noisy])
-    if recipe != opened.manifest.preparation:
-        set_preparation(opened, recipe)
-    print(as_applied(opened, recipe).sentence())
-    if drop_noisy or only_asking:
-        print(f"Noisy bands: {ranges_text(noisy) or 'none'}.")
-
-
-def map(
-    study: p.StudyFolder,
-    name: Annotated[str | None, Argument(help="With none, the maps are listed.")] = None,
-    expression: Annotated[str | None, Argument(help="Such as 'R800 / R660'.")] = None,
-    remove: _Remove = False,
-    case: Annotated[str | None, Option(metavar="ID", help="The case to draw, with --out.")] = None,
-    out: _Files = None,
-) -> None:
-    """List, add, remove or draw index maps."""
-    from napari_skinseg.study import maps
-
-    opened = Study(study)
-    if not name and (case or out or remove):
-        raise SkinsegError("Name the map that is to be drawn or removed.")
-    if bool(case) != bool(out):
-        raise SkinsegError("To draw a map, give both --case and --out.")
-    if remove and (expression or case):
-        raise SkinsegError("With --remove, give only the map's name.")
-    _check_outputs(opened, out)
-    if name and remove:
-        maps.remove_map(opened, name)
-    elif name and expression is not None:
-        maps.add_map(opened, name, expression)
-    if name and case:
-        _save(maps.map_picture(opened, opened.find_case(case), maps.find_map(opened, name)), out)
-    else:
-        rows = [(each.name, each.expression, each.source) for each in maps.maps_of(opened)]
-        print_table([("map", "expression", "source"), *rows])
-
-
-def region(
-    study: p.StudyFolder,
-    case: Annotated[str | None, Argument(help="With none, all regions are listed.")] = None,
-    name: Annotated[str | None, Argument(help="The region's name.")] = None,
-    points: Annotated[
-        list[str] | None,
-        Argument(metavar="[ROW,COLUMN]...", help="A pixel, a rectangle's two corners, or more."),
-    ] = None,
-    pin: Annotated[bool, Option("--pin", help="Plot it beside every case.")] = False,
-    remove: _Remove = False,
-) -> None:
-    """List, add or remove picks and regions. 'export' writes their spectra."""
-    from napari_skinseg.study.regions import add_region, remove_region
-
-    opened = Study(study)
-    if case and name and remove:
-        remove_region(opened, case, name)
-    elif case and name:
-        pixels = [p.whole_numbers(point, ",", 2, "120,340") for point in points or []]
-        add_region(opened, case, name, pixels, pin)
-    elif remove or pin:
-        raise SkinsegError("Name the case and the region.")
-    rows = [
-        (each.name, found.name, len(found.corners), "pinned" if found.pinned else "")
-        for each in ([opened.find_case(case)] if case else opened.cases)
-        for found in each.regions
-    ]
-    print_table([("case", "region", "corners", ""), *rows])
-
-
-def library(
-    study: p.StudyFolder,
-    files: Annotated[
-        list[Path] | None, Argument(metavar="[FILE]...", help="A table, or an ENVI library.")
-    ] = None,
-    show: Annotated[list[str] | None, Option(metavar="NAME", help="Draw it on plots.")] = None,
-    hide: Annotated[list[str] | None, Option(metavar="NAME", help="Do not draw it.")] = None,
-    remove: Annotated[list[str] | None, Option(metavar="NAME", help="Delete it.")] = None,
-) -> None:
-    """List or import reference spectra."""
-    from napari_skinseg.study import library as stored
-
-    opened = Study(study)
-    for file in files or []:
-        stored.add_reference_spectra(opened, file, on_note=print_note)
-    for names, shown in ((show, True), (hide, False)):
-        if names:
-            stored.show_reference_spectra(opened, names, shown)
-    if remove:
-        stored.remove_reference_spectra(opened, remove)
-    rows = [
-        (
-            each.name,
-            f"{each.wavelengths[0]:g}–{each.wavelengths[-1]:g}",
-            "shown" if each.shown else "",
-        )
-        for each in stored.reference_spectra(opened)
-    ]
-    print_table([("spectrum", "nm", ""), *rows])
-
-
-COMMANDS = (plot, compare, prepare, map, region, library)
 
 
 def _gather(study: Study, **choices: Any) -> Any:

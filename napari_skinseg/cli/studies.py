@@ -1,4 +1,4 @@
-"""Commands that make, describe and hand on a study."""
+"""Commands that open, make and describe a study."""
 
 import os
 import sys
@@ -9,7 +9,6 @@ from typer import Argument, Option
 
 from napari_skinseg.cli import parameters as p
 from napari_skinseg.cli.terminal import (
-    fail_if,
     print_json,
     print_note,
     print_table,
@@ -17,6 +16,7 @@ from napari_skinseg.cli.terminal import (
     progress_bar,
 )
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.spec import whole_numbers
 from napari_skinseg.formats.text import pluralise
 from napari_skinseg.study.folder import Study
 
@@ -64,7 +64,7 @@ def sample(
         make_sample(
             folder,
             cases,
-            p.whole_numbers(shape, "x", 3, "300x480x120"),
+            whole_numbers(shape, "x", 3, "300x480x120"),
             seed,
             unlabelled,
             watch=on_progress,
@@ -100,52 +100,6 @@ def _show_status(summary: dict[str, Any]) -> None:
     for model in summary["models"]:
         title = f"Model v{model['version']}" + (" (current)" if model["current"] else "")
         print(printable(f"{title}: {model['method']}, {model['steps']} steps. {model['verdict']}"))
-
-
-def relink(
-    study: p.StudyFolder,
-    folder: Annotated[Path, Argument(metavar="DIR", help="Where the cubes are now.")],
-) -> None:
-    """Find cubes that have moved, by their content."""
-    from napari_skinseg.study.relinking import relink
-
-    with progress_bar() as on_progress:
-        found, lost = relink(Study(study), folder, on_progress)
-    print(f"Relinked {pluralise(len(found), 'case')}.")
-    fail_if(lost, f"Not found in {folder}")
-
-
-def pack(
-    study: p.StudyFolder,
-    out: p.Out,
-    annotator: Annotated[
-        str | None, Option(metavar="NAME", help="Who will label in the pack.")
-    ] = None,
-    identified: Annotated[
-        bool, Option("--identified", help="Keep case names, patient ids and diagnoses.")
-    ] = False,
-    blind: Annotated[
-        bool, Option("--blind", help="Show that person no suggestions and nobody else's outlines.")
-    ] = False,
-) -> None:
-    """Make a small copy to annotate or train on elsewhere, without the cubes."""
-    from napari_skinseg.study import packs
-
-    with progress_bar() as on_progress:
-        packed = packs.pack(Study(study), out, identified, annotator, on_progress, blind)
-    print(f"Packed {pluralise(len(packed.cases), 'case')} into {out}. {packs.APPROXIMATE}")
-
-
-def merge(
-    study: p.StudyFolder,
-    other: Annotated[Path, Argument(metavar="PACK", help="A pack, or a copy of the study.")],
-) -> None:
-    """Bring back masks and models, overwriting nobody's work."""
-    from napari_skinseg.study.merging import merge
-
-    with progress_bar() as on_progress:
-        lines = merge(Study(study), Study(other), on_progress)
-    print(*map(printable, lines or ["There was nothing new to merge."]), sep="\n")
 
 
 def _remark(case: dict[str, Any]) -> str:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import typer
 
+from napari_skinseg.errors import Problem, summarise_problems
 from napari_skinseg.imaging.progress import Progress, ProgressCallback
 
 _LOG_SECONDS = 10
@@ -49,7 +50,8 @@ def print_note(note: str) -> None:
 
 
 def print_lines(text: str) -> None:
-    print(*map(printable, text.split("\n")), sep="\n")
+    if text:
+        print(*map(printable, text.split("\n")), sep="\n")
 
 
 def printable(value: object) -> str:
@@ -57,12 +59,12 @@ def printable(value: object) -> str:
     return "".join(each if each.isprintable() else " " for each in str(value))
 
 
-def fail_if(problems: Iterable[object], heading: str = "Left out") -> None:
+def fail_if(problems: Iterable[Problem]) -> None:
     """If there are any problems, list them and exit with an error."""
-    if listed := list(problems):
+    if listed := summarise_problems(problems):
         print(
-            f"{heading}:",
-            *(f"- {printable(problem)}" for problem in listed),
+            "Left out:",
+            *(f"- {printable(problem.with_flags())}" for problem in listed),
             sep="\n",
             file=sys.stderr,
         )

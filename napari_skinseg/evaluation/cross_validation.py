@@ -66,9 +66,9 @@ def evaluate(
     spec = spec or EvaluationSpec()
     if spec.model and spec.bands:
         raise SkinsegError(
-            "A stored model keeps the bands that it was trained on. Leave out --bands."
+            "A stored model keeps the bands that it was trained on. Choose no others."
         )
-    with study.exclusively("evaluate"):
+    with study.exclusively("cross-validation"):
         runner = FoldRunner(study, spec, executor, watch)
         if spec.model:
             evaluation = _score_stored(study, runner, Path(spec.model), watch)
@@ -120,7 +120,7 @@ def band_curve(
     spec = spec or BandCurveSpec()
     if spec.bands:
         raise SkinsegError("Each fold chooses its own bands. To score stated ones, use evaluate.")
-    with study.exclusively("evaluate"):
+    with study.exclusively("cross-validation"):
         runner = FoldRunner(study, spec, executor, watch)
         width = spec.band_width
         whole_cube = spec.model_copy(

@@ -1,52 +1,39 @@
 """What to evaluate, tune or report: one typed spec for the button, the command line and Python."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from napari_skinseg.formats.checked import Checked
+from napari_skinseg.formats.spec import FROM_LIST, Spec, option
 from napari_skinseg.methods.registry import DEFAULT_METHOD
-from napari_skinseg.spectra.specs import MOST_BANDS, WIDTH, BandChoiceSpec
-from napari_skinseg.training.specs import FitSpec
+from napari_skinseg.spectra.specs import MOST_BANDS, width_option
+from napari_skinseg.training.specs import FitSpec, method_option
 
 REASONS = "excluded"
 """The name by which a report is asked to show why cases were excluded."""
 
 
-Folds = Annotated[
-    int, Field(ge=2, le=1000, description="How many groups of patients take turns as the test")
-]
+class ClusterSpec(FitSpec):
+    """An experiment of many fits, which a cluster can share."""
+
+    scheduler: str | None = option(
+        None,
+        "A Dask scheduler, or 'slurm:queue=NAME,jobs=5', for the window or the command line.",
+        "ADDRESS",
+        title="cluster",
+        form="advanced",
+    )
 
 
-class EvaluationSpec(FitSpec):
+class FoldsSpec(ClusterSpec):
+    folds: int = option(
+        5, "How many groups of patients take turns as the test.", "N", ge=2, le=1000
+    )
+
+
+class EvaluationSpec(FoldsSpec):
     """What `evaluate` runs. The study's recipe gives the method, options and bands not stated.
-
-    Parameters
-    ----------
-    methods
-        The methods to compare on the same folds.
-    folds
-        How many groups of patients take turns as the test.
-    rgb
-        Also run the first method on true colour alone, if the cases are cubes.
-    learning_curve
-        Also run the first method on a quarter and a half of the training patients.
-    baseline
-        Also score the built-in starter, if it has neither seen the cases nor drawn their masks.
-    model
-        Train nothing, and score this stored model: a study's folder, a model's, or "starter".
-    minutes, steps
-        The length of each fit. With neither, it suits the number of cases.
-    seed
-        Seeds the folds and the fits.
-    options
-        Changes to the methods' settings, by name.
-    bands, band_width
-        Use only these wavelengths in nm, each averaged over that width.
-    use_recipe
-        If False, what is not stated has its default, whatever the study's recipe says.
-    scheduler
-        A Dask scheduler's address, for a job that is started from the window or the command line.
 
     Examples
     --------
@@ -54,51 +41,41 @@ class EvaluationSpec(FitSpec):
     5
     """
 
-    kind: Literal["evaluate"] = "evaluate"
-    methods: tuple[str, ...] = Field((DEFAULT_METHOD,), min_length=1)
-    folds: Folds = 5
-    rgb: bool = Field(
+    methods: tuple[str, ...] = option(
+        (DEFAULT_METHOD,),
+        "The methods to compare on the same folds. By default it is the study's.",
+        "NAME",
+        flag="method",
+        min_length=1,
+    )
+    rgb: bool = option(
         True,
+        "Also run the first method on colour alone, to see if the spectra help.",
         title="compare with plain colour",
-        description="Also run the first method on colour alone, to see if the spectra help",
     )
-    learning_curve: bool = Field(
+    learning_curve: bool = option(
         False,
+        "Also train on a quarter and a half of the patients.",
         title="see if more cases would help",
-        description="Also train on a quarter and a half of the patients",
     )
-    baseline: bool = True
-    model: str | None = None
-    scheduler: str | None = None
+    baseline: bool = option(
+        True,
+        "Also score the starter, if it has neither seen the cases nor drawn their masks.",
+        title="compare with the starter",
+        form="advanced",
+    )
+    model: str | None = option(
+        None,
+        "Train nothing, and score this stored model: a study's folder, a model's, or 'starter'.",
+        "STUDY|MODEL|starter",
+        form="absent",
+    )
 
 
-class TuningSpec(FitSpec):
+class TuningSpec(ClusterSpec):
     """What `tune` runs. The study's recipe gives the method, bands and settings not searched.
 
-    Parameters
-    ----------
-    method
-        The method whose settings are searched.
-    search
-        How trials are chosen: by a Parzen estimator, by whale optimisation, or at random.
-    trials
-        Stop at this many trials in all.
-    minutes
-        The time for the whole search. It is 10 if there is no limit on trials either.
-    steps
-        The steps in each trial, 100 by default.
-    seed
-        Seeds the search, the split and the fits.
-    options
-        Settings to hold fixed, by name.
-    remember
-        Put the best settings, with their method and bands, into the study's recipe.
-    bands, band_width
-        Use only these wavelengths in nm, each averaged over that width.
-    use_recipe
-        If False, what is not stated has its default, whatever the study's recipe says.
-    scheduler
-        A Dask scheduler's address, for a job that is started from the window or the command line.
+    Settings that are given as `options` are held fixed.
 
     Examples
     --------
@@ -106,60 +83,34 @@ class TuningSpec(FitSpec):
     'parzen'
     """
 
-    kind: Literal["tune"] = "tune"
-    method: str = DEFAULT_METHOD
-    search: Literal["parzen", "whale", "random"] = Field(
-        "parzen", description="Parzen estimator, whale optimisation or chance"
+    method: str = method_option("The method whose settings are searched.")
+    minutes: float | None = option(
+        None,
+        "The time for the whole search. It is 10 if there is no limit on trials either.",
+        "M",
+        gt=0,
+        le=100_000,
     )
-    trials: int | None = Field(
-        None, ge=1, le=100_000, description="Stop at this many trials in all; 0 for no limit"
+    steps: int | None = option(
+        None, "The steps in each trial, 100 by default.", "N", ge=1, le=100_000_000, form="advanced"
     )
-    remember: bool = False
-    scheduler: str | None = None
-
-
-class ReportSpec(Checked):
-    kind: Literal["report"] = "report"
-    out: str
-    by: tuple[str, ...] = ()
-    identified: bool = Field(
+    search: Literal["parzen", "whale", "random"] = option(
+        "parzen",
+        "How trials are chosen: by a Parzen estimator, by whale optimisation, or at random.",
+        form="advanced",
+    )
+    trials: int | None = option(
+        None, "Stop at this many trials in all.", "N", ge=1, le=100_000, form="advanced"
+    )
+    remember: bool = option(
         False,
-        title="show ids, names and rare values",
-        description="Case and patient ids, annotators' names, reasons for excluding, rare values",
+        "Put the best settings, with their method and bands, into the study's recipe.",
+        title="use the best settings from now on",
     )
-    pictures: bool = Field(
-        False,
-        title="show pictures of three cases",
-        description="The whole pictures of the best, median and worst case, which may show a face",
-    )
-    evaluation: int | None = None
 
 
-class BandCurveSpec(FitSpec):
+class BandCurveSpec(FoldsSpec):
     """What `band_curve` runs. The study's recipe gives the method and options not stated.
-
-    Parameters
-    ----------
-    counts
-        The numbers of bands to try.
-    method
-        The method that is trained on them.
-    minutes, steps
-        The length of each fit. With neither, it suits the number of cases.
-    seed
-        Seeds the folds and the fits.
-    options
-        Changes to the method's settings, by name.
-    band_width
-        The width of each band in nm, as of a filter. By default they are the camera's own.
-    bands
-        Must be empty, since each fold chooses its own.
-    folds
-        How many groups of patients take turns as the test.
-    use_recipe
-        If False, what is not stated has its default, whatever the study's recipe says.
-    scheduler
-        A Dask scheduler's address, for a job that is started from the window or the command line.
 
     Examples
     --------
@@ -167,23 +118,46 @@ class BandCurveSpec(FitSpec):
     5
     """
 
-    kind: Literal["curve"] = "curve"
-    counts: tuple[Annotated[int, Field(ge=1, le=MOST_BANDS)], ...] = Field(
-        (1, 2, 3, 5, 8), min_length=1
+    counts: Annotated[tuple[Annotated[int, Field(ge=1, le=MOST_BANDS)], ...], FROM_LIST] = option(
+        (1, 2, 3, 5, 8),
+        "The numbers of bands to try.",
+        "K",
+        flag="count",
+        title="numbers of bands",
+        min_length=1,
     )
-    method: str = DEFAULT_METHOD
-    band_width: float | None = WIDTH
-    folds: Folds = 5
-    scheduler: str | None = None
+    method: str = method_option("The method that is trained on them.")
+    bands: tuple[float, ...] = Field((), description="Must be empty, as each fold chooses its own.")
+    band_width: float | None = width_option()
 
 
-class RelianceSpec(Checked):
-    kind: Literal["reliance"] = "reliance"
-    ranges: int = Field(
-        8, ge=1, le=200, description="Into how many ranges the model's bands are divided"
+class ReportSpec(Spec):
+    out: Path = option(
+        ..., "The folder to write to.", "DIR", folder="Choose a folder for the report"
+    )
+    evaluation: int | None = option(
+        None, "Its number. By default it is the newest cross-validation.", "N"
+    )
+    by: tuple[str, ...] = option(
+        (),
+        f"Show this column of the case table, and the scores by it. '{REASONS}' shows why cases"
+        " were excluded.",
+        "COLUMN",
+        title="columns",
+    )
+    pictures: bool = option(
+        False,
+        "Show the whole pictures of the best, median and worst case, which may show a face.",
+        title="show pictures of three cases",
+    )
+    identified: bool = option(
+        False,
+        "Show case and patient ids, annotators' names, reasons for excluding, and rare values.",
+        title="show ids, names and rare values",
     )
 
 
-EvaluatingSpec = (
-    EvaluationSpec | TuningSpec | ReportSpec | BandChoiceSpec | BandCurveSpec | RelianceSpec
-)
+class RelianceSpec(Spec):
+    ranges: int = option(
+        8, "Into how many ranges the model's bands are divided.", "N", ge=1, le=200
+    )

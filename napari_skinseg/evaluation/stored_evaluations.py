@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import Remedy, SkinsegError
 from napari_skinseg.evaluation.band_results import Reliance
 from napari_skinseg.evaluation.fold_results import MethodResult
 from napari_skinseg.evaluation.results import FORMAT, Evaluation
@@ -76,12 +76,15 @@ def read_evaluation(study: Study, number: int | None = None) -> Evaluation:
     paths = _paths(study)
     if not paths:
         raise SkinsegError(
-            f"{study.folder} has not been evaluated yet. Press Cross-validate, or run 'skinseg"
-            " evaluate'."
+            f"{study.folder} has not been evaluated yet.",
+            Remedy("Cross-validate it", operation="evaluate"),
         )
     number = main_evaluation(study) if number is None else number
     if number not in paths:
-        raise SkinsegError(f"{study.folder} has no evaluation {number}. See 'skinseg evaluations'.")
+        raise SkinsegError(
+            f"{study.folder} has no evaluation {number}.",
+            Remedy("Choose another", "evaluation", "N"),
+        )
     return read_record(paths[number], Evaluation, FORMAT)
 
 

@@ -120,7 +120,7 @@ def tune(
     """
     study = as_study(study)
     spec = spec or TuningSpec()
-    with study.exclusively("tune"):
+    with study.exclusively("tuning"):
         study.reload()
         return _Tuner(study, spec, executor, watch).run()
 

@@ -7,16 +7,19 @@ import tempfile
 import time
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
 
-from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.errors import Problem, SkinsegError, reading
+from napari_skinseg.formats.spec import Spec
 from napari_skinseg.imaging.progress import Progress
-from napari_skinseg.jobs.specs import SPECS, Spec
+from napari_skinseg.operations import OPERATIONS, operation_of
+from napari_skinseg.operations.operation import Operation, Outcome
 from napari_skinseg.storage import write_text, writing
 from napari_skinseg.study.folder import Study
 
@@ -33,13 +36,16 @@ _DIED = (
 
 @dataclass
 class Job:
-    """One job's folder. `refresh` brings `progress`, `state`, `message` and `result` up to date."""
+    """One job's folder. `refresh` brings its `progress` and `state` up to date.
+
+    One that is done has an `outcome`, and one that failed or was cancelled a `problem`.
+    """
 
     folder: Path
     progress: list[Progress] = field(default_factory=list)
     state: State = "running"
-    message: str = ""
-    result: dict[str, Any] = field(default_factory=dict)
+    outcome: Outcome = field(default_factory=Outcome)
+    problem: Problem | None = None
     _bytes_read: int = 0
 
     @classmethod
@@ -48,10 +54,10 @@ class Job:
         for old in _folders(study)[:-_JOBS_KEPT]:
             if cls(old).refresh() != "running":
                 shutil.rmtree(old, ignore_errors=True)
-        job = cls(study.inside("jobs", f"{time.time_ns()}-{spec.kind}-{uuid.uuid4().hex[:6]}"))
+        name = f"{time.time_ns()}-{operation_of(spec).name}-{uuid.uuid4().hex[:6]}"
+        job = cls(study.inside("jobs", name))
         # What is not stated stays so, for the study's recipe to fill.
-        stated = spec.model_dump_json(include={"kind", *spec.model_fields_set})
-        write_text(job.folder / "spec.json", stated)
+        write_text(job.folder / "spec.json", spec.model_dump_json(exclude_unset=True))
         for other in cls.all_of(study):
             if other != job and other.refresh() == "running" and other.is_automatic:
                 other.cancel()
@@ -63,13 +69,13 @@ class Job:
         return [cls(folder) for folder in _folders(study)]
 
     @property
-    def kind(self) -> str:
-        return self.folder.name.split("-")[1]
+    def operation(self) -> Operation:
+        return OPERATIONS[self.folder.name.split("-")[1]]
 
     @property
     def spec(self) -> Spec:
         with reading(self.folder / "spec.json"):
-            return SPECS.validate_json((self.folder / "spec.json").read_bytes())
+            return self.operation.spec(**json.loads((self.folder / "spec.json").read_bytes()))
 
     @cached_property
     def is_automatic(self) -> bool:
@@ -95,7 +101,7 @@ class Job:
             suppress(OSError),
             (self.folder / "events.jsonl").open("a", encoding="utf-8") as stream,
         ):
-            stream.write(json.dumps(event) + "\n")
+            stream.write(json.dumps(event, default=asdict) + "\n")
 
     def refresh(self) -> State:
         if self.state == "running":
@@ -104,7 +110,7 @@ class Job:
             self._read_events()  # It may have ended properly since the last read.
             if self.state == "running":
                 self.state = "cancelled" if self.cancel_requested else "failed"
-                self.message = "Cancelled." if self.cancel_requested else _DIED
+                self.problem = Problem("Cancelled." if self.cancel_requested else _DIED)
         return self.state
 
     def _is_alive(self) -> bool:
@@ -138,8 +144,10 @@ class Job:
     def _apply_event(self, event: dict[str, Any]) -> None:
         if "state" in event:
             self.state = event["state"]
-            self.message = str(event["message"])
-            self.result = event.get("result", {})
+            if self.state == "done":
+                self.outcome = TypeAdapter(Outcome).validate_python(event["outcome"])
+            else:
+                self.problem = TypeAdapter(Problem).validate_python(event["problem"])
         else:
             self.progress.append(Progress(**event))
 
@@ -148,5 +156,5 @@ def _folders(study: Study) -> list[Path]:
     return sorted(
         path
         for path in study.inside("jobs").glob("*-*-*")
-        if path.is_dir() and not path.is_symlink()
+        if path.name.split("-")[1] in OPERATIONS and path.is_dir() and not path.is_symlink()
     )

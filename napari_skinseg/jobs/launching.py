@@ -4,9 +4,9 @@ import subprocess
 import threading
 
 from napari_skinseg.errors import BusyError
+from napari_skinseg.formats.spec import Spec
 from napari_skinseg.jobs.files import Job
 from napari_skinseg.jobs.processes import start_python
-from napari_skinseg.jobs.specs import Spec
 from napari_skinseg.jobs.standby import LOG, Standby
 from napari_skinseg.storage import writing
 from napari_skinseg.study.folder import Study
@@ -22,7 +22,7 @@ def launch(study: Study, spec: Spec, standby: Standby | None = None) -> Job:
     """Start the job in its own process. Labels and recipe are frozen now, so work can go on."""
     with study.locked():
         if (other := running_job(study)) and not other.is_automatic:
-            raise BusyError(other.kind)
+            raise BusyError(other.operation.title)
         if isinstance(spec, FitSpec):
             spec = spec.model_copy(update={"masks": snapshot(study)})
         if isinstance(spec, TrainingSpec):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from napari_skinseg.errors import describe
+from napari_skinseg.errors import problem_of
 from napari_skinseg.jobs.processes import PIPES, start_python
 from napari_skinseg.study.folder import Study
 
@@ -75,7 +75,7 @@ class Predictor:
         try:
             process = self.start()
         except OSError as error:
-            return describe(error)
+            return problem_of(error).cause
         assert process.stdin is not None and process.stdout is not None
         try:
             process.stdin.write(json.dumps(request).encode() + b"\n")
@@ -98,7 +98,7 @@ def _answer_requests(folder: Path) -> None:
         try:
             predict_case(Study(folder), *json.loads(line))
         except Exception as error:
-            problem = describe(error)
+            problem = problem_of(error).cause
         print(json.dumps(problem), file=answers, flush=True)
 
 

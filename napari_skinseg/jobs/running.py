@@ -8,11 +8,10 @@ from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from napari_skinseg.errors import SkinsegError, describe
+from napari_skinseg.errors import Problem, SkinsegError, problem_of
 from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
-from napari_skinseg.jobs.dispatch import Outcome, run_experiment
 from napari_skinseg.jobs.files import Job
-from napari_skinseg.methods.refusals import UnusableCasesError
+from napari_skinseg.operations.operation import Outcome
 from napari_skinseg.study.folder import Study
 
 _EVENT_SECONDS = 0.1
@@ -36,15 +35,14 @@ def run_job(study: Study, job: Job, on_progress: ProgressCallback = ignore_progr
         ).start()
         try:
             record(Progress("Starting", 0))
-            message, result = run_experiment(study, job.spec, record)
-            job.emit(state="done", message=message, result=result)
-            return message, result
+            outcome = job.operation.run(study, job.spec, record)
+            job.emit(state="done", outcome=outcome)
+            return outcome
         except KeyboardInterrupt:
-            job.emit(state="cancelled", message="Cancelled.")
+            job.emit(state="cancelled", problem=Problem("Cancelled."))
             raise
         except Exception as error:
-            unusable = error.names if isinstance(error, UnusableCasesError) else []
-            job.emit(state="failed", message=describe(error), result={"unusable": unusable})
+            job.emit(state="failed", problem=problem_of(error))
             raise
         finally:
             finished.set()
@@ -57,9 +55,8 @@ def _exit_if_cancelled(study: Study, job: Job, finished: threading.Event) -> Non
             with ExitStack() as held:
                 with suppress(SkinsegError):  # The lock keeps this from cutting into a save.
                     held.enter_context(study.locked())
-                job.emit(
-                    state="cancelled", message="Cancelled. The current model is still in place."
-                )
+                cancelled = Problem("Cancelled. The current model is still in place.")
+                job.emit(state="cancelled", problem=cancelled)
                 os._exit(130)
 
 

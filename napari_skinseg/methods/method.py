@@ -60,7 +60,8 @@ class Method:
         try:
             return self.options_type(**{**self.recipe, **(changes or {})})
         except SkinsegError as error:
-            raise SkinsegError(f"{error} See 'skinseg methods {self.name}'.") from None
+            known = ", ".join(self.options_type.model_fields)
+            raise SkinsegError(f"{error} The settings of {self.name} are {known}.") from None
 
     def segmenter(self, spec: ModelSpec) -> Segmenter:
         return resolve_name(self.factory)(spec, self.options(spec.options), **self.arguments)

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import Remedy, SkinsegError
 from napari_skinseg.formats.model_cards import ModelSpec
+from napari_skinseg.formats.text import abbreviate_list
 from napari_skinseg.imaging.bands import shared_bands
 from napari_skinseg.imaging.classes import BACKGROUND, LESION, NOT_LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
@@ -13,11 +14,9 @@ from napari_skinseg.imaging.preparation import select_bands
 from napari_skinseg.imaging.progress import counting
 from napari_skinseg.methods.contract import Example, Fit
 from napari_skinseg.methods.mask_summary import MaskSummary, summarise
-from napari_skinseg.methods.refusals import UnusableCasesError
 from napari_skinseg.methods.registry import find_method
 from napari_skinseg.methods.scans import band_map, covered
 
-_MOST_NAMED = 5
 _FEWEST_BANDS = 8
 
 
@@ -147,14 +146,10 @@ def _labelled_classes(
     return used
 
 
-def _unusable(examples: Sequence[Example], problem: str) -> UnusableCasesError:
-    names = [example.name for example in examples]
-    listed = ", ".join(names[:_MOST_NAMED])
-    if len(names) > _MOST_NAMED:
-        listed += f" and {len(names) - _MOST_NAMED} more"
+def _unusable(examples: Sequence[Example], problem: str) -> SkinsegError:
+    names = tuple(example.name for example in examples)
     them = "them" if len(names) > 1 else "it"
-    return UnusableCasesError(
-        f"{listed} {problem} Or leave {them} out: exclude {them} under Cases, or run"
-        " 'skinseg case STUDY ID --exclude REASON'.",
-        names,
+    leave_out = Remedy(
+        f"Leave {them} out", "exclude", value="cannot be trained on", operation="case", cases=names
     )
+    return SkinsegError(f"{abbreviate_list(names)} {problem}", leave_out, code="unusable-cases")

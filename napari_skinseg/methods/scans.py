@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_skinseg.assist import starter
 from napari_skinseg.assist.picture import Picture
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import Remedy, SkinsegError
 from napari_skinseg.formats.model_cards import ModelSpec
 from napari_skinseg.imaging.bands import binning, fill_gaps, interpolation
 from napari_skinseg.imaging.classes import BACKGROUND
@@ -170,7 +170,8 @@ def band_map(cube: Cube, spec: ModelSpec) -> np.ndarray:
         if cube.shape[0] != spec.bands:
             raise SkinsegError(
                 f"{cube.path} has {cube.shape[0]} bands and the model has {spec.bands}. Without"
-                " wavelengths on both, the counts must agree: state them with --wavelengths."
+                " wavelengths on both, the counts must agree.",
+                Remedy("State them", "wavelengths", "FIRST:LAST:BANDS"),
             )
         return np.eye(spec.bands, dtype=np.float32)
     model_nm = np.array(spec.wavelengths)

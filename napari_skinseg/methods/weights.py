@@ -9,7 +9,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import Remedy, SkinsegError
 from napari_skinseg.storage import atomically
 
 TEXTURE_ENCODER = "vit_small_patch14_dinov2.lvd142m"
@@ -102,6 +102,6 @@ def _missing(name: str, cause: str) -> NoWeightsError:
     return NoWeightsError(
         f"The pretrained weights {name} {cause}. Fetch {_FILE} from huggingface.co/timm/{name}"
         f" elsewhere, save it as {name}.safetensors in a folder, and name that folder in the"
-        " environment variable SKINSEG_WEIGHTS. Or train without: untick 'pretrained' in the"
-        " advanced settings, or pass --set pretrained=false."
+        " environment variable SKINSEG_WEIGHTS.",
+        Remedy("Or train without them", "options", value={"pretrained": False}, flag="set"),
     )

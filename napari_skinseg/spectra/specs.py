@@ -1,22 +1,24 @@
 """Which bands to choose: one typed spec for the button, the command line and Python."""
 
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import Field
-
-from napari_skinseg.formats.checked import Checked
+from napari_skinseg.formats.spec import Spec, option
 
 MOST_BANDS = 50
-WIDTH: Any = Field(
-    None,
-    gt=0,
-    le=1000,
-    title="width (nm)",
-    description="The width of each band, as of a filter; 0 for the camera's own bands",
-)
 
 
-class BandChoiceSpec(Checked):
-    kind: Literal["bands"] = "bands"
-    count: int = Field(5, ge=1, le=MOST_BANDS, title="bands", description="How many to choose")
-    width: float | None = WIDTH
+def width_option() -> Any:
+    return option(
+        None,
+        "The width of each band, as of a filter. By default they are the camera's own.",
+        "NM",
+        flag="width",
+        title="width (nm)",
+        gt=0,
+        le=1000,
+    )
+
+
+class BandChoiceSpec(Spec):
+    count: int = option(5, "How many bands to choose.", "K", ge=1, le=MOST_BANDS, title="bands")
+    width: float | None = width_option()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import Remedy, SkinsegError
 from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
 from napari_skinseg.imaging.cube import Cube
@@ -38,7 +38,8 @@ def open_case(study: Study, case: Case, thorough: bool = True) -> Cube:
     if path is None:
         raise SkinsegError(
             f"The file of case {case.name} is missing from {recording.paths[0]}. Connect its"
-            " drive, or if it has moved, use Relink in the panel or 'skinseg relink'."
+            " drive.",
+            Remedy("Find where it has moved", example="DIR", operation="relink"),
         )
     cube = open_with(path, reading_of(case, path))
     if cube.key != recording.key:

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_skinseg.assist import starter
 from napari_skinseg.editing.annotation import Origin
-from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.errors import Remedy, SkinsegError, reading
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.methods.contract import Budget, Example
@@ -152,7 +152,10 @@ def budget_for(spec: FitSpec, options: Options, cases: int, warm: bool = False) 
 def preparation_for(study: Study, recipe: Recipe) -> Preparation:
     """The study's preparation, on the recipe's bands if it names any."""
     if recipe.band_width and not recipe.bands:
-        raise SkinsegError("A band width needs the bands that it applies to. Give --bands too.")
+        raise SkinsegError(
+            "A band width needs the bands that it applies to.",
+            Remedy("Give them", "bands", "NM,NM,..."),
+        )
     usual = as_applied(study, study.manifest.preparation)
     return usual.updated(bands=recipe.bands, width=recipe.band_width) if recipe.bands else usual
 

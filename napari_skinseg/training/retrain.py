@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import Remedy, SkinsegError
 from napari_skinseg.formats.model_cards import CARD, ModelCard
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.methods.contract import Example, Fit
@@ -81,7 +81,7 @@ def train(
     """
     study = as_study(study)
     spec = spec or TrainingSpec()
-    with study.exclusively("train"):
+    with study.exclusively("training"):
         study.reload()
         recipe = spec.recipe(study.manifest.recipe)
         method = find_method(recipe.method)
@@ -133,8 +133,8 @@ def _fit(
 ) -> tuple[Model, Fit]:
     if not training:
         raise SkinsegError(
-            "Every labelled case belongs to a held-out or test patient. Label another, or hold no"
-            " patient out (--all)."
+            "Every labelled case belongs to a held-out or test patient. Label another.",
+            Remedy("Or hold no patient out", "all", value=True),
         )
     options = find_method(recipe.method).options(recipe.options)
     fit = Fit(

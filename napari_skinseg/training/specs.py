@@ -1,32 +1,63 @@
-"""What to run: one typed spec for the button, the command line and the cluster."""
+"""What to train: one typed spec for the button, the command line and the cluster."""
 
-from typing import Any, Literal
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from napari_skinseg.formats.checked import Checked
+from napari_skinseg.formats.spec import FROM_LIST, Pairs, Spec, option
 from napari_skinseg.methods.registry import DEFAULT_METHOD
 from napari_skinseg.study.records import Recipe
 
 Snapshot = dict[str, tuple[str, int]]
 """Case id to the annotator and version of its truth."""
 
+Settings = Annotated[
+    Pairs,
+    AfterValidator(lambda pairs: {name.replace("-", "_"): pairs[name] for name in pairs}),
+]
 
-class FitSpec(Checked):
-    """What all specs that train have in common. `TrainingSpec` describes the fields."""
 
-    minutes: float | None = Field(
-        None, gt=0, le=100_000, description="The time for one fit; 0 lets training choose"
+def method_option(description: str) -> Any:
+    return option(DEFAULT_METHOD, f"{description} By default it is the study's.", "NAME")
+
+
+class EffortSpec(Spec):
+    """The length and settings of a fit."""
+
+    minutes: float | None = option(
+        None, "The most time for one fit. By default, training chooses.", "M", gt=0, le=100_000
     )
-    steps: int | None = Field(
-        None, ge=1, le=100_000_000, description="With a seed, gives a repeatable fit; 0 for none"
+    steps: int | None = option(
+        None,
+        "The most steps for one fit. With a seed, it can be repeated on the same processor.",
+        "N",
+        ge=1,
+        le=100_000_000,
+        form="advanced",
     )
-    seed: int = Field(0, ge=0, le=2**31 - 1, description="Seeds every random choice")
-    bands: tuple[float, ...] = ()
-    band_width: float | None = Field(None, gt=0)
-    options: dict[str, Any] = {}
-    use_recipe: bool = True
-    masks: Snapshot = {}
+    seed: int = option(0, "Seeds every random choice.", "N", ge=0, le=2**31 - 1, form="advanced")
+    options: Settings = option(
+        {}, "Changes to the method's settings, by name.", "NAME=VALUE", flag="set", form="absent"
+    )
+
+
+class FitSpec(EffortSpec):
+    """What all specs that train on a study have in common."""
+
+    bands: Annotated[tuple[float, ...], FROM_LIST] = option(
+        (),
+        "Use only the bands nearest to these wavelengths.",
+        "NM,NM,...",
+        is_text=True,
+        form="absent",
+    )
+    band_width: float | None = option(
+        None, "Average each of the bands over this width.", "NM", gt=0, form="absent"
+    )
+    use_recipe: bool = option(
+        True, "Take what is not stated from the study's recipe.", flag="recipe", form="absent"
+    )
+    masks: Snapshot = Field({}, description="Freezes the labels at these versions.")
 
     def recipe(self, stored: Recipe, **changes: Any) -> Recipe:
         """The study's `stored` recipe, with what this spec states and `changes` in its place."""
@@ -45,53 +76,22 @@ class FitSpec(Checked):
 class TrainingSpec(FitSpec):
     """How to train a model. The study's recipe gives what is not stated.
 
-    Parameters
-    ----------
-    minutes, steps
-        The most time or steps to optimise for. With neither, training chooses its own length.
-    seed
-        With `steps`, it gives a fit that can be repeated on the same processor and threads.
-    bands, band_width
-        Use only these wavelengths in nm: for each the nearest band, or the mean over that width.
-    options
-        Changes to the method's settings, by name.
-    use_recipe
-        If False, what is not stated has its default, whatever the study's recipe says.
-    remember
-        Make this method, and these options, bands and `all`, the study's recipe.
-    masks
-        Freezes the labels at these versions. Empty means as they are.
-    kind
-        Tells a job which spec this is.
-    method
-        A name from `skinseg methods`.
-    all
-        Hold no patient out, for a final model.
-    fresh
-        Do not build on the current model.
-    automatic
-        A round of Keep learning. Its model is stored only if it is better, and later ones may
-        replace it.
-
     Examples
     --------
     >>> skinseg.TrainingSpec(minutes=2, options={"batch_size": 8}).method
     'auto'
     """
 
-    kind: Literal["train"] = "train"
-    method: str = DEFAULT_METHOD
-    all: bool = Field(
-        False, title="hold no patient out", description="Hold no patient out, for a final model"
+    method: str = method_option("The method to train.")
+    all: bool = option(
+        False, "Hold no patient out, for a final model.", title="hold no patient out"
     )
-    fresh: bool = Field(
-        False, title="start afresh", description="Do not build on the current model"
+    fresh: bool = option(False, "Do not build on the current model.", title="start afresh")
+    remember: bool = option(
+        False, "Make this method, its settings and bands the study's recipe.", form="absent"
     )
-    remember: bool = False
-    automatic: bool = False
-
-
-class PredictionSpec(Checked):
-    kind: Literal["predict"] = "predict"
-    images: tuple[str, ...]
-    out: str
+    automatic: bool = Field(
+        False,
+        description="A round of Keep learning. Its model is stored only if it is better, and later"
+        " ones may replace it.",
+    )

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from qtpy.QtWidgets import QCheckBox
 
-from napari_skinseg.formats.reading_options import Reading
-from napari_skinseg.formats.text import pluralise
-from napari_skinseg.study.cubes import recalibrate
+from napari_skinseg.operations.tidying import CalibrationSpec
 from napari_skinseg.study.records import Case
 from napari_skinseg.widgets.case_dialogs import require_chosen_case
 from napari_skinseg.widgets.controls import Action, View, text
 from napari_skinseg.widgets.file_dialogs import choose_file
+from napari_skinseg.workbench import requests
 
 
 def calibrate(view: View) -> None:
@@ -52,7 +51,4 @@ def _apply(view: View, case: Case, to_all: bool, **options: Any) -> None:
         if each.recording.scale == "counts" or each.recording.calibration
     ]
     ids = list(dict.fromkeys([case.id, *raw])) if to_all else [case.id]
-    view.bench.long_task.run(
-        lambda _: recalibrate(study, ids, Reading(**options)),
-        lambda _: view.bench.catch_up(f"Calibration changed for {pluralise(len(ids), 'case')}."),
-    )
+    requests.run(view.bench, CalibrationSpec(cases=ids, reading=options))

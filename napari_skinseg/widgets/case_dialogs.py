@@ -7,9 +7,11 @@ from qtpy.QtWidgets import QLineEdit, QListWidget
 from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.editing.commands import RestIsSkin, Restore
 from napari_skinseg.errors import IncompleteMaskError, SkinsegError
+from napari_skinseg.operations.tidying import CaseEditSpec
 from napari_skinseg.study.annotations import read_version
 from napari_skinseg.study.records import Case
 from napari_skinseg.widgets.controls import Action, View, text
+from napari_skinseg.workbench import requests
 from napari_skinseg.workbench.study_session import StudySession
 
 
@@ -25,16 +27,19 @@ def approve(view: View) -> None:
 
 def flag(view: View) -> None:
     session, case = require_chosen_case(view)
-    note = QLineEdit("" if session.blind else case.flag or "")
+    seen = session.visible(case).flag
+    note = QLineEdit(seen or "")
+
+    def store(flag: str) -> None:
+        requests.run(view.bench, CaseEditSpec(cases=[case.id], fields={"flag": flag}))
 
     def save() -> None:
-        hidden = case.flag if session.blind else None
-        notes = filter(None, [hidden, note.text().strip() or "flagged"])
-        session.edit_cases([case.id], flag="; ".join(notes))
+        hidden = None if seen else case.flag
+        store("; ".join(filter(None, [hidden, note.text().strip() or "flagged"])))
 
     actions: dict[str, Action] = {"Flag": save}
-    if case.flag and not session.blind:
-        actions["Remove the flag"] = lambda: session.edit_cases([case.id], flag=None)
+    if seen:
+        actions["Remove the flag"] = lambda: store("")
     view.ask("Flag this case", [text("What should be looked at again?"), note], actions)
 
 

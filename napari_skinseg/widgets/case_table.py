@@ -47,12 +47,12 @@ class CaseListModel(QAbstractTableModel):
         row = session.cases.rows.get(self.ids[index.row()]) if session else None
         if session is None or session.reader is None or row is None:
             return None
-        warning = None if session.blind else _warning(row)
+        warning = _warning(row)
         if role == _Role.DisplayRole:
             field = session.cases.fields.get(self.field)
             if column == 1:
                 state = warning or row.state
-                return f"{state}\ntest set" if row.case.test and not session.blind else state
+                return f"{state}\ntest set" if row.case.test else state
             return _wrappable(row.case.name if column == 0 else field and field(row))
         if role == _Role.DecorationRole and column == 0:
             picture = session.thumbnails.of(row.case.id, session.reader.annotator)
@@ -73,7 +73,7 @@ class CaseListModel(QAbstractTableModel):
 def _warning(row: CaseListRow) -> str | None:
     if not row.counts:
         return None
-    return "disputed" if row.disputed else "flagged" if row.case.flag else None
+    return "model wrong" if row.disputed else "flagged" if row.case.flag else None
 
 
 def _text(value: object) -> str:

@@ -29,9 +29,8 @@ from qtpy.QtWidgets import (
 )
 from superqt import QCollapsible
 
-from napari_skinseg.errors import SkinsegError, describe
+from napari_skinseg.errors import SkinsegError, problem_of
 from napari_skinseg.workbench.bench import Workbench
-from napari_skinseg.workbench.messages import for_the_window
 
 Action = Callable[[], object]
 
@@ -147,7 +146,7 @@ class View(QWidget):
             try:
                 action()
             except (SkinsegError, OSError) as problem:
-                refusal.setText(for_the_window(describe(problem)))
+                refusal.setText(problem_of(problem).in_words())
                 refusal.show()
             else:
                 dialog.accept()

@@ -1,55 +1,107 @@
 """magicgui forms made from typed specs."""
 
-from collections.abc import Iterable
-from typing import Any, get_args
+from collections.abc import Iterable, Mapping
+from typing import Any, get_args, get_origin
 
-from magicgui.widgets import Container, FloatSpinBox, SpinBox, create_widget
+from magicgui.widgets import (
+    ComboBox,
+    Container,
+    FloatSpinBox,
+    LineEdit,
+    Select,
+    SpinBox,
+    create_widget,
+)
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
+from qtpy.QtWidgets import QAbstractItemView
 
+from napari_skinseg.formats.spec import value_type
+from napari_skinseg.operations.operation import Choices
 from napari_skinseg.widgets.controls import pass_wheel_on
 
 _COARSE = ("minutes", "width", "band_width")
+_LARGEST = 1_000_000
 
 
 class SpecForm(Container):
-    """One control a field. A number that may be absent reads "automatic" at 0."""
+    """One control for each named field, which starts at its value in `values` or its default.
 
-    def __init__(self, spec: BaseModel, names: Iterable[str] | None = None) -> None:
-        fields = type(spec).model_fields
-        self._optional = {name for name, field in fields.items() if _is_optional(field)}
-        super().__init__(
-            widgets=[_control(name, fields[name], getattr(spec, name)) for name in names or fields]
-        )
+    A number that may be absent reads "automatic" at 0.
+    """
+
+    def __init__(
+        self,
+        spec: type[BaseModel],
+        names: Iterable[str],
+        values: Mapping[str, Any] | None = None,
+        choices: Mapping[str, Choices] | None = None,
+    ) -> None:
+        self._fields = spec.model_fields
+        choices = choices or {}
+        usual = {name: each.usual for name, each in choices.items() if each.usual is not None}
+        values = usual | dict(values or {})
+        controls = []
+        for name in names:
+            field = self._fields[name]
+            control = _control(name, field, values.get(name, field.default), choices.get(name))
+            control.label = field.title or name.replace("_", " ")
+            if hasattr(control, "text"):
+                control.text = control.label
+            control.tooltip = field.description
+            control.native.setObjectName(name)
+            pass_wheel_on(control.native)
+            controls.append(control)
+        super().__init__(widgets=controls)
         self.margins = (0, 0, 0, 0)
 
     def stated(self) -> dict[str, Any]:
-        return {
-            each.name: (each.value or None) if each.name in self._optional else each.value
-            for each in self
-        }
+        """What the controls hold. One that is left empty states nothing, or None if it may."""
+        stated = {}
+        for control in self:
+            value = control.value.strip() if isinstance(control, LineEdit) else control.value
+            if _is_optional(self._fields[control.name]):
+                stated[control.name] = value or None
+            elif value not in ("", []):
+                stated[control.name] = value
+        return stated
 
 
 def _is_optional(field: FieldInfo) -> bool:
     return type(None) in get_args(field.annotation)
 
 
-def _control(name: str, field: FieldInfo, value: Any) -> Any:
+def _control(name: str, field: FieldInfo, value: Any, choices: Choices | None) -> Any:
+    kind = value_type(field)
+    is_several = get_origin(kind) is tuple
+    if choices is not None:
+        return _choice(name, choices, value, is_several)
+    if kind is str or is_several:
+        return LineEdit(value=", ".join(map(str, value)) if is_several else value or "", name=name)
+    if kind not in (int, float):
+        return create_widget(value, kind, name=name)
     optional = _is_optional(field)
-    kind = get_args(field.annotation)[0] if optional else field.annotation
-    settings = {"name": name, "label": field.title or name.replace("_", " ")}
-    if kind in (int, float):
-        highest = next(limit.le for limit in field.metadata if hasattr(limit, "le"))
-        # magicgui's box for whole numbers cannot show a word in place of 0.
-        box = SpinBox if kind is int and not optional else FloatSpinBox
-        control = box(min=0, max=highest, step=1 if kind is int else None, **settings)
-        if box is FloatSpinBox:
-            control.native.setDecimals(0 if kind is int else 1 if name in _COARSE else 5)
-            control.native.setSpecialValueText("automatic" if optional else "")
-        control.value = value or 0
-    else:
-        control = create_widget(value, kind, **settings)
-    control.tooltip = field.description
-    control.native.setObjectName(name)
-    pass_wheel_on(control.native)
+    highest = next((limit.le for limit in field.metadata if hasattr(limit, "le")), _LARGEST)
+    # magicgui's box for whole numbers cannot show a word in place of 0.
+    box = SpinBox if kind is int and not optional else FloatSpinBox
+    control = box(min=0, max=highest, step=1 if kind is int else None, name=name)
+    if box is FloatSpinBox:
+        control.native.setDecimals(0 if kind is int else 1 if name in _COARSE else 5)
+        control.native.setSpecialValueText("automatic" if optional else "")
+    control.value = value or 0
+    return control
+
+
+def _choice(name: str, choices: Choices, value: Any, is_several: bool) -> Any:
+    pairs = [(title, each) for each, title in choices.titles.items()]
+    if not is_several:
+        control = ComboBox(choices=pairs, name=name)
+        if value in choices.titles:
+            control.value = value
+        return control
+    control = Select(choices=pairs, name=name)
+    chosen = [value] if isinstance(value, str) else value
+    control.value = [each for each in chosen if each in choices.titles]
+    control.native.setSelectionMode(QAbstractItemView.SelectionMode.MultiSelection)
+    control.native.setMaximumHeight(140)
     return control

@@ -28,7 +28,6 @@ from napari_skinseg.widgets import intake_questions as questions
 from napari_skinseg.widgets.controls import Action, View, as_pixmap, column, plain_tip, row, text
 from napari_skinseg.widgets.file_dialogs import choose_folder, choose_table, name_new
 from napari_skinseg.widgets.plan_table import TextRows, WrappingTable
-from napari_skinseg.workbench.messages import for_the_window
 
 Previews = list[tuple[str, np.ndarray]]
 
@@ -198,9 +197,7 @@ def _pictures(previews: Previews) -> QHBoxLayout:
 
 
 def _remarks(lines: list[str]) -> QPlainTextEdit:
-    box = QPlainTextEdit(
-        "\n".join(for_the_window(line, _WAYS_OUT) for line in lines), readOnly=True
-    )
+    box = QPlainTextEdit("\n".join(lines), readOnly=True)
     box.setFixedHeight(min(150, 24 + 18 * sum(1 + len(line) // 110 for line in lines)))
     return box
 

@@ -1,25 +1,30 @@
 """Retrain, progress, and the last message."""
 
+from functools import partial
+
 from qtpy.QtCore import Qt, QTimer, QUrl, Signal
 from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QPlainTextEdit, QProgressBar, QWidget
+from qtpy.QtWidgets import QPlainTextEdit, QProgressBar, QPushButton, QWidget
 
 from napari_skinseg.imaging.progress import Progress
 from napari_skinseg.widgets.controls import View, column, row, text
 from napari_skinseg.widgets.fitted_text import FittedText
+from napari_skinseg.widgets.operation_dialog import follow_remedy
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.keep_learning import KeepLearning
+from napari_skinseg.workbench.modelling import Activity
+from napari_skinseg.workbench.requests import request_for
 
 # Long enough for a study to finish opening, and for a new model to outline the open case.
 _WARM_UP_MS = 6000
 _MESSAGE_LINES = 4
 _PROGRESS_HEIGHT = 20
 _STATE_WIDTH = 72
+_MOST_REMEDIES = 2
 
 
 class JobBar(View):
     retrain_pressed = Signal()
-    leave_out_pressed = Signal()
     disputed_pressed = Signal()
 
     def __init__(self, bench: Workbench) -> None:
@@ -43,11 +48,8 @@ class JobBar(View):
             "List the approved cases that the model gets wrong. They are hard, or mislabelled",
             self.disputed_pressed.emit,
         )
-        self.leave_out = self.button(
-            "Leave out and retrain",
-            "Exclude the cases that are named, and retrain",
-            self.leave_out_pressed.emit,
-        )
+        self.remedies: list[QPushButton] = []
+        self._remedies = row()
         self._warm_up = QTimer(self, singleShot=True, timeout=self._keep_warm)
         self.message = FittedText(_MESSAGE_LINES)
         self.warning = QWidget()
@@ -60,7 +62,7 @@ class JobBar(View):
             row(self.retrain, self.disputed, self.automatic, self.learning, stretch=0),
             self._progress_row(),
             row(self.warning, self.message, self.open_result, self.read_all, stretch=1),
-            self.leave_out,
+            self._remedies,
         )
         self.follow(self._show, bench.job_changed, bench.study_changed, bench.long_task.changed)
         self.follow(self._show_disputed, bench.cases_changed, bench.study_changed)
@@ -93,6 +95,7 @@ class JobBar(View):
 
     def _say(self) -> None:
         message = self.bench.message
+        self._show_remedies()
         self.message.setText(message.text or "A research tool, not a medical device.")
         self.message.setEnabled(bool(message.text))
         self.warning.setVisible(message.is_problem)
@@ -101,10 +104,23 @@ class JobBar(View):
         self.layout().activate()
         self.read_all.setVisible(self.isVisible() and not self.message.fit())
 
+    def _show_remedies(self) -> None:
+        message = self.bench.message
+        for button in self.remedies:
+            button.hide()
+            button.deleteLater()
+        self.remedies = [
+            self.button(each.action, "", partial(follow_remedy, self, each, message.refused))
+            for each in message.remedies
+            if request_for(each, message.refused)
+        ][:_MOST_REMEDIES]
+        for button in self.remedies:
+            self._remedies.addWidget(button)
+
     def _show_disputed(self) -> None:
         """The count grows as the model outlines each case, which goes on after its training."""
         session = self.bench.session
-        count = session.cases.tally["disputed"] if session and not session.blind else 0
+        count = session.cases.tally["disputed"] if session else 0
         self.disputed.setText(f"{count} wrong")
         self.disputed.setVisible(bool(count))
 
@@ -126,7 +142,7 @@ class JobBar(View):
 
     def _show(self) -> None:
         modelling = self.bench.session.modelling if self.bench.session else None
-        job = modelling.asked_job if modelling else None
+        job = modelling.job if modelling and modelling.activity is Activity.JOB else None
         progress = self.bench.long_task.progress
         if progress is None and job is not None:
             progress = job.progress[-1] if job.progress else Progress("Starting", 0)
@@ -136,7 +152,6 @@ class JobBar(View):
         self.automatic.setChecked(learning.is_on)
         doing = "(training)" if learning.is_learning else "(resting)"
         self.learning.setText(doing if learning.is_on else "")
-        self.leave_out.setVisible(bool(modelling and modelling.unusable_cases))
         if not self._warm_up.isActive():
             self._warm_up.start(_WARM_UP_MS)
         self.cancel.setVisible(job is not None)

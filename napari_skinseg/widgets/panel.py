@@ -21,7 +21,7 @@ from napari_skinseg.widgets.spectrum_dock import SpectrumDock
 from napari_skinseg.widgets.study_menu import StudyMenu
 from napari_skinseg.widgets.train_tab import TrainTab
 from napari_skinseg.widgets.welcome import Welcome
-from napari_skinseg.workbench import guidance, job_requests
+from napari_skinseg.workbench import guidance, requests
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.tools import BORDER
 
@@ -41,7 +41,6 @@ class Panel(View):
         self._set_up_main_buttons()
         self.job_bar = JobBar(bench)
         self.job_bar.retrain_pressed.connect(self.guarded(self.retrain))
-        self.job_bar.leave_out_pressed.connect(self.guarded(self._leave_out_and_retrain))
         self.job_bar.disputed_pressed.connect(self.guarded(self._review_disputed))
         parts = (
             self._study_row(),
@@ -74,7 +73,7 @@ class Panel(View):
         return QSize(340, 380)
 
     def retrain(self) -> None:
-        job_requests.retrain(self.bench, self.train_tab.spec())
+        requests.run(self.bench, self.train_tab.spec())
 
     def toggle_layer_docks(self) -> None:
         window = self.window()
@@ -85,9 +84,6 @@ class Panel(View):
         for part in (*docks, window.statusBar()):
             part.setVisible(hidden)
         window.resizeDocks(docks, [window.height() // 2] * len(docks), Qt.Orientation.Vertical)
-
-    def _leave_out_and_retrain(self) -> None:
-        job_requests.leave_out_and_retrain(self.bench, self.train_tab.spec())
 
     def _review_disputed(self) -> None:
         self.bench.require_study().review_disputed()
@@ -146,7 +142,7 @@ class Panel(View):
         self.outline_it = self.button(
             "Outline it",
             "Show the model's outline, without adding the picture",
-            partial(job_requests.predict_shown, self.bench),
+            partial(requests.predict_shown, self.bench),
         )
         self.add_folder = self.button(
             "Add a folder…",

@@ -7,12 +7,15 @@ from typing import Any
 from qtpy.QtWidgets import QHBoxLayout
 
 from napari_skinseg.editing.commands import SettleTies
+from napari_skinseg.evaluation.specs import EvaluationSpec
 from napari_skinseg.evaluation.stored_evaluations import recent_results
 from napari_skinseg.imaging.classes import LESION, SKIN
-from napari_skinseg.widgets import case_dialogs, experiment_dialogs
+from napari_skinseg.widgets import case_dialogs
 from napari_skinseg.widgets.controls import View, column, refill, row, text
+from napari_skinseg.widgets.file_dialogs import choose_folder
 from napari_skinseg.widgets.fitted_text import FittedText
-from napari_skinseg.workbench import guidance
+from napari_skinseg.widgets.operation_dialog import ask_for
+from napari_skinseg.workbench import guidance, requests
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.case_session import Comparisons
 from napari_skinseg.workbench.settings import OVERLAYS
@@ -106,14 +109,20 @@ class ReviewTab(View):
             self.button(
                 "Cross-validate…",
                 "Score methods by patient, in the background",
-                partial(experiment_dialogs.evaluate, self),
+                lambda: ask_for(
+                    self, "evaluate", {}, {"Score another study's model…": self._score}
+                ),
             ),
             self.button(
                 "Report…",
                 "Write an evaluation as a web page and tables",
-                partial(experiment_dialogs.report, self),
+                partial(ask_for, self, "report"),
             ),
         )
+
+    def _score(self) -> None:
+        if folder := choose_folder(self, "Choose a model's folder, or another study"):
+            requests.run(self.bench, EvaluationSpec(model=str(folder)))
 
     def _show(self) -> None:
         session = self.bench.session

@@ -14,10 +14,8 @@ from napari_skinseg.study.sample import users_sample
 from napari_skinseg.study.versions import current_version
 from napari_skinseg.widgets import (
     case_dialogs,
-    export_dialog,
     reader_dialog,
-    settings_dialogs,
-    study_dialogs,
+    rename_dialog,
     tidy_dialogs,
     welcome,
 )
@@ -26,7 +24,7 @@ from napari_skinseg.widgets.controls import Action, View
 from napari_skinseg.widgets.figure_saving import save_view
 from napari_skinseg.widgets.file_dialogs import choose_files, choose_folder, choose_table, name_new
 from napari_skinseg.widgets.intake_dialog import start_intake
-from napari_skinseg.workbench import job_requests
+from napari_skinseg.widgets.operation_dialog import ask_for
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.preferences import new_study_folder
 
@@ -55,19 +53,19 @@ class StudyMenu(View):
                     self, [case_dialogs.require_chosen_case(self)[1].id]
                 ),
                 "Calibrate…": partial(calibrate, self),
-                "Relink moved cubes…": partial(study_dialogs.relink_cubes, self),
+                "Relink moved cubes…": partial(ask_for, self, "relink"),
             },
             {
                 "Annotator…": partial(reader_dialog.ask_who, self),
-                "Settings…": partial(settings_dialogs.settings, self),
-                "Rename or merge…": partial(settings_dialogs.rename, self),
+                "Settings…": partial(ask_for, self, "configure"),
+                "Rename or merge…": partial(rename_dialog.rename, self),
             },
             {
-                "Export…": partial(export_dialog.export_results, self),
+                "Export…": partial(ask_for, self, "export"),
                 "Save the view as a figure…": partial(save_view, self),
                 "Outline another folder…": self._predict_folder,
-                "Pack…": partial(study_dialogs.pack_study, self),
-                "Merge a pack…": partial(study_dialogs.merge_pack, self),
+                "Pack…": partial(ask_for, self, "pack"),
+                "Merge a pack…": partial(ask_for, self, "merge"),
             },
         )
 
@@ -96,7 +94,12 @@ class StudyMenu(View):
         try:
             cube = open_cube(first) if len(paths) == 1 else None
         except SkinsegError as refusal:
-            if not (first.is_dir() or isinstance(refusal, AmbiguousCubeError)):
+            # The Add dialog asks for whatever must be said about a cube.
+            if not (
+                first.is_dir()
+                or refusal.problem.remedies
+                or isinstance(refusal, AmbiguousCubeError)
+            ):
                 raise
             cube = None
         if cube is None:
@@ -141,9 +144,8 @@ class StudyMenu(View):
 
     def _predict_folder(self) -> None:
         current_version(self.bench.require_study().study)
-        images = choose_folder(self, "Choose the pictures for the model to outline")
-        if images and (out := choose_folder(self, "Choose a folder for the masks")):
-            job_requests.predict(self.bench, [images], out)
+        if images := choose_folder(self, "Choose the pictures for the model to outline"):
+            ask_for(self, "predict", {"images": [images]})
 
     def _add_masks(self) -> None:
         folder = self.bench.require_study().saved_study().folder

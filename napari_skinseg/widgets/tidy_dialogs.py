@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from qtpy.QtWidgets import QCheckBox, QLineEdit
 
-from napari_skinseg.study import tidying
-from napari_skinseg.study.folder import Study
+from napari_skinseg.operations.tidying import CaseEditSpec
 from napari_skinseg.study.records import Case
 from napari_skinseg.widgets.controls import View, text, titled
 from napari_skinseg.widgets.lesion_dialogs import compare_visits
+from napari_skinseg.workbench import requests
 
 Tidying = Callable[[View, list[str]], None]
 
@@ -37,26 +38,22 @@ def edit(view: View, ids: list[str]) -> None:
         typed = {
             title: field.text() for title, field in fields.items() if field.text() != before[title]
         }
-        session.edit_cases(ids, **typed)
+        _change(view, ids, fields=typed)
 
     view.ask(f"Edit {_named(view, ids)}", titled(fields), {"Save": save})
 
 
 def exclude(view: View, ids: list[str]) -> None:
-    session = view.bench.require_study()
     reason = QLineEdit(placeholderText="out of focus")
     about = f"Why exclude {_named(view, ids)}? It will reach no training, score or exported truth."
     actions = {
-        "Exclude": lambda: session.edit_cases(
-            ids, excluded=reason.text().strip() or "no reason given"
-        )
+        "Exclude": lambda: _change(view, ids, exclude=reason.text().strip() or "no reason given")
     }
     view.ask("Exclude", [text(about), reason], actions)
 
 
 def assign(view: View, ids: list[str]) -> None:
-    session = view.bench.require_study()
-    study = session.study
+    study = view.bench.require_study().study
     newcomer = QLineEdit(placeholderText="Someone new")
     boxes = {each.name: QCheckBox(each.name.replace("&", "&&")) for each in study.people}
     for each in study.people:
@@ -66,30 +63,15 @@ def assign(view: View, ids: list[str]) -> None:
 
     def save() -> None:
         names = [name for name, box in boxes.items() if box.isChecked()]
-        session.edit_cases(ids, assigned=[*names, newcomer.text()])
+        _change(view, ids, fields={"assigned": [*names, newcomer.text()]})
 
     about = text(f"Who should read {_named(view, ids)}? Y then takes them through their own cases.")
     view.ask("Assign", [about, *boxes.values(), newcomer], {"Assign": save})
 
 
-def _set(said: str, view: View, ids: list[str], **fields: str) -> None:
-    view.bench.require_study().edit_cases(ids, **fields)
-    view.bench.say(f"{said}: {_named(view, ids)}.")
-
-
-def _remove(view: View, ids: list[str]) -> None:
-    said = f"Removed {_named(view, ids)}. No file was deleted: list “Removed” to restore."
-
-    def work(study: Study) -> str:
-        tidying.remove_cases(study, ids)
-        return said
-
-    view.bench.require_study().change(work, ids)
-
-
-def _restore(view: View, ids: list[str]) -> None:
-    view.bench.require_study().change(lambda study: tidying.restore_cases(study, ids), ids)
-    view.bench.say(f"Restored: {_named(view, ids)}.")
+def _change(view: View, ids: list[str], said: str = "", **request: Any) -> None:
+    done = partial(view.bench.say, said.format(_named(view, ids))) if said else None
+    requests.run(view.bench, CaseEditSpec(cases=ids, **request), done)
 
 
 def _editable(case: Case, blind: bool) -> dict[str, str]:
@@ -120,9 +102,21 @@ MENU: list[dict[str, Tidying]] = [
         "Compare its visits…": compare_visits,
     },
     {
-        "Put in the test set": partial(_set, "Now in the test set", split="test"),
-        "Take out of the test set": partial(_set, "No longer in the test set", split="train"),
+        "Put in the test set": partial(
+            _change, said="Now in the test set: {}.", fields={"split": "test"}
+        ),
+        "Take out of the test set": partial(
+            _change, said="No longer in the test set: {}.", fields={"split": "train"}
+        ),
     },
-    {"Exclude…": exclude, "Include again": partial(_set, "Included again", excluded="")},
-    {"Remove from the study": _remove, "Restore": _restore},
+    {
+        "Exclude…": exclude,
+        "Include again": partial(_change, said="Included again: {}.", include=True),
+    },
+    {
+        "Remove from the study": partial(
+            _change, said="Removed {}. No file was deleted: list “Removed” to restore.", remove=True
+        ),
+        "Restore": partial(_change, said="Restored: {}.", restore=True),
+    },
 ]

@@ -10,21 +10,20 @@ from qtpy.QtWidgets import QHBoxLayout, QWidget
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.text import pluralise
 from napari_skinseg.methods.registry import METHODS
+from napari_skinseg.operations.modelling import ModelVersionSpec, method_title
 from napari_skinseg.study import versions
 from napari_skinseg.study.choices import listed
-from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Recipe
 from napari_skinseg.training.specs import TrainingSpec
-from napari_skinseg.widgets import experiment_dialogs
 from napari_skinseg.widgets.clicks_plot import ClicksPlot
 from napari_skinseg.widgets.controls import View, advanced, column, row, text
-from napari_skinseg.widgets.experiment_dialogs import method_title
 from napari_skinseg.widgets.file_dialogs import choose_folder, name_new
 from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.widgets.forms import SpecForm
+from napari_skinseg.widgets.operation_dialog import ask_for
 from napari_skinseg.widgets.plots import Plot
+from napari_skinseg.workbench import requests
 from napari_skinseg.workbench.bench import Workbench
-from napari_skinseg.workbench.messages import for_the_window
 
 _MOST_POINTS = 300
 
@@ -46,7 +45,7 @@ class TrainTab(View):
         self.about = text()
         self.device = text()
         self.device.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.limits = SpecForm(TrainingSpec(), ["minutes", "steps", "seed", "fresh"])
+        self.limits = SpecForm(TrainingSpec, ["minutes", "steps", "seed", "fresh"])
         self.everyone = self.tick(
             "hold no patient out", "For a final model", lambda ticked: self._change(all=ticked)
         )
@@ -63,7 +62,7 @@ class TrainTab(View):
         tune = self.button(
             "Tune…",
             "Search this method's settings within a time budget",
-            partial(experiment_dialogs.tune, self),
+            partial(ask_for, self, "tune", {"minutes": 10, "remember": True}),
         )
         column(
             self,
@@ -132,9 +131,8 @@ class TrainTab(View):
         return row(self.restore, self.export, self.bring_in)
 
     def _change(self, **changes: Any) -> None:
-        """Store it at once, as Retrain may be the next thing pressed."""
         try:
-            self.bench.require_study().study.update_recipe(**changes)
+            self.bench.require_study().change_recipe(**changes)
         finally:
             self._show_recipe()
 
@@ -179,9 +177,9 @@ class TrainTab(View):
         try:
             options = method.options(recipe.options)
         except SkinsegError as problem:
-            self.summary.setText(f"{for_the_window(str(problem))} Set it again under Advanced.")
+            self.summary.setText(f"{problem.problem.cause} Set it again under Advanced.")
             options = method.options()
-        self.options = SpecForm(options)
+        self.options = SpecForm(type(options), type(options).model_fields, dict(options))
         self.options.changed.connect(self.guarded(self._change_options))
         self._holder.layout().addWidget(self.options.native)
 
@@ -233,26 +231,13 @@ class TrainTab(View):
         return self.versions.currentData()
 
     def _restore(self) -> None:
-        version = self._chosen()
-
-        def restore(study: Study) -> str:
-            versions.make_current(study, version)
-            return f"Model v{version} is now the current model."
-
-        self.bench.require_study().change(restore)
+        requests.run(self.bench, ModelVersionSpec(restore=self._chosen()))
 
     def _export(self) -> None:
-        study = self.bench.require_study().study
         version = self._chosen()
         if folder := name_new(self, "Name the model's new folder", f"model-v{version}"):
-            self.bench.long_task.run(
-                lambda _: versions.export_model(study, version, folder),
-                lambda _: self.bench.say(f"Model v{version} is in {folder}", result=folder),
-            )
+            requests.run(self.bench, ModelVersionSpec(export_to=folder, version=version))
 
     def _import(self) -> None:
-        session = self.bench.require_study()
         if folder := choose_folder(self, "Choose a model's folder"):
-            session.change(
-                lambda study: f"The model is v{versions.import_model(study, folder)} in this study."
-            )
+            requests.run(self.bench, ModelVersionSpec(import_from=folder))

@@ -11,19 +11,24 @@ from napari.layers import Image
 from psygnal import Signal
 
 from napari_skinseg.errors import (
+    OUTLINE_AWAITED,
     NoStudyError,
+    Problem,
     SkinsegError,
-    StaleSuggestionError,
     UnseenError,
-    describe,
+    joined,
+    problem_of,
 )
+from napari_skinseg.formats.spec import Spec
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.views import TRUE_COLOUR
 from napari_skinseg.jobs.files import Job
+from napari_skinseg.operations.modelling import PredictionSpec
+from napari_skinseg.operations.operation import Change, Outcome
 from napari_skinseg.study import conflicts
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.maps import maps_of
-from napari_skinseg.training.specs import PredictionSpec
+from napari_skinseg.training.specs import TrainingSpec
 from napari_skinseg.workbench.background import Background, Tasks
 from napari_skinseg.workbench.case_session import MODEL_AWAITED, CaseSession, Clock
 from napari_skinseg.workbench.cube_display import CubeDisplay
@@ -32,7 +37,7 @@ from napari_skinseg.workbench.dropped_cubes import is_dropped_cube, take_dropped
 from napari_skinseg.workbench.layers import Layers
 from napari_skinseg.workbench.long_task import LongTask
 from napari_skinseg.workbench.mask_display import MaskDisplay
-from napari_skinseg.workbench.messages import Message, for_the_window
+from napari_skinseg.workbench.messages import Message
 from napari_skinseg.workbench.preferences import remember_study
 from napari_skinseg.workbench.regions import Regions
 from napari_skinseg.workbench.settings import Settings
@@ -122,8 +127,15 @@ class Workbench:
             except (SkinsegError, OSError) as problem:
                 self.complain(problem)
 
-    def say(self, text: str, is_problem: bool = False, result: Path | None = None) -> None:
-        self.message = Message(for_the_window(text), is_problem, result)
+    def say(
+        self,
+        words: str | Problem,
+        is_problem: bool = False,
+        result: Path | None = None,
+        refused: Spec | None = None,
+    ) -> None:
+        said = Problem(words) if isinstance(words, str) else words
+        self.message = Message(said.cause, is_problem, result, said.remedies, refused, said.code)
         self._is_unread_result = result is not None
         self.said.emit(self.message)
 
@@ -132,8 +144,16 @@ class Workbench:
         if self.message.is_problem:
             self.say("")
 
-    def complain(self, error: BaseException) -> None:
-        self.say(describe(error), True)
+    def complain(self, error: BaseException, refused: Spec | None = None) -> None:
+        self.say(problem_of(error), True, refused=refused)
+
+    def report(self, outcome: Outcome) -> None:
+        """Say what an operation did, if there is anything to say."""
+        path = Path(outcome.path) if outcome.path else None
+        done = outcome.message or (f"The result is in {path}" if path else "")
+        left_out = [Problem("Left out:"), *outcome.left_out] if outcome.left_out else []
+        if done or left_out:
+            self.say(joined([Problem(done, outcome.next_steps), *left_out]), bool(left_out), path)
 
     def open_study(
         self, study: Study, case_id: str | None = None, just_made: bool = False
@@ -210,12 +230,6 @@ class Workbench:
         if self.case is not None:
             self.case.drop_preview()
 
-    def catch_up(self, text: str, is_problem: bool = False) -> None:
-        """Reload the study after a task that may have changed it, and give a message."""
-        if self.session is not None:
-            self.session.reload()
-        self.say(text, is_problem)
-
     def _connect(self) -> None:
         viewer = self.viewer
         tools = self.tools
@@ -248,18 +262,20 @@ class Workbench:
         return session
 
     def _report_job(self, job: Job) -> None:
-        path = job.result.get("path")
-        has_news = job.state == "failed" or (
-            job.result.get("current") and not self._is_unread_result
-        )
-        if has_news or not job.is_automatic:
-            self.say(job.message, job.state == "failed", Path(path) if path else None)
-            self._is_unread_result = job.kind != "train"
-        if self._unassigned is not None and job.kind == "predict" and path:
+        """A round of Keep learning speaks only of a failure or a better model."""
+        outcome = job.outcome
+        is_news = outcome.change is Change.MODEL and not self._is_unread_result
+        if job.state == "failed":
+            self.say(job.problem or "", True, refused=job.spec)
+        elif job.problem and not job.is_automatic:
+            self.say(job.problem)
+        elif is_news or not job.is_automatic:
+            self.report(outcome)
+            self._is_unread_result = not isinstance(job.spec, TrainingSpec)
+        if self._unassigned is not None and outcome.path:
             spec = job.spec
-            shown = str(self._unassigned.cube.path)
-            if isinstance(spec, PredictionSpec) and spec.images == (shown,):
-                self._unassigned.show_prediction(Path(job.result["masks"][0]))
+            if isinstance(spec, PredictionSpec) and spec.images == (self._unassigned.cube.path,):
+                self._unassigned.show_prediction(Path(outcome.summary[0]))
         self.job_finished.emit(job)
 
     def _follow_study(self) -> None:
@@ -277,9 +293,9 @@ class Workbench:
         case = self.case
         if case is None or case.state.awaiting:
             return
-        if self.message.text == str(StaleSuggestionError()):
+        if self.message.code == OUTLINE_AWAITED:
             self.say("The outline is ready now. Look at it, then try again.", True)
-        elif self.message.text == MODEL_AWAITED and not case.must_wait_for_model:
+        elif self.message.code == MODEL_AWAITED and not case.must_wait_for_model:
             self.dismiss()
 
     def _follow_case(self) -> None:

@@ -95,7 +95,7 @@ class CaseList:
             if (before := self.rows.get(case_id)) is None:
                 continue
             row = case_rows.case_row(
-                study, study.case(case_id), self._reader.annotator, self._model, case_id in removed
+                study, study.case(case_id), self._reader, self._model, case_id in removed
             )
             self.rows[case_id] = row
             self._words[case_id] = _searchable(row, fields)
@@ -219,7 +219,7 @@ def _read_rows(
     manifest = study.manifest
     columns = list(dict.fromkeys(title for case in manifest.cases for title in case.columns))
     rows = {
-        case.id: case_rows.case_row(study, case, reader.annotator, model, removed)
+        case.id: case_rows.case_row(study, case, reader, model, removed)
         for cases, removed in ((manifest.cases, False), (manifest.removed, True))
         for case in cases
     }

@@ -7,7 +7,8 @@ from typing import Any
 
 from napari_skinseg.study import predictions
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.records import Case, Status
+from napari_skinseg.study.records import Case, Lesion, Status
+from napari_skinseg.workbench.identity import Identity
 
 # Readers whose lesions overlap less than this are worth a look.
 _DISAGREEING_DICE = 0.85
@@ -46,10 +47,20 @@ class CaseListRow:
         return "removed" if self.removed else "excluded" if self.case.excluded else self.status
 
 
+def without_answers(case: Case) -> Case:
+    """What a blind annotator may see of a case."""
+    hidden: dict[str, Any] = {"lesions": [Lesion()], "columns": {}, "flag": None, "test": False}
+    return case.model_copy(update=hidden | {"excluded": case.excluded and "the reason is hidden"})
+
+
 def case_row(
-    study: Study, case: Case, annotator: str, model: str | None, removed: bool
+    study: Study, case: Case, identity: Identity, model: str | None, removed: bool
 ) -> CaseListRow:
     """`model` is the current model's token."""
+    annotator = identity.annotator
+    if identity.blind:
+        case = without_answers(case)
+        model = None
     statuses = study.statuses(case.id)
     assigned = [study.person(each) for each in case.assigned]
     score = predictions.load_score(study, model, case) if model else None
@@ -101,7 +112,7 @@ FIELDS: dict[str, Field] = OPEN_FIELDS | {
 }
 
 ALL_CASES = "All cases"
-DISPUTED = "Model disagrees"
+DISPUTED = "Model is wrong"
 REMOVED = "Removed"
 OPEN_FILTERS: dict[str, Field] = {
     ALL_CASES: lambda row: True,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.editing.commands import Command, State, Suggestion
 from napari_skinseg.editing.document import Document
 from napari_skinseg.editing.tiles import Tiles
-from napari_skinseg.errors import NotReadyError, SkinsegError, UnseenError, describe
+from napari_skinseg.errors import NotReadyError, SkinsegError, UnseenError, problem_of
 from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.study.agreement import Agreement
 from napari_skinseg.workbench import suggestions
@@ -21,8 +22,17 @@ from napari_skinseg.workbench.background import Background, Tasks
 from napari_skinseg.workbench.cube_session import CubeSession
 from napari_skinseg.workbench.modelling import ModelPrediction
 from napari_skinseg.workbench.settings import Settings
+from napari_skinseg.workbench.suggestions import Marks, Plan, Start
 
 Clock = Callable[[], float]
+
+
+class Unavailable(Enum):
+    """Why there is no assistant."""
+
+    LOADING = auto()
+    FAILED = auto()
+
 
 # How long something must have been on screen before it can be approved. The answer to the user's
 # own mark is expected, and needs less.
@@ -31,9 +41,7 @@ _GLANCE_SECONDS = 0.1
 # A model that hangs must not hold up labelling for longer than this.
 _MODEL_WAIT_SECONDS = 60
 
-MODEL_AWAITED = (
-    "The study's model is still outlining this case, and may find a lesion. Wait for it."
-)
+MODEL_AWAITED = "model-awaited"
 
 
 @dataclass(frozen=True)
@@ -78,8 +86,7 @@ class CaseSession:
         self._document = document
         self._settings = settings
         self._clock = clock
-        self._assistant: Assistant | None = None
-        self._assistant_failed = False
+        self._assistant: Assistant | Unavailable = Unavailable.LOADING
         self._adjustment: suggestions.Adjustment | None = None
         self.in_stroke = False
         self._seen_at = 0.0
@@ -138,8 +145,8 @@ class CaseSession:
 
     def apply(self, command: Command, gesture: object = None) -> None:
         """Commands that share a `gesture` are one stroke, which `end_stroke` finishes."""
-        if isinstance(command, commands.Accept) and self.must_wait_for_model:
-            raise SkinsegError(MODEL_AWAITED)
+        if isinstance(command, commands.Accept):
+            self._refuse_if_model_awaited()
         self._change(partial(self._document.apply, command, gesture), gesture is not None)
 
     def end_stroke(self) -> None:
@@ -158,8 +165,7 @@ class CaseSession:
 
     def approve(self) -> None:
         """Approve what is on screen, once it has been there long enough to be seen."""
-        if self.must_wait_for_model:
-            raise SkinsegError(MODEL_AWAITED)
+        self._refuse_if_model_awaited()
         if commands.Approve().result(self.state) is self.state.annotation:
             return
         if not self._has_picture:
@@ -174,7 +180,7 @@ class CaseSession:
     def clean_up(self, name: str) -> None:
         shown = self._outlined()
         revision = self.state.revision
-        if self._assistant is None:
+        if isinstance(self._assistant, Unavailable):
             raise NotReadyError
         self._work_out(
             partial(suggestions.cleaned, shown, name, self._assistant),
@@ -223,6 +229,14 @@ class CaseSession:
     def set_classes(self, classes: dict[int, str]) -> None:
         self._document.set_classes(classes)
 
+    def _refuse_if_model_awaited(self) -> None:
+        if self.must_wait_for_model:
+            raise SkinsegError(
+                "The study's model is still outlining this case, and may find a lesion. Wait for"
+                " it.",
+                code=MODEL_AWAITED,
+            )
+
     def _outlined(self) -> Annotation:
         shown = self.state.on_screen
         if LESION not in shown.labels.values:
@@ -246,41 +260,33 @@ class CaseSession:
         """Bring the suggestion up to date with the mask, the prediction and the settings."""
         self.tasks.cancel("suggestion")
         self._adjustment = None
-        mask = self.state.annotation
-        settings = self._settings
-        unfinished = self.assisted and not mask.is_complete
-        from_starter = self._starts_from_starter()
-        from_model = unfinished and settings.from_prediction and not from_starter
-        prediction = self.comparisons.prediction if from_model else None
-        strokes = unfinished and mask.has_strokes
-        alike = strokes and settings.like_strokes
-        strokes = alike or (strokes and settings.follow_strokes)
-        marked = (
-            (strokes or bool(mask.open_clicks)) and self.assisted and not self._assistant_failed
-        )
-        assistant = self._assistant if marked or from_starter else None
-        if not marked and prediction is None and assistant is None:
+        plan = self._plan()
+        assistant = self._assistant if isinstance(self._assistant, Assistant) else None
+        is_loading = assistant is None and plan.marks is not Marks.NONE
+        if assistant is None and plan.start is Start.STARTER:
+            plan = replace(plan, start=Start.MASK)  # It comes when the assistant does.
+        if plan == Plan(Start.MASK, Marks.NONE):
             self._document.suggest(None)
-        elif self.in_stroke or (marked and assistant is None):
+            self.changed.emit()
+        elif self.in_stroke or is_loading:
             self._document.await_suggestion()
+            self.changed.emit()
         else:
-            work: Callable[[], Suggestion | None]
-            work = partial(suggestions.suggestion_for, self.state, assistant, prediction, strokes)
-            if alike and assistant is not None:
-                work = partial(suggestions.like_strokes, self.state, assistant)
-            elif from_starter and assistant is not None:
-                work = partial(suggestions.starter_suggestion, self.state, assistant, strokes)
-                if self.state.suggestion is None or self.state.suggestion.kind != "starter":
-                    look_seconds = LOOK_SECONDS
+            shown = self.state.suggestion
+            if plan.start is Start.STARTER and (shown is None or shown.kind != "starter"):
+                look_seconds = LOOK_SECONDS
+            work = partial(plan.suggestion, self.state, assistant, self.comparisons.prediction)
             self._work_out(work, partial(self._show, look_seconds=look_seconds))
-            return
-        self.changed.emit()
 
-    def _starts_from_starter(self) -> bool:
-        """Whether the starter outlines the case, as it does until the study's model has."""
-        unpredicted = self.comparisons.prediction is None
-        wanted = self._settings.from_prediction and not self.state.annotation.is_complete
-        return self.assisted and wanted and unpredicted and not self._assistant_failed
+    def _plan(self) -> Plan:
+        if not self.assisted:
+            return Plan(Start.MASK, Marks.NONE)
+        return Plan.of(
+            self.state.annotation,
+            self._settings,
+            has_prediction=self.comparisons.prediction is not None,
+            has_assistant=self._assistant is not Unavailable.FAILED,
+        )
 
     def _work_out(self, work: Callable[[], Any], then: Callable[[Any], object]) -> None:
         """Work out a suggestion. An edit cancels that, and approval waits for it."""
@@ -296,7 +302,9 @@ class CaseSession:
     def _fail(self, problem: BaseException) -> None:
         self._adjustment = None
         self._show(None, LOOK_SECONDS)
-        raise SkinsegError(f"No outline could be worked out. {describe(problem)}") from problem
+        raise SkinsegError(
+            f"No outline could be worked out. {problem_of(problem).cause}"
+        ) from problem
 
     def wait_to_be_seen(self, seconds: float = LOOK_SECONDS) -> None:
         """Hold back approval. The time counts from the window's next turn, when it has drawn."""
@@ -313,18 +321,23 @@ class CaseSession:
             self._has_picture = True
             self.wait_to_be_seen()
         if self.cube.problem is not None:
-            self._take_assistant(None)
-        elif self.cube.digest and not (self._assistant or self.tasks.is_running("assistant")):
+            self._take_assistant(Unavailable.FAILED)
+        elif (
+            self.cube.digest
+            and isinstance(self._assistant, Unavailable)
+            and not self.tasks.is_running("assistant")
+        ):
             prepare = partial(Assistant, self.cube.cube, digest=self.cube.digest)
             self.tasks.run("assistant", prepare, self._take_assistant, self._lose_assistant)
 
-    def _take_assistant(self, assistant: Assistant | None) -> None:
+    def _take_assistant(self, assistant: Assistant | Unavailable) -> None:
         self._assistant = assistant
-        self._assistant_failed = assistant is None
         waiting = self.state.awaiting and not self.tasks.is_running("suggestion")
-        if waiting or (self._starts_from_starter() and self._adjustment is None):
+        if waiting or (self._plan().start is Start.STARTER and self._adjustment is None):
             self._suggest(LOOK_SECONDS)
 
     def _lose_assistant(self, problem: BaseException) -> None:
-        self._take_assistant(None)
-        raise SkinsegError(f"Outlines cannot be proposed here. {describe(problem)}") from problem
+        self._take_assistant(Unavailable.FAILED)
+        raise SkinsegError(
+            f"Outlines cannot be proposed here. {problem_of(problem).cause}"
+        ) from problem

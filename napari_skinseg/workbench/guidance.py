@@ -121,22 +121,21 @@ def case_facts(bench: Workbench) -> str:
         return f"{cube.path.name}: {cube.scale}{calibration}"
     if session.autosave.problem:
         return f"⚠ NOT SAVED. {session.autosave.problem}"
-    case = session.case
-    sighted = not session.blind
+    case = session.visible(session.case)
     facts = [
         f"Patient {case.patient}" if case.patient else "No patient id",
-        case.excluded and (f"EXCLUDED: {case.excluded}" if sighted else "EXCLUDED"),
+        case.excluded and f"EXCLUDED: {case.excluded}",
         case.date,
-        sighted and tallied(each.diagnosis for each in case.lesions),
-        sighted and case.test and "test set",
-        sighted
+        tallied(each.diagnosis for each in case.lesions),
+        case.test and "test set",
+        not session.blind
         and session.modelling.is_held_out_and_unfinished(case.id)
         and "held out, so the study's model does not outline it",
         case.recording.scale != "photograph" and _values(case.recording),
         case.recording.digest_only and "approximate spectra",
         case.synthetic and "synthetic" not in (case.patient or "") and "synthetic",
         _whose(session),
-        sighted and case.flag and f"⚑ {case.flag}",
+        case.flag and f"⚑ {case.flag}",
     ]
     return " · ".join(str(fact) for fact in facts if fact)
 

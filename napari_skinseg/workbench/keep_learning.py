@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from napari_skinseg.jobs.files import Job
+from napari_skinseg.operations.operation import Change
 from napari_skinseg.training.specs import TrainingSpec
 
 PATIENCE = 3
@@ -54,6 +55,10 @@ class KeepLearning:
     def end_round(self, job: Job) -> None:
         if self.phase is not Phase.TRAINING or job.state == "cancelled":
             return
-        self.misses = 0 if job.result.get("current") else self.misses + 1
-        can_improve = job.result.get("can_be_compared") and self.misses < PATIENCE
+        self.misses = 0 if job.outcome.change is Change.MODEL else self.misses + 1
+        can_improve = (
+            job.state == "done"
+            and job.outcome.summary["can_be_compared"]
+            and self.misses < PATIENCE
+        )
         self.phase = Phase.DUE if can_improve else Phase.RESTING

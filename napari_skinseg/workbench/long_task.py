@@ -22,7 +22,10 @@ class LongTask:
         self.progress: Progress | None = None
 
     def run[Result](
-        self, work: Callable[[ProgressCallback], Result], then: Callable[[Result], object]
+        self,
+        work: Callable[[ProgressCallback], Result],
+        then: Callable[[Result], object],
+        otherwise: Callable[[BaseException], object] | None = None,
     ) -> None:
         if self.progress is not None:
             raise SkinsegError("The last task is still running. Wait for it to finish.")
@@ -32,7 +35,7 @@ class LongTask:
             "long task",
             partial(work, on_progress),
             partial(self._finish, then),
-            partial(self._finish, self._failed.emit),
+            partial(self._finish, otherwise or self._failed.emit),
         )
 
     def _set_progress(self, progress: Progress | None) -> None:

@@ -4,6 +4,7 @@ import weakref
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import partial
 
 import numpy as np
@@ -13,18 +14,19 @@ from napari_skinseg.assist.network import Network
 from napari_skinseg.editing.annotation import Origin
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.spec import Spec
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE
 from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.jobs.files import Job
 from napari_skinseg.jobs.launching import launch
 from napari_skinseg.jobs.predictor import Predictor
-from napari_skinseg.jobs.specs import Spec
 from napari_skinseg.jobs.standby import Standby
 from napari_skinseg.methods.model import stored_marking_network
 from napari_skinseg.study import predictions, versions
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.patients import roles_of
 from napari_skinseg.study.records import Case
+from napari_skinseg.training.specs import TrainingSpec
 from napari_skinseg.workbench.background import Tasks
 from napari_skinseg.workbench.keep_learning import KeepLearning, Phase
 from napari_skinseg.workbench.preferences import load_preferences, remember_retraining
@@ -43,6 +45,14 @@ class ModelPrediction:
     version: int
     seen: bool
     network: Network | None
+
+
+class Activity(Enum):
+    """What is running: nothing, a job that someone asked for, or a round of Keep learning."""
+
+    IDLE = auto()
+    JOB = auto()
+    ROUND = auto()
 
 
 class Modelling:
@@ -73,10 +83,13 @@ class Modelling:
         self.cards = versions.model_cards(study)
         self._token = self.token
         self.job: Job | None = next(reversed(Job.all_of(study)), None)
-        self._reported = self.job if self.job and self.job.refresh() != "running" else None
+        if self.job is not None:
+            self.job.refresh()  # One that ended before the study was opened is not announced.
         self.learning = KeepLearning()
         if load_preferences().retrains_after_approval:
-            self.learning.phase = Phase.TRAINING if self._is_in_a_round else Phase.RESTING
+            self.learning.phase = (
+                Phase.TRAINING if self.activity is Activity.ROUND else Phase.RESTING
+            )
 
     @property
     def current(self) -> int | None:
@@ -88,21 +101,18 @@ class Modelling:
         return self.cards[self.current].token if self.current else None
 
     @property
+    def activity(self) -> Activity:
+        if self.job is None or self.job.state != "running":
+            return Activity.IDLE
+        return Activity.ROUND if self.job.is_automatic else Activity.JOB
+
+    @property
     def is_busy(self) -> bool:
-        return self.job is not None and self.job.state == "running"
-
-    @property
-    def asked_job(self) -> Job | None:
-        """The job that is running, unless it is a round of Keep learning."""
-        return self.job if self.is_busy and not self._is_in_a_round else None
-
-    @property
-    def _is_in_a_round(self) -> bool:
-        return self.job is not None and self.is_busy and self.job.is_automatic
+        return self.activity is not Activity.IDLE
 
     @property
     def is_training(self) -> bool:
-        return self.job is not None and self.is_busy and self.job.kind == "train"
+        return self.job is not None and self.is_busy and self.job.operation.spec is TrainingSpec
 
     def reload(self) -> None:
         token = self._token
@@ -110,14 +120,6 @@ class Modelling:
         self._token = self.token
         if token != self._token:
             self._predictor.forget()
-
-    @property
-    def unusable_cases(self) -> list[str]:
-        """The ids of the cases that made the last Retrain refuse, and are still in the study."""
-        names = set(self.job.result.get("unusable", ())) if self.job else ()
-        if not names:
-            return []
-        return [case.id for case in self._study.cases if case.name in names and not case.excluded]
 
     def warm_up(self) -> None:
         """Start the processes that train and predict, so that Retrain need not wait for them."""
@@ -136,13 +138,13 @@ class Modelling:
         self.learning = KeepLearning(Phase.RESTING if is_on else Phase.OFF)
         if any(self._study.annotators(case.id) for case in self._study.cases):
             self.learning.wake()
-        if self._is_in_a_round and not is_on:
+        if self.activity is Activity.ROUND and not is_on:
             self.cancel()
         self.job_changed.emit()
 
     @property
     def is_round_due(self) -> bool:
-        return self.learning.is_learning and self.job is self._reported
+        return self.learning.is_learning and not self.is_busy
 
     def is_held_out_and_unfinished(self, case_id: str) -> bool:
         """Such a case is labelled without the study's models, so that it can score them."""
@@ -184,11 +186,10 @@ class Modelling:
             if newest is not None and (self.job is None or newest.folder != self.job.folder):
                 self.job = newest
         job = self.job
-        if job is None or job is self._reported:
+        if job is None or not self.is_busy:
             return None
         events_before = len(job.progress)
         if job.refresh() != "running":
-            self._reported = job
             if job.is_automatic:
                 self.learning.end_round(job)
             self.job_changed.emit()
@@ -205,6 +206,6 @@ class Modelling:
 
 
 def _is_nearly_trained(job: Job) -> bool:
-    if job.kind != "train" or not job.progress:
+    if job.operation.spec is not TrainingSpec or not job.progress:
         return False
     return bool(job.progress[-1].loss) and job.progress[-1].fraction > 0.8

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from psygnal import Signal
 
-from napari_skinseg.errors import SkinsegError, describe
+from napari_skinseg.errors import SkinsegError, problem_of
 from napari_skinseg.formats.figures import Chart
 from napari_skinseg.formats.spectral_libraries import ReferenceSpectrum
 from napari_skinseg.formats.tables.files import write_table
@@ -140,7 +140,7 @@ class Spectra:
         self.changed.emit()
 
     def _fail(self, problem: BaseException) -> None:
-        self._take(Chart(caption=describe(problem)))
+        self._take(Chart(caption=problem_of(problem).cause))
 
 
 def _write_picks(cube: Cube, regions: Sequence[Region], path: Path) -> None:

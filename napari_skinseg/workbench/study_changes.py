@@ -4,22 +4,18 @@ from collections.abc import Callable
 
 from psygnal import Signal
 
-from napari_skinseg.errors import describe
+from napari_skinseg.operations.operation import Change, Outcome
 from napari_skinseg.study.folder import Study
 from napari_skinseg.workbench.background import Tasks
 
 # For more cases than this, it is quicker to read the whole case list again.
 _FEW_CASES = 100
 
-Change = Callable[[Study], str | None]
-"""Changes a study, and may return a message for the user."""
-
 
 class StudyChanges:
     """`changed` carries the ids of the cases that changed, or None if anything may have."""
 
     changed = Signal(object)
-    said = Signal(str, bool)
 
     def __init__(self, study: Study, tasks: Tasks) -> None:
         self._study = study
@@ -27,22 +23,34 @@ class StudyChanges:
         self._stamp = study.stamp()
         self._under_way = 0
 
-    def run(self, work: Change, only: list[str] | None, then: Callable[[], object] | None) -> None:
-        def finish(message: str | None, failed: bool) -> None:
+    def run(
+        self,
+        edit: Callable[[], Outcome],
+        then: Callable[[Outcome], object] = lambda _: None,
+        otherwise: Callable[[BaseException], object] | None = None,
+    ) -> None:
+        """Make an edit after the earlier ones, and announce what it changed."""
+
+        def finish(outcome: Outcome) -> None:
             self._under_way -= 1
-            self._announce(only if only and len(only) <= _FEW_CASES else None)
-            if message:
-                self.said.emit(message, failed)
-            if then is not None and not failed:
-                then()
+            is_few = outcome.change is Change.CASES and len(outcome.cases) <= _FEW_CASES
+            self._announce(list(outcome.cases) if is_few else None)
+            then(outcome)
+
+        def fail(error: BaseException) -> None:
+            self._under_way -= 1
+            self._announce(None)
+            if otherwise is None:
+                raise error
+            otherwise(error)
 
         self._under_way += 1
-        self._tasks.enqueue(
-            "change",
-            lambda: work(self._study),
-            lambda message: finish(message, failed=False),
-            lambda problem: finish(describe(problem), failed=True),
-        )
+        self._tasks.enqueue("change", edit, finish, fail)
+
+    def take(self, outcome: Outcome) -> None:
+        """Catch up with what a task or a job has changed."""
+        if outcome.change is not Change.NOTHING and not self._tasks.closed:
+            self.reload()
 
     def reload(self) -> None:
         self._study.reload()

@@ -8,7 +8,7 @@ from typing import Any
 
 from psygnal import Signal
 
-from napari_skinseg.errors import SkinsegError, describe
+from napari_skinseg.errors import SkinsegError, problem_of
 from napari_skinseg.formats.figures import Chart
 from napari_skinseg.imaging.progress import Progress, ProgressCallback
 from napari_skinseg.scoring.plot_settings import PlotSettings
@@ -16,7 +16,6 @@ from napari_skinseg.spectra.comparison import BandComparison, compare_bands
 from napari_skinseg.spectra.curves import sentences
 from napari_skinseg.spectra.groups import GroupSpectra, study_spectra
 from napari_skinseg.study.folder import Study
-from napari_skinseg.workbench.messages import for_the_window
 from napari_skinseg.workbench.study_session import StudySession
 
 _TASK = "study plot"
@@ -116,7 +115,7 @@ class StudyPlots:
         self.changed.emit()
 
     def _fail(self, problem: BaseException) -> None:
-        words = for_the_window(describe(problem))
+        words = problem_of(problem).cause
         self._take(StudyPlot(Chart(caption=words), words))
 
 

@@ -9,16 +9,16 @@ from psygnal import Signal
 
 from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.editing.document import Document
-from napari_skinseg.errors import SkinsegError, UnseenError, describe
-from napari_skinseg.jobs.specs import Spec
-from napari_skinseg.study import agreement, conflicts, tidying
+from napari_skinseg.errors import SkinsegError, UnseenError, problem_of
+from napari_skinseg.operations.operation import Change, Outcome
+from napari_skinseg.study import agreement, conflicts
 from napari_skinseg.study.cubes import verify_values
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import CONSENSUS, Case
 from napari_skinseg.workbench.autosave import Autosave, Key
 from napari_skinseg.workbench.background import Background, Tasks
 from napari_skinseg.workbench.case_list import CaseList
-from napari_skinseg.workbench.case_rows import ALL_CASES, DISPUTED
+from napari_skinseg.workbench.case_rows import ALL_CASES, DISPUTED, without_answers
 from napari_skinseg.workbench.case_session import CaseSession, Clock
 from napari_skinseg.workbench.cube_session import CubeSession, Prefetched
 from napari_skinseg.workbench.identity import Identity, choose_identity, remembered_identity
@@ -26,7 +26,7 @@ from napari_skinseg.workbench.modelling import Modelling
 from napari_skinseg.workbench.prefetch import Prefetch, reads_alike
 from napari_skinseg.workbench.review import Review
 from napari_skinseg.workbench.settings import Settings
-from napari_skinseg.workbench.study_changes import Change, StudyChanges
+from napari_skinseg.workbench.study_changes import StudyChanges
 from napari_skinseg.workbench.thumbnails import Thumbnails
 from napari_skinseg.workbench.work_order import WorkOrder
 
@@ -41,7 +41,7 @@ class StudySession:
     `said` carries a message and whether it is a problem.
     """
 
-    said = Signal(str, bool)
+    said = Signal(object, bool)
     changed = Signal()
     case_opened = Signal()
     job_finished = Signal(object)
@@ -65,12 +65,12 @@ class StudySession:
         self._clock = clock
         self._prefetch = Prefetch(study, self.tasks)
         self._order = WorkOrder(study, self.cases, self.autosave)
-        self._changes = StudyChanges(study, self.tasks)
+        self.changes = StudyChanges(study, self.tasks)
         self._checked = 0.0
-        for part in (self.autosave, self.review, self._changes):
+        for part in (self.autosave, self.review):
             part.said.connect(self.said)
         self.autosave.saved.connect(self._refresh_row)
-        self._changes.changed.connect(self._follow_study)
+        self.changes.changed.connect(self._follow_study)
 
     @property
     def blind(self) -> bool:
@@ -90,8 +90,8 @@ class StudySession:
         return self.reader
 
     def refuse_if_blind(self, hidden: str) -> None:
-        """Refuse something that would show a blind reader what is `hidden`."""
-        if self.require_reader().blind:
+        """Refuse something that would show a blind reader what is `hidden`, if anything is."""
+        if hidden and self.require_reader().blind:
             raise SkinsegError(f"Blind hides {hidden}.")
 
     def work_as(self, name: str, blind: bool, as_lead: bool = False) -> None:
@@ -190,23 +190,26 @@ class StudySession:
             agreement.make_consensus(self.study, self.case.id)
         self.open_case(self.case.id, CONSENSUS)
 
-    def edit_cases(self, ids: list[str], /, **fields: Any) -> None:
-        tidying.check_edit(self.study, ids, fields)
-        self.change(lambda study: tidying.edit_cases(study, ids, **fields), ids)
-
     def change(
-        self, work: Change, only: list[str] | None = None, then: Callable[[], object] | None = None
+        self,
+        work: Callable[[Study], object],
+        only: list[str] | None = None,
+        then: Callable[[], object] = lambda: None,
     ) -> None:
-        """Change the study in the background, and call `then` once that has succeeded.
+        def edit() -> Outcome:
+            work(self.study)
+            return Outcome(change=Change.CASES if only else Change.STUDY, cases=tuple(only or ()))
 
-        `only` lists the cases that it changes, if it changes nothing else.
-        """
         self.save_now()
-        self._changes.run(work, only, then)
+        self.changes.run(edit, lambda _: then())
 
-    def start(self, spec: Spec) -> None:
-        self.save_now()
-        self.modelling.start(spec)
+    def change_recipe(self, **changes: Any) -> None:
+        """Store it at once, as Retrain may be the next thing pressed."""
+        self.study.update_recipe(**changes)
+
+    def visible(self, case: Case) -> Case:
+        """The case as the person who is labelling may see it."""
+        return without_answers(case) if self.blind else case
 
     def save_now(self) -> None:
         self.autosave.write_now()
@@ -220,7 +223,7 @@ class StudySession:
 
     def reload(self) -> None:
         """Catch up with whatever has changed in the study's folder."""
-        self._changes.reload()
+        self.changes.reload()
 
     def poll(self) -> None:
         if self._clock() - self._checked < _CHECK_SECONDS:
@@ -230,17 +233,18 @@ class StudySession:
         if self.open is not None:
             self.open.poll()
         if job := self.modelling.follow_job():
-            self.reload()
+            self.changes.take(job.outcome)
             self.job_finished.emit(job)
         elif self.modelling.is_round_due:  # Not as one ends, which may be to make way for a job.
             self._start_round()
         self.cases.poll()
-        self._changes.poll()
+        self.changes.poll()
         self._follow_stored_mask()
 
     def _start_round(self) -> None:
         try:
-            self.start(self.modelling.learning.begin_round())
+            self.save_now()
+            self.modelling.start(self.modelling.learning.begin_round())
         except SkinsegError, OSError:
             self.modelling.learning.rest()  # Or it would be refused at every poll.
             raise
@@ -279,7 +283,7 @@ class StudySession:
             if before is not None:
                 self._follow_case(before, is_new_reader=self.reader != reader)
         except (SkinsegError, OSError) as problem:
-            self.said.emit(describe(problem), True)
+            self.said.emit(problem_of(problem), True)
 
     def _follow_case(self, before: Case, is_new_reader: bool) -> None:
         if any(case.id == before.id for case in self.study.manifest.removed):
@@ -299,7 +303,7 @@ class StudySession:
     def _reject_cube(self, problem: BaseException) -> None:
         self._close_case()
         self.case_opened.emit()
-        self.said.emit(describe(problem), True)
+        self.said.emit(problem_of(problem), True)
 
     def _close_case(self) -> None:
         if self.open is not None:

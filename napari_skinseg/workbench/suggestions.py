@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from napari_skinseg.editing.commands import State, Suggestion, reshaped
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, SKIN, UNLABELLED
 from napari_skinseg.workbench.modelling import ModelPrediction
+from napari_skinseg.workbench.settings import Settings
 
 SNAP = "Snap to the edge"
 FILL_HOLES = "Fill holes"
@@ -47,6 +49,65 @@ class Adjustment:
 
     def further(self, growth: int, smoothing: float) -> Adjustment:
         return replace(self, growth=self.growth + growth, smoothing=self.smoothing + smoothing)
+
+
+class Start(Enum):
+    """What a suggestion starts from. The starter outlines until the study's model has."""
+
+    MASK = auto()
+    STARTER = auto()
+    MODEL = auto()
+
+
+class Marks(Enum):
+    """Which of the user's marks correct it. Clicks count with strokes too."""
+
+    NONE = auto()
+    CLICKS = auto()
+    STROKES = auto()
+    LIKE_STROKES = auto()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How the next suggestion is made."""
+
+    start: Start
+    marks: Marks
+
+    @classmethod
+    def of(
+        cls, mask: Annotation, settings: Settings, has_prediction: bool, has_assistant: bool
+    ) -> Plan:
+        start = Start.MASK
+        if settings.from_prediction and not mask.is_complete:
+            if has_prediction:
+                start = Start.MODEL
+            elif has_assistant:
+                start = Start.STARTER
+        strokes = mask.has_strokes and not mask.is_complete
+        if not has_assistant:
+            return cls(start, Marks.NONE)
+        if strokes and settings.like_strokes:
+            return cls(start, Marks.LIKE_STROKES)
+        if strokes and settings.follow_strokes:
+            return cls(start, Marks.STROKES)
+        return cls(start, Marks.CLICKS if mask.open_clicks else Marks.NONE)
+
+    def suggestion(
+        self, state: State, assistant: Assistant | None, prediction: ModelPrediction | None
+    ) -> Suggestion | None:
+        strokes = self.marks is Marks.STROKES
+        if assistant is not None and self.marks is Marks.LIKE_STROKES:
+            return like_strokes(state, assistant)
+        if assistant is not None and self.start is Start.STARTER:
+            return starter_suggestion(state, assistant, strokes)
+        return suggestion_for(
+            state,
+            None if self.marks is Marks.NONE else assistant,
+            prediction if self.start is Start.MODEL else None,
+            strokes,
+        )
 
 
 def suggestion_for(

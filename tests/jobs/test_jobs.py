@@ -10,10 +10,10 @@ import psutil
 import pytest
 
 import napari_skinseg as skinseg
-from napari_skinseg.jobs.cluster import executor_at
 from napari_skinseg.jobs.files import Job
 from napari_skinseg.jobs.launching import launch, running_job
 from napari_skinseg.study import versions
+from napari_skinseg.training.cluster import executor_at
 from tests.killing import kill_job
 from tests.making import needs_dask, wait_for
 
@@ -49,7 +49,7 @@ def test_a_job_that_is_killed_says_so(study):
     wait_for(lambda: job.refresh() and job.progress)
     process_of(job).kill()
     wait_for(lambda: job.refresh() != "running")
-    assert (job.state, "memory" in job.message) == ("failed", True)
+    assert (job.state, "memory" in job.problem.cause) == ("failed", True)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits another process's memory")
@@ -59,7 +59,9 @@ def test_a_job_out_of_memory_says_so_and_keeps_the_model(trained):
     )
     process_of(job).rlimit(psutil.RLIMIT_DATA, (2 << 30, 2 << 30))
     wait_for(lambda: job.refresh() != "running")
-    assert (job.state, "ran out of memory" in job.message) == ("failed", True), job.message
+    assert (job.state, "ran out of memory" in job.problem.cause) == ("failed", True), (
+        job.problem.cause
+    )
     assert versions.model_versions(trained) == [1]
 
 
@@ -85,7 +87,7 @@ def test_a_job_starts_on_a_file_server_whose_clock_is_an_hour_out(study, monkeyp
 def test_a_refusal_reaches_the_viewer(tmp_path):
     job = launch(skinseg.Study.create(tmp_path / "empty"), skinseg.TrainingSpec())
     wait_for(lambda: job.refresh() != "running")
-    assert (job.state, "Nothing is labelled" in job.message) == ("failed", True)
+    assert (job.state, "Nothing is labelled" in job.problem.cause) == ("failed", True)
 
 
 def test_jobs_killed_while_storing_leave_a_model_that_loads(trained):

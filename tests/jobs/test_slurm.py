@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 import napari_skinseg as skinseg
-from napari_skinseg.jobs import cluster
-from napari_skinseg.jobs.cluster import executor_at, slurm_cluster
 from napari_skinseg.methods.contract import Budget
+from napari_skinseg.training import cluster
+from napari_skinseg.training.cluster import executor_at, slurm_cluster
 from tests.making import needs_dask
 
 dask = pytest.importorskip("dask", reason="needs the cluster extra")

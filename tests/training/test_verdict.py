@@ -9,7 +9,6 @@ import pytest
 import napari_skinseg as skinseg
 from napari_skinseg.assist import starter
 from napari_skinseg.editing.annotation import Annotation, Origin
-from napari_skinseg.methods.refusals import UnusableCasesError
 from napari_skinseg.study import versions
 from napari_skinseg.study.annotations import save_annotation
 from napari_skinseg.study.cubes import open_case
@@ -82,9 +81,10 @@ def test_an_unusable_case_is_named_and_can_be_left_out(study, tmp_path, damage, 
     study.reload()
     mask = Annotation.of(sample.scene.labels, Origin("import"), approved=True)
     save_annotation(study, "odd", "sample", mask)
-    with pytest.raises(UnusableCasesError, match=f"^odd .*{cause}.*leave it out") as refusal:
+    with pytest.raises(skinseg.SkinsegError, match=f"^odd .*{cause}.*Leave it out") as refusal:
         skinseg.train(study, SHORT)
-    assert (refusal.value.names, versions.model_versions(study)) == (["odd"], [])
+    assert refusal.value.problem.remedies[0].cases == ("odd",)
+    assert versions.model_versions(study) == []
     skinseg.edit_cases(study, ["odd"], excluded="unusable")
     assert skinseg.train(study, SHORT).current
     assert versions.model_cards(study)[1].bands == 16

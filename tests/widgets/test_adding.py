@@ -57,7 +57,7 @@ def test_choosing_what_to_add_and_replace_then_exporting_it(driver, tmp_path):
         assert skinseg.Study(study.folder).case("a").diagnosis == diagnosis
 
     driver.menu("Export…", tmp_path / "out")
-    driver.dialog().findChild(QComboBox, "format").setCurrentText("GeoJSON, for QuPath")
+    driver.dialog().findChild(QComboBox, "mask_format").setCurrentText("GeoJSON, for QuPath")
     driver.press("Choose a folder…", driver.dialog())
     assert (
         len(json.loads((tmp_path / "out" / "masks" / "a.geojson").read_text("utf-8"))["features"])

@@ -134,10 +134,10 @@ def test_chosen_bands_are_marked_and_trained_on(driver, study):
     driver.press("Camera")
     assert "No bands have been chosen" in tab.camera.words.text()
     driver.press("Choose bands…")
-    driver.press("Choose", driver.dialog())
+    driver.press("Start", driver.dialog())
     driver.until(lambda: "Chosen bands" in tab.camera.words.text())
     driver.until(lambda: not driver.bench.session.modelling.is_busy)
-    chosen = driver.bench.session.modelling.job.result["wavelengths"]
+    chosen = driver.bench.session.modelling.job.outcome.summary["wavelengths"]
     assert np.allclose(np.mean(driver.panel.spectrum.plot.chart.marked, axis=1), chosen)
     driver.press("Train on the chosen bands")
     assert driver.bench.session.modelling.job.spec.bands == tuple(chosen)

@@ -26,10 +26,10 @@ def test_a_case_is_left_out_and_keep_learning_follows_the_recipe(driver, trained
     driver.press("Retrain")
     driver.until(lambda: not modelling.is_busy)
     assert driver.message.startswith("blank ")
-    driver.press("Leave out and retrain")
+    driver.press("Leave it out")
     driver.until(lambda: modelling.current == 2)
     assert skinseg.Study(trained.folder).case("blank").excluded
-    assert not bar.leave_out.isVisible()
+    assert not bar.remedies
 
     driver.bench.session.open_case("sample_011")
     driver.until(lambda: "Suggested by model v2" in driver.legend)

@@ -96,7 +96,7 @@ def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path
     assert driver.field("evaluation").currentText().startswith("1: ")
     driver.field("pictures").setChecked(True)
     driver.press("Choose a folder…", driver.dialog())
-    driver.until(lambda: "The report is" in driver.message)
+    driver.until(lambda: "The result is" in driver.message)
     assert "<image" in (tmp_path / "report" / "figures" / "examples.svg").read_text("utf-8")
     with (tmp_path / "report" / "tables" / "methods.csv").open() as table:
         assert [row["Method"] for row in csv.DictReader(table)] == [
@@ -121,8 +121,8 @@ def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path
     )
 
     driver.menu("Pack…", tmp_path / "pack")
-    driver.dialog().findChild(QLineEdit).setText("visitor")
-    driver.press("Name the pack…", driver.dialog())
+    driver.field("annotator").setText("visitor")
+    driver.press("Choose a folder…", driver.dialog())
     driver.menu("Open study…", tmp_path / "pack")
     assert "approximate" in driver.panel.facts.text()
     driver.key("D")
@@ -147,9 +147,9 @@ def test_a_pack_can_be_made_blind(driver, study, tmp_path):
     driver.menu("Open study…", study.folder)
     driver.menu("Pack…", tmp_path / "pack")
     driver.dialog().findChild(QCheckBox).setChecked(True)
-    driver.press("Name the pack…", driver.dialog())
+    driver.press("Choose a folder…", driver.dialog())
     driver.dialog().findChild(QLineEdit).setText("Eva")
-    driver.press("Name the pack…", driver.dialog())
+    driver.press("Choose a folder…", driver.dialog())
     driver.menu("Open study…", tmp_path / "pack")
     assert (driver.panel.reader.text(), driver.legend) == ("Eva, blind", ["True colour"])
 

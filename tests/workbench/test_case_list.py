@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 import napari_skinseg as skinseg
+from napari_skinseg.operations.tidying import CaseEditSpec
 from napari_skinseg.study.annotations import save_annotation
 from napari_skinseg.study.records import Lesion
+from napari_skinseg.workbench import requests
 from napari_skinseg.workbench.guidance import case_facts
 from tests.making import blob, drawn
 
@@ -61,7 +63,7 @@ def test_a_blind_reader_gets_their_own_cases_and_no_suggestion_or_diagnosis(stud
 
 def test_removing_or_excluding_moves_on_and_thumbnails_follow_the_mask(study, new_user):
     user = new_user(study)
-    user.session.change(lambda study: skinseg.remove_cases(study, ["sample_011"]), ["sample_011"])
+    requests.run(user.bench, CaseEditSpec(cases=["sample_011"], remove=True))
     user.look()
     assert (user.session.case.id, 11 in numbers(user)) == ("sample_012", False)
     pictures = []
@@ -73,7 +75,7 @@ def test_removing_or_excluding_moves_on_and_thumbnails_follow_the_mask(study, ne
         user.drag((10, 10), (10, 40), (40, 40), (40, 10), (11, 10))
         user.look()
     assert [np.any(np.all(each == (255, 79, 109), -1)) for each in pictures] == [False, True]
-    user.session.edit_cases(["sample_012"], excluded="blurred")
+    requests.run(user.bench, CaseEditSpec(cases=["sample_012"], exclude="blurred"))
     user.look()
     assert user.session.cases.tally["approved"] == user.session.cases.tally["cases"] == 10
 

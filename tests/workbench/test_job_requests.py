@@ -4,8 +4,9 @@ import pytest
 
 from napari_skinseg.evaluation.specs import ReportSpec
 from napari_skinseg.jobs.files import Job
+from napari_skinseg.operations.operation import Change, Outcome
 from napari_skinseg.training.specs import TrainingSpec
-from napari_skinseg.workbench import job_requests, modelling
+from napari_skinseg.workbench import modelling, requests
 from tests.workbench.user import add_model
 
 
@@ -15,8 +16,10 @@ def user(photos, new_user, monkeypatch):
     return new_user(photos, "lead")
 
 
-def finish(user, message, state="done", **result):
-    user.session.modelling.job.emit(state=state, message=message, result=result)
+def finish(user, message, current=False, path="", **summary):
+    change = Change.MODEL if current else Change.STUDY
+    outcome = Outcome(message, summary=summary, path=path, change=change)
+    user.session.modelling.job.emit(state="done", outcome=outcome)
     user.look()
 
 
@@ -52,7 +55,7 @@ def test_a_round_makes_way_for_a_report_and_leaves_its_message(user, photos, tmp
     jobs.keep_learning(True)
     user.approve()
     user.look()
-    user.session.start(ReportSpec(out=str(tmp_path)))
+    requests.run(user.bench, ReportSpec(out=str(tmp_path)))
     user.look()
     assert [job.refresh() for job in Job.all_of(photos)] == ["cancelled", "running"]
     finish(user, "The report is written.", path=str(tmp_path))
@@ -77,23 +80,11 @@ def test_a_round_makes_way_for_a_report_and_leaves_its_message(user, photos, tmp
     assert not any("Cancelled" in each for each in user.messages)
 
 
-def test_unusable_cases_are_left_out_in_the_background_and_before_the_retrain(user, photos):
-    spec = TrainingSpec()
-    job_requests.retrain(user.bench, spec)
-    finish(user, "b has no data.", "failed", unusable=["b"])
-    for _ in range(2):
-        job_requests.leave_out_and_retrain(user.bench, spec)
-    assert not photos.case("b").excluded
-    user.settle()
-    assert photos.case("b").excluded
-    assert [job.state for job in Job.all_of(photos) if job.refresh()] == ["failed", "running"]
-
-
 def test_a_job_is_reported_while_the_chosen_cases_file_is_missing(user, tmp_path):
     (tmp_path / "c.png").unlink()
     with user.refusals():
         user.session.open_case("c")
-    job_requests.retrain(user.bench, TrainingSpec())
+    requests.run(user.bench, TrainingSpec())
     finish(user, "Model v1 is now current.")
     assert user.messages[-1] == "Model v1 is now current."
 

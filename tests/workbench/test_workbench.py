@@ -139,7 +139,7 @@ def test_a_drive_that_vanishes_gives_a_message_and_a_way_on(study, new_user, tmp
     user.bench.cube_display.set_band(2)
     user.settle()
     assert "drive" in user.messages[-1]
-    with pytest.raises(skinseg.SkinsegError, match="Relink"):
+    with pytest.raises(skinseg.SkinsegError, match="relink"):
         user.session.open_case("sample_003")
     assert (user.bench.case, len(user.viewer.layers)) == (None, 0)
     skinseg.relink(study, tmp_path / "away")

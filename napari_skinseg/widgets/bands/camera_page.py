@@ -8,10 +8,10 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.jobs.files import Job
 from napari_skinseg.study.choices import BandChoice
 from napari_skinseg.training.specs import TrainingSpec
-from napari_skinseg.widgets import experiment_dialogs
 from napari_skinseg.widgets.controls import View, column, row
 from napari_skinseg.widgets.fitted_text import FittedText
-from napari_skinseg.workbench import job_requests
+from napari_skinseg.widgets.operation_dialog import ask_for
+from napari_skinseg.workbench import requests
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.camera_plots import BY_JOB
 
@@ -19,17 +19,14 @@ _JOBS = {
     "bands": (
         "Choose bands…",
         "Find the few wavelengths that best tell lesion from skin",
-        experiment_dialogs.choose_bands,
     ),
     "curve": (
         "Dice against bands…",
         "Cross-validate each number of bands, beside RGB and all bands",
-        experiment_dialogs.band_curve,
     ),
     "reliance": (
         "What the model uses…",
         "See how far the model's Dice falls without each range of wavelengths",
-        experiment_dialogs.reliance,
     ),
 }
 
@@ -40,11 +37,15 @@ class CameraPage(View):
         self._kind = "bands"
         self.results: dict[str, QPushButton] = {}
         rows = []
-        for kind, (title, tip, ask) in _JOBS.items():
+        for kind, (title, tip) in _JOBS.items():
             show = partial(self.show_result, kind)
             self.results[kind] = self.button("Result", "Plot the last result", show, checkable=True)
             rows.append(
-                row(self.button(title, tip, partial(ask, self)), self.results[kind], stretch=0)
+                row(
+                    self.button(title, tip, partial(ask_for, self, kind)),
+                    self.results[kind],
+                    stretch=0,
+                )
             )
         self.words = FittedText(6)
         self.train = self.button(
@@ -63,8 +64,8 @@ class CameraPage(View):
         self.bench.study_plots.show(BY_JOB[self._kind])
 
     def _take_job(self, job: Job) -> None:
-        if job.kind in BY_JOB:
-            self._kind = job.kind
+        if job.operation.name in BY_JOB:
+            self._kind = job.operation.name
             if self.isVisible():
                 self.show_result()
 
@@ -76,8 +77,8 @@ class CameraPage(View):
         self.train.setVisible(self._kind == "bands" and is_usable)
 
     def _train(self) -> None:
-        study = self.bench.require_study().study
-        if (choice := BandChoice.latest(study)) is None:
+        session = self.bench.require_study()
+        if (choice := BandChoice.latest(session.study)) is None:
             raise SkinsegError("Choose bands first.")
-        study.update_recipe(bands=choice.wavelengths, band_width=choice.width)
-        job_requests.retrain(self.bench, TrainingSpec())
+        session.change_recipe(bands=choice.wavelengths, band_width=choice.width)
+        requests.run(self.bench, TrainingSpec())

@@ -5,17 +5,16 @@ from functools import partial
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
-from napari_skinseg.formats.text import pluralise
-from napari_skinseg.study import library
-from napari_skinseg.study.folder import Study
+from napari_skinseg.operations.spectral import LibrarySpec
 from napari_skinseg.widgets.controls import View, text
 from napari_skinseg.widgets.file_dialogs import choose_file
+from napari_skinseg.workbench import requests
 
 _KINDS = "Spectra (*.csv *.tsv *.txt *.xlsx *.sli *.hdr);;All files (*)"
 
 
 def manage_library(view: View) -> None:
-    session = view.bench.require_study()
+    view.bench.require_study()
     spectra = view.bench.spectra.references
     if not spectra:
         _import(view)
@@ -32,11 +31,10 @@ def manage_library(view: View) -> None:
         ]
 
     def show() -> None:
-        for shown in (True, False):
-            session.change(partial(library.show_reference_spectra, names=names(shown), shown=shown))
+        requests.run(view.bench, LibrarySpec(show=names(True), hide=names(False)))
 
     def remove() -> None:
-        session.change(partial(library.remove_reference_spectra, names=names(False)))
+        requests.run(view.bench, LibrarySpec(remove=names(False)))
 
     actions = {"Show the ticked": show, "Delete the others": remove}
     about = text("Reference spectra are drawn dashed, over the plots of cases and of groups.")
@@ -44,14 +42,5 @@ def manage_library(view: View) -> None:
 
 
 def _import(view: View) -> None:
-    session = view.bench.require_study()
     if path := choose_file(view, "Choose a table of spectra, or an ENVI spectral library", _KINDS):
-
-        def add(study: Study) -> str:
-            notes: list[str] = []
-            names = library.add_reference_spectra(study, path, notes.append)
-            count = pluralise(len(names), "reference")
-            advice = "Press References… to choose which are drawn."
-            return " ".join([f"Imported {count}.", *notes, advice])
-
-        session.change(add)
+        requests.run(view.bench, LibrarySpec(files=[path]))

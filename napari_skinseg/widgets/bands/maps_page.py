@@ -11,12 +11,13 @@ from napari_skinseg.imaging.expressions import EXAMPLE
 from napari_skinseg.imaging.indices import obstacle
 from napari_skinseg.imaging.named_maps import IndexMap
 from napari_skinseg.imaging.views import TRUE_COLOUR
-from napari_skinseg.study.folder import Study
-from napari_skinseg.study.maps import add_map, checked_map, maps_of, remove_map
+from napari_skinseg.operations.spectral import MapSpec
+from napari_skinseg.study.maps import checked_map, maps_of
 from napari_skinseg.widgets.controls import View, column, row, text, titled
 from napari_skinseg.widgets.figure_saving import save_view
 from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.widgets.measure_dialog import measure
+from napari_skinseg.workbench import requests
 from napari_skinseg.workbench.bench import Workbench
 
 _GREY = QColor("#909090")
@@ -109,17 +110,12 @@ class MapsPage(View):
                 raise SkinsegError(f"There is a map called '{new.name}'. Choose another name.")
             self.bench.cube_display.set_index(new)
             if session is not None:
-                session.change(partial(_store_map, new=new, old_name=old_name))
+                spec = MapSpec(name=new.name, expression=new.expression, replaces=old_name)
+                requests.run(self.bench, spec)
 
         parts = [*titled({"Name": name, "Expression": expression}), text(_GRAMMAR)]
         self.ask("Map", parts, {"Show it": keep}).setMinimumWidth(480)
 
     def _delete(self) -> None:
         if (chosen := self._chosen()) is not None:
-            self.bench.require_study().change(partial(remove_map, name=chosen.name))
-
-
-def _store_map(study: Study, new: IndexMap, old_name: str) -> None:
-    add_map(study, new.name, new.expression)
-    if old_name and old_name.casefold() != new.name.casefold():
-        remove_map(study, old_name)
+            requests.run(self.bench, MapSpec(name=chosen.name, remove=True))

@@ -8,9 +8,11 @@ from qtpy.QtWidgets import QLineEdit
 
 from napari_skinseg.imaging.band_ranges import parse_ranges, ranges_text
 from napari_skinseg.imaging.preparation import Preparation
-from napari_skinseg.study.preparing import check_preparation, noisy_ranges, set_preparation
+from napari_skinseg.operations.spectral import PreparationSpec
+from napari_skinseg.study.preparing import noisy_ranges
 from napari_skinseg.widgets.controls import View, column, refill, row, text
 from napari_skinseg.widgets.fitted_text import FittedText
+from napari_skinseg.workbench import requests
 from napari_skinseg.workbench.bench import Workbench
 
 _WINDOWS = (0, 5, 7, 9, 11, 15, 21, 31)
@@ -101,10 +103,8 @@ class PreparePage(View):
 
     def _change(self, **changes: Any) -> None:
         try:
-            session = self.bench.require_study()
             preparation = self._preparation.updated(**changes)
-            check_preparation(session.study, preparation)
-            session.change(partial(set_preparation, preparation=preparation))
+            requests.run(self.bench, PreparationSpec.of(preparation))
             self._preparation = preparation
         finally:
             self._show()
