@@ -88,7 +88,7 @@ def train(
         options = method.options(recipe.options)
         method.require_weights(options)
         examples, _ = study_examples(study, spec.masks or snapshot(study), watch)
-        earlier = with_fallback(lambda: _current_model(study))
+        earlier, notice = with_fallback(lambda: _current_model(study))
         starter_cases = seen_by_starter(study, watch)
         held = set() if recipe.all else held_out(study, examples)
         tests = {key: each for key, each in examples.items() if key in held and each.complete}
@@ -112,14 +112,21 @@ def train(
         if verdict.takes_over or not spec.automatic:
             version = versions.add_version(study, model.save, verdict.takes_over)
             _drop_old_automatic_versions(study)
-    message = verdict.message(version)
+    message = f"{verdict.message(version)} {notice}".rstrip()
     return Trained(version, verdict.takes_over, model.card.dice, message, verdict.can_be_compared)
 
 
-def _current_model(study: Study) -> Model | None:
-    with suppress(SkinsegError):
-        return Model.load(versions.model_folder(study, versions.current_version(study)))
-    return None
+def _current_model(study: Study) -> tuple[Model | None, str]:
+    """The model to build on and compare with. If it cannot be loaded, the text says why."""
+    if (version := study.manifest.current_model) is None:
+        return None, ""
+    try:
+        return Model.load(versions.model_folder(study, version)), ""
+    except SkinsegError as refusal:
+        return (
+            None,
+            f"It could not build on v{version}, or be compared with it. {refusal.problem.cause}",
+        )
 
 
 def _fit(

@@ -192,3 +192,10 @@ def test_with_nobody_held_out_a_round_needs_a_changed_mask_and_old_rounds_go(stu
         assert not skinseg.train(study, automatic).can_be_compared
     cards = versions.model_cards(study)
     assert (list(cards), ink in cards[4].classes) == ([2, 3, 4], True)
+
+
+def test_a_retrain_says_when_the_current_models_weights_are_missing(trained):
+    for weights in versions.model_folder(trained, 1).glob("*.safetensors"):
+        weights.unlink()
+    result = skinseg.train(trained, SHORT)
+    assert "could not build on v1" in result.message
