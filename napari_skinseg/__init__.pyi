@@ -30,6 +30,7 @@ from .spectra.groups import study_spectra as study_spectra
 from .spectra.spectra_table import classify_spectra as classify_spectra
 from .study.agreement import make_consensus as make_consensus
 from .study.annotators import rename_annotator as rename_annotator
+from .study.conflicts import find_conflicts as find_conflicts
 from .study.folder import Study as Study
 from .study.intake import add as add
 from .study.label_classes import remove_class as remove_class

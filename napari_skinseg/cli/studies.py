@@ -15,7 +15,7 @@ from napari_skinseg.cli.terminal import (
     printable,
     progress_bar,
 )
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import SkinsegError, summarise_problems
 from napari_skinseg.formats.spec import whole_numbers
 from napari_skinseg.formats.text import pluralise
 from napari_skinseg.study.folder import Study
@@ -74,13 +74,17 @@ def sample(
 
 def status(study: p.StudyFolder, as_json: p.Json = False) -> None:
     """List the cases and the models."""
-    from napari_skinseg.study.conflicts import manifest_conflicts, mask_conflicts
+    from napari_skinseg.study.conflicts import find_conflicts
     from napari_skinseg.study.summary import summarise
 
     opened = Study(study)
     summary = summarise(opened)
-    notices = [opened.notice, *manifest_conflicts(opened)]
-    notices += [line for case in opened.cases for line in mask_conflicts(opened, case.id)]
+    conflicts = find_conflicts(opened)
+    summary["conflicts"] = [
+        {"code": each.code, "subject": each.subject, "text": each.with_flags()}
+        for each in conflicts
+    ]
+    notices = [opened.notice, *(each.with_flags() for each in summarise_problems(conflicts, 20))]
     for notice in filter(None, notices):
         print_note(notice)
     if as_json:

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+import zlib
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.errors import Remedy, SkinsegError, reading
 from napari_skinseg.imaging.cube import Scale
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.storage import read_json, read_record
@@ -66,6 +67,7 @@ class ModelCard(ModelSpec, SeenCases):
 
     Cases are named by their fingerprints. `trained_on` includes the cases of the model that it
     `started_from`. `masks` says which mask each case had when it was trained on or scored.
+    `files` gives the CRC-32 of each file that was stored with it, which older cards do not.
     """
 
     format: int = FORMAT
@@ -83,6 +85,7 @@ class ModelCard(ModelSpec, SeenCases):
     started_from: str | None = None
     automatic: bool = False
     verdict: str = ""
+    files: dict[str, int] = {}
 
     @property
     def spec(self) -> ModelSpec:
@@ -103,6 +106,33 @@ def read_card(folder: Path) -> ModelCard:
             " or one of the folders under a study's 'models'."
         )
     return read_record(folder / CARD, ModelCard, FORMAT)
+
+
+def checksums(folder: Path) -> dict[str, int]:
+    """For the files of a model's folder, apart from its card."""
+    with reading(folder):
+        paths = (folder / name for name in MODEL_FILES if name != CARD)
+        return {path.name: zlib.crc32(path.read_bytes()) for path in paths if path.is_file()}
+
+
+def check_files(folder: Path, card: ModelCard) -> None:
+    """Refuse a model whose weights are missing, or are not those that its card was stored with."""
+    found = checksums(folder)
+    if missing := sorted({WEIGHTS, *card.files} - set(found)):
+        raise _unusable(folder, f"has no {missing[0]}", "missing-weights")
+    if card.files and (other := [name for name in found if found[name] != card.files.get(name)]):
+        cause = f"has a {other[0]} that is damaged, or belongs to another model than its {CARD}"
+        raise _unusable(folder, cause, "wrong-weights")
+
+
+def _unusable(folder: Path, cause: str, code: str) -> SkinsegError:
+    return SkinsegError(
+        f"The model {folder} {cause}. Wait until the folder has synced, or copy all of it again.",
+        Remedy("Use another version", "restore", "VERSION", operation="model"),
+        Remedy("Train a new model", "fresh", value=True, operation="train"),
+        code=code,
+        subject=folder,
+    )
 
 
 def read_layout(folder: Path) -> dict[str, Any]:

@@ -87,6 +87,7 @@ class Model:
         """
         folder = Path(folder)
         card = files.read_card(folder)
+        files.check_files(folder, card)
         model = cls(card, find_method(card.method).segmenter(card))
         with reading(folder / files.WEIGHTS):
             arrays = _read_arrays(folder / files.WEIGHTS)
@@ -103,7 +104,6 @@ class Model:
 
     def save(self, folder: Path) -> None:
         layout = self.segmenter.layout.model_dump(mode="json", by_alias=True)
-        files.write_card(folder, self.card, layout)
         _write_arrays(folder / files.WEIGHTS, self.segmenter.arrays())
         if self.types:
             stored = self.lesion_types.card if self.lesion_types else TypesCard(types=None)
@@ -111,6 +111,8 @@ class Model:
             (folder / files.TYPES_CARD).write_text(stored.model_dump_json(), encoding="utf-8")
         if self.lesion_types:
             _write_arrays(folder / files.TYPES_WEIGHTS, self.lesion_types.arrays())
+        card = self.card.model_copy(update={"files": files.checksums(folder)})
+        files.write_card(folder, card, layout)
 
     def predict(self, cube: Cube, cache: Path | None = None, with_type: bool = True) -> Prediction:
         """Segment a cube or a photograph. Pixels with no data are labelled ignore.
@@ -176,9 +178,11 @@ class Model:
 @lru_cache(maxsize=2)
 def stored_marking_network(folder: Path, token: str) -> Network | None:
     """What `Model.marking_network` gives, without the torch that loading a model may import."""
+    card = files.read_card(folder)
+    files.check_files(folder, card)
     with reading(folder / files.WEIGHTS):
         arrays = partial(_read_arrays, folder / files.WEIGHTS)
-        if network := marking_network(files.read_card(folder), arrays):
+        if network := marking_network(card, arrays):
             network.check(outputs=1)
         return network
 

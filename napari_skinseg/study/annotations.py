@@ -1,12 +1,11 @@
 """Each annotator's mask of a case. Every save is a new file, so the files are the history."""
 
 import base64
-import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -17,9 +16,17 @@ from napari_skinseg.errors import IntactFileError, SkinsegError, reading
 from napari_skinseg.formats.masks.files import Mask, read_mask, read_notes, write_mask
 from napari_skinseg.formats.model_cards import now
 from napari_skinseg.imaging.classes import IGNORE, UNLABELLED
-from napari_skinseg.storage import atomically, writing
+from napari_skinseg.storage import writing
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.mask_files import MaskVersion
+from napari_skinseg.study.lesion_matching import following
+from napari_skinseg.study.mask_files import (
+    MaskVersion,
+    file_name,
+    record_in,
+    unknown_class,
+    versions_in,
+)
+from napari_skinseg.study.mask_history import bypassed
 from napari_skinseg.study.old_formats.masks import upgraded_mask
 from napari_skinseg.study.records import Case
 
@@ -32,6 +39,21 @@ class SaveRecord(BaseModel):
     format: int = Field(0, exclude=True)
     saved_at: str = Field(default_factory=now)
     arrived: Literal["imported", "merged"] | None = None
+
+
+class DrawnOn(NamedTuple):
+    """The fingerprint of a mask's picture, and the names of its label values.
+
+    Another computer may change either in the study while the mask is being drawn.
+    """
+
+    picture: str
+    classes: dict[int, str]
+
+    @classmethod
+    def now(cls, study: Study, case_id: str) -> Self:
+        classes = {each.value: each.name for each in study.manifest.classes}
+        return cls(study.case(case_id).recording.fingerprint, classes)
 
 
 class _Provenance(BaseModel):
@@ -48,52 +70,77 @@ def save_annotation(
     annotator: str,
     annotation: Annotation,
     record: SaveRecord | None = None,
-    beneath: MaskVersion | None = None,
+    drawn_on: DrawnOn | None = None,
 ) -> MaskVersion:
     """Store a new version of an annotator's mask, and thin out the older drafts.
 
     A mask that was made elsewhere comes with its `record`. Neither it nor the draft that it
-    displaces is ever thinned out. With `beneath`, that version is then stored again, so the new
-    one only enters the history.
+    displaces is ever thinned out.
     """
-    _check(study, case_id, annotator, annotation)
-    notes = {"annotator": annotator} | (record or SaveRecord()).model_dump()
+    drawn_on = drawn_on or DrawnOn.now(study, case_id)
+    _check(study.case(case_id), annotator, annotation, drawn_on)
+    used = {at: name for at, name in drawn_on.classes.items() if at in annotation.labels.values}
+    notes = {"annotator": annotator, "picture": drawn_on.picture}
+    notes |= (record or SaveRecord()).model_dump()
     notes |= _provenance_of(annotation).model_dump(mode="json")
     labels = np.asarray(annotation.labels)
     with study.locked():
-        study.prepare_for_mask(annotator, annotation.labels.values)
+        study.prepare_for_mask(annotator, used)
         folder = study.mask_folder(case_id, annotator)
-        earlier = MaskVersion.all_in(folder)
-        number = earlier[-1].number + 1 if earlier else 1
-        version = MaskVersion.named(folder, number, annotation.approved)
-        if beneath is not None:  # First, so that a kill in between leaves it the newest.
-            above = MaskVersion.named(folder, number + 1, beneath.approved)
-            with atomically(above.path) as scratch:
-                shutil.copyfile(beneath.path, scratch)
-        mask = Mask(labels, annotation.lesion_only, study.classes, notes)
-        write_mask(version.path, mask, durable=True)
-        if record is not None:
-            for each in (*earlier[-1:], version):
-                keep_version(each)
-        _thin(earlier, number)
+        earlier = study.mask_versions(case_id, annotator)
+        if study.person(annotator) != annotator:
+            # They have been merged into another meanwhile, whose masks they have not seen.
+            earlier = [each for each in earlier if each.annotator == annotator]
+        number = max((each.number for each in (*earlier, *versions_in(folder))), default=0) + 1
+        path = folder / file_name(number, annotation.approved)
+        seen = {"seen": [each.name for each in earlier]}
+        mask = Mask(labels, annotation.lesion_only, study.classes | used, notes | seen)
+        write_mask(path, mask, durable=True)
+        version = MaskVersion(
+            number, annotation.approved, path, annotator, record_in(path), study.manifest.classes
+        )
+        for each in (*bypassed(earlier), *([*earlier[-1:], version] if record else [])):
+            keep_version(each)
+        _thin([each for each in earlier if each.annotator == annotator], number)
+        if annotation.approved:
+            follow_lesions(study, case_id, before=earlier)
     return version
 
 
+def follow_lesions(study: Study, case_id: str, before: Sequence[MaskVersion] = ()) -> None:
+    """Bring a case's lesions up to date with its approved truth, if they have been told apart.
+
+    The last approved mask `before` it first gives an outline to those that have only a pixel.
+    """
+    case = study.case(case_id)
+    lesions = [each for each in (*case.lesions, *case.erased_lesions) if each.pixel]
+    if not lesions or (truth := approved_version(study, case)) is None:
+        return
+    steps = [truth]
+    if not all(each.outline for each in lesions):
+        own = [each for each in before if each.approved and each.annotator == truth.annotator]
+        steps = [*own[-1:], truth]
+    for version in steps:
+        with suppress(SkinsegError):  # A mask that cannot be read says nothing of its lesions.
+            case = following(case, np.asarray(read_version(version).labels))
+    if case != study.case(case_id):
+        study.update_case(case_id, lesions=case.lesions, erased_lesions=case.erased_lesions)
+
+
 def read_version(version: MaskVersion) -> Annotation:
+    """A stored mask, in the study's present label values."""
     with _reading(version):
         mask = read_mask(version.path)
         if mask.notes["format"] == 1:
-            return upgraded_mask(mask, version.approved, _imported_labels(version))
-        stored = _Provenance.model_validate(mask.notes)
-        packed = base64.b64decode(stored.origin_map)
-        origin_map = np.frombuffer(zlib.decompressobj().decompress(packed, mask.labels.size), "u1")
-        return Annotation(
-            Tiles.of(mask.labels),
-            Tiles.of(origin_map.reshape(mask.labels.shape)),
-            stored.origins,
-            stored.clicks,
-            version.approved,
-        )
+            annotation = upgraded_mask(mask, version)
+        else:
+            annotation = _annotation_of(mask, version.approved)
+    if refusal := unknown_class(version, annotation.labels.values):
+        raise refusal
+    if not (renumbering := version.renumbering):
+        return annotation
+    table = np.array([renumbering.get(value) or value for value in range(256)], np.uint8)
+    return replace(annotation, labels=annotation.labels.mapped(table))
 
 
 def read_save_record(version: MaskVersion) -> SaveRecord:
@@ -125,8 +172,8 @@ def load_annotation(study: Study, case_id: str, annotator: str | None = None) ->
 
 def recover_annotation(
     study: Study, case_id: str, annotator: str
-) -> tuple[Annotation, int, str | None]:
-    """The newest readable mask or a blank one, the newest version's number, and any damage.
+) -> tuple[Annotation, MaskVersion | None, str | None]:
+    """The newest readable mask or a blank one, the current version, and any damage.
 
     A mask that stands in for a damaged one is a draft, so that approving it stores it again.
     """
@@ -153,7 +200,7 @@ def recover_annotation(
             f"The stored mask of {study.case(case_id).name} is not the size of its picture. Move it"
             f" out of {study.mask_folder(case_id, annotator)}."
         )
-    return found, versions[-1].number if versions else 0, notice
+    return found, versions[-1] if versions else None, notice
 
 
 def keep_version(version: MaskVersion) -> None:
@@ -163,6 +210,19 @@ def keep_version(version: MaskVersion) -> None:
             version.path.with_suffix(".keep").open("x").close()
 
 
+def _annotation_of(mask: Mask, approved: bool) -> Annotation:
+    stored = _Provenance.model_validate(mask.notes)
+    packed = base64.b64decode(stored.origin_map)
+    origin_map = np.frombuffer(zlib.decompressobj().decompress(packed, mask.labels.size), "u1")
+    return Annotation(
+        Tiles.of(mask.labels),
+        Tiles.of(origin_map.reshape(mask.labels.shape)),
+        stored.origins,
+        stored.clicks,
+        approved,
+    )
+
+
 def _provenance_of(annotation: Annotation) -> _Provenance:
     origin_map = base64.b64encode(zlib.compress(np.asarray(annotation.origin_map).data, 4))
     return _Provenance(
@@ -170,13 +230,12 @@ def _provenance_of(annotation: Annotation) -> _Provenance:
     )
 
 
-def _check(study: Study, case_id: str, annotator: str, annotation: Annotation) -> None:
-    case = study.case(case_id)
-    if annotation.labels.shape != case.size:
+def _check(case: Case, annotator: str, annotation: Annotation, drawn_on: DrawnOn) -> None:
+    if annotation.labels.shape != case.size and drawn_on.picture == case.recording.fingerprint:
         raise SkinsegError(f"The mask is {annotation.labels.shape} but {case.name} is {case.size}.")
     if not annotator.strip():
         raise SkinsegError("A mask needs an annotator. Give a name.")
-    known = {UNLABELLED, IGNORE, *(each.value for each in study.manifest.classes)}
+    known = {UNLABELLED, IGNORE, *drawn_on.classes}
     if strays := annotation.labels.values - known:
         raise SkinsegError(
             f"The mask of {case.name} holds the value {min(strays)}, which is not one of this"
@@ -205,14 +264,6 @@ def _thin(versions: list[MaskVersion], newest: int) -> None:
         step *= 2
 
 
-def _imported_labels(version: MaskVersion) -> np.ndarray | None:
-    for earlier in reversed(MaskVersion.all_in(version.path.parent)):
-        with suppress(SkinsegError):
-            if earlier.number <= version.number and read_save_record(earlier).arrived == "imported":
-                return read_mask(earlier.path).labels
-    return None
-
-
 @contextmanager
 def _reading(version: MaskVersion) -> Iterator[None]:
     try:
@@ -223,5 +274,7 @@ def _reading(version: MaskVersion) -> Iterator[None]:
     except SkinsegError as error:
         raise SkinsegError(
             f"The mask {version.path} is damaged. Open its case in the panel, which goes back to "
-            "the version before, or delete that file."
+            "the version before, or delete that file.",
+            code="damaged-mask",
+            subject=version.path,
         ) from error

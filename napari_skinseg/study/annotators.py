@@ -1,10 +1,16 @@
 """Renaming and merging annotators, and changing the lead."""
 
-from napari_skinseg.errors import SkinsegError
-from napari_skinseg.study.annotations import read_save_record, read_version, save_annotation
+from napari_skinseg.errors import SkinsegError, WriteError
+from napari_skinseg.study.annotations import (
+    follow_lesions,
+    read_save_record,
+    read_version,
+    save_annotation,
+)
 from napari_skinseg.study.folder import Study, StudyLike, as_study
+from napari_skinseg.study.mask_files import MaskVersion, annotators_in
 from napari_skinseg.study.names import checked_name, tidy_name
-from napari_skinseg.study.records import CONSENSUS
+from napari_skinseg.study.records import CONSENSUS, Case
 
 
 def rename_annotator(study: StudyLike, old: str, new: str) -> list[str]:
@@ -67,7 +73,12 @@ def lead_change(study: Study, name: str) -> str:
 
 
 def _known(study: Study, name: str) -> str:
+    """The id of whoever has that name, or has masks under it that another computer made."""
     annotator = study.annotator_named(name)
+    is_unlisted = annotator is None and not study.manifest.lists(study.person(name))
+    if is_unlisted and name in annotators_in(study.folder / "annotations"):
+        study.prepare_for_mask(name, {})
+        return name
     if annotator is None or annotator == CONSENSUS:
         names = ", ".join(each.name for each in study.people)
         raise SkinsegError(f"Nobody here is called '{name}'. The annotators are {names}.")
@@ -75,10 +86,8 @@ def _known(study: Study, name: str) -> str:
 
 
 def _merge(study: Study, gone: str, kept: str) -> list[str]:
-    """Copy one annotator's masks to another. The files stay, as stored evaluations name them."""
-    lines = [
-        line for case in study.known_cases if (line := _merge_case(study, case.id, gone, kept))
-    ]
+    """Make one annotator's masks another's. The files stay, and reading follows the merge."""
+    before = [(case, study.masks_of(case).current()) for case in study.known_cases]
     with study.editing() as manifest:
         manifest.annotators = [
             each.model_copy(update={"merged_into": kept})
@@ -86,23 +95,32 @@ def _merge(study: Study, gone: str, kept: str) -> list[str]:
             else each
             for each in manifest.annotators
         ]
-    return lines
+    return [
+        f"{case.name}: {line}"
+        for case, masks in before
+        if gone in masks and (line := _settle(study, case, masks[gone], masks.get(kept)))
+    ]
 
 
-def _merge_case(study: Study, case_id: str, gone: str, kept: str) -> str | None:
-    theirs, ours = (study.mask_versions(case_id, each)[-1:] for each in (gone, kept))
-    if not theirs:
+def _settle(study: Study, case: Case, theirs: MaskVersion, ours: MaskVersion | None) -> str | None:
+    """Say what a merge did to a case. If both had a mask, store the one that stays over both."""
+    kept = study.person(theirs.annotator)
+    is_theirs = ours is None or theirs.approved > ours.approved
+    if ours is not None:
+        winner = theirs if is_theirs else ours
+        try:
+            mask = read_version(winner)
+            save_annotation(study, case.id, kept, mask, read_save_record(winner))
+            if read_version(ours).same_as(read_version(theirs)):
+                return None
+        except WriteError:
+            raise
+        except SkinsegError as problem:
+            return str(problem)
+    if is_theirs and theirs.approved and study.truth_annotator(case.id) == kept:
+        follow_lesions(study, case.id)
+        return f"the approved mask of {study.annotator_name(theirs.annotator)} is now its truth."
+    if ours is None:
         return None
-    name = study.case(case_id).name
-    mask = read_version(theirs[0])
-    if ours and read_version(ours[0]).same_as(mask):
-        return None
-    if ours and ours[0].approved >= theirs[0].approved:
-        save_annotation(study, case_id, kept, mask, read_save_record(theirs[0]), beneath=ours[0])
-        return f"{name}: both had a mask. That of {study.annotator_name(gone)} is in its History."
-    save_annotation(study, case_id, kept, mask, read_save_record(theirs[0]))
-    if mask.approved and study.truth_annotator(case_id) == kept:
-        return f"{name}: the approved mask of {study.annotator_name(gone)} is now its truth."
-    if ours:
-        return f"{name}: both had a mask. That of {study.annotator_name(kept)} is in its History."
-    return None
+    loser = study.annotator_name((ours if is_theirs else theirs).annotator)
+    return f"both had a mask. That of {loser} is in its History."

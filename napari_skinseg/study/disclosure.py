@@ -17,7 +17,7 @@ FEWEST_PATIENTS = 3
 RARE = "other (rare)"
 
 _OF_CASE = {"token", "test", "links", "pixel_mm", "synthetic"}
-_OF_LESION = {"id", "pixel"}
+_OF_LESION = {"id", "pixel", "outline"}
 _OF_REGION = {"id", "corners", "pinned", "annotator"}
 _OF_CARD = {
     *("format", "token", "method", "options", "wavelengths", "bands", "scale", "preparation"),

@@ -30,7 +30,8 @@ from napari_skinseg.study.cubes import input_files, open_case
 from napari_skinseg.study.duplicates import linked_manifest
 from napari_skinseg.study.export_sources import AnnotatorMasks, MaskSource
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.lesions import lesions_in, measure_case
+from napari_skinseg.study.lesion_matching import lesions_in
+from napari_skinseg.study.lesions import measure_case
 from napari_skinseg.study.maps import MAP_COLUMNS, map_means, maps_of
 from napari_skinseg.study.names import name_key
 from napari_skinseg.study.nnunet import export_nnunet

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_skinseg.editing.annotation import Origin
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import Remedy, SkinsegError
 from napari_skinseg.formats.masks.files import Mask
 from napari_skinseg.formats.model_cards import read_card
 from napari_skinseg.imaging.classes import BACKGROUND
@@ -67,7 +67,10 @@ class ModelMasks:
         number = str(versions.current_version(study) if model == "current" else model)
         known = {str(version): version for version in versions.model_versions(study)}
         if number.removeprefix("v") not in known:
-            raise SkinsegError(f"{study.folder} has no model '{model}'. See 'skinseg status'.")
+            raise SkinsegError(
+                f"{study.folder} has no model '{model}'.",
+                Remedy("List its models", operation="status"),
+            )
         self._version = known[number.removeprefix("v")]
         self._card = read_card(versions.model_folder(study, self._version))
         self.classes = dict(self._card.classes)

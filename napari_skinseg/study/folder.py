@@ -5,7 +5,7 @@ from __future__ import annotations
 import getpass
 import os
 import threading
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
@@ -13,12 +13,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from napari_skinseg.errors import BusyError, SkinsegError
+from napari_skinseg.errors import BusyError, Remedy, SkinsegError
 from napari_skinseg.imaging.classes import LAST_ADDED
 from napari_skinseg.scoring.risk import plain_diagnosis
 from napari_skinseg.storage import write_text, writing
 from napari_skinseg.study.manifest_file import BACKUP, MANIFEST, ManifestFile
-from napari_skinseg.study.mask_files import MaskVersion, folder_name, statuses_in
+from napari_skinseg.study.mask_files import MaskVersion, folder_name
+from napari_skinseg.study.mask_history import CaseMasks
 from napari_skinseg.study.names import checked_name, id_for, name_key, tidy_name
 from napari_skinseg.study.records import (
     CONSENSUS,
@@ -29,6 +30,7 @@ from napari_skinseg.study.records import (
     Manifest,
     Recipe,
     Status,
+    find_class,
 )
 
 
@@ -53,8 +55,10 @@ class Study:
         self.folder = Path(os.path.normpath(Path(folder).absolute()))
         if not is_study(self.folder):
             raise SkinsegError(
-                f"{self.folder} is not a study: it has no {MANIFEST}. Choose a study's folder, or "
-                "make one with 'skinseg add' or New study."
+                f"{self.folder} is not a study: it has no {MANIFEST}. Choose a study's folder.",
+                Remedy("Make one", example="IMAGE...", operation="add"),
+                code="not-a-study",
+                subject=self.folder,
             )
         self._file = ManifestFile(self.folder)
         self._lock = FileLock(self.inside("study.lock"), timeout=20)
@@ -159,7 +163,12 @@ class Study:
 
     def case(self, case_id: str) -> Case:
         if case_id not in self._by_id:
-            raise SkinsegError(f"{self.folder} has no case '{case_id}'. See 'skinseg status'.")
+            raise SkinsegError(
+                f"{self.folder} has no case '{case_id}'.",
+                Remedy("List its cases", operation="status"),
+                code="no-such-case",
+                subject=case_id,
+            )
         return self._by_id[case_id]
 
     def find_case(self, name: str) -> Case:
@@ -187,10 +196,8 @@ class Study:
 
         If that came from this study, it is `ours`, and the class may have been renamed since.
         """
-        kept = (each for each in self.manifest.classes if each.value == value and not each.removed)
-        if ours and any(each.was_called(name) for each in kept):
-            return value
-        return self.class_named(name)
+        present = [each for each in self.manifest.classes if not each.removed]
+        return find_class(present, value, name) if ours else self.class_named(name)
 
     def checked_class_name(self, name: str, value: int) -> str:
         """The name, tidied, if the class with that value may have it."""
@@ -212,8 +219,7 @@ class Study:
 
     def person(self, annotator: str) -> str:
         """The id under which an annotator's work now goes, after any merging."""
-        merges = (each.merged_into for each in self.manifest.annotators if each.id == annotator)
-        return next(merges, None) or annotator
+        return self.manifest.person(annotator)
 
     def annotator_name(self, annotator: str) -> str:
         names = (each.name for each in self.manifest.annotators if each.id == annotator)
@@ -241,13 +247,14 @@ class Study:
                 manifest.annotators.append(Annotator(id=free, name=name))
         return self.add_annotator(name)
 
-    def prepare_for_mask(self, annotator: str, values: Collection[int]) -> None:
-        """Make the stored manifest of the current format, and list a mask's annotator in it."""
+    def prepare_for_mask(self, annotator: str, classes: Mapping[int, str]) -> None:
+        """Make the stored manifest of the current format, with a mask's annotator and classes."""
         if self._file.looks_changed():
             self.reload()
-        known = annotator in (CONSENSUS, *(each.id for each in self.manifest.annotators))
+        known = self.manifest.lists(annotator)
+        values = {find_class(self.manifest.classes, *each) for each in classes.items()}
         # Undo or History can bring back pixels of a class that has been removed.
-        revived = {each.value for each in self.manifest.classes if each.removed} & set(values)
+        revived = {each.value for each in self.manifest.classes if each.removed} & values
         if self._file.is_format_1 or revived or not known:
             with self.editing() as manifest:
                 if not known:
@@ -290,14 +297,22 @@ class Study:
     def mask_folder(self, case_id: str, annotator: str) -> Path:
         return self.inside("annotations", case_id, folder_name(annotator))
 
+    def masks_of(self, case: Case) -> CaseMasks:
+        return CaseMasks(self.folder / "annotations" / case.id, case, self.manifest)
+
     def mask_versions(self, case_id: str, annotator: str) -> list[MaskVersion]:
-        """Oldest first."""
-        return MaskVersion.all_in(self.mask_folder(case_id, annotator))
+        """That person's masks of the case, oldest first. The last is the current one."""
+        case = self._by_id.get(case_id)
+        history = self.masks_of(case).history(annotator) if case else []
+        for folder in {each.path.parent.name for each in history}:
+            self.inside("annotations", case_id, folder)
+        return history
 
     def statuses(self, case_id: str) -> dict[str, Status]:
         """By id, the status of each annotator who has a mask of that case."""
-        found = statuses_in(f"{self.folder}/annotations/{case_id}")
-        return {who: status for who, status in found.items() if self.person(who) == who}
+        case = self._by_id.get(case_id)
+        current = self.masks_of(case).current() if case else {}
+        return {person: version.status for person, version in current.items()}
 
     def annotators(self, case_id: str) -> list[str]:
         return list(self.statuses(case_id))
@@ -312,7 +327,7 @@ class Study:
     def status(self, case_id: str, annotator: str | None = None) -> Status:
         """Of that annotator's mask, else of the truth."""
         statuses = self.statuses(case_id)
-        return statuses.get(annotator or self.truth_among(statuses), "unlabelled")
+        return statuses.get(self.person(annotator or self.truth_among(statuses)), "unlabelled")
 
     def _new_lead(self, name: str) -> str:
         annotator = self.annotator_named(name)
@@ -321,9 +336,13 @@ class Study:
             raise SkinsegError("The lead annotator must be a person.")
         if annotator is None and any(lead in self.statuses(case.id) for case in self.cases):
             raise SkinsegError(
-                f"Nobody here is called '{name}', so the study would lose its truth. To correct"
-                f" the lead's name, rename the annotator: --rename-annotator"
-                f" '{self.annotator_name(lead)}={name}'."
+                f"Nobody here is called '{name}', so the study would lose its truth.",
+                Remedy(
+                    "Correct the lead's name",
+                    "rename_annotator",
+                    value={self.annotator_name(lead): name},
+                    operation="configure",
+                ),
             )
         return self.add_annotator(name)
 

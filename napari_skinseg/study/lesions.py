@@ -12,10 +12,11 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.resizing import resize_picture
 from napari_skinseg.scoring.class_spectra import class_spectra
-from napari_skinseg.scoring.lesions import deepest_pixel, lesion_map, measure_regions
+from napari_skinseg.scoring.lesions import measure_regions
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.folder import Study, StudyLike, as_study
+from napari_skinseg.study.lesion_matching import lesions_in, placed, with_lesions
 from napari_skinseg.study.names import name_key, tidy_name
 from napari_skinseg.study.records import Case, Lesion
 
@@ -46,16 +47,6 @@ class Visit:
     spectrum: np.ndarray
 
 
-def lesions_in(case: Case, labels: np.ndarray) -> tuple[np.ndarray, list[Lesion]]:
-    """A map that numbers a mask's lesions from 1, and the record of each.
-
-    The case's own records come first. A lesion that has none gets one with no name or diagnosis.
-    """
-    numbers = lesion_map(labels, [lesion.pixel for lesion in case.lesions])
-    unnamed = range(len(case.lesions) + 1, int(numbers.max()) + 1)
-    return numbers, [*case.lesions, *(Lesion() for _ in unnamed)]
-
-
 def measure_case(case: Case, labels: np.ndarray, picture: np.ndarray) -> list[dict[str, Any]]:
     """Each lesion's measurements, with its id and diagnosis."""
     numbers, lesions = lesions_in(case, labels)
@@ -67,8 +58,10 @@ def measure_case(case: Case, labels: np.ndarray, picture: np.ndarray) -> list[di
     ]
 
 
-def named_lesions(case: Case, labels: np.ndarray, typed: dict[int, dict[str, str]]) -> list[Lesion]:
-    """The case's lesions, with the `name` or `diagnosis` that is typed for each one's number."""
+def name_lesions(
+    study: Study, case: Case, labels: np.ndarray, typed: dict[int, dict[str, str]]
+) -> None:
+    """Store the `name` or `diagnosis` that is typed for each lesion's number in that mask."""
     numbers, lesions = lesions_in(case, labels)
     if unknown := set(typed) - set(range(1, len(lesions) + 1)):
         raise SkinsegError(
@@ -79,12 +72,12 @@ def named_lesions(case: Case, labels: np.ndarray, typed: dict[int, dict[str, str
         fields: dict[str, Any] = {
             name: tidy_name(text) or None for name, text in typed.get(number, {}).items()
         }
-        fields["pixel"] = deepest_pixel(numbers == number) or lesion.pixel
-        changed.append(lesion.model_copy(update=fields))
+        changed.append(placed(lesion, numbers == number).model_copy(update=fields))
     names = [name_key(lesion.name) for lesion in changed if lesion.name]
     if len(set(names)) < len(names):
         raise SkinsegError(f"Two lesions of {case.name} cannot have the same id.")
-    return changed
+    erased = with_lesions(case, changed).erased_lesions
+    study.update_case(case.id, lesions=changed, erased_lesions=erased)
 
 
 def edit_lesion(study: StudyLike, case: str, number: int, /, **fields: str) -> None:
@@ -116,8 +109,7 @@ def edit_lesion(study: StudyLike, case: str, number: int, /, **fields: str) -> N
             f"Only a lesion's id and diagnosis can be set, and {found.name} must have a mask."
         )
     typed = {name: "" if text is None else str(text) for name, text in fields.items()}
-    lesions = named_lesions(found, np.asarray(mask.labels), {number: typed})
-    study.update_case(found.id, lesions=lesions)
+    name_lesions(study, found, np.asarray(mask.labels), {number: typed})
 
 
 def followed_lesions(study: Study) -> list[list[tuple[Case, int]]]:

@@ -18,7 +18,7 @@ from napari_skinseg.imaging.resizing import resize
 from napari_skinseg.imaging.views import CHROMOPHORES, VIEWS, Choices
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.folder import Study, StudyLike, as_study
-from napari_skinseg.study.lesions import lesions_in
+from napari_skinseg.study.lesion_matching import lesions_in
 from napari_skinseg.study.names import checked_name, tidy_name
 from napari_skinseg.study.records import Case
 

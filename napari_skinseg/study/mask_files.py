@@ -1,33 +1,123 @@
-"""How the versions of a case's masks are named on disk: a folder for each annotator."""
+"""The files of a case's masks: a folder for each annotator, and a record inside each file."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import unquote
 
-from napari_skinseg.study.records import Status
+from PIL.PngImagePlugin import PngImageFile
+from pydantic import BaseModel
 
-_VERSION = re.compile(r"(\d+)-(draft|approved)\.png")
+from napari_skinseg.errors import IntactFileError, Remedy, SkinsegError, reading
+from napari_skinseg.formats.masks.stored import NOTES_KEY
+from napari_skinseg.imaging.classes import FIRST_ADDED
+from napari_skinseg.study.records import LabelClass, Status, find_class
+
+# A sync tool that has two files for one name adds something to the name of one.
+_VERSION = re.compile(r"(\d+)-(draft|approved)(.*)\.png")
 
 
-class MaskVersion(NamedTuple):
+class MaskRecord(BaseModel):
+    """What a stored mask says of itself. Older masks say less, and damaged ones nothing.
+
+    `picture` is the fingerprint of what it was drawn on, and `classes` names its label values.
+    `seen` holds the `name` of each version of that annotator's mask that it was saved over.
+    """
+
+    annotator: str | None = None
+    picture: str | None = None
+    classes: dict[int, str] = {}
+    seen: list[str] | None = None
+    checksum: int | None = None
+
+
+@dataclass(frozen=True)
+class MaskVersion:
+    """One stored mask. `annotator` is the id that its folder is named after.
+
+    `classes` are those of the study, in whose label values it is read.
+    """
+
     number: int
     approved: bool
     path: Path
+    annotator: str
+    record: MaskRecord = field(hash=False)
+    classes: Sequence[LabelClass] = field(default=(), compare=False)
 
-    @classmethod
-    def named(cls, folder: Path, number: int, approved: bool) -> MaskVersion:
-        status = "approved" if approved else "draft"
-        return cls(number, approved, folder / f"{number:06d}-{status}.png")
+    @property
+    def name(self) -> str:
+        """Another computer may save another mask under the same number, but not the same name."""
+        return f"{self.annotator}/{self.number}/{self.record.checksum}"
 
-    @classmethod
-    def all_in(cls, folder: Path) -> list[MaskVersion]:
-        """Oldest first."""
-        found = filter(None, map(_VERSION.fullmatch, entries(folder)))
-        return sorted(cls(int(at[1]), at[2] == "approved", folder / at[0]) for at in found)
+    @property
+    def status(self) -> Status:
+        return "approved" if self.approved else "draft"
+
+    @property
+    def renumbering(self) -> dict[int, int | None]:
+        """For each of its classes that the study numbers otherwise, that number, or None."""
+        return renumbering(self.record.classes, self.classes)
+
+    def content(self) -> bytes:
+        """Bytes that change with the file and with the meaning of its values, to key a cache."""
+        with reading(self.path):
+            return self.path.read_bytes() + "".join(map(str, self.renumbering.items())).encode()
+
+
+def renumbering(named: dict[int, str], classes: Sequence[LabelClass]) -> dict[int, int | None]:
+    added = {value: name for value, name in named.items() if value >= FIRST_ADDED}
+    found = {value: find_class(classes, value, name) for value, name in added.items()}
+    return {value: ours for value, ours in found.items() if ours != value}
+
+
+def unknown_class(version: MaskVersion, values: Collection[int]) -> SkinsegError | None:
+    """The refusal of a mask with those label values, if one is of a class that the study lacks."""
+    for value, ours in version.renumbering.items():
+        if ours is None and value in values:
+            name = version.record.classes[value]
+            return IntactFileError(
+                f"The mask {version.path} has pixels of the class '{name}', which this study does"
+                " not have, so it cannot be used yet.",
+                Remedy("Add the class", "add_class", value=name, operation="configure"),
+                code="unknown-class",
+                subject=version.path,
+            )
+    return None
+
+
+def file_name(number: int, approved: bool) -> str:
+    return f"{number:06d}-{'approved' if approved else 'draft'}.png"
+
+
+def versions_in(folder: Path, classes: Sequence[LabelClass] = ()) -> Iterator[MaskVersion]:
+    """Every version in an annotator's folder, newest first. A record is read only when reached."""
+    found = filter(None, map(_VERSION.fullmatch, entries(folder)))
+    order = [(int(at[1]), at[2] == "approved", not at[3], at[0]) for at in found]
+    annotator = unquote(folder.name)
+    for number, approved, _, name in sorted(order, reverse=True):
+        path = folder / name
+        yield MaskVersion(number, approved, path, annotator, record_in(path), classes)
+
+
+def record_in(path: Path) -> MaskRecord:
+    """A blank record for a file that cannot be read. Reading its pixels will say why."""
+    try:
+        status = path.stat()
+        return _read_record(path, (status.st_mtime_ns, status.st_ino, status.st_size))
+    except OSError, SkinsegError:
+        return MaskRecord()
+
+
+@lru_cache(maxsize=4096)
+def _read_record(path: Path, stamp: tuple[int, ...]) -> MaskRecord:
+    with reading(path), PngImageFile(path) as image:
+        return MaskRecord.model_validate_json(image.info[NOTES_KEY])
 
 
 def folder_name(annotator: str) -> str:
@@ -35,17 +125,6 @@ def folder_name(annotator: str) -> str:
     return re.sub(
         r"[^\w @-]", lambda odd: "".join(f"%{byte:02X}" for byte in odd[0].encode()), annotator
     )
-
-
-def statuses_in(case_folder: str) -> dict[str, Status]:
-    """Each annotator's status. Paths stay strings, as this runs for every case of a study."""
-    found = dict[str, Status]()
-    for spelled in sorted(entries(case_folder)):
-        versions = filter(None, map(_VERSION.fullmatch, entries(f"{case_folder}/{spelled}")))
-        newest = max(((int(at[1]), at[2] == "approved") for at in versions), default=None)
-        if newest is not None:
-            found[unquote(spelled)] = "approved" if newest[1] else "draft"
-    return found
 
 
 def annotators_in(annotations: Path) -> list[str]:

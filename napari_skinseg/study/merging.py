@@ -1,7 +1,7 @@
 """Bringing back the work that was done in a pack."""
 
 from collections.abc import Iterator
-from itertools import count
+from itertools import chain, count
 
 from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.errors import SkinsegError, WriteError
@@ -14,9 +14,12 @@ from napari_skinseg.study.annotations import (
     read_version,
     save_annotation,
 )
+from napari_skinseg.study.annotators import rename_annotator
+from napari_skinseg.study.conflicts import case_conflicts
 from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.mask_files import MaskVersion
 from napari_skinseg.study.mask_import import in_study_classes
+from napari_skinseg.study.pack_edits import differing_settings, merge_details
 from napari_skinseg.study.packs import alias
 from napari_skinseg.study.records import CONSENSUS, Case
 from napari_skinseg.study.regions import put_region
@@ -26,6 +29,8 @@ def merge(
     study: StudyLike, other: StudyLike, watch: ProgressCallback = ignore_progress
 ) -> list[str]:
     """Bring in the masks, notes, regions and models of a pack or a copy of the study.
+
+    Details that were typed in a pack fill empty fields. Every other edit is named, and not taken.
 
     Parameters
     ----------
@@ -52,19 +57,40 @@ def merge(
     study = as_study(study)
     other = as_study(other)
     by_token = {case.token: case for case in study.known_cases}
-    if not any(case.token in by_token for case in other.cases):
+    if not any(case.token in by_token for case in other.known_cases):
         raise SkinsegError(
             f"{other.folder} was not packed from this study, so nothing was merged. To bring in"
             " another study's masks, export them there and add them here."
         )
-    done = []
-    for theirs in counting(other.cases, "Merging", watch):
-        if (ours := by_token.get(theirs.token)) is None or ours.size != theirs.size:
+    done = _merge_names(study, other)
+    for theirs in counting(other.known_cases, "Merging", watch):
+        ours = by_token.get(theirs.token)
+        if ours is None or ours.recording.fingerprint != theirs.recording.fingerprint:
             done.append(f"{theirs.name} matches no case here, and was left out.")
         else:
             done += _merge_case(study, ours, other, theirs)
-    done += _merge_models(study, other)
+    done += differing_settings(study, other) + _merge_models(study, other)
     study.announce_change()
+    return done
+
+
+def _merge_names(study: Study, other: Study) -> list[str]:
+    """Follow names that were corrected there, or one person would come to count as two."""
+    done = []
+    for theirs in other.manifest.annotators:
+        person = _our_person(study, other, theirs.id)
+        ours = next((each for each in study.people if each.id == person), None)
+        new = other.annotator_name(other.person(theirs.id))
+        if ours is None or not (theirs.earlier_names or theirs.merged_into) or ours.was_called(new):
+            continue
+        if ours.id == _our_person(study, other, other.person(theirs.id)) and theirs.merged_into:
+            continue
+        lead = study.manifest.lead_annotator
+        if not theirs.was_called(ours.name) or lead in (ours.id, study.annotator_named(new)):
+            done.append(f"{ours.name} is called {new} in the pack, but keeps their name here.")
+        else:
+            done.append(f"{ours.name} is now called {new}, as in the pack.")
+            done += rename_annotator(study, ours.name, new)
     return done
 
 
@@ -86,13 +112,14 @@ def _merge_models(study: Study, other: Study) -> list[str]:
 
 
 def _merge_case(study: Study, ours: Case, other: Study, theirs: Case) -> list[str]:
-    done = []
-    truth = approved_version(study, ours)
-    for annotator in other.annotators(theirs.id):
-        author = _our_name(study, annotator, other.annotator_name(annotator))
+    done = [each.cause for each in case_conflicts(other, theirs)]
+    # The consensus comes last, as it is weighed against the lead's mask.
+    for annotator in sorted(other.annotators(theirs.id), key=lambda each: each == CONSENSUS):
+        author = _our_name(study, other, annotator)
+        truth = approved_version(study, ours)
         try:
             history = other.mask_versions(theirs.id, annotator)
-            name = _merge_mask(study, ours, other, history, author)
+            name = _merge_mask(study, ours, other, theirs, history, author)
         except WriteError:
             raise
         except SkinsegError as problem:
@@ -100,12 +127,15 @@ def _merge_case(study: Study, ours: Case, other: Study, theirs: Case) -> list[st
             continue
         if name:
             done.append(f"{ours.name}: took the mask of {author}{_role(study, author, name)}.")
-    if truth is not None and truth != (now := approved_version(study, ours)):
-        done[-1] += " Its approved truth has changed." if now else " Its truth is a draft again."
+        if name and truth is not None and truth != (now := approved_version(study, ours)):
+            done[-1] += (
+                " Its approved truth has changed." if now else " Its truth is a draft again."
+            )
     if notes := [each for each in theirs.notes if each not in ours.notes + ours.dropped_notes]:
         study.update_case(ours.id, flag="; ".join(ours.notes + notes))
         done.append(f"{ours.name}: took the note '{'; '.join(notes)}'.")
-    return done + _merge_regions(study, study.case(ours.id), other, theirs)
+    done += _merge_regions(study, study.case(ours.id), other, theirs)
+    return done + merge_details(study, ours.id, other, theirs)
 
 
 def _role(study: Study, author: str, name: str) -> str:
@@ -123,54 +153,85 @@ def _merge_regions(study: Study, ours: Case, other: Study, theirs: Case) -> list
     new = [region for region in theirs.regions if region.id not in known]
     for region in new:
         author = region.annotator and study.add_annotator(
-            _our_name(study, region.annotator, other.annotator_name(region.annotator))
+            _our_name(study, other, other.person(region.annotator))
         )
         put_region(study, ours.id, region.model_copy(update={"annotator": author}))
     return [f"{ours.name}: took the region '{region.name}'." for region in new]
 
 
-def _our_name(study: Study, annotator: str, name: str) -> str:
-    """The name here of a pack's annotator, who may since have been renamed or merged."""
-    for each in study.manifest.annotators:
-        if alias(study, each.id, name) == annotator:
-            return study.annotator_name(study.person(each.id))
-    same = any(each.id == annotator and each.was_called(name) for each in study.manifest.annotators)
-    known = study.person(annotator) if same else study.annotator_named(name)
-    return study.annotator_name(known) if known else name
+def _our_name(study: Study, other: Study, annotator: str) -> str:
+    person = _our_person(study, other, annotator)
+    return study.annotator_name(person) if person else other.annotator_name(annotator)
+
+
+def _our_person(study: Study, other: Study, annotator: str) -> str | None:
+    """Our id for one of a pack's annotators, who may since have been renamed here or there."""
+    theirs = next((each for each in other.manifest.annotators if each.id == annotator), None)
+    names = [*theirs.earlier_names, theirs.name] if theirs else [annotator]
+    ours = study.manifest.annotators
+    aliased = (each.id for each in ours if annotator in {alias(study, each.id, n) for n in names})
+    same = (each.id for each in ours if each.id == annotator and any(map(each.was_called, names)))
+    named = filter(None, map(study.annotator_named, names))
+    found = next(chain(aliased, same, named), None)
+    return found and study.person(found)
 
 
 def _merge_mask(
-    study: Study, ours: Case, other: Study, history: list[MaskVersion], author: str
+    study: Study, ours: Case, other: Study, theirs: Case, history: list[MaskVersion], author: str
 ) -> str | None:
     """The name under which the newest mask was stored, or None if there was nothing new."""
     newest = _translated(study, other, history[-1])
+    is_overruling = (
+        author == CONSENSUS and newest.approved and _lead_has_moved_on(study, ours, other, theirs)
+    )
     for name in _names_for(author):
         annotator = study.annotator_named(name)
         here = study.mask_versions(ours.id, annotator) if annotator else []
-        if not here:
-            break
-        latest = read_version(here[-1])
-        # Release 0.1 did not pack which skin may be background, so only their edits tell that.
-        if latest.same_as(newest) and (len(history) == 1 or latest.means_same_as(newest)):
+        if here and _is_unchanged(read_version(here[-1]), newest, is_edited=len(history) > 1):
             return None
-        if _came_from(study, here[-1], other, history):
+        is_barred = is_overruling and name == author
+        if not is_barred and _may_replace(study, ours, here, other, history):
             break
-        # Their own mask, as it was packed. Only the truth is never replaced from afar.
-        is_truth = here[-1] == approved_version(study, ours)
-        if not is_truth and latest.same_as(_translated(study, other, history[0])):
-            break
-        # A mask that they never touched, and that has since been changed here.
-        if len(history) == 1 and any(read_version(each).same_as(newest) for each in here):
-            return None
-        # A mask that was merged before, and has since been changed here.
+        # A mask that they never touched, or was merged before, and has since been changed here.
         if any(
-            read_save_record(each).arrived == "merged" and read_version(each).same_as(newest)
+            (len(history) == 1 or read_save_record(each).arrived == "merged")
+            and read_version(each).same_as(newest)
             for each in here
         ):
             return None
     record = SaveRecord(saved_at=read_save_record(history[-1]).saved_at, arrived="merged")
     save_annotation(study, ours.id, study.add_annotator(name), newest, record)
     return name
+
+
+def _is_unchanged(ours: Annotation, theirs: Annotation, is_edited: bool) -> bool:
+    """Release 0.1 did not pack which skin may be background, so only an edit can tell that."""
+    return ours.same_as(theirs) and (not is_edited or ours.means_same_as(theirs))
+
+
+def _may_replace(
+    study: Study, ours: Case, here: list[MaskVersion], other: Study, history: list[MaskVersion]
+) -> bool:
+    if not here or _came_from(study, here[-1], other, history):
+        return True
+    # Their own mask, as it was packed. Only the truth is never replaced from afar.
+    is_truth = here[-1] == approved_version(study, ours)
+    return not is_truth and read_version(here[-1]).same_as(_translated(study, other, history[0]))
+
+
+def _lead_has_moved_on(study: Study, ours: Case, other: Study, theirs: Case) -> bool:
+    """Whether the truth here is a mask of the lead's that the pack never held."""
+    lead = study.manifest.lead_annotator
+    here = study.mask_versions(ours.id, lead)
+    if not here or study.truth_annotator(ours.id) == CONSENSUS:
+        return False
+    labels = read_version(here[-1]).labels
+    return not any(
+        _translated(study, other, version).labels.equals(labels)
+        for annotator in other.annotators(theirs.id)
+        if _our_person(study, other, annotator) == lead
+        for version in reversed(other.mask_versions(theirs.id, annotator))
+    )
 
 
 def _names_for(author: str) -> Iterator[str]:

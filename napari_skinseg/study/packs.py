@@ -13,7 +13,7 @@ from napari_skinseg.formats.cubes import packed_cubes
 from napari_skinseg.formats.model_cards import (
     MODEL_FILES,
     WEIGHTS,
-    read_card,
+    checksums,
     read_layout,
     write_card,
 )
@@ -31,6 +31,7 @@ from napari_skinseg.study.annotations import (
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.duplicates import linked_manifest
 from napari_skinseg.study.folder import Study, StudyLike, as_study
+from napari_skinseg.study.pack_edits import record_as_packed
 from napari_skinseg.study.patients import roles_of, with_links
 from napari_skinseg.study.records import CONSENSUS, Annotator, Case, Manifest, Recording, new_token
 
@@ -99,6 +100,7 @@ def pack(
                 changed.default_blind = blind
         for case_id, copy in counting(list(copies.items()), "Packing", watch):
             _pack_case(study, study.case(case_id), packed, copy, people, identified)
+        record_as_packed(packed)
         if manifest.current_model:
             save = partial(_pack_model, study, manifest, packed, copies, identified)
             versions.add_version(packed, save, True)
@@ -231,11 +233,12 @@ def _pack_model(
 ) -> None:
     """Copy the current model, with a card that knows its patients as the pack names them."""
     source = versions.model_folder(study, versions.current_version(study))
-    card = read_card(source)
+    card = versions.checked_card(study, versions.current_version(study))
     layout = read_layout(source)
     seen = {copies[key].id for key in roles_of(manifest, card).seen if key in copies}
     if not identified:
         card = disclosure.anonymous_card(card, versions.present_classes(study, card))
         layout = disclosure.anonymous_layout(layout)
     versions.copy_model(source, folder, MODEL_FILES if identified else (WEIGHTS,))
+    card = card.model_copy(update={"files": checksums(folder)})
     write_card(folder, with_links(packed.manifest, card, seen), layout)

@@ -111,7 +111,8 @@ def _tags(cases: Sequence[Case]) -> list[set[str]]:
 
 
 def _hints(case: Case) -> set[str]:
-    hints = {f"lesion {name_key(lesion.name)}" for lesion in case.lesions if lesion.name}
+    lesions = (*case.lesions, *case.erased_lesions)
+    hints = {f"lesion {name_key(lesion.name)}" for lesion in lesions if lesion.name}
     if case.recording.dicom_patient:
         hints.add(f"patient {name_key(case.recording.dicom_patient)}")
     if variant := _VARIANT.fullmatch(case.id):

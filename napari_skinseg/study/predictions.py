@@ -33,9 +33,9 @@ class Score:
 
 def truth_name(study: Study, case_id: str) -> str:
     """A name for the case's approved truth, which changes whenever that does. Empty if none."""
-    annotator = study.truth_annotator(case_id)
-    versions = study.mask_versions(case_id, annotator)
-    return f"{annotator}/{versions[-1].number}" if versions and versions[-1].approved else ""
+    current = study.masks_of(study.case(case_id)).current()
+    truth = current.get(study.truth_among({who: each.status for who, each in current.items()}))
+    return truth.name if truth and truth.approved else ""
 
 
 def store_prediction(study: Study, model: str, case: Case, prediction: Prediction) -> None:
@@ -65,7 +65,7 @@ def load_prediction(study: Study, model: str, case: Case) -> Prediction | None:
         notes = json.loads(stored["notes"].item())
         probabilities = stored["probabilities"].astype(np.float32) / 255
         # Types are chosen now, as the risk order may have changed since.
-        sure_from = notes.get("sure_from", 0)
+        sure_from = notes["sure_from"]
         choose = partial(choose_type, risk_order=study.manifest.risk_order, sure_from=sure_from)
         types = notes["types"]
         lesion_type = None

@@ -2,7 +2,7 @@
 
 import datetime
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
@@ -62,16 +62,31 @@ class LabelClass(_Named):
     removed: bool = False
 
 
+def find_class(classes: Sequence[LabelClass], value: int, name: str) -> int | None:
+    """The study's value for a class that one of its masks, packs or models names.
+
+    The class may have been renamed since, and another computer may have given it another value.
+    """
+    known = [each for each in classes if each.was_called(name)]
+
+    def rank(each: LabelClass) -> tuple[bool, ...]:
+        return each.value == value, not each.removed, name_key(each.name) == name_key(name)
+
+    return max(known, key=rank).value if known else None
+
+
 class Lesion(BaseModel):
     """A lesion as one case shows it. Those of one patient with the same `name` are one lesion.
 
-    `pixel` is a (row, column) in it, which tells it from the case's other lesions.
+    `outline` holds the (row, column) corners of its border, which tell it from the case's other
+    lesions, and `pixel` lies deep in it. With neither, it is the mask's largest.
     """
 
     id: str = Field(default_factory=new_token)
     name: str | None = None
     diagnosis: str | None = None
     pixel: tuple[int, int] | None = None
+    outline: list[tuple[int, int]] = Field(default_factory=list)
 
 
 class Region(BaseModel):
@@ -142,6 +157,9 @@ class Case(BaseModel):
     `assigned` holds annotators' ids. A merge must not bring back `dropped_notes`, or the regions
     whose ids are in `dropped_regions`. `links` are the fingerprints of other pictures of its
     patient: its copies, and in a pack the cases that it was joined to.
+
+    `erased_lesions` are those that its truth no longer shows, and return if they are drawn again.
+    In a pack, `as_packed` holds the details that it began with, by which a merge finds the edits.
     """
 
     id: _FileName
@@ -149,6 +167,7 @@ class Case(BaseModel):
     token: str = Field(default_factory=new_token)
     recording: Recording
     lesions: list[Lesion] = Field(default_factory=lambda: [Lesion()], min_length=1)
+    erased_lesions: list[Lesion] = Field(default_factory=list)
     patient: str | None = None
     links: list[str] = Field(default_factory=list)
     date: datetime.date | None = None
@@ -162,6 +181,7 @@ class Case(BaseModel):
     dropped_regions: list[str] = Field(default_factory=list)
     assigned: list[str] = Field(default_factory=list)
     synthetic: bool = False
+    as_packed: dict[str, str] | None = None
 
     @property
     def size(self) -> tuple[int, int]:
@@ -228,7 +248,8 @@ def fixed_classes() -> list[LabelClass]:
 class Manifest(BaseModel):
     """`lead_annotator`, `default_annotator` and `held_out` hold ids.
 
-    A pack first opens as its `default_annotator`, who works blind if `default_blind`.
+    A pack first opens as its `default_annotator`, who works blind if `default_blind`. Its
+    `as_packed` holds the settings that it began with.
 
     `inputs` lists the masks and tables that were read, which no export may replace. `removed`
     holds the cases that were taken out, which keep their ids and masks and can be restored.
@@ -249,6 +270,7 @@ class Manifest(BaseModel):
     held_out: list[str] = []
     current_model: int | None = None
     inputs: list[str] = []
+    as_packed: dict[str, str] | None = None
     cases: list[Case] = []
     removed: list[Case] = []
 
@@ -256,6 +278,18 @@ class Manifest(BaseModel):
     def known_cases(self) -> list[Case]:
         """With those that were removed, which still link patients."""
         return [*self.cases, *self.removed]
+
+    def lists(self, annotator: str) -> bool:
+        return annotator == CONSENSUS or any(each.id == annotator for each in self.annotators)
+
+    def person(self, annotator: str) -> str:
+        """The id under which an annotator's work now goes, after any merging.
+
+        An id that is not listed was made on another computer, from a name.
+        """
+        found = [each for each in self.annotators if each.id == annotator]
+        found = found or [each for each in self.annotators if each.was_called(annotator)]
+        return (found[0].merged_into or found[0].id) if found else annotator
 
     def update_cases(self, changes: Mapping[str, Mapping[str, Any]]) -> None:
         """Give cases, removed or not, the new values that are listed under their ids."""

@@ -15,7 +15,7 @@ from napari_skinseg.storage import atomically
 from napari_skinseg.study.annotations import read_version
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.folder import Study
-from napari_skinseg.study.lesions import lesions_in
+from napari_skinseg.study.lesion_matching import lesions_in
 from napari_skinseg.study.mask_files import MaskVersion
 from napari_skinseg.study.records import Case
 
@@ -52,9 +52,8 @@ class CaseSamples:
 
 def case_samples(study: Study, case: Case, version: MaskVersion) -> CaseSamples:
     """The spectra under that version of a mask. Once cached, the cube is not opened."""
-    with reading(version.path):
-        named = repr([_LAYOUT, case.recording.key, [lesion.pixel for lesion in case.lesions]])
-        key = hashlib.sha256(named.encode() + version.path.read_bytes()).hexdigest()
+    named = repr([_LAYOUT, case.recording.key, [lesion.pixel for lesion in case.lesions]])
+    key = hashlib.sha256(named.encode() + version.content()).hexdigest()
     path = study.inside("cache", "spectra", f"{case.id}.npz")
     with suppress(SkinsegError), reading(path), np.load(path) as stored:
         if stored["key"] == key:

@@ -140,9 +140,12 @@ def rename_diagnosis(study: StudyLike, old: str, new: str) -> int:
     new = tidy_name(new)
     with study.editing() as manifest:
         changes = {
-            case.id: {"lesions": list(map(respelled, case.lesions))}
+            case.id: {
+                "lesions": list(map(respelled, case.lesions)),
+                "erased_lesions": list(map(respelled, case.erased_lesions)),
+            }
             for case in study.known_cases
-            if any(is_old(lesion.diagnosis) for lesion in case.lesions)
+            if any(is_old(lesion.diagnosis) for lesion in (*case.lesions, *case.erased_lesions))
         }
         if not (changes and old.strip() and new):
             raise SkinsegError(f"No diagnosis '{old}' can become '{new}'. Check both spellings.")

@@ -6,12 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from napari_skinseg.errors import SkinsegError, WriteError
+from napari_skinseg.errors import Remedy, SkinsegError, WriteError
 from napari_skinseg.formats.model_cards import (
     CARD,
     MODEL_FILES,
     WEIGHTS,
     ModelCard,
+    check_files,
     read_card,
     read_layout,
     write_card,
@@ -48,6 +49,13 @@ def model_cards(study: Study) -> dict[int, ModelCard]:
         with suppress(SkinsegError):
             cards[version] = read_card(model_folder(study, version))
     return cards
+
+
+def checked_card(study: Study, version: int) -> ModelCard:
+    """The card of a version, which is refused unless its own weights lie beside it."""
+    card = read_card(model_folder(study, version))
+    check_files(model_folder(study, version), card)
+    return card
 
 
 def _trained_on_ours(study: Study, card: ModelCard) -> bool:
@@ -94,7 +102,10 @@ def standing_of(study: Study, version: int, card: ModelCard) -> Standing:
 def current_version(study: Study) -> int:
     if study.manifest.current_model is None:
         raise SkinsegError(
-            f"{study.folder} has no model yet. Press Retrain, or run 'skinseg train'."
+            f"{study.folder} has no model yet.",
+            Remedy("Train one", operation="train"),
+            code="no-model",
+            subject=study.folder,
         )
     return study.manifest.current_model
 
@@ -113,14 +124,15 @@ def add_version(study: Study, save: Callable[[Path], None], current: bool) -> in
                 make_current(study, version)
             except WriteError as error:
                 raise WriteError(
-                    f"The model is saved as version {version}, but is not the current one yet: "
-                    f"choose it in the Train tab, or with 'skinseg model --restore'. {error}"
+                    f"The model is saved as version {version}, but is not the current one yet."
+                    f" {error}",
+                    Remedy("Make it current", "restore", value=version, operation="model"),
                 ) from error
     return version
 
 
 def make_current(study: Study, version: int) -> None:
-    read_card(model_folder(study, version))
+    checked_card(study, version)
     with study.editing() as manifest:
         manifest.current_model = version
 
@@ -134,7 +146,7 @@ def copy_model(source: Path, target: Path, files: tuple[str, ...] = MODEL_FILES)
 def export_model(study: Study, version: int, target: Path) -> None:
     from napari_skinseg.study.duplicates import linked_manifest  # `status` must not wait for this.
 
-    card = read_card(model_folder(study, version))
+    card = checked_card(study, version)
     if target.exists():
         raise SkinsegError(f"{target} exists already. Choose a new name for the model's folder.")
     with atomically(target) as scratch:
@@ -150,12 +162,13 @@ def import_model(study: Study, source: Path, may_be_current: bool = True) -> int
     If it `may_be_current` and the study has no current model, it becomes that.
     """
     source = source.parent if source.name == CARD else source
-    token = read_card(source).token
-    if not (source / WEIGHTS).is_file() or (source / WEIGHTS).is_symlink():
-        raise SkinsegError(f"{source} has no {WEIGHTS}. Copy the model's whole folder again.")
-    for version, card in model_cards(study).items():
-        if card.token == token:
+    card = read_card(source)
+    for version, known in model_cards(study).items():
+        if known.token == card.token:
             return version
+    check_files(source, card)
+    if (source / WEIGHTS).is_symlink():
+        raise SkinsegError(f"{source / WEIGHTS} is a link. Copy the model's own files instead.")
     first = may_be_current and study.manifest.current_model is None
 
     def save(folder: Path) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_skinseg.assist import starter
 from napari_skinseg.editing.annotation import Origin
-from napari_skinseg.errors import Remedy, SkinsegError, reading
+from napari_skinseg.errors import Remedy, SkinsegError
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.methods.contract import Budget, Example
@@ -20,6 +20,7 @@ from napari_skinseg.study.annotations import keep_version, read_origins, read_ve
 from napari_skinseg.study.cubes import open_case, record_checksums
 from napari_skinseg.study.duplicates import link_copies
 from napari_skinseg.study.folder import Study
+from napari_skinseg.study.lesion_matching import following
 from napari_skinseg.study.mask_files import MaskVersion
 from napari_skinseg.study.patients import roles_of
 from napari_skinseg.study.preparing import as_applied
@@ -30,7 +31,7 @@ from napari_skinseg.training.specs import FitSpec, Snapshot
 def newest_truths(study: Study) -> Snapshot:
     truths = {case.id: study.truth_annotator(case.id) for case in study.cases if not case.excluded}
     return {
-        key: (name, last.number)
+        key: (last.annotator, last.number)
         for key, name in truths.items()
         for last in study.mask_versions(key, name)[-1:]
     }
@@ -50,7 +51,7 @@ def frozen_versions(study: Study, masks: Snapshot) -> dict[str, MaskVersion]:
         case_id: version
         for case_id, (annotator, number) in masks.items()
         for version in study.mask_versions(case_id, annotator)
-        if version.number == number
+        if (version.annotator, version.number) == (annotator, number)
     }
 
 
@@ -104,11 +105,12 @@ def _nothing_labelled(study: Study) -> SkinsegError:
 def _example(
     study: Study, case: Case, version: MaskVersion, group: str, spelling: Mapping[str, str]
 ) -> Example:
+    if version.approved and any(each.pixel for each in (*case.lesions, *case.erased_lesions)):
+        case = following(case, np.asarray(read_version(version).labels))
     lesions = tuple((each.pixel, spelling.get(each.diagnosis or "")) for each in case.lesions)
     diagnoses = {diagnosis for _, diagnosis in lesions}
     origins = read_origins(version)
-    with reading(version.path):
-        mask_key = hashlib.sha256(case.recording.key.encode() + version.path.read_bytes())
+    mask_key = hashlib.sha256(case.recording.key.encode() + version.content())
     return Example(
         open=partial(open_case, study, case),
         targets=partial(_targets, version),
@@ -175,7 +177,7 @@ def data_hash(study: Study, masks: Snapshot, examples: Mapping[str, Example]) ->
             each.diagnosis,
             each.lesions,
             study.case(key).recording.key,
-            hashlib.sha256(files[key].path.read_bytes()).hexdigest(),
+            hashlib.sha256(files[key].content()).hexdigest(),
         ]
         for key, each in sorted(examples.items())
     ]

@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QGridLayout, QHBoxLayout, QLabel, QLineEdit, QScrollA
 
 from napari_skinseg.errors import NotReadyError, SkinsegError
 from napari_skinseg.study import lesions
+from napari_skinseg.study.lesion_matching import lesions_in
 from napari_skinseg.study.records import Case, Lesion
 from napari_skinseg.widgets.case_dialogs import require_chosen_case
 from napari_skinseg.widgets.controls import View, as_pixmap, column, text
@@ -30,7 +31,7 @@ def name_lesions(view: View) -> None:
 
     def find() -> tuple[np.ndarray, dict[int, tuple[Lesion, np.ndarray]]]:
         labels = np.asarray(mask)
-        numbers, records = lesions.lesions_in(case, labels)
+        numbers, records = lesions_in(case, labels)
         present = np.unique(numbers[numbers > 0]).tolist()
         return labels, {
             at: (records[at - 1], close_up(picture, numbers == at, 80)) for at in present
@@ -60,9 +61,7 @@ def _ask_names(
             at: {name: field.text() for name, field in own.items()} for at, own in fields.items()
         }
         view.bench.require_study().change(
-            lambda study: study.update_case(
-                case.id, lesions=lesions.named_lesions(case, labels, typed)
-            ),
+            lambda study: lesions.name_lesions(study, case, labels, typed),
             [case.id],
         )
 
@@ -85,7 +84,9 @@ def compare_visits(view: View, ids: list[str] | None = None) -> None:
         if any(each.id in wanted for each, _ in views)
     ]
     if not followed:
-        raise SkinsegError("No other visit has this lesion's id. Give ids under More → Lesions.")
+        raise SkinsegError(
+            "No other visit has this lesion's id. Give it the same id at each of its visits."
+        )
     view.bench.long_task.run(
         lambda _: [lesions.visits_of(study, views) for views in followed],
         partial(_show_visits, view),

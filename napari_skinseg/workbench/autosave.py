@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 import weakref
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -15,9 +16,10 @@ from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.masks.files import Mask, write_mask
 from napari_skinseg.storage import user_folder
-from napari_skinseg.study.annotations import recover_annotation, save_annotation
+from napari_skinseg.study.annotations import DrawnOn, recover_annotation, save_annotation
 from napari_skinseg.study.cubes import record_checksums
 from napari_skinseg.study.folder import Study
+from napari_skinseg.study.mask_files import MaskVersion, renumbering
 from napari_skinseg.study.mask_import import origin_notes
 from napari_skinseg.study.records import Status
 from napari_skinseg.workbench.background import Tasks
@@ -40,7 +42,8 @@ class Autosave:
         self._study = study
         self._tasks = tasks
         self._waiting: dict[Key, Annotation] = {}
-        self._versions: dict[Key, int] = {}
+        self._versions: dict[Key, MaskVersion | None] = {}
+        self._drawn_on: dict[Key, DrawnOn] = {}
         self._lock = threading.Lock()
         self._writing = threading.Lock()
         self.problem: str | None = None
@@ -58,22 +61,26 @@ class Autosave:
 
     def load(self, key: Key) -> tuple[Annotation, str | None]:
         """The newest mask, saved or not, and a notice if it had to be recovered."""
+        if key in self._waiting and not self._fits_study(key):
+            self.write_now()
         if (waiting := self._waiting.get(key)) is not None:
             return waiting, None
+        self._drawn_on[key] = DrawnOn.now(self._study, key[0])
         annotation, version, notice = recover_annotation(self._study, *key)
         self._versions[key] = version
         return annotation, notice
 
     def is_outdated(self, key: Key) -> bool:
-        """Whether another program has stored a version since this one last read or wrote."""
+        """Whether another program has stored a version since, or changed what this one means."""
         if key in self._waiting:
             return False
-        stored = self._study.mask_versions(*key)
-        return (stored[-1].number if stored else 0) != self._versions.get(key)
+        return self._stored(key) != self._versions.get(key) or not self._fits_study(key)
 
     def hold(self, key: Key, annotation: Annotation) -> None:
         """Keep a mask for the next write."""
+        picture, classes = self._drawn_on[key]
         with self._lock:
+            self._drawn_on[key] = DrawnOn(picture, self._study.classes | classes)
             self._waiting[key] = annotation
 
     def poll(self) -> None:
@@ -104,13 +111,27 @@ class Autosave:
         written = []
         for key, held in self._waiting.items():
             notes = origin_notes(held.origins) | {"draft": not held.approved}
-            mask = Mask(np.asarray(held.labels), held.lesion_only, study.classes, notes)
+            mask = Mask(
+                np.asarray(held.labels), held.lesion_only, self._drawn_on[key].classes, notes
+            )
             written += write_mask(folder / study.mask_folder(*key).name / f"{key[0]}.png", mask)
         return written
 
+    def _stored(self, key: Key) -> MaskVersion | None:
+        return next(reversed(self._study.mask_versions(*key)), None)
+
+    def _fits_study(self, key: Key) -> bool:
+        """Whether the study's picture and classes are still those that the mask is drawn on."""
+        picture, classes = self._drawn_on[key]
+        with suppress(SkinsegError):  # Another computer's list of cases may lack this one.
+            is_same_picture = picture == self._study.case(key[0]).recording.fingerprint
+            return is_same_picture and not renumbering(classes, self._study.manifest.classes)
+        return False
+
     def _write(self, key: Key, annotation: Annotation) -> None:
-        version = save_annotation(self._study, *key, annotation).number
-        clashed = version > self._versions.get(key, version) + 1
+        stored = self._stored(key)
+        clashed = stored != self._versions.get(key, stored)
+        version = save_annotation(self._study, *key, annotation, drawn_on=self._drawn_on[key])
         with self._lock:
             self._versions[key] = version
             if self._waiting.get(key) is annotation:

@@ -25,7 +25,6 @@ from napari_skinseg.imaging.views import TRUE_COLOUR
 from napari_skinseg.jobs.files import Job
 from napari_skinseg.operations.modelling import PredictionSpec
 from napari_skinseg.operations.operation import Change, Outcome
-from napari_skinseg.study import conflicts
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.maps import maps_of
 from napari_skinseg.training.specs import TrainingSpec
@@ -170,8 +169,9 @@ class Workbench:
         self.job_changed.emit()
         if case_id or session.case is None:
             session.open_first(case_id)
-        if notices := list(filter(None, [study.notice, *conflicts.manifest_conflicts(study)])):
-            self.say(" ".join(notices), True)
+        if study.notice:
+            self.say(study.notice, True)
+        session.name_conflicts()
         self.study_opened.emit()
         return session
 

@@ -9,7 +9,7 @@ from psygnal import Signal
 
 from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.editing.document import Document
-from napari_skinseg.errors import SkinsegError, UnseenError, problem_of
+from napari_skinseg.errors import Problem, SkinsegError, UnseenError, joined, problem_of
 from napari_skinseg.operations.operation import Change, Outcome
 from napari_skinseg.study import agreement, conflicts
 from napari_skinseg.study.cubes import verify_values
@@ -122,12 +122,17 @@ class StudySession:
             self.open = self._start_case(key, annotation, prefetched)
         finally:
             self.case_opened.emit()
-        if notices := list(filter(None, [notice, *conflicts.mask_conflicts(self.study, case_id)])):
-            self.said.emit(" ".join(notices), True)
+        damage = [Problem(notice)] if notice else []
+        self._say_problems([*damage, *conflicts.case_conflicts(self.study, case)])
         verify = partial(verify_values, self.study, case, prefetched.cube)
         self.open.tasks.run("verify", verify, otherwise=self._reject_cube)
         self._look_ahead()
         self.review.show(None if self.blind else self.open)
+
+    def name_conflicts(self) -> None:
+        """Look through the whole study for work that it does not use, and say what is found."""
+        find = partial(conflicts.find_conflicts, self.study)
+        self.tasks.run("conflicts", find, self._say_problems)
 
     def leave_case(self) -> None:
         self._close_case()
@@ -299,6 +304,10 @@ class StudySession:
             self.open.set_classes(self.study.classes)
             self._follow_stored_mask()
             self.review.refresh()
+
+    def _say_problems(self, problems: list[Problem]) -> None:
+        if problems:
+            self.said.emit(joined(problems), True)
 
     def _reject_cube(self, problem: BaseException) -> None:
         self._close_case()

@@ -1,6 +1,7 @@
 """What the default method learns from very little."""
 
 import itertools
+import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -173,6 +174,8 @@ def test_weights_go_back_towards_the_starters_if_other_patients_are_outlined_wor
 
 def test_a_model_that_lacks_a_weight_or_has_one_that_is_no_number_is_refused(tmp_path):
     fitted([spectral(0)], steps=1).save(tmp_path)
+    card = tmp_path / "model.json"  # As older cards, which do not name their weights.
+    card.write_text(json.dumps(json.loads(card.read_bytes()) | {"files": {}}))
     path = tmp_path / "weights.safetensors"
     whole = safetensors.numpy.load(path.read_bytes())
     names = ["head.weight", "spectral_weights", "spectral.whitening", "decoder.up2.bias"]

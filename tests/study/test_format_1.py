@@ -95,6 +95,7 @@ def test_reading_changes_nothing(old, tmp_path):
     assert_whole(old)
     assert skinseg.export(old, tmp_path / "out") == []
     skinseg.pack(old, tmp_path / "pack")
+    assert skinseg.find_conflicts(old) == []
     assert contents(old.folder) == contents(STORED / "study")
 
 

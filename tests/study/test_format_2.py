@@ -44,6 +44,7 @@ def test_its_cases_masks_and_lesions_open_whole_and_unchanged(old):
     labels = np.asarray(load_annotation(old, "sample_003").labels)
     rows = measure_case(old.case("sample_003"), labels, np.zeros((24, 32, 3), "u1"))
     assert [[row["lesion_id"], row["diagnosis"], row["area"]] for row in rows] == ANSWERS["lesions"]
+    assert skinseg.find_conflicts(old) == []
     assert contents(old.folder) == contents(STORED / "study")
 
 

@@ -1,4 +1,5 @@
 import csv
+import shutil
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.study.annotations import save_annotation
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.lesions import measure_case
-from tests.making import blob, dice, drawn, picture
+from napari_skinseg.study.patients import roles_of
+from napari_skinseg.training.examples import snapshot, study_examples
+from tests.making import ROOT, blob, dice, drawn, labels_of, picture
 
 SHAPE = (48, 64)
 LEFT, RIGHT = blob(SHAPE, (0.5, 0.25), 0.25), blob(SHAPE, (0.5, 0.75), 0.15)
@@ -105,3 +108,65 @@ def test_visits_give_the_change_in_size_and_spectrum_by_date(study):
     ]
     cosine = np.dot(*spectra) / np.prod(np.linalg.norm(spectra, axis=1))
     assert second["spectral_angle"] == pytest.approx(np.degrees(np.arccos(cosine)), abs=0.05)
+
+
+@pytest.fixture
+def two_lesions(study):
+    save_annotation(study, "sample_001", "sample", drawn(2 + (LEFT | RIGHT)))
+    skinseg.edit_lesion(study, "sample_001", 1, name="L", diagnosis="melanoma")
+    skinseg.edit_lesion(study, "sample_001", 2, name="R", diagnosis="nevus")
+    return study
+
+
+def approve(study, lesion, case="sample_001"):
+    """What is then known of the case's lesions, by their measurements."""
+    labels = 2 + lesion.astype("u1")
+    save_annotation(study, case, "sample", drawn(labels))
+    rows = measure_case(study.case(case), labels, np.zeros((*lesion.shape, 3), "u1"))
+    return [(row["lesion_id"], row["diagnosis"], row["area"]) for row in rows]
+
+
+def test_a_lesion_that_is_trimmed_to_its_edge_can_still_count_as_missed(two_lesions):
+    edge = LEFT & (np.indices(SHAPE)[1] < 8)
+    assert approve(two_lesions, edge | RIGHT) == [
+        ("L", "melanoma", edge.sum()),
+        ("R", "nevus", RIGHT.sum()),
+    ]
+    example = study_examples(two_lesions, snapshot(two_lesions))[0]["sample_001"]
+    prediction = Prediction(2 + RIGHT.astype("u1"), np.zeros((2, *SHAPE)), (2, 3), "nevus")
+    results = score_lesions(example.targets(), prediction, [at for at, _ in example.lesions])
+    assert [(example.diagnoses[each.number - 1], each.dice) for each in results] == [
+        ("melanoma", 0),
+        ("nevus", 1),
+    ]
+
+
+def test_an_erased_lesion_takes_its_diagnosis_along_and_brings_it_back(two_lesions):
+    skinseg.edit_cases(two_lesions, ["sample_001", "sample_005"], patient="")
+    skinseg.edit_cases(two_lesions, ["sample_005"], lesion="L")
+    assert approve(two_lesions, RIGHT) == [("R", "nevus", RIGHT.sum())]
+    assert skinseg.case_table(two_lesions)["diagnosis"][0] == "nevus"
+    assert roles_of(two_lesions.manifest).patient["sample_005"] == "sample_001"
+    assert skinseg.find_conflicts(two_lesions) == []
+    assert (approve(two_lesions, LEFT & RIGHT), two_lesions.cases[0].diagnosis) == ([], None)
+    assert approve(two_lesions, LEFT | RIGHT) == [
+        ("L", "melanoma", LEFT.sum()),
+        ("R", "nevus", RIGHT.sum()),
+    ]
+
+
+def test_a_diagnosis_that_is_lost_by_joining_two_lesions_is_named(two_lesions):
+    bridge = (np.abs(np.indices(SHAPE) - [[[24]], [[32]]]) < [[[2]], [[12]]]).all(0)
+    assert [row[0] for row in approve(two_lesions, LEFT | bridge | RIGHT)] == ["L"]
+    assert [each.code for each in skinseg.find_conflicts(two_lesions)] == ["erased-lesion"]
+    assert [row[0] for row in approve(two_lesions, LEFT | RIGHT)] == ["L", "R"]
+
+
+def test_a_lesion_of_release_2_is_followed_too(tmp_path):
+    old = skinseg.Study(shutil.copytree(ROOT / "tests/study/format-2/study", tmp_path / "old"))
+    lesions = labels_of(old, "sample_003") == 3
+    lesions[:, 5:16] = False
+    assert [row[:2] for row in approve(old, lesions, "sample_003")] == [
+        ("left", "nevus"),
+        ("right", "melanoma"),
+    ]

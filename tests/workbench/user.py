@@ -11,7 +11,7 @@ from napari.utils._proxies import ReadOnlyWrapper
 
 import napari_skinseg as skinseg
 from napari_skinseg.editing.commands import Accept
-from napari_skinseg.formats.model_cards import CARD, ModelCard
+from napari_skinseg.formats.model_cards import CARD, WEIGHTS, ModelCard
 from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.study import predictions, versions
 from napari_skinseg.workbench.background import Background
@@ -145,9 +145,12 @@ def add_model(study, labels_by_case, classes=None, **fields):
         scale="photograph",
         **fields,
     )
-    versions.add_version(
-        study, lambda folder: (folder / CARD).write_text(card.model_dump_json()), True
-    )
+
+    def save(folder):
+        (folder / CARD).write_text(card.model_dump_json())
+        (folder / WEIGHTS).touch()
+
+    versions.add_version(study, save, True)
     for case_id, labels in labels_by_case.items():
         probabilities = np.stack([labels == value for value in classes]).astype("f4")
         prediction = Prediction(labels.astype("u1"), probabilities, tuple(classes))

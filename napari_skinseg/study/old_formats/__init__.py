@@ -1,5 +1,4 @@
-"""Reading what release 0.1 stored. Nothing here writes.
+"""Reading what releases 0.1 and 0.2 stored, where that differs from today. Nothing here writes.
 
-Models, evaluations and packed cubes are the same in both formats. Masks keep their files and
-folders, so the only file that an upgrade replaces is `study.json`.
+Masks keep their files and folders, so the only file that an upgrade replaces is `study.json`.
 """

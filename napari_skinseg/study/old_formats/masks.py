@@ -4,21 +4,24 @@ import base64
 import re
 import zlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from napari_skinseg.editing.annotation import Annotation, Kind, Origin
 from napari_skinseg.editing.tiles import Tiles
-from napari_skinseg.formats.masks.files import Mask
+from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.masks.files import Mask, read_mask, read_notes
 from napari_skinseg.imaging.classes import IGNORE, NOT_LESION, SKIN, UNLABELLED
+from napari_skinseg.study.mask_files import MaskVersion, versions_in
 from napari_skinseg.study.records import CONSENSUS
 
 _MODEL = re.compile(r"model (?:v(\d+)|\S+)(?: (\w+))?")
 
 
-def upgraded_mask(mask: Mask, approved: bool, imported: np.ndarray | None) -> Annotation:
-    """`imported` holds the labels that this mask was last imported as, if it ever was."""
+def upgraded_mask(mask: Mask, version: MaskVersion) -> Annotation:
+    imported = _imported_labels(version)
     labels = mask.labels
     notes = mask.notes
     bits = zlib.decompressobj().decompress(base64.b64decode(notes["painted"]), labels.size)
@@ -41,7 +44,7 @@ def upgraded_mask(mask: Mask, approved: bool, imported: np.ndarray | None) -> An
     )
     annotation = annotation.painted(Tiles.of(painted), tiles, Origin("stroke"))
     annotation = _without_strays(annotation, mask.classes)
-    return replace(annotation, approved=approved)
+    return replace(annotation, approved=version.approved)
 
 
 def origins_named(filled_by: Iterable[object], lesion_only: bool) -> list[Origin]:
@@ -55,6 +58,17 @@ def origins_named(filled_by: Iterable[object], lesion_only: bool) -> list[Origin
             kinds: dict[str, Kind] = {"fill": "clean-up", "generator": "generator"}
             origins.append(Origin(kinds.get(words, "assistant"), lesion_only=lesion_only))
     return origins
+
+
+def _imported_labels(version: MaskVersion) -> np.ndarray | None:
+    """The labels that this mask was last imported as, if it ever was."""
+    for earlier in (
+        each for each in versions_in(version.path.parent) if each.number <= version.number
+    ):
+        with suppress(SkinsegError):
+            if read_notes(earlier.path).get("arrived") == "imported":
+                return read_mask(earlier.path).labels
+    return None
 
 
 def _without_strays(annotation: Annotation, classes: Mapping[int, str]) -> Annotation:
