@@ -111,10 +111,10 @@ def model(study: Study, spec: ModelVersionSpec, _: ProgressCallback) -> Outcome:
         sentences.append(f"Imported as v{versions.import_model(study, spec.import_from)}.")
     if spec.restore is not None:
         versions.make_current(study, spec.restore)
-    current = versions.current_version(study)
-    sentences.append(f"Model v{current} is current.")
+    version = spec.version or versions.current_version(study)
+    if current := study.manifest.current_model:
+        sentences.append(f"Model v{current} is current.")
     if spec.export_to:
-        version = spec.version or current
         versions.export_model(study, version, spec.export_to)
         sentences.append(f"A copy of v{version} is in {spec.export_to}")
     change = Change.STUDY if current == before else Change.MODEL

@@ -55,9 +55,12 @@ class Runner(Enum):
 
 @dataclass(frozen=True)
 class Choices:
-    """The title of each value that an option can take in this study, and the usual one."""
+    """The title of each value that an option can take in this study, and the usual one.
 
-    titles: Mapping[Any, str]
+    Without `titles`, it can take any.
+    """
+
+    titles: Mapping[Any, str] | None
     usual: Any = None
 
 

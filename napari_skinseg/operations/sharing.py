@@ -121,7 +121,10 @@ def _check_pack(study: Study, spec: PackSpec) -> None:
     forecast=duration(pack_seconds),
 )
 def pack(study: Study, spec: PackSpec, on_progress: ProgressCallback) -> Outcome:
-    """Make a small copy to annotate or train on elsewhere, without the cubes."""
+    """Make a small copy to annotate or train on elsewhere, without the cubes.
+
+    Its spectra are approximate.
+    """
     from napari_skinseg.study import packs
 
     cases = pluralise(len(packs.pack(study, watch=on_progress, **dict(spec)).cases), "case")

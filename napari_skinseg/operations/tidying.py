@@ -123,7 +123,10 @@ class SettingsSpec(Spec):
 
 def _settings_choices(study: Study) -> dict[str, Choices]:
     lead = study.annotator_name(study.manifest.lead_annotator)
-    return {"lead": Choices({each.name: each.name for each in study.people}, lead)}
+    return {
+        "lead": Choices({each.name: each.name for each in study.people}, lead),
+        "risk_order": Choices(None, ", ".join(study.manifest.risk_order)),
+    }
 
 
 def _lead_change(study: Study, spec: SettingsSpec, _: int = 0) -> str:

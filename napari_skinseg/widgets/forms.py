@@ -40,7 +40,7 @@ class SpecForm(Container):
         self._fields = spec.model_fields
         choices = choices or {}
         usual = {name: each.usual for name, each in choices.items() if each.usual is not None}
-        values = usual | dict(values or {})
+        self._first = values = usual | dict(values or {})
         controls = []
         for name in names:
             field = self._fields[name]
@@ -56,11 +56,13 @@ class SpecForm(Container):
         self.margins = (0, 0, 0, 0)
 
     def stated(self) -> dict[str, Any]:
-        """What the controls hold. One that is left empty states nothing, or None if it may."""
-        stated = {}
+        """What the controls hold. One left empty states nothing, or None if it may."""
+        stated: dict[str, Any] = {}
         for control in self:
             value = control.value.strip() if isinstance(control, LineEdit) else control.value
-            if _is_optional(self._fields[control.name]):
+            if value == "" and self._first.get(control.name):
+                stated[control.name] = ""  # The user has cleared it.
+            elif _is_optional(self._fields[control.name]):
                 stated[control.name] = value or None
             elif value not in ("", []):
                 stated[control.name] = value
@@ -74,8 +76,8 @@ def _is_optional(field: FieldInfo) -> bool:
 def _control(name: str, field: FieldInfo, value: Any, choices: Choices | None) -> Any:
     kind = value_type(field)
     is_several = get_origin(kind) is tuple
-    if choices is not None:
-        return _choice(name, choices, value, is_several)
+    if choices is not None and choices.titles is not None:
+        return _choice(name, choices.titles, value, is_several)
     if kind is str or is_several:
         return LineEdit(value=", ".join(map(str, value)) if is_several else value or "", name=name)
     if kind not in (int, float):
@@ -92,16 +94,16 @@ def _control(name: str, field: FieldInfo, value: Any, choices: Choices | None) -
     return control
 
 
-def _choice(name: str, choices: Choices, value: Any, is_several: bool) -> Any:
-    pairs = [(title, each) for each, title in choices.titles.items()]
+def _choice(name: str, titles: Mapping[Any, str], value: Any, is_several: bool) -> Any:
+    pairs = [(title, each) for each, title in titles.items()]
     if not is_several:
         control = ComboBox(choices=pairs, name=name)
-        if value in choices.titles:
+        if value in titles:
             control.value = value
         return control
     control = Select(choices=pairs, name=name)
     chosen = [value] if isinstance(value, str) else value
-    control.value = [each for each in chosen if each in choices.titles]
+    control.value = [each for each in chosen if each in titles]
     control.native.setSelectionMode(QAbstractItemView.SelectionMode.MultiSelection)
     control.native.setMaximumHeight(140)
     return control

@@ -18,7 +18,7 @@ from napari_skinseg.workbench.requests import request_for
 # Long enough for a study to finish opening, and for a new model to outline the open case.
 _WARM_UP_MS = 6000
 _MESSAGE_LINES = 4
-_PROGRESS_HEIGHT = 20
+_ROW_HEIGHT = 20
 _STATE_WIDTH = 72
 _MOST_REMEDIES = 2
 
@@ -81,21 +81,18 @@ class JobBar(View):
         )
         self.cancel.setStyleSheet("padding: 0px 4px;")
         self._progress = QWidget()
-        self._progress.setFixedHeight(_PROGRESS_HEIGHT)
+        self._progress.setFixedHeight(_ROW_HEIGHT)
         column(self._progress, row(self.bar, self.cancel, stretch=0))
         self._progress.hide()
         return self._progress
 
-    def _make_room(self, for_progress: bool) -> None:
-        """The progress bar takes its room from the message, so that no button moves."""
-        self._progress.setVisible(for_progress)
-        taken = _PROGRESS_HEIGHT + self.layout().spacing() if for_progress else 0
-        self.message.set_lines(_MESSAGE_LINES, taken)
-        self._say()
-
     def _say(self) -> None:
+        """The progress bar and the remedies take their room from the message, so no button"
+        " moves."""
         message = self.bench.message
         self._show_remedies()
+        rows = bool(self.remedies) + (not self._progress.isHidden())
+        self.message.set_lines(_MESSAGE_LINES, rows * (_ROW_HEIGHT + self.layout().spacing()))
         self.message.setText(message.text or "A research tool, not a medical device.")
         self.message.setEnabled(bool(message.text))
         self.warning.setVisible(message.is_problem)
@@ -115,6 +112,8 @@ class JobBar(View):
             if request_for(each, message.refused)
         ][:_MOST_REMEDIES]
         for button in self.remedies:
+            button.setFixedHeight(_ROW_HEIGHT)
+            button.setStyleSheet("padding: 0px 4px;")
             self._remedies.addWidget(button)
 
     def _show_disputed(self) -> None:
@@ -156,7 +155,8 @@ class JobBar(View):
             self._warm_up.start(_WARM_UP_MS)
         self.cancel.setVisible(job is not None)
         if self._progress.isHidden() == bool(progress):
-            self._make_room(for_progress=bool(progress))
+            self._progress.setVisible(bool(progress))
+            self._say()
         if progress:
             self.bar.setValue(round(1000 * progress.fraction))
             self.bar.setFormat(progress.sentence().replace("%", "%\u200b"))

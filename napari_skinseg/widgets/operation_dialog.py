@@ -31,7 +31,7 @@ def ask_for(
     shown = {
         field: presentation
         for field, presentation in options_of(operation.spec).items()
-        if field not in choices or choices[field].titles
+        if field not in choices or choices[field].titles != {}
     }
     folders = {field: each for field, each in shown.items() if each.folder}
 

@@ -188,3 +188,27 @@ def test_group_names_have_room_and_legends_follow_the_theme(driver, study):
         driver.settle()
         colours = {label.opts["color"] for _, label in plot.getPlotItem().legend.items}
         assert colours == {plot.getAxis("left").textPen().color().name()}
+
+
+def test_a_refusals_button_mends_it_and_moves_no_other_button(driver, study, tmp_path):
+    driver.menu("Open study…", study.folder)
+    place = driver.panel.approve.pos()
+    (study.folder / "cubes").rename(tmp_path / "away")
+    for _ in range(2):  # The next case may be open already.
+        driver.key("Period")
+    assert (driver.bench.case, driver.panel.approve.pos()) == (None, place)
+    driver.answers.append(tmp_path / "away")
+    driver.press("Find where it has moved")
+    assert driver.bench.case is not None
+
+
+def test_the_settings_form_shows_what_is_set_and_can_clear_it(driver, study):
+    study.configure(risk_order=["vascular", "pigmented"])
+    driver.menu("Open study…", study.folder)
+    driver.menu("Settings…")
+    assert driver.field("risk_order").text() == "vascular, pigmented"
+    driver.field("risk_order").clear()
+    driver.field("add_class").setText("ink")
+    driver.press("Save", driver.dialog())
+    study.reload()
+    assert (study.manifest.risk_order, study.classes[4]) == ([], "ink")
