@@ -75,7 +75,7 @@ def test_shared_masks(folder, tmp_path):
 @pytest.mark.parametrize("step", [1, 127])
 def test_three_values_are_refused_until_explained(tmp_path, step):
     path = picture(tmp_path / "a.png", THREE * step)
-    with pytest.raises(skinseg.SkinsegError, match="values="):
+    with pytest.raises(skinseg.SkinsegError, match="with values="):
         skinseg.read_labels(path)
     for values in (
         f"0=Background, {step}=skin; {2 * step} = LESION",

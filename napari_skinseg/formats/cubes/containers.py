@@ -14,7 +14,14 @@ import scipy.io
 
 from napari_skinseg.errors import reading
 from napari_skinseg.formats.cubes.cf import ATTRIBUTES, as_text
-from napari_skinseg.formats.cubes.sources import BlockSource, RawFile, Unpacked, check_size, refusal
+from napari_skinseg.formats.cubes.sources import (
+    BlockSource,
+    BoundedFile,
+    RawFile,
+    Unpacked,
+    check_size,
+    refusal,
+)
 from napari_skinseg.formats.cubes.variables import Variable, cube_among
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.imaging.cube import Cube
@@ -130,9 +137,13 @@ def _dataset(path: Path, name: str, dataset: Any) -> Variable:
     )
 
 
+def _open_netcdf(path: Path) -> Any:
+    return scipy.io.netcdf_file(BoundedFile(path), mmap=True)
+
+
 def _netcdf(path: Path) -> list[Variable]:
     def load(name: str, window: Any = ...) -> np.ndarray:
-        with reading(path), scipy.io.netcdf_file(path) as file:
+        with reading(path), _open_netcdf(path) as file:
             unsigned = as_text(getattr(file.variables[name], "_Unsigned", "")) == "true"
             block = file.variables[name].data[window].copy()
         return block.view(block.dtype.str.replace("i", "u")) if unsigned else block
@@ -144,7 +155,7 @@ def _netcdf(path: Path) -> list[Variable]:
             name, stored.shape, partial(load, name), source, stored.dimensions, attributes
         )
 
-    with scipy.io.netcdf_file(path) as file:
+    with _open_netcdf(path) as file:
         return [describe(*item) for item in file.variables.items() if item[1].typecode() != "c"]
 
 
@@ -179,7 +190,7 @@ def _npy_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
 
 
 def _npy(path: Path) -> list[Variable]:
-    with path.open("rb") as stream:
+    with BoundedFile(path) as stream:
         shape, column_major, dtype = _npy_header(stream)
         raw = RawFile(path, stream.tell(), dtype, shape[::-1] if column_major else shape)
     if dtype.kind not in "iufb":

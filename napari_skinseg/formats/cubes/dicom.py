@@ -12,7 +12,7 @@ import imagecodecs
 import numpy as np
 
 from napari_skinseg.formats.cubes.photographs import in_srgb, photograph
-from napari_skinseg.formats.cubes.sources import refusal
+from napari_skinseg.formats.cubes.sources import BoundedFile, refusal
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.imaging.cube import Cube
 
@@ -30,7 +30,8 @@ _JPEG_2000 = ("1.2.840.10008.1.2.4.90", "1.2.840.10008.1.2.4.91")
 def open_dicom(path: Path, options: Reading) -> Cube:
     import pydicom  # Slow to import, and few photographs are DICOM.
 
-    tags = pydicom.dcmread(path, defer_size=1024)
+    with BoundedFile(path) as stream:
+        tags = pydicom.dcmread(stream, defer_size=1024)
     if "Rows" not in tags or int(tags.get("NumberOfFrames") or 1) > 1:
         raise refusal(
             path, "several-frames", "is not a single photograph. Export each picture by itself."
@@ -42,7 +43,8 @@ def open_dicom(path: Path, options: Reading) -> Cube:
     dtype = np.dtype("u1" if bits <= 8 else "u2")
 
     def decode() -> np.ndarray:
-        pixels = _stored_pixels(path)
+        with BoundedFile(path) as stream:
+            pixels = _stored_pixels(stream)
         if paletted:
             pixels = pydicom.pixels.apply_color_lut(pixels, pydicom.dcmread(path))
         shares = pixels.clip(0) / np.float32(2**bits - 1)
@@ -56,11 +58,11 @@ def open_dicom(path: Path, options: Reading) -> Cube:
     return _with_pixel_size(replace(cube, remarks=_colour_remarks(tags)), tags)
 
 
-def _stored_pixels(path: Path) -> np.ndarray:
+def _stored_pixels(stream: BoundedFile) -> np.ndarray:
     """Grey or palette values as (row, column), or RGB as (row, column, 3)."""
     import pydicom
 
-    tags = pydicom.dcmread(path, defer_size=1024)
+    tags = pydicom.dcmread(stream)
     syntax = tags.file_meta.get("TransferSyntaxUID")
     in_colour = tags.SamplesPerPixel == 3
     if syntax in _JPEG_LOSSLESS:
@@ -72,7 +74,8 @@ def _stored_pixels(path: Path) -> np.ndarray:
     elif syntax in _FAST_JPEG_2000 or (syntax in _JPEG_2000 and in_colour and tags.BitsStored > 8):
         codec = imagecodecs.jpeg2k_decode
     else:
-        return pydicom.pixels.pixel_array(path)
+        stream.seek(0)
+        return pydicom.pixels.pixel_array(stream)
     frame = pydicom.encaps.get_frame(tags.PixelData, 0, number_of_frames=1)
     shape = (tags.Rows, tags.Columns, 3)[: 2 + in_colour]
     # Given its array, a codec refuses a frame of another size before it spends memory on it.

@@ -1,5 +1,6 @@
 """Ways to get at a cube's stored values, and the limits on their size."""
 
+import io
 import math
 import mmap
 import threading
@@ -46,6 +47,17 @@ def check_size(path: Path, shape: Sequence[int], decoded_as: np.dtype | None = N
             f"{claim}. It is compressed, and too large to unpack: the limit is "
             f"{MAX_DECODED_BYTES >> 30} GB. Save it as ENVI, which is read piece by piece.",
         )
+
+
+class BoundedFile(io.BufferedReader):
+    """For parsers that ask for as many bytes as a header claims, which Python would reserve."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(io.FileIO(str(path)))
+        self._length = path.stat().st_size
+
+    def read(self, size: int | None = -1) -> bytes:
+        return super().read(size and min(size, self._length))
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """TIFF and OME-TIFF cubes, and TIFF photographs."""
 
+import math
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,13 @@ import tifffile
 
 from napari_skinseg.errors import AmbiguousCubeError, Remedy
 from napari_skinseg.formats.cubes.photographs import in_srgb, open_photograph, photograph, upright
-from napari_skinseg.formats.cubes.sources import BlockSource, RawFile, Unpacked, refusal
+from napari_skinseg.formats.cubes.sources import (
+    BlockSource,
+    BoundedFile,
+    RawFile,
+    Unpacked,
+    refusal,
+)
 from napari_skinseg.formats.cubes.variables import guess_axes
 from napari_skinseg.formats.cubes.wavelengths import in_names, to_nanometres
 from napari_skinseg.formats.reading_options import Reading
@@ -21,6 +28,8 @@ SUFFIXES = (".tif", ".tiff")
 SIGNATURE = rb"II[*+]\0|MM\0[*+]"
 
 _COLOURS = {"MINISBLACK": 1, "RGB": 3, "SEPARATED": 4}
+# No data shrinks more than this under LZW, Deflate (which has two numbers) or PackBits.
+_BEST_RATIOS = dict.fromkeys((5, 8, 32946, 32773), 4096)
 _UEF_WAVELENGTHS = 65000
 _GDAL_METADATA = 42112
 _GDAL_NO_DATA = 42113
@@ -56,6 +65,11 @@ def open_tiff(path: Path, options: Reading) -> Cube:
         return _cube(path, file, chosen.keyframe, source, picture=_is_rgb(chosen))
 
 
+def _decode(path: Path, series: int) -> np.ndarray:
+    with BoundedFile(path) as stream:
+        return tifffile.imread(stream, series=series)
+
+
 def _pixels(series: Any) -> int:
     return series.keyframe.imagelength * series.keyframe.imagewidth
 
@@ -77,6 +91,7 @@ def _is_direct(page: Any) -> bool:
 
 def _photograph(path: Path, series: Any, number: int) -> Cube:
     page = series.keyframe
+    _refuse_missing_pixels(path, page)
     axes = series.axes
     orientation = int(page.tags.valueof("Orientation", 1))
     profile = page.tags.valueof("InterColorProfile")
@@ -85,7 +100,7 @@ def _photograph(path: Path, series: Any, number: int) -> Cube:
     columns = page.imagewidth
 
     def decode() -> np.ndarray:
-        pixels = tifffile.imread(path, series=number)
+        pixels = _decode(path, number)
         if pixels.ndim == 3:
             pixels = np.moveaxis(pixels, axes.find("S"), -1)
             pixels = pixels[..., 0] if colours == 1 else pixels[..., :colours]
@@ -138,7 +153,7 @@ def _source(path: Path, file: Any, series: Any, options: Reading) -> BlockSource
     if axes == "brc" and len(series.pages) == series.shape[0]:
         return _pages(path, list(series.pages))
     number = file.series.index(series)
-    whole = Unpacked(path, lambda _: tifffile.imread(path, series=number))
+    whole = Unpacked(path, lambda _: _decode(path, number))
     return whole.whole(series.shape, axes, series.dtype)
 
 
@@ -153,11 +168,20 @@ def _pages(path: Path, pages: list[Any]) -> BlockSource:
             path, "truncated", "is truncated: its last band is incomplete. Copy it again."
         )
     numbers = [page.index for page in pages]
-    bands = Unpacked(path, lambda band: tifffile.imread(path, key=numbers[band]))
-    return bands.by_band((len(pages), *pages[0].shape), pages[0].dtype)
+    size = pages[0].shape
+
+    def decode(band: int) -> np.ndarray:
+        with BoundedFile(path) as stream, tifffile.TiffFile(stream) as file:
+            page = file.pages[numbers[band]]
+            if page.shape != size:
+                raise refusal(path, "not-a-cube", "has bands of several sizes. Export it again.")
+            return page.asarray()
+
+    return Unpacked(path, decode).by_band((len(pages), *size), pages[0].dtype)
 
 
 def _cube(path: Path, file: Any, page: Any, source: BlockSource, picture: bool) -> Cube:
+    _refuse_missing_pixels(path, page)
     bands = source.shape[0]
     gdal = _gdal_items(page)
     no_data = page.tags.valueof(_GDAL_NO_DATA)
@@ -185,6 +209,16 @@ def _refuse_truncated(path: Path, file: Any) -> None:
         raise refusal(
             path, "truncated", "is truncated: some of its pages are missing. Copy it again."
         )
+
+
+def _refuse_missing_pixels(path: Path, page: Any) -> None:
+    """Refuse a page that its strips cannot fill, which tifffile would pad with zeros."""
+    if page.is_contiguous:
+        return
+    strips = page.databytecounts
+    most = len(strips) * max(strips) * _BEST_RATIOS.get(page.compression, math.inf)
+    if len(strips) < math.prod(page.chunked) or page.nbytes > most:
+        raise refusal(path, "truncated", "holds fewer pixels than it claims. Export it again.")
 
 
 def _wavelengths(path: Path, file: Any, page: Any, bands: int) -> np.ndarray | None:

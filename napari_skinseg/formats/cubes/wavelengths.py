@@ -13,6 +13,7 @@ from napari_skinseg.formats.tables.files import read_table
 from napari_skinseg.formats.text import read_text
 
 _NUMBER = r"\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
+_LEAST_IN_ANY_UNIT = 1e-12
 _TITLE = re.compile(r"wave|lambda|^nm$|^wl$", re.IGNORECASE)
 # A number, a unit or a comment.
 _SOUND_CELL = re.compile(rf"{_NUMBER}(?:[nuµμ]m)?(?:$|[\s,;])|\W?[nuµμ]m\W?$|#\s")
@@ -39,7 +40,7 @@ def to_nanometres(
     counted = numbers[0] in (0, 1) and np.all(np.diff(numbers) == 1)
     if unit.startswith(("index", "band")) or counted or not numbers.any():
         return None
-    if not (np.isfinite(numbers).all() and numbers.min() > 0):
+    if not (np.isfinite(numbers).all() and numbers.min() > _LEAST_IN_ANY_UNIT):
         raise refusal(
             path,
             "bad-wavelengths",

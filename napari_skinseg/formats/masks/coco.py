@@ -12,9 +12,9 @@ from pycocotools import mask as rle
 
 from napari_skinseg.formats.masks.polygons import outlines, rings_of
 from napari_skinseg.formats.masks.shapes import (
-    Drawing,
-    Region,
-    Shape,
+    Coverage,
+    MaskDrawing,
+    MaskShape,
     as_name,
     declared_size,
     enclosed,
@@ -30,7 +30,7 @@ def is_coco(content: Any) -> bool:
     return isinstance(content, dict) and {"images", "annotations"} <= content.keys()
 
 
-def drawings_in(content: Mapping[str, Any]) -> dict[str, Callable[[], Drawing]]:
+def drawings_in(content: Mapping[str, Any]) -> dict[str, Callable[[], MaskDrawing]]:
     """How to read each image's drawing, so that a fault in one spoils no other."""
     classes = {
         str(each["id"]): as_name(each.get("name")) for each in content.get("categories") or []
@@ -45,34 +45,35 @@ def drawings_in(content: Mapping[str, Any]) -> dict[str, Callable[[], Drawing]]:
             listings[as_name(image["file_name"])][str(image["id"])] = image
     uses = Counter(number for images in listings.values() for number in images)
 
-    def drawing(images: Mapping[str, Any]) -> Drawing:
+    def drawing(images: Mapping[str, Any]) -> MaskDrawing:
         if any(uses[number] > 1 for number in images):
             raise ValueError("two of its images have the same id")
-        shapes: list[Shape] = []
+        shapes: list[MaskShape] = []
         for annotation in (each for number in images for each in annotations[number]):
             category = as_name(annotation.get("category_id"))
             shapes += _shapes(classes.get(category) or category, annotation.get("segmentation"))
         sizes = [declared_size(each.get("height"), each.get("width")) for each in images.values()]
-        return Drawing.joined(shapes, sizes)
+        return MaskDrawing.joined(shapes, sizes)
 
     return {name: partial(drawing, images) for name, images in listings.items()}
 
 
-def _shapes(name: str, segmentation: Any) -> list[Shape]:
+def _shapes(name: str, segmentation: Any) -> list[MaskShape]:
     if not segmentation:
-        return [Shape(name, "bounding box")]
+        return [MaskShape(name, "bounding box")]
     if isinstance(segmentation, dict):
-        return [Shape(name, "mask", partial(_run_lengths, segmentation))]
+        return [MaskShape(name, "mask", partial(_run_lengths, segmentation))]
     rings = segmentation if isinstance(segmentation[0], list) else [segmentation]
     return [polygon(name, [np.reshape(ring, (-1, 2))]) for ring in rings]
 
 
-def _run_lengths(segmentation: Mapping[str, Any], size: Size) -> Region:
+def _run_lengths(segmentation: Mapping[str, Any], size: Size) -> Coverage:
     if tuple(segmentation["size"]) != size:
         raise ValueError("it was made for another size")
     counts = segmentation["counts"]
     runs = _unpacked(counts) if isinstance(counts, str) else list(map(int, counts))
-    return Region(from_runs(runs, size[1], size[0]).T)
+    by_columns = from_runs(runs, size[1], size[0])
+    return Coverage(by_columns.inside.T, left=by_columns.top)
 
 
 def _unpacked(text: str) -> list[int]:

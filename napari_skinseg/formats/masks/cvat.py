@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 import numpy as np
 
 from napari_skinseg.formats.masks.shapes import (
-    Drawing,
-    Region,
-    Shape,
+    Coverage,
+    MaskDrawing,
+    MaskShape,
     declared_size,
     ellipse,
     from_runs,
@@ -25,7 +25,7 @@ def is_cvat(path: Path) -> bool:
         return b"<annotations>" in stream.read(400)
 
 
-def drawings_in(path: Path) -> dict[str, Callable[[], Drawing]]:
+def drawings_in(path: Path) -> dict[str, Callable[[], MaskDrawing]]:
     """How to read each outlined image's drawing, so that a fault in one spoils no other."""
     listings = defaultdict(list)
     for image in ElementTree.parse(path).findall("image"):
@@ -34,19 +34,19 @@ def drawings_in(path: Path) -> dict[str, Callable[[], Drawing]]:
     return {name: partial(_drawing, images) for name, images in listings.items()}
 
 
-def _drawing(images: list[ElementTree.Element]) -> Drawing:
+def _drawing(images: list[ElementTree.Element]) -> MaskDrawing:
     sizes = [declared_size(image.get("height"), image.get("width")) for image in images]
-    return Drawing.joined([_shape(element) for image in images for element in image], sizes)
+    return MaskDrawing.joined([_shape(element) for image in images for element in image], sizes)
 
 
-def _shape(element: ElementTree.Element) -> Shape:
+def _shape(element: ElementTree.Element) -> MaskShape:
     name = element.get("label", "")
     level = int(element.get("z_order") or 0)
     if element.tag == "mask":
-        return Shape(name, "mask", partial(_run_lengths, element), level)
+        return MaskShape(name, "mask", partial(_run_lengths, element), level)
     if element.tag in ("polygon", "ellipse"):
         return polygon(name, [_points(element)], level)
-    return Shape(name, element.tag)
+    return MaskShape(name, element.tag)
 
 
 def _numbers(shape: ElementTree.Element, names: str) -> list[float]:
@@ -65,9 +65,10 @@ def _points(shape: ElementTree.Element) -> np.ndarray:
     return (upright - centre) @ turn + centre
 
 
-def _run_lengths(shape: ElementTree.Element, size: Size) -> Region:
+def _run_lengths(shape: ElementTree.Element, size: Size) -> Coverage:
     left, top, width, height = map(int, _numbers(shape, "left top width height"))
     if min(left, top, width, height) < 0 or top + height > size[0] or left + width > size[1]:
         raise ValueError("it reaches outside")
     runs = [int(run) for run in shape.attrib["rle"].split(",")]
-    return Region(from_runs(runs, height, width), top, left)
+    in_window = from_runs(runs, height, width)
+    return Coverage(in_window.inside, top + in_window.top, left)

@@ -4,7 +4,7 @@ import json
 import os
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 import tifffile
 from PIL import Image, ImageColor, PngImagePlugin
 
-from napari_skinseg.errors import SkinsegError, reading, refuse_newer
+from napari_skinseg.errors import AmbiguousMaskError, SkinsegError, reading, refuse_newer
 from napari_skinseg.formats.cubes import envi, photographs, tiff
 from napari_skinseg.formats.masks.mask_values import Values, interpret
 from napari_skinseg.formats.masks.readers import read_stored
@@ -65,7 +65,12 @@ def read_labels(
     >>> labels.shape, 3 in labels
     ((48, 64), True)
     """
-    return read_mask(Path(path), values, size=size).labels
+    try:
+        return read_mask(Path(path), values, size=size).labels
+    except AmbiguousMaskError as refusal:
+        remedies = tuple(replace(each, option="values") for each in refusal.problem.remedies)
+        refusal.problem = replace(refusal.problem, remedies=remedies)
+        raise
 
 
 def read_mask(

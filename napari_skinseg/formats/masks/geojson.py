@@ -10,7 +10,13 @@ import shapely
 from PIL import ImageColor
 
 from napari_skinseg.formats.masks.polygons import outlines
-from napari_skinseg.formats.masks.shapes import Drawing, Shape, as_name, declared_size, polygon
+from napari_skinseg.formats.masks.shapes import (
+    MaskDrawing,
+    MaskShape,
+    as_name,
+    declared_size,
+    polygon,
+)
 from napari_skinseg.formats.masks.stored import NOTES_KEY
 from napari_skinseg.imaging.classes import class_colour
 from napari_skinseg.storage import atomically
@@ -23,9 +29,11 @@ def is_geojson(content: Any) -> bool:
     return isinstance(first, dict) and first.get("type") in _TYPES
 
 
-def drawing_in(content: Any) -> Drawing:
+def drawing_in(content: Any) -> MaskDrawing:
     size = content.get(NOTES_KEY) if isinstance(content, dict) else None
-    return Drawing(list(_shapes(content, "")), size and declared_size(*size), is_ours=bool(size))
+    return MaskDrawing(
+        list(_shapes(content, "")), size and declared_size(*size), is_ours=bool(size)
+    )
 
 
 def write_geojson(path: Path, labels: np.ndarray, classes: Mapping[int, str]) -> list[Path]:
@@ -49,7 +57,7 @@ def write_geojson(path: Path, labels: np.ndarray, classes: Mapping[int, str]) ->
     return [path]
 
 
-def _shapes(item: Any, name: str) -> Iterator[Shape]:
+def _shapes(item: Any, name: str) -> Iterator[MaskShape]:
     """The shapes in a list, collection, feature or geometry, each before those nested in it."""
     match item:
         case None:
@@ -63,14 +71,14 @@ def _shapes(item: Any, name: str) -> Iterator[Shape]:
             if item.get("geometry"):
                 yield from _shapes(item["geometry"], name)
             elif properties.get("objectType") != "root":
-                yield Shape(name, "feature")
+                yield MaskShape(name, "feature")
             yield from _shapes(properties.get("childObjects") or properties.get("children"), "")
         case {"type": "Polygon", "coordinates": rings}:
             yield polygon(name, rings)
         case {"type": "MultiPolygon", "coordinates": parts}:
             yield from (polygon(name, rings) for rings in parts or [[]])
         case _:
-            yield Shape(name, as_name(item["type"]))
+            yield MaskShape(name, as_name(item["type"]))
 
 
 def _class_name(properties: Mapping[str, Any]) -> str:

@@ -11,7 +11,14 @@ import numpy as np
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
 from napari_skinseg.formats.masks.polygons import outlines, rings_of
-from napari_skinseg.formats.masks.shapes import Drawing, Shape, as_name, box, ellipse, polygon
+from napari_skinseg.formats.masks.shapes import (
+    MaskDrawing,
+    MaskShape,
+    as_name,
+    box,
+    ellipse,
+    polygon,
+)
 from napari_skinseg.formats.masks.stored import NOTES_KEY, MaskFile, Size
 from napari_skinseg.imaging.classes import class_colour
 from napari_skinseg.storage import atomically
@@ -32,12 +39,12 @@ def holds_rois(path: Path) -> bool:
         return all(member.filename.lower().endswith(".roi") for member in _members(archive))
 
 
-def read_roi(file: MaskFile, size: Size | None) -> Drawing:
+def read_roi(file: MaskFile, size: Size | None) -> MaskDrawing:
     _check_length(file, file.path.stat().st_size)
-    return Drawing([_shape(file, file.path.read_bytes())])
+    return MaskDrawing([_shape(file, file.path.read_bytes())])
 
 
-def read_roi_set(file: MaskFile, size: Size | None) -> Drawing:
+def read_roi_set(file: MaskFile, size: Size | None) -> MaskDrawing:
     with zipfile.ZipFile(file.path) as archive:
         members = _members(archive)
         _check_length(file, sum(member.file_size for member in members))
@@ -46,8 +53,8 @@ def read_roi_set(file: MaskFile, size: Size | None) -> Drawing:
             with archive.open(member) as stream:
                 shapes.append(_shape(file, stream.read(member.file_size)))
         if ours := _OUR_COMMENT.fullmatch(archive.comment):
-            return Drawing(shapes, (int(ours[1]), int(ours[2])), is_ours=True)
-        return Drawing(shapes)
+            return MaskDrawing(shapes, (int(ours[1]), int(ours[2])), is_ours=True)
+        return MaskDrawing(shapes)
 
 
 def write_rois(path: Path, labels: np.ndarray, classes: Mapping[int, str]) -> list[Path]:
@@ -76,11 +83,11 @@ def _check_length(file: MaskFile, length: int) -> None:
         raise file.refusal("too-large", cause)
 
 
-def _shape(file: MaskFile, stored: bytes) -> Shape:
+def _shape(file: MaskFile, stored: bytes) -> MaskShape:
     roi = ImagejRoi.frombytes(stored)
     name = "" if roi.name == file.path.stem else _SERIAL.sub("", as_name(roi.name))
     rings = _rings(roi)
-    return polygon(name, rings) if rings else Shape(name, roi.roitype.name)
+    return polygon(name, rings) if rings else MaskShape(name, roi.roitype.name)
 
 
 def _rings(roi: Any) -> list[np.ndarray]:

@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from napari_skinseg.formats.masks.shapes import (
-    Drawing,
-    Region,
-    Shape,
+    Coverage,
+    MaskDrawing,
+    MaskShape,
     as_name,
     box,
     checked_points,
@@ -28,16 +28,16 @@ def is_labelme(content: Any) -> bool:
     return isinstance(content, dict) and isinstance(content.get("shapes"), list)
 
 
-def drawing_in(content: Mapping[str, Any]) -> Drawing:
+def drawing_in(content: Mapping[str, Any]) -> MaskDrawing:
     shapes = []
     for shape in content["shapes"]:
         kind = as_name(shape.get("shape_type") or "polygon")
         fill = partial(_fill, kind, shape) if kind in _AREAS and shape["points"] else None
-        shapes.append(Shape(as_name(shape.get("label")), kind, fill))
-    return Drawing(shapes, declared_size(content.get("imageHeight"), content.get("imageWidth")))
+        shapes.append(MaskShape(as_name(shape.get("label")), kind, fill))
+    return MaskDrawing(shapes, declared_size(content.get("imageHeight"), content.get("imageWidth")))
 
 
-def _fill(kind: str, shape: Mapping[str, Any], size: Size) -> Region:
+def _fill(kind: str, shape: Mapping[str, Any], size: Size) -> Coverage:
     points = checked_points(shape["points"], size)
     canvas = Image.new("1", size[::-1])
     pen = ImageDraw.Draw(canvas)
@@ -56,4 +56,5 @@ def _fill(kind: str, shape: Mapping[str, Any], size: Size) -> Region:
         # The pen would leave a mark even where the points lie on one line.
         if np.linalg.matrix_rank(points - points[0]) == 2:
             pen.polygon(points.ravel().tolist(), fill=1, outline=1)
-    return Region(np.asarray(canvas))
+    left, top, right, bottom = canvas.getbbox() or (0, 0, 0, 0)
+    return Coverage(np.asarray(canvas.crop((left, top, right, bottom)), bool), top, left)

@@ -11,8 +11,9 @@ import tifffile
 from PIL import Image, ImageOps
 
 from napari_skinseg.formats.cubes import photographs
+from napari_skinseg.formats.cubes.sources import BoundedFile
 from napari_skinseg.formats.masks.shades import MOST_CLASSES, fills_the_border, one_colour, two_tone
-from napari_skinseg.formats.masks.shapes import Drawing, Region, Shape
+from napari_skinseg.formats.masks.shapes import Coverage, MaskDrawing, MaskShape
 from napari_skinseg.formats.masks.stored import (
     COLOUR,
     NOTES_KEY,
@@ -40,22 +41,23 @@ def read_picture(file: MaskFile, size: Size | None) -> Stored:
                 return Stored(_flatten(path, Image.fromarray(colours.astype(np.uint8)), False))
         lossy = image.format in ("JPEG", "MPO", "HEIF")
         pixels = _flatten(path, ImageOps.exif_transpose(image), lossy)
+        check_fit(file, pixels.shape, size)  # A PNG's EXIF tag may come after its pixels.
         if image.mode == "P" and (image.getpalette() or [])[765:] == _VOC_VOID:
             return Stored(pixels, {255: "void"})
         return Stored(pixels)
 
 
-def read_tiff(file: MaskFile, size: Size | None) -> Stored | Drawing:
-    with tifffile.TiffFile(file.path) as tiff:
+def read_tiff(file: MaskFile, size: Size | None) -> Stored | MaskDrawing:
+    with BoundedFile(file.path) as stream, tifffile.TiffFile(stream) as tiff:
         first = tiff.pages.first
         series = max(tiff.series, key=lambda each: each.size)
         if first.photometric.name not in ("MINISBLACK", "MINISWHITE"):
             return read_picture(file, size)
         if names := _page_names(tiff):
             shapes = [
-                Shape(name, "page", partial(_page, file, at)) for at, name in enumerate(names)
+                MaskShape(name, "page", partial(_page, file, at)) for at, name in enumerate(names)
             ]
-            return Drawing(shapes, plane_of(file, first.shape))
+            return MaskDrawing(shapes, plane_of(file, first.shape))
         plane = plane_of(file, series.shape)
         check_fit(file, plane, size)
         pixels = series.asarray().reshape(plane)
@@ -66,14 +68,14 @@ def read_tiff(file: MaskFile, size: Size | None) -> Stored | Drawing:
         return Stored(pixels, notes=(tiff.shaped_metadata or [{}])[0].get(NOTES_KEY, {}))
 
 
-def _page(file: MaskFile, number: int, size: Size) -> Region:
-    with tifffile.TiffFile(file.path) as tiff:
+def _page(file: MaskFile, number: int, size: Size) -> Coverage:
+    with BoundedFile(file.path) as stream, tifffile.TiffFile(stream) as tiff:
         if tiff.is_imagej and len(tiff.pages) == 1:
             # ImageJ may describe a whole uncompressed stack with one page.
-            return Region(tiff.asarray(out="memmap").reshape(-1, *size)[number] != 0)
+            return Coverage(tiff.asarray(out="memmap").reshape(-1, *size)[number] != 0)
         page = tiff.pages[number]
         check_fit(file, plane_of(file, page.shape), size)
-        return Region(page.asarray().reshape(size) != 0)
+        return Coverage(page.asarray().reshape(size) != 0)
 
 
 def _page_names(tiff: Any) -> list[str]:

@@ -22,16 +22,16 @@ from napari_skinseg.formats.masks import (
 )
 from napari_skinseg.formats.masks.legends import legend_for
 from napari_skinseg.formats.masks.shades import values_in
-from napari_skinseg.formats.masks.shapes import Drawing, draw
+from napari_skinseg.formats.masks.shapes import MaskDrawing, draw
 from napari_skinseg.formats.masks.stored import MaskFile, Size, Stored
 from napari_skinseg.formats.masks.turning import read_upright
 
-MaskReader = Callable[[MaskFile, Size | None], Stored | Drawing]
+MaskReader = Callable[[MaskFile, Size | None], Stored | MaskDrawing]
 # How to read each drawing in a file, by its image's name. A file for one image gives no name.
-_Drawings = Mapping[Any, Callable[[], Drawing]]
+_Drawings = Mapping[Any, Callable[[], MaskDrawing]]
 
 
-def _read_outlines(file: MaskFile, size: Size | None) -> Drawing:
+def _read_outlines(file: MaskFile, size: Size | None) -> MaskDrawing:
     drawings = _drawings_in(file.path)
     if not drawings:
         raise file.refusal("not-a-mask", "holds no GeoJSON, labelme, COCO or CVAT outlines.")
@@ -89,7 +89,7 @@ def _read(file: MaskFile, size: Size | None) -> Stored:
     if reader is None:
         raise file.refusal("not-a-mask", "is no kind of mask that can be read. Save it as a PNG.")
     content = reader(file, size)
-    return draw(file, content, size) if isinstance(content, Drawing) else content
+    return draw(file, content, size) if isinstance(content, MaskDrawing) else content
 
 
 def masks_in(path: Path) -> list[MaskFile]:
@@ -109,7 +109,7 @@ def _drawings_in(path: Path) -> _Drawings:
 
 
 @remembered
-def _kept_drawings(path: Path) -> dict[str, Callable[[], Drawing]]:
+def _kept_drawings(path: Path) -> dict[str, Callable[[], MaskDrawing]]:
     return {}
 
 

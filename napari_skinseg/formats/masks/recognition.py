@@ -30,6 +30,7 @@ _LOSSLESS_BYTES = 0.1
 _EDGE_BYTES = 20
 _HEADER_BYTES = 700
 _ENOUGH_ALIKE = 20
+_SAMPLE_SIDE = 2048
 
 
 def is_mask_folder(name: str) -> bool:
@@ -145,8 +146,11 @@ def _picture_pixels(path: Path, quickly: bool) -> np.ndarray | None:
         if quickly and not _may_be_flat(path, image):
             return None
         image.draft(None, (256, 256))
-        grey = len(image.getbands()) == 1 and image.mode != "P"
-        pixels = np.asarray(image if grey else image.convert("RGBA"))
+        step = max(image.size) // _SAMPLE_SIDE + 1
+        sides = max(1, image.width // step), max(1, image.height // step)
+        sample = image.resize(sides, Image.Resampling.NEAREST)
+    grey = len(sample.getbands()) == 1 and sample.mode != "P"
+    pixels = np.asarray(sample if grey else sample.convert("RGBA"))
     if grey:
         return pixels
     # Where a picture has transparency, whatever is opaque counts as drawn, even in black.

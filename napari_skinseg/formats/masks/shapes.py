@@ -1,6 +1,6 @@
 """The one way from shapes to pixels.
 
-Every format of outlines or layers gives a `Drawing`, and `draw` makes a mask of it. Points are
+Every format of outlines or layers gives a `MaskDrawing`, and `draw` makes a mask of it. Points are
 (x, y), and (0, 0) is the top left pixel's corner.
 """
 
@@ -24,7 +24,7 @@ _MAX_DRAWN_PIXELS = 2_000_000_000
 _MAX_CROSSINGS = 4_000_000
 
 
-class Region(NamedTuple):
+class Coverage(NamedTuple):
     """The pixels that a shape covers, in a window of the picture."""
 
     inside: np.ndarray
@@ -36,7 +36,7 @@ class Region(NamedTuple):
         pixels[self.top : self.top + rows, self.left : self.left + columns][self.inside] = value
 
 
-class Shape(NamedTuple):
+class MaskShape(NamedTuple):
     """`fill` is given the picture's size, and raises `ValueError` if the shape does not suit it.
 
     A point, a line or a bounding box has no `fill`. A higher `level` lies on top.
@@ -44,24 +44,24 @@ class Shape(NamedTuple):
 
     class_name: str
     kind: str
-    fill: Callable[[Size], Region] | None = None
+    fill: Callable[[Size], Coverage] | None = None
     level: int = 0
 
 
 @dataclass(frozen=True)
-class Drawing:
+class MaskDrawing:
     """The shapes on one picture, and the size of that picture if the file declares it.
 
     If `is_ours`, the product wrote it, so that having no shape means having no lesion.
     """
 
-    shapes: Sequence[Shape]
+    shapes: Sequence[MaskShape]
     size: Size | None = None
     doubt: str | None = None
     is_ours: bool = False
 
     @classmethod
-    def joined(cls, shapes: Sequence[Shape], sizes: Sequence[Size | None]) -> Drawing:
+    def joined(cls, shapes: Sequence[MaskShape], sizes: Sequence[Size | None]) -> MaskDrawing:
         """The shapes of all of a file's entries for one picture, each of which gave a size."""
         if len(set(sizes)) > 1:
             raise ValueError("it lists a picture twice, with different sizes")
@@ -69,7 +69,7 @@ class Drawing:
         return cls(shapes, sizes[0], doubt)
 
 
-def draw(file: MaskFile, drawing: Drawing, picture: Size | None) -> Stored:
+def draw(file: MaskFile, drawing: MaskDrawing, picture: Size | None) -> Stored:
     """Draw the shapes by level. Within one, a smaller lies on top, as a lesion does on skin."""
     size = drawing.size or picture
     if size is None:
@@ -91,7 +91,7 @@ def draw(file: MaskFile, drawing: Drawing, picture: Size | None) -> Stored:
     values = {name: value for value, name in enumerate(names, 1)}
     pixels = np.zeros(size, np.uint8)
     for at in sorted(np.flatnonzero(areas), key=lambda at: (shapes[at].level, -areas[at])):
-        _region(file, shapes[at], size).paint(pixels, values[shapes[at].class_name])
+        _coverage(file, shapes[at], size).paint(pixels, values[shapes[at].class_name])
     remark = f"these shapes in its mask enclose no area, and were not read: {unread}"
     return Stored(
         pixels,
@@ -111,7 +111,7 @@ def size_needed(file: MaskFile) -> SkinsegError:
     )
 
 
-def _areas(file: MaskFile, shapes: Sequence[Shape], size: Size) -> list[int]:
+def _areas(file: MaskFile, shapes: Sequence[MaskShape], size: Size) -> list[int]:
     """Each shape's pixels are only counted here, since keeping them all could fill the memory."""
     too_many = file.refusal(
         "too-large",
@@ -123,7 +123,7 @@ def _areas(file: MaskFile, shapes: Sequence[Shape], size: Size) -> list[int]:
     areas = []
     drawn_pixels = 0
     for shape in shapes:
-        inside = _region(file, shape, size).inside
+        inside = _coverage(file, shape, size).inside
         areas.append(int(np.count_nonzero(inside)))
         drawn_pixels += inside.size
         if drawn_pixels > _MAX_DRAWN_PIXELS:
@@ -131,9 +131,9 @@ def _areas(file: MaskFile, shapes: Sequence[Shape], size: Size) -> list[int]:
     return areas
 
 
-def _region(file: MaskFile, shape: Shape, size: Size) -> Region:
+def _coverage(file: MaskFile, shape: MaskShape, size: Size) -> Coverage:
     try:
-        return shape.fill(size) if shape.fill else Region(np.zeros((0, 0), bool))
+        return shape.fill(size) if shape.fill else Coverage(np.zeros((0, 0), bool))
     except ValueError as fault:
         raise file.refusal(
             "bad-outline",
@@ -142,7 +142,7 @@ def _region(file: MaskFile, shape: Shape, size: Size) -> Region:
         ) from fault
 
 
-def _doubt(drawing: Drawing, values: dict[str, int], pixels: np.ndarray) -> str | None:
+def _doubt(drawing: MaskDrawing, values: dict[str, int], pixels: np.ndarray) -> str | None:
     """A mask that shows no lesion is believed only if the file was meant to say so."""
     if drawing.is_ours:
         return None
@@ -167,15 +167,15 @@ def declared_size(rows: Any, columns: Any) -> Size | None:
     return size if any(size) else None
 
 
-def polygon(class_name: str, rings: Iterable[Any], level: int = 0) -> Shape:
-    return Shape(class_name, "polygon", partial(enclosed, list(rings)), level)
+def polygon(class_name: str, rings: Iterable[Any], level: int = 0) -> MaskShape:
+    return MaskShape(class_name, "polygon", partial(enclosed, list(rings)), level)
 
 
-def enclosed(rings: Sequence[Any], size: Size) -> Region:
+def enclosed(rings: Sequence[Any], size: Size) -> Coverage:
     """The pixels whose centres lie inside an odd number of the rings."""
     rings = [checked_points(ring, size) for ring in rings if len(ring)]
     if not rings:
-        return Region(np.zeros((0, 0), bool))
+        return Coverage(np.zeros((0, 0), bool))
     x, y = np.concatenate(rings).T
     next_x, next_y = np.concatenate([np.roll(ring, -1, 0) for ring in rings]).T
     # Each edge crosses the middle of some rows; everything right of a crossing changes sides.
@@ -190,7 +190,7 @@ def enclosed(rings: Sequence[Any], size: Size) -> Region:
     left, right = _next_centre(np.array([x.min(), x.max()]), 0, size[1])
     crossings = np.zeros((last.max() - top, right - left + 1), bool)
     np.logical_xor.at(crossings, (row - top, _next_centre(at, left, right) - left), True)
-    return Region(np.logical_xor.accumulate(crossings, 1)[:, :-1], top, left)
+    return Coverage(np.logical_xor.accumulate(crossings, 1)[:, :-1], top, left)
 
 
 def _next_centre(coordinates: np.ndarray, lowest: int, highest: int) -> np.ndarray:
@@ -212,11 +212,16 @@ def checked_points(points: Any, size: Size) -> np.ndarray:
     return points
 
 
-def from_runs(runs: Sequence[int], rows: int, columns: int) -> np.ndarray:
+def from_runs(runs: Sequence[int], rows: int, columns: int) -> Coverage:
     """Decode the lengths of runs along the rows, which alternate from outside to inside."""
-    if min(runs, default=0) < 0 or sum(runs) != rows * columns:
+    if min(runs, default=-1) < 0 or sum(runs) != rows * columns:
         raise ValueError(f"its run lengths do not add up to its {rows * columns:,} pixels")
-    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(rows, columns)
+    # The empty rows above and below it are left out.
+    lengths = np.array(runs)
+    top, lengths[0] = divmod(runs[0], columns)
+    if len(runs) % 2:
+        lengths[-1] %= columns
+    return Coverage(np.repeat(np.arange(len(runs)) % 2 == 1, lengths).reshape(-1, columns), top)
 
 
 def box(left: float, top: float, right: float, bottom: float) -> np.ndarray:

@@ -41,7 +41,7 @@ class Stored:
     """One number per pixel, the names that the file gives those, and the product's own notes.
 
     If `drawn`, the numbers only count the classes of the file's shapes, and 0 is outside them all.
-    A `doubt` continues "Masks that", and says why this one may not be what was drawn.
+    A `doubt` begins with "may", and says why it may not be what was drawn.
     """
 
     pixels: np.ndarray

@@ -49,7 +49,7 @@ def read_upright(read: Callable[[Size], Stored], size: Size, image: Path) -> Sto
         return as_shown
     colours = _thumbnail(image)
     if _contrast(colours, turned.pixels) > _contrast(colours, as_shown.pixels):
-        return replace(turned, doubt="may have been drawn before their photograph's EXIF turn")
+        return replace(turned, doubt="may have been drawn before the photograph's EXIF turn")
     return _remarked(as_shown, "and its mask was taken to be upright already")
 
 

@@ -13,7 +13,13 @@ from typing import IO, Any
 import nrrd
 import numpy as np
 
-from napari_skinseg.formats.masks.shapes import MAX_CLASSES, Drawing, Region, Shape, size_needed
+from napari_skinseg.formats.masks.shapes import (
+    MAX_CLASSES,
+    Coverage,
+    MaskDrawing,
+    MaskShape,
+    size_needed,
+)
 from napari_skinseg.formats.masks.stored import MaskFile, Size, Stored, check_fit, plane_of
 
 _UNPACKERS: dict[str, Any] = {
@@ -70,7 +76,7 @@ def read_nifti(file: MaskFile, size: Size | None) -> Stored:
     return Stored(placement.apply(np.asarray(volume.dataobj).reshape(sides)), doubt=placement.doubt)
 
 
-def read_nrrd(file: MaskFile, size: Size | None) -> Stored | Drawing:
+def read_nrrd(file: MaskFile, size: Size | None) -> Stored | MaskDrawing:
     with file.path.open("rb") as stream:
         header = nrrd.read_header(stream)
         shape = tuple(header["sizes"].tolist())
@@ -104,7 +110,7 @@ def _by_grid(sides: Size, grid: _Grid) -> _Placement:
     """
     along = np.abs(grid.steps).argmax(1)
     steps = grid.steps[[0, 1], along]
-    doubt = "may lie another way round than their header suggests"
+    doubt = "may lie another way round than the header suggests"
     if sorted(along) != [0, 1] or np.any(np.abs(steps) < 0.99 * np.abs(grid.steps).sum(1)):
         return _Placement(doubt=doubt)
     backwards = steps * [1 if grid.space[axis] in "lp" else -1 for axis in along] < 0
@@ -143,7 +149,7 @@ def _nrrd_data(stream: IO[bytes], header: dict[str, Any]) -> np.ndarray:
 
 def _read_segments(
     file: MaskFile, stream: IO[bytes], header: dict[str, Any], size: Size | None
-) -> Drawing:
+) -> MaskDrawing:
     """3D Slicer puts segments that overlap in layers, along a first axis, and may crop them."""
     shape = tuple(header["sizes"].tolist())
     layered = len(shape) == 4 or header.get("kinds", [""])[0] == "list"
@@ -158,11 +164,11 @@ def _read_segments(
         raise file.refusal("too-large", f"has too many layers: the limit is {MAX_CLASSES}.")
     planes = _nrrd_data(stream, header).reshape(layers, *sides)
 
-    def fill(layer: int, value: str | None, _: Size) -> Region:
+    def fill(layer: int, value: str | None, _: Size) -> Coverage:
         inside = planes[layer] != 0 if value is None else planes[layer] == int(value)
         padded = np.zeros((whole[0] + 2, whole[1] + 2), bool)
-        Region(inside, *offset + 1).paint(padded, True)
-        return Region(placement.apply(padded[1:-1, 1:-1]))
+        Coverage(inside, *offset + 1).paint(padded, True)
+        return Coverage(placement.apply(padded[1:-1, 1:-1]))
 
     shapes = []
     for number in {int(match[1]) for key in header if (match := re.match(r"Segment(\d+)_", key))}:
@@ -170,8 +176,8 @@ def _read_segments(
         layer = int(header.get(f"Segment{number}_Layer", number if layered else 0))
         value = header.get(f"Segment{number}_LabelValue", None if layered else number + 1)
         name = header.get(f"Segment{number}_Name", "")
-        shapes.append(Shape(name, "segment", partial(fill, layer, value)))
-    return Drawing(shapes, placement.size(whole), doubt or placement.doubt)
+        shapes.append(MaskShape(name, "segment", partial(fill, layer, value)))
+    return MaskDrawing(shapes, placement.size(whole), doubt or placement.doubt)
 
 
 def _uncropped(
