@@ -24,7 +24,17 @@ from napari_skinseg.formats.masks.files import read_mask
 from napari_skinseg.formats.masks.geojson import write_geojson
 from napari_skinseg.formats.masks.imagej import write_rois
 from napari_skinseg.imaging.classes import NAMES
-from tests.formats.test_outlines import BOX, CORNERS, ON, SIZE, coco, cvat, feature, labelme
+from tests.formats.test_outlines import (
+    BOX,
+    CORNERS,
+    ON,
+    SIZE,
+    coco,
+    cvat,
+    feature,
+    labelme,
+    rectangle_roi,
+)
 from tests.making import picture
 
 ROWS, COLUMNS = np.indices(SIZE) + 0.5
@@ -313,14 +323,22 @@ def test_a_mask_of_a_photograph_that_exif_turns(tmp_path, orientation, ending):
     )
     picture(tmp_path / "stored.png", ON)
     picture(tmp_path / "shown.png", shown)
-    (tmp_path / "stored.geojson").write_text(json.dumps(feature(CORNERS)))
-    for name in ("stored.png", "stored.geojson", "shown.png"):
+    rectangle_roi(tmp_path / "stored.roi")
+    picture(tmp_path / "tagged.png", ON, exif=exif)
+    write_geojson(tmp_path / "ours.geojson", 2 + shown, NAMES)
+    fits_both_ways = orientation <= 4
+    for name, is_doubted in (
+        ("shown.png", fits_both_ways),
+        ("stored.png", fits_both_ways),
+        ("stored.roi", True),
+        ("tagged.png", False),
+        ("ours.geojson", False),
+    ):
         mask = read(tmp_path / name, size=shown.shape, image=image)
-        assert np.array_equal(mask.labels, 2 + shown)
-        if name == "shown.png":
-            assert not mask.doubt
-        else:
-            assert "EXIF" in mask.remarks[0] and (mask.doubt or orientation > 4)
+        assert ("EXIF" in str(mask.doubt)) == is_doubted
+        assert np.array_equal(
+            mask.labels, 2 + (ON if name == "stored.png" and is_doubted else shown)
+        )
 
 
 def write_vast(path):

@@ -190,7 +190,7 @@ del CUBES["bands"]
 
 
 @pytest.mark.parametrize("name", MASKS)
-def test_masks(tmp_path, name):
+def test_a_mask(tmp_path, name):
     def check(path):
         mask = read_mask(path, size=SIZE)
         assert (mask.labels.shape, mask.labels.dtype) == (SIZE, np.uint8)
@@ -200,7 +200,7 @@ def test_masks(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", CUBES)
-def test_cubes(tmp_path, name):
+def test_a_cube(tmp_path, name):
     def check(path):
         cube = skinseg.open_cube(path)
         try:

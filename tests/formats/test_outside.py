@@ -29,7 +29,6 @@ def expected(name):
     ("name", "status"),
     [
         ("exif-mask-as-stored", "approved"),
-        ("exif-same-size-turn", "draft"),
         ("geojson-nested", "approved"),
         ("image-listed-twice", "draft"),
         ("imagej-curved-composite", "approved"),
@@ -47,6 +46,13 @@ def test_outlines(tmp_path, name, status):
     assert np.array_equal(labels_of(study, case.id), 2 + (expected(name) > 0))
     assert study.status(case.id) == status
     assert ("EXIF" in output) == name.startswith("exif")
+
+
+def test_a_mask_that_fits_a_turned_photograph_both_ways_is_a_draft(tmp_path):
+    name = "exif-same-size-turn"
+    assert "EXIF" in add(tmp_path / "study", name, "--masks", OUTSIDE / name / "masks")
+    study = skinseg.Study(tmp_path / "study")
+    assert study.status(study.cases[0].id) == "draft"
 
 
 def test_lossless_dicom(tmp_path):

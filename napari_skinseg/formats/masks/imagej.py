@@ -41,7 +41,7 @@ def holds_rois(path: Path) -> bool:
 
 def read_roi(file: MaskFile, size: Size | None) -> MaskDrawing:
     _check_length(file, file.path.stat().st_size)
-    return MaskDrawing([_shape(file, file.path.read_bytes())])
+    return MaskDrawing([_shape(file, file.path.read_bytes())], follows_exif=False)
 
 
 def read_roi_set(file: MaskFile, size: Size | None) -> MaskDrawing:
@@ -54,7 +54,7 @@ def read_roi_set(file: MaskFile, size: Size | None) -> MaskDrawing:
                 shapes.append(_shape(file, stream.read(member.file_size)))
         if ours := _OUR_COMMENT.fullmatch(archive.comment):
             return MaskDrawing(shapes, (int(ours[1]), int(ours[2])), is_ours=True)
-        return MaskDrawing(shapes)
+        return MaskDrawing(shapes, follows_exif=False)
 
 
 def write_rois(path: Path, labels: np.ndarray, classes: Mapping[int, str]) -> list[Path]:

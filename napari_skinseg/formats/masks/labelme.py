@@ -34,7 +34,8 @@ def drawing_in(content: Mapping[str, Any]) -> MaskDrawing:
         kind = as_name(shape.get("shape_type") or "polygon")
         fill = partial(_fill, kind, shape) if kind in _AREAS and shape["points"] else None
         shapes.append(MaskShape(as_name(shape.get("label")), kind, fill))
-    return MaskDrawing(shapes, declared_size(content.get("imageHeight"), content.get("imageWidth")))
+    size = declared_size(content.get("imageHeight"), content.get("imageWidth"))
+    return MaskDrawing(shapes, size, follows_exif=True)
 
 
 def _fill(kind: str, shape: Mapping[str, Any], size: Size) -> Coverage:

@@ -42,9 +42,9 @@ def read_picture(file: MaskFile, size: Size | None) -> Stored:
         lossy = image.format in ("JPEG", "MPO", "HEIF")
         pixels = _flatten(path, ImageOps.exif_transpose(image), lossy)
         check_fit(file, pixels.shape, size)  # A PNG's EXIF tag may come after its pixels.
-        if image.mode == "P" and (image.getpalette() or [])[765:] == _VOC_VOID:
-            return Stored(pixels, {255: "void"})
-        return Stored(pixels)
+        has_void = image.mode == "P" and (image.getpalette() or [])[765:] == _VOC_VOID
+        is_turned = photographs.orientation_of(image) > 1
+        return Stored(pixels, {255: "void"} if has_void else {}, follows_exif=is_turned or None)
 
 
 def read_tiff(file: MaskFile, size: Size | None) -> Stored | MaskDrawing:

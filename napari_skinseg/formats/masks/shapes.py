@@ -59,6 +59,7 @@ class MaskDrawing:
     size: Size | None = None
     doubt: str | None = None
     is_ours: bool = False
+    follows_exif: bool | None = None
 
     @classmethod
     def joined(cls, shapes: Sequence[MaskShape], sizes: Sequence[Size | None]) -> MaskDrawing:
@@ -99,6 +100,7 @@ def draw(file: MaskFile, drawing: MaskDrawing, picture: Size | None) -> Stored:
         drawn=True,
         remarks=(remark,) if unfilled else (),
         doubt=drawing.doubt or _doubt(drawing, values, pixels),
+        follows_exif=drawing.is_ours or drawing.follows_exif,
     )
 
 

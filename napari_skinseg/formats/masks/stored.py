@@ -41,7 +41,8 @@ class Stored:
     """One number per pixel, the names that the file gives those, and the product's own notes.
 
     If `drawn`, the numbers only count the classes of the file's shapes, and 0 is outside them all.
-    A `doubt` begins with "may", and says why it may not be what was drawn.
+    A `doubt` begins with "may", and says why it may not be what was drawn. `follows_exif`
+    says whether the tool that made it shows photographs turned by their EXIF tag, if that is known.
     """
 
     pixels: np.ndarray
@@ -50,6 +51,7 @@ class Stored:
     drawn: bool = False
     remarks: tuple[str, ...] = ()
     doubt: str | None = None
+    follows_exif: bool | None = None
 
 
 def check_fit(file: MaskFile, declared: Size, picture: Size | None) -> None:

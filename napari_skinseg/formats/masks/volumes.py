@@ -172,7 +172,7 @@ def _read_segments(
 
     shapes = []
     for number in {int(match[1]) for key in header if (match := re.match(r"Segment(\d+)_", key))}:
-        # Before Slicer 4.11, each segment had a layer to itself, and no value.
+        # In older files, each segment has a layer to itself, and no value.
         layer = int(header.get(f"Segment{number}_Layer", number if layered else 0))
         value = header.get(f"Segment{number}_LabelValue", None if layered else number + 1)
         name = header.get(f"Segment{number}_Name", "")
