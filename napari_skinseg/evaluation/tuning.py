@@ -69,9 +69,9 @@ class Tuned:
 
     @property
     def message(self) -> str:
-        flags = " ".join(f"--set {name}={value}" for name, value in self.settings.items())
+        settings = ", ".join(f"{name}={value}" for name, value in self.settings.items())
         return (
-            f"Best of {self.trials} trials: --method {self.method} {flags}\nDice {self.dice:.3f} on"
+            f"Best of {self.trials} trials: {self.method} with {settings}.\nDice {self.dice:.3f} on"
             f" the patients that chose it, against {self.default_dice:.3f} for the defaults. Tune"
             f" again to search further. {self.notice}"
         ).rstrip()

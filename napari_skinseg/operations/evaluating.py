@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from napari_skinseg.errors import Remedy
 from napari_skinseg.evaluation.specs import (
     REASONS,
     ClusterSpec,
@@ -40,7 +41,15 @@ def tune(study: Study, spec: TuningSpec, on_progress: ProgressCallback) -> Outco
     from napari_skinseg.evaluation.tuning import tune
 
     tuned, notice = run_fits(tune, study, spec, on_progress)
-    return Outcome(tuned.message + notice, summary=asdict(tuned), change=Change.STUDY)
+    train = Remedy(
+        "Train on these settings",
+        "options",
+        value=spec.options | tuned.settings,
+        operation="train",
+        alongside={"method": tuned.method},
+        flag="set",
+    )
+    return Outcome(tuned.message + notice, (train,), summary=asdict(tuned), change=Change.STUDY)
 
 
 @operation(

@@ -39,13 +39,11 @@ class BandChoice(LastResult):
 
     def message(self) -> str:
         wide = f", each {self.width:g}{self.unit} wide" if self.width else ""
-        flags = f" --band-width {self.width:g}" if self.width else ""
         mark = " (synthetic data)" if self.synthetic else ""
         return (
             f"Chosen bands, the most useful first: {listed(self.ranked)}{self.unit}{wide}. They"
             f" come from {pluralise(self.cases, 'case')} of {pluralise(self.patients, 'patient')}"
-            f"{mark}.\nTo train on them alone, add --bands"
-            f" {listed(self.wavelengths, ',')}{flags}"
+            f"{mark}."
         )
 
     def summary(self) -> dict[str, Any]:
@@ -102,8 +100,8 @@ def tuned_settings(
     ]
 
 
-def listed(wavelengths: list[float], separator: str = ", ") -> str:
-    return separator.join(f"{each:g}" for each in wavelengths)
+def listed(wavelengths: list[float]) -> str:
+    return ", ".join(f"{each:g}" for each in wavelengths)
 
 
 def _recorded(study: Study) -> dict[str, list[str]]:

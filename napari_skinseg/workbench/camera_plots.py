@@ -24,7 +24,7 @@ def chosen_bands(study: Study) -> StudyPlot:
         marked=[(centre - half, centre + half) for centre in choice.wavelengths],
         caption=f"Yellow marks the chosen bands. {spectra.chart.caption}",
     )
-    words = choice.message().partition("\n")[0]
+    words = choice.message()
     # Of the preparation, only the dropped bands bear on the choice.
     if choice.preparation and choice.preparation.dropped != study.manifest.preparation.dropped:
         return _outdated(chart, words, "Choose bands…")
