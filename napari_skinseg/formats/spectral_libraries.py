@@ -20,7 +20,7 @@ from napari_skinseg.formats.text import read_text
 
 MOST_SPECTRA = 500
 
-_PLOT_START = b"ENVI ASCII Plot File"
+_PLOT_START = re.compile(rb"\W*ENVI\W+ASCII\W+Plot")
 # A title may end in the style and colour of its line.
 _PLOT_TITLE = re.compile(r"Column +\d+ *: *(.*?)(?:~~\d+)?(?:##[\d,]+)?")
 _PLOT_AXIS = re.compile(r"wave(length|number)|x axis", re.IGNORECASE)
@@ -79,12 +79,13 @@ def _in_nanometres(path: Path, stored: StoredSpectrum) -> ReferenceSpectrum:
 
 def _is_envi_plot(path: Path) -> bool:
     with path.open("rb") as stream:
-        return _PLOT_START in stream.read(64).replace(b"\0", b"")
+        return bool(_PLOT_START.match(stream.read(64).replace(b"\0", b"")))
 
 
 def _envi_plot(path: Path) -> list[StoredSpectrum]:
     """A `Column` line titles each column of the numbers that follow. The first is the x axis."""
-    lines = [line.strip() for line in read_text(path, 32 << 20).splitlines()[1:] if line.strip()]
+    text = read_text(path, 32 << 20).strip()
+    lines = [" ".join(line.split()) for line in text.splitlines()[1:] if line.strip()]
     titles = [match[1].strip() for line in lines if (match := _PLOT_TITLE.fullmatch(line))]
     rows = [line.split() for line in lines[len(titles) :]]
     if len(titles) < 2 or {len(row) for row in rows} != {len(titles)}:

@@ -183,7 +183,7 @@ def test_an_envi_plot_file(tmp_path, encoding):
         "Column 2: arm.txt:C2~~2##255,0,0\nColumn 3: Mean: mole 2\n"
         "  0.45  0.1  0.4\n  0.50  NaN  0.5\n  0.55  0.3  0.6\n"
     )
-    path.write_text(text, encoding)
+    path.write_text(text.replace(" ", "\xa0"), encoding)
     assert [(each.name, each.wavelengths, each.values) for each in read_library(path)] == [
         ("arm.txt:C2", (450, 550), (0.1, 0.3)),
         ("Mean: mole 2", (450, 500, 550), (0.4, 0.5, 0.6)),
