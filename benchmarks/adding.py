@@ -31,18 +31,17 @@ def many_photographs(folder: Path) -> None:
 
 
 def preview(folder: Path) -> None:
-    from qtpy.QtWidgets import QDialog
-
     from benchmarks.real_window import new_window, until
-    from napari_skinseg.widgets.intake_dialog import Intake, start_intake
+    from napari_skinseg.widgets.intake_dialog import start_intake
+    from napari_skinseg.widgets.plan_table import PlanTable
 
     many_photographs(folder)
     viewer, panel = new_window()
     began = time.perf_counter()
-    start_intake(
-        panel, Intake(folder / "study", [folder / "images"], folder / "masks", folder / "cases.csv")
-    )
-    stall = until(lambda: any(each.isVisible() for each in panel.findChildren(QDialog)))
+    sources = {"masks": folder / "masks", "table": folder / "cases.csv"}
+    start_intake(panel, folder / "study", images=[folder / "images"], **sources)
+    table = panel.findChild(PlanTable)
+    stall = until(lambda: table.model().rowCount() == PHOTOGRAPHS)
     print(
         f"Preview of {PHOTOGRAPHS:,} photographs, masks and rows:"
         f" {time.perf_counter() - began:.1f} s; longest stall {1000 * stall:.0f} ms"

@@ -18,6 +18,8 @@ from .imaging.preparation import Preparation as Preparation
 from .imaging.preparation import prepare_spectra as prepare_spectra
 from .imaging.preparation import select_bands as select_bands
 from .imaging.progress import Progress as Progress
+from .intake.adding import add as add
+from .intake.spec import AddSpec as AddSpec
 from .methods.contract import Effort as Effort
 from .methods.contract import Output as Output
 from .methods.contract import Segmenter as Segmenter
@@ -32,7 +34,6 @@ from .study.agreement import make_consensus as make_consensus
 from .study.annotators import rename_annotator as rename_annotator
 from .study.conflicts import find_conflicts as find_conflicts
 from .study.folder import Study as Study
-from .study.intake import add as add
 from .study.label_classes import remove_class as remove_class
 from .study.label_classes import rename_class as rename_class
 from .study.lesions import edit_lesion as edit_lesion

@@ -18,7 +18,6 @@ from qtpy.QtWidgets import QApplication, QDialog
 
 import napari_skinseg as skinseg
 from napari_skinseg.editing.borders import borders_of
-from napari_skinseg.study.plans import Intake
 from napari_skinseg.study.sample import DEFAULT_SHAPE, sample_cases
 from napari_skinseg.widgets.canvas import canvas_of
 from napari_skinseg.widgets.intake_dialog import start_intake
@@ -121,7 +120,7 @@ frame(1500, "review")
 
 skinseg.export(study, truth := study.folder.parent / "truth")
 masks, table = truth / "masks", truth / "cases.csv"
-start_intake(panel, Intake(truth.parent / "new", [study.folder / "cubes"], masks, table=table))
+start_intake(panel, truth.parent / "new", images=[study.folder / "cubes"], masks=masks, table=table)
 wait(2)
 dialog = next(each for each in panel.findChildren(QDialog) if each.isVisible())
 dialog.grab().save(str(IMAGES / "add.png"))

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from napari_skinseg.errors import SkinsegError, describe, reading
+from napari_skinseg.errors import SkinsegError, problem_of, reading
 from napari_skinseg.formats import by_products
 from napari_skinseg.formats.cubes import channel_files, envi, readers
 from napari_skinseg.formats.cubes.band_folders import band_files
@@ -36,7 +36,7 @@ class Found:
     cubes: list[Path] = field(default_factory=list)
     masks: list[MaskFile] = field(default_factory=list)
     references: list[Path] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
+    problems: list[SkinsegError] = field(default_factory=list)
     passed_over: dict[str, list[Path]] = field(default_factory=dict)
 
     def pass_over(self, reason: str, *paths: Path) -> None:
@@ -147,7 +147,7 @@ class _Walk:
                         for each in reversed(rest)
                     ]
             except (SkinsegError, OSError) as error:
-                self.found.problems.append(describe(error))
+                self.found.problems.append(SkinsegError(problem_of(error).cause))
 
     def _is_new(self, path: Path) -> bool:
         real = os.path.realpath(path)

@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from charset_normalizer import from_bytes
 from napari_skinseg.errors import SkinsegError, reading
 
 MAX_TEXT_BYTES = 200 << 20
-_PARTICULARS = re.compile(r"\S*[\d/\\_]\S*\s*")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -50,23 +48,6 @@ def abbreviate_list(names: Iterable[object], most: int = 5) -> str:
     listed = list(map(str, names))
     rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + rest
-
-
-def grouped(messages: Iterable[object]) -> list[str]:
-    """Merge more than five messages into one if they differ only in files and numbers."""
-    kinds = defaultdict(list)
-    for message in map(str, messages):
-        kinds[_PARTICULARS.sub("", message)].append(message)
-    lines = []
-    for first, *others in kinds.values():
-        if len(others) < 5:
-            lines += [first, *others]
-        else:
-            files = (re.findall(r"[^\s/\\]+\.\w+(?=[\s,:])", each)[:1] for each in others)
-            names = abbreviate_list(name for found in files for name in found)
-            listed = f": {names}" if names else ""
-            lines.append(f"{first} Likewise {len(others):,} more{listed}.")
-    return lines
 
 
 def pluralise(number: int, thing: str) -> str:

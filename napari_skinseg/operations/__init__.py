@@ -1,12 +1,20 @@
 """The table of what can be done to a study. Its modules import what they need only when run."""
 
 from napari_skinseg.formats.spec import Spec
-from napari_skinseg.operations import bands, evaluating, modelling, sharing, spectral, tidying
+from napari_skinseg.operations import (
+    adding,
+    bands,
+    evaluating,
+    modelling,
+    sharing,
+    spectral,
+    tidying,
+)
 from napari_skinseg.operations.operation import Operation
 
 OPERATIONS: dict[str, Operation] = {
     each.name: each
-    for module in (tidying, spectral, bands, modelling, evaluating, sharing)
+    for module in (adding, tidying, spectral, bands, modelling, evaluating, sharing)
     for each in vars(module).values()
     if isinstance(each, Operation)
 }

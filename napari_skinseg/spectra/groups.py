@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import SkinsegError, summarise_problems
 from napari_skinseg.formats.figures import SYNTHETIC, Chart, Curve
-from napari_skinseg.formats.text import abbreviate_list, grouped, natural_order, pluralise
+from napari_skinseg.formats.text import abbreviate_list, natural_order, pluralise
 from napari_skinseg.imaging.bands import SharedBands, shared_bands
 from napari_skinseg.imaging.classes import class_colour
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
@@ -202,11 +202,11 @@ def _observe_all(
         except LeftOutError as reason:
             lacking[str(reason)].append(case.name)
         except SkinsegError as problem:
-            problems.append(str(problem))
+            problems.append(problem.problem)
     left_out = [
         f"Left out, with {reason}: {abbreviate_list(names)}." for reason, names in lacking.items()
     ]
-    left_out += [f"Left out: {problem}" for problem in grouped(problems)]
+    left_out += [f"Left out: {problem}" for problem in summarise_problems(problems)]
     if not seen:
         raise SkinsegError(curves.sentences("No case has such spectra.", *left_out))
     return seen, left_out

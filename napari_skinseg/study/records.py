@@ -245,6 +245,17 @@ def fixed_classes() -> list[LabelClass]:
     return [LabelClass(value=value, name=name) for value, name in NAMES.items()]
 
 
+class AddedFolder(BaseModel):
+    """A folder of images that was added, with the `options` that paired its masks and table.
+
+    `left_out` lists the images that it held then and that did not become cases.
+    """
+
+    path: str
+    left_out: list[str] = []
+    options: dict[str, Any] = {}
+
+
 class Manifest(BaseModel):
     """`lead_annotator`, `default_annotator` and `held_out` hold ids.
 
@@ -271,6 +282,7 @@ class Manifest(BaseModel):
     current_model: int | None = None
     inputs: list[str] = []
     as_packed: dict[str, str] | None = None
+    added_folders: list[AddedFolder] = []
     cases: list[Case] = []
     removed: list[Case] = []
 

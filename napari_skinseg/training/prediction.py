@@ -114,7 +114,7 @@ def predict(
     _write_rows(out / _IMAGE_TABLE, {name: each.image_rows for name, each in done.items()})
     _write_rows(out / _LESION_TABLE, {name: each.lesion_rows for name, each in done.items()})
     problems = [each.problem for each in results.values() if each.problem]
-    return Predicted([targets[name] for name in done], [*found.problems, *problems])
+    return Predicted([targets[name] for name in done], [*map(str, found.problems), *problems])
 
 
 def locate_model(source: StudyLike) -> tuple[Path, Study | None]:

@@ -1,254 +1,268 @@
-"""Adding files: what was found and paired is shown before anything changes."""
+"""Adding files: what was found is shown as a table to correct, before anything changes."""
 
-from collections.abc import Callable
-from dataclasses import astuple, replace
-from functools import partial
+from collections.abc import Callable, Collection
+from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import (
-    QCheckBox,
-    QComboBox,
-    QDialog,
-    QHBoxLayout,
-    QLabel,
-    QPlainTextEdit,
-    QWidget,
-)
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QCheckBox, QDialog, QLabel, QPushButton, QScrollArea, QWidget
 
-from napari_skinseg.errors import SkinsegError, describe
-from napari_skinseg.formats.text import grouped, pluralise
+from napari_skinseg.errors import Problem, Remedy, joined, problem_of, summarise_problems
 from napari_skinseg.imaging.progress import Progress, ProgressCallback
+from napari_skinseg.intake.checking import check
+from napari_skinseg.intake.committing import commit
+from napari_skinseg.intake.corrections import Corrections
+from napari_skinseg.intake.plan import Plan
+from napari_skinseg.intake.previews import mask_previews
+from napari_skinseg.intake.scanning import scan
+from napari_skinseg.intake.spec import AddSpec
+from napari_skinseg.intake.table import Row
+from napari_skinseg.operations import OPERATIONS
 from napari_skinseg.study.folder import Study, is_study
-from napari_skinseg.study.intake import commit, plan_intake
-from napari_skinseg.study.mask_previews import mask_previews
-from napari_skinseg.study.plans import Intake, Plan
-from napari_skinseg.widgets import intake_questions as questions
-from napari_skinseg.widgets.controls import Action, View, as_pixmap, column, plain_tip, row, text
-from napari_skinseg.widgets.file_dialogs import choose_folder, choose_table, name_new
-from napari_skinseg.widgets.plan_table import TextRows, WrappingTable
+from napari_skinseg.widgets.controls import PRIMARY, View, as_pixmap, column, plain_tip, row, text
+from napari_skinseg.widgets.file_dialogs import name_new
+from napari_skinseg.widgets.intake_questions import ask_options
+from napari_skinseg.widgets.plan_table import PlanTable
+from napari_skinseg.workbench import requests
+from napari_skinseg.workbench.background import Tasks
 
-Previews = list[tuple[str, np.ndarray]]
-
-_POLARITIES = {None: "Add them as drafts", "invert": "Invert them", "keep": "They are right"}
-_DIALOG_HEIGHT = 800
-# A message ends with its way out on the command line. Here, a control stands for each option.
-_WAYS_OUT = {
-    "--pair-by": "Press Naming rule… to change how masks are paired.",
-    "--mask-values": "Press Say what the mask values mean… to explain them.",
-    "--doubtful-masks": "Say what to do in the list above.",
-    "--table": "Press Case table… to use one.",
-    "--columns": "Press Columns… to choose it.",
-    "--diagnosis-values": "Press Columns… to name them.",
-    "--date-order": "Press Columns… to say which.",
-    "--variable": "Press About the cubes… to say which.",
-    "--band-axis": "Press About the cubes… to say which.",
+_SIZE = (1180, 720)
+_OPTIONS = {
+    "Another folder of images…": ["images"],
+    "Naming rule…": ["pair_by"],
+    "Columns of the case table…": ["columns"],
+    "About the cubes…": ["wavelengths", "variable", "band_axis", "reflectance_scale"],
 }
 
 
-def start_intake(view: View, intake: Intake, before: Intake | None = None) -> None:
-    """Plan an intake and show the plan. If it is refused, show `before`'s, with the reason."""
+def start_intake(
+    view: View, folder: Path, only: Collection[Path] | None = None, **options: Any
+) -> None:
+    """Open the dialog for the study in `folder`. `options` are those of `AddSpec`."""
     session = view.bench.session
-    if session is not None and session.study.folder == intake.folder:
+    if session is not None and session.study.folder == folder:
         session.save_now()
         if session.reader:
-            annotator = session.study.annotator_name(session.reader.annotator)
-            intake = replace(intake, annotator=annotator)
+            options["annotator"] = session.study.annotator_name(session.reader.annotator)
+    dialog = QDialog(view, windowTitle="Add to the study")
+    content = IntakeView(view, dialog, Plan(folder, AddSpec(**options)), only)
+    column(dialog, content, margin=10)
+    room = dialog.screen().availableGeometry()
+    dialog.resize(min(_SIZE[0], room.width() - 40), min(_SIZE[1], room.height() - 70))
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.open()
 
-    def work(on_progress: ProgressCallback) -> tuple[Plan, Previews]:
-        try:
-            plan = plan_intake(intake, _by_percent(on_progress), preview=True)
-        except SkinsegError as refusal:
-            if before is None:
-                raise
-            plan = plan_intake(before, _by_percent(on_progress), preview=True)
-            plan.problems.insert(0, refusal)
-        return plan, mask_previews(plan)
 
-    view.bench.long_task.run(work, lambda outcome: _show_plan(view, *outcome))
+class IntakeView(View):
+    """`_scanned` is the plan as it was guessed. The table shows it corrected and checked."""
+
+    def __init__(
+        self, view: View, dialog: QDialog, plan: Plan, only: Collection[Path] | None
+    ) -> None:
+        super().__init__(view.bench)
+        self._scanned = self._plan = plan
+        self._only = only
+        self._pictures: list[Any] = []
+        self._corrections = Corrections()
+        self._progress: Progress | None = None
+        self._tasks = Tasks(self.bench.background)
+        dialog.finished.connect(lambda: self._tasks.close())
+        self._lay_out(dialog)
+        QTimer(self, interval=100, timeout=self._show_progress).start()
+        self._scan(plan.folder, plan.spec)
+
+    def _lay_out(self, dialog: QDialog) -> None:
+        self.table = PlanTable()
+        self.table.rows.corrected.connect(self._correct)
+        self._every_column = QCheckBox("All columns")
+        self._every_column.toggled.connect(lambda shown: self.table.show_plan(self._plan, shown))
+        everyone = QCheckBox("Tick all", checked=True)
+        everyone.clicked.connect(self._tick_all)
+        options = self.button("Options", "Say how the files are named and read", lambda: None)
+        options.setMenu(
+            self.menu({title: partial(self._ask, names) for title, names in _OPTIONS.items()})
+        )
+        self._elsewhere = self.button("Keep it elsewhere…", "Choose the study's folder", self._move)
+        self._add = self.button("Add", "Add the ticked rows to the study", self._commit)
+        self._add.setStyleSheet(PRIMARY)
+        self._add.setMinimumWidth(160)
+        self._status = text()
+        self._home = text()
+        self._previews = QScrollArea(widgetResizable=True)
+        self._previews.setFixedHeight(150)
+        self._remarks = QScrollArea(widgetResizable=True)
+        self._remarks.setFixedHeight(130)
+        masks = self.button("Masks…", "Choose a folder of masks", partial(self._ask, ["masks"]))
+        cases = self.button(
+            "Case table…", "Choose a table of patients and diagnoses", partial(self._ask, ["table"])
+        )
+        cancel = self.button("Cancel", "Add nothing", dialog.reject)
+        parts = (self.table, self._remarks, self._add, self._elsewhere)
+        self._idle_while_scanning = (*parts, everyone, masks, cases, options)
+        top = row(self._status, everyone, self._every_column, masks, cases, options, stretch=0)
+        bottom = row(self._home, self._elsewhere, cancel, self._add, stretch=0)
+        column(self, top, self.table, self._previews, self._remarks, bottom)
+        for button in self.findChildren(QPushButton):
+            button.setAutoDefault(False)  # Enter ends the editing of a cell.
+
+    def _run(
+        self, work: Callable[[ProgressCallback], Any], then: Callable[[Any], object], tried: Plan
+    ) -> None:
+        """Only the newest request counts. If it is refused, the table stays as it was."""
+
+        def refused(error: BaseException) -> None:
+            self._show(self._plan, self._pictures)
+            self._show_remarks(problem_of(error), tried)
+            self._status.setText("That did not work. The reason is under the table.")
+
+        self._progress = None
+        self._tasks.run("intake", partial(work, partial(setattr, self, "_progress")), then, refused)
+
+    def _scan(self, folder: Path, spec: AddSpec) -> None:
+        def scanned(plan: Plan) -> None:
+            self._scanned = plan
+            self._preview()
+
+        for part in self._idle_while_scanning:
+            part.setEnabled(False)
+        self._status.setText("Looking at the files…")
+        self._run(
+            partial(scan, folder, spec, preview=True, only=self._only), scanned, Plan(folder, spec)
+        )
+
+    def _preview(self, first: int | None = None) -> None:
+        corrected = self._corrections.applied_to(self._scanned)
+
+        def work(on_progress: ProgressCallback) -> tuple[Plan, list[Any]]:
+            plan = check(corrected, on_progress, preview=True)
+            return plan, mask_previews(plan, first)
+
+        self._run(work, lambda outcome: self._show(*outcome), corrected)
+
+    def _correct(self, at: int, cells: Row) -> None:
+        self._corrections.record(self._scanned.rows[at], cells)
+        self._preview(at)
+
+    def _tick_all(self, ticked: bool) -> None:
+        for each in self._scanned.rows:
+            self._corrections.record(each, {"add": "yes" if ticked else "no"})
+        self._preview()
+
+    def _ask(self, names: list[str], plan: Plan | None = None) -> None:
+        ask_options(self, plan or self._plan, names, partial(self._state, plan or self._plan))
+
+    def _state(self, plan: Plan, options: dict[str, Any]) -> None:
+        self._scan(plan.folder, AddSpec(**plan.spec.stated() | options))
+
+    def _move(self) -> None:
+        if folder := name_new(self, "Name the new study's folder", self._plan.folder.name):
+            self._scan(folder, self._plan.spec)
+
+    def _follow(self, remedy: Remedy, plan: Plan) -> None:
+        if remedy.operation:
+            requests.run(
+                self.bench, OPERATIONS[remedy.operation].spec(**remedy.options), self._preview
+            )
+        elif remedy.value is None:
+            self._ask([remedy.option], plan)
+        else:
+            self._state(plan, remedy.options)
+
+    def _show_progress(self) -> None:
+        if (progress := self._progress) and self._tasks.is_running("intake"):
+            self._status.setText(f"{progress.stage}: {progress.fraction:.0%}")
+
+    def _show(self, plan: Plan, previews: list[Any]) -> None:
+        self._plan = plan
+        self._pictures = previews
+        for part in self._idle_while_scanning:
+            part.setEnabled(True)
+        self._add.setEnabled(bool(plan.rows))
+        self._status.setText(f"Found {plan.tally()} Double-click a cell to correct it.")
+        is_new = not is_study(plan.folder)
+        self._home.setText(f"The new study will be kept in {plan.folder}" if is_new else "")
+        self._elsewhere.setVisible(is_new)
+        strip = row(*(_preview(name, picture) for name, picture in previews))
+        strip.addStretch()
+        _fill(self._previews, strip)
+        self._previews.setVisible(bool(previews))
+        self._show_remarks()
+        self.table.show_plan(plan, self._every_column.isChecked())
+
+    def _show_remarks(self, refusal: Problem | None = None, tried: Plan | None = None) -> None:
+        plan = self._plan
+        lines = [self._remark(refusal, tried, "")] if refusal and tried else []
+        left_out = summarise_problems(each.problem for each in plan.problems)
+        lines += [self._remark(each, plan, "Left out: ") for each in left_out]
+        lines += [self._remark(each, plan) for each in summarise_problems(plan.remarks)]
+        _fill(self._remarks, *lines)
+        self._remarks.setVisible(bool(lines))
+
+    def _remark(self, problem: Problem, plan: Plan, warning: str | None = None) -> Any:
+        """The remark, with a button for each of its remedies."""
+        words = text(f"{warning or ''}{problem.cause}")
+        words.setStyleSheet("" if warning is None else "color: #e8730c;")
+        buttons = [
+            self.button(each.action.rstrip(","), problem.cause, partial(self._follow, each, plan))
+            for each in problem.remedies
+            if each.operation in OPERATIONS or each.option in AddSpec.model_fields
+        ]
+        for button in buttons:
+            button.setAutoDefault(False)
+        return row(words, *buttons, stretch=0)
+
+    def _commit(self) -> None:
+        bench = self.bench
+        dialog = self.window()
+        self.table.setFocus()  # This takes in a cell that is still being typed.
+        if bench.session is not None:
+            bench.session.save_now()
+        corrected = self._corrections.applied_to(self._scanned)
+        is_new = not is_study(corrected.folder)
+
+        def work(on_progress: ProgressCallback) -> tuple[Plan, Study]:
+            plan = check(corrected, _by_percent(on_progress))
+            return plan, commit(plan, _by_percent(on_progress))
+
+        def done(outcome: tuple[Plan, Study]) -> None:
+            plan, study = outcome
+            dialog.reject()
+            first = next((each.image.case.id for each in plan.entries if each.image), None)
+            bench.open_study(study, first, is_new)
+            warnings = [Problem("Left out:")] if plan.problems else []
+            warnings += [each.problem for each in plan.problems]
+            # What the preview had not read must be told too.
+            seen = set(self._plan.remarks)
+            warnings += [each for each in plan.remarks if each.code and each not in seen]
+            bench.say(joined([Problem(f"Added {plan.tally()}"), *warnings]).cause, bool(warnings))
+
+        def failed(error: BaseException) -> None:
+            self._show_remarks(problem_of(error), corrected)
+            dialog.open()
+
+        bench.long_task.run(work, done, failed)
+        dialog.hide()
 
 
 def _by_percent(on_progress: ProgressCallback) -> ProgressCallback:
     """A report for each of 10,000 files would keep the window busy drawing them."""
-    last = None
-
-    def report(progress: Progress) -> None:
-        nonlocal last
-        if (now := (progress.stage, int(100 * progress.fraction))) != last:
-            last = now
-            on_progress(progress)
-
-    return report
+    report = lru_cache(1)(lambda stage, percent: on_progress(Progress(stage, percent / 100)))
+    return lambda progress: report(progress.stage, int(100 * progress.fraction))
 
 
-def _show_plan(view: View, plan: Plan, previews: Previews) -> None:
-    before = plan.intake
-    # Unticked cases stay in the table, so they are told to the plan only when it is committed.
-    unticked = {at for at, entry in enumerate(plan.entries) if entry.path in before.unticked}
-    rows = TextRows(plan.COLUMNS, plan.rows(), unticked)
-
-    def current(**changes: Any) -> Intake:
-        return replace(before, unticked={plan.entries[at].path for at in unticked}, **changes)
-
-    def again(intake: Intake) -> None:
-        start_intake(view, intake, current())
-
-    everyone = QCheckBox("Tick all", checked=not unticked)
-    everyone.clicked.connect(lambda ticked: rows.tick(range(len(plan.entries)), ticked))
-    parts: list[Any] = [
-        row(text(f"Found {plan.tally()}"), everyone, stretch=0),
-        WrappingTable(rows),
-    ]
-    polarity = _polarity_choice(plan)
-    parts += _below_the_table(plan, previews, polarity)
-
-    def add() -> None:
-        plan.intake = current()
-        _confirm(view, plan)
-
-    actions: dict[str, Action] = {"Add": add} if plan.entries else {}
-    dialog = view.ask("Add to the study", parts, actions | _questions(view, plan, current, again))
-    _fit(dialog, len(plan.entries))
-    if polarity is not None:
-        polarity.activated.connect(dialog.reject)
-        polarity.activated.connect(
-            view.guarded(lambda: again(current(doubtful_masks=polarity.currentData())))
-        )
+def _fill(area: QScrollArea, *parts: Any) -> None:
+    holder = QWidget()
+    column(holder, *parts, margin=2).addStretch()
+    if earlier := area.takeWidget():
+        earlier.deleteLater()
+    area.setWidget(holder)
 
 
-def _below_the_table(plan: Plan, previews: Previews, polarity: QComboBox | None) -> list[Any]:
-    parts: list[Any] = [_pictures(previews)] if previews else []
-    if polarity is not None:
-        parts.append(row(text("Some masks are doubtful:", wrap=False), polarity, stretch=1))
-    if remarks := [
-        *(f"Left out: {each}" for each in grouped(map(describe, plan.problems))),
-        *plan.notes,
-    ]:
-        parts.append(_remarks(remarks))
-    if not is_study(folder := plan.intake.folder):
-        parts.append(text(f"The new study, with your outlines, will be kept in {folder}"))
-    return parts
-
-
-def _questions(
-    view: View, plan: Plan, current: Callable[..., Intake], again: questions.Again
-) -> dict[str, Action]:
-    def asking(ask: Callable[..., None], about: object = plan) -> Action:
-        return lambda: ask(view, about, current(), again)
-
-    def choosing(name: str, choose: Callable[[], object]) -> Action:
-        return lambda: again(current(**{name: choose() or getattr(plan.intake, name)}))
-
-    actions = {}
-    if plan.unclear_values:
-        actions["Say what the mask values mean…"] = asking(questions.ask_mask_values)
-    scales = {entry.case.recording.scale for entry in plan.entries}
-    if plan.problems or scales != {"photograph"}:
-        actions["About the cubes…"] = asking(questions.ask_about_cubes)
-    actions["Masks…"] = choosing(
-        "masks", partial(choose_folder, view, "Choose the folder of masks")
-    )
-    if plan.has_masks:
-        actions["Naming rule…"] = asking(questions.ask_naming_rule)
-    actions["Case table…"] = choosing("table", partial(choose_table, view))
-    if plan.table:
-        actions["Columns…"] = asking(questions.ask_columns, plan.table)
-    if not is_study(folder := plan.intake.folder):
-        elsewhere = partial(name_new, view, "Name the new study's folder", folder.name)
-        actions["Keep it elsewhere…"] = choosing("folder", elsewhere)
-    return actions
-
-
-def _fit(dialog: QDialog, rows: int) -> None:
-    """As wide as its table needs, as tall as the screen allows, and in the middle of it."""
-    screen = dialog.screen().availableGeometry()
-    least = dialog.layout().minimumSize()
-    dialog.setMinimumWidth(least.width())
-    height = min(dialog.height() + 24 * max(0, rows - 5), screen.height() - 60, _DIALOG_HEIGHT)
-    dialog.resize(least.width(), height)
-    dialog.move(screen.center() - dialog.rect().center())
-
-
-def _polarity_choice(plan: Plan) -> QComboBox | None:
-    chosen = plan.intake.doubtful_masks
-    if not (chosen or any(mask.doubt for entry in plan.entries for mask in entry.masks)):
-        return None
-    box = QComboBox(objectName="polarity")
-    for polarity, title in _POLARITIES.items():
-        box.addItem(title, polarity)
-    box.setCurrentText(_POLARITIES[chosen])
-    return box
-
-
-def _pictures(previews: Previews) -> QHBoxLayout:
-    strip = row()
-    for name, picture in previews:
-        width = picture.shape[1]
-        shown = QLabel(objectName="mask preview")
-        holder = QWidget()
-        shown.setPixmap(as_pixmap(picture))
-        holder.setToolTip(plain_tip(f"{name}: what is tinted will be the lesion."))
-        caption = shown.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, width)
-        column(holder, shown, text(caption, wrap=False))
-        strip.addWidget(holder)
-    strip.addStretch()
-    return strip
-
-
-def _remarks(lines: list[str]) -> QPlainTextEdit:
-    box = QPlainTextEdit("\n".join(lines), readOnly=True)
-    box.setFixedHeight(min(150, 24 + 18 * sum(1 + len(line) // 110 for line in lines)))
-    return box
-
-
-def _confirm(view: View, plan: Plan) -> None:
-    """Show old and new before anything in the study is overwritten."""
-    ticked = [entry for entry in plan.entries if entry.path not in plan.intake.unticked]
-    changes = [astuple(change) for entry in ticked for change in entry.changes]
-    if not changes:
-        _commit(view, plan, replace=False)
-        return
-    about = text(
-        f"The study differs from what you are adding in {pluralise(len(changes), 'place')}. A mask"
-        " that is replaced stays in its case's history."
-    )
-    table = WrappingTable(TextRows(plan.CHANGE_COLUMNS, changes, None))
-    actions: dict[str, Action] = {
-        "Keep what is in the study": partial(_commit, view, plan, replace=False),
-        "Replace": partial(_commit, view, plan, replace=True),
-    }
-    _fit(view.ask("Replace?", [about, table], actions), len(changes))
-
-
-def _commit(view: View, plan: Plan, replace: bool) -> None:
-    bench = view.bench
-    if bench.session is not None:
-        bench.session.save_now()
-
-    is_new = not is_study(plan.intake.folder)
-
-    def done(study: Study) -> None:
-        bench.open_study(study, plan.entries[0].case.id if plan.entries else None, is_new)
-        warnings = _warnings(plan, study)
-        bench.say(" ".join([f"Added {plan.tally()}", *warnings]), bool(warnings))
-        # What a preview had not checked must be told too.
-        if unseen := [each for each in map(str, plan.problems) if each not in seen]:
-            view.ask("Left out", [_remarks(grouped(unseen))], {}, close="Close")
-
-    seen = set(map(str, plan.problems))
-    bench.long_task.run(lambda on_progress: commit(plan, replace, _by_percent(on_progress)), done)
-
-
-def _warnings(plan: Plan, study: Study) -> list[str]:
-    warnings = []
-    if problems := grouped(map(describe, plan.problems)):
-        warnings.append(f"Left out: {problems[0]}")
-    masks = [mask for entry in plan.entries for mask in entry.masks]
-    if doubtful := sum(bool(mask.doubt) for mask in masks):
-        warnings.append(f"Doubtful masks, which are drafts: {doubtful}.")
-    names = {mask.annotator for mask in masks}
-    lead = study.manifest.lead_annotator
-    if names and not any(not name or study.annotator_named(name) == lead for name in names):
-        warnings.append("These masks do not count until one of their annotators is the lead.")
-    return warnings
+def _preview(name: str, picture: Any) -> QWidget:
+    shown = QLabel(objectName="mask preview")
+    shown.setPixmap(as_pixmap(picture))
+    holder = QWidget(toolTip=plain_tip(f"{name}: what is tinted will be the lesion."))
+    caption = shown.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, picture.shape[1])
+    column(holder, shown, text(caption, wrap=False))
+    return holder

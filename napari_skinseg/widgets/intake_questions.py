@@ -1,118 +1,89 @@
-"""What the user can say about the files being added. Each answer gives a new `Intake`."""
+"""Asking for one of the options of adding."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
-from qtpy.QtWidgets import QComboBox, QLineEdit
+from qtpy.QtWidgets import QComboBox
 
 from napari_skinseg.errors import AmbiguousCubeError
-from napari_skinseg.formats.cubes.wavelengths import parse_wavelengths
-from napari_skinseg.formats.reading_options import Reading
-from napari_skinseg.formats.tables.case_tables import CaseTable, TableOptions
+from napari_skinseg.formats.tables.columns import FIELDS
 from napari_skinseg.formats.text import stated_pairs
 from napari_skinseg.imaging.classes import NAMES
-from napari_skinseg.study.plans import Intake, Plan
-from napari_skinseg.widgets.controls import Action, View, text, titled
-
-Again = Callable[[Intake], object]
+from napari_skinseg.intake.plan import Plan
+from napari_skinseg.intake.spec import AddSpec
+from napari_skinseg.intake.table import CHOICES, cell_of
+from napari_skinseg.widgets.controls import View, text, titled
+from napari_skinseg.widgets.file_dialogs import choose_file, choose_folder, choose_table
 
 _MOST_VALUES = 16
+_EXAMPLES = {
+    "pair_by": ("{name}_{annotator}", "{annotator}/{name}", "scan_{name}=outline_{name}"),
+    "date_order": ("day-first", "month-first"),
+    "reflectance_scale": ("100", "255", "4095", "10000", "65535"),
+    "band_axis": CHOICES["band_axis"],
+}
+
+Use = Callable[[dict[str, Any]], object]
 
 
-def ask_mask_values(view: View, plan: Plan, intake: Intake, again: Again) -> None:
-    classes = view.bench.session.study.classes if view.bench.session else NAMES
-    choices = ["unlabelled", *classes.values(), "ignore"]
-    boxes = {value: _choice(value, choices) for value in list(plan.unclear_values)[:_MOST_VALUES]}
-    stated = intake.mask_values or {}
-    earlier = stated_pairs(stated) if isinstance(stated, str) else stated
-    for value, box in boxes.items():
-        box.setCurrentText(str(earlier.get(value, "")))
-
-    def use() -> None:
-        meanings = {value: box.currentText() for value, box in boxes.items()}
-        again(replace(intake, mask_values={**earlier, **meanings}))
-
-    rows = titled({f"Value {value} is": box for value, box in boxes.items()})
-    _ask(view, "Mask values", rows, use, lambda: again(intake))
-
-
-def ask_naming_rule(view: View, plan: Plan, intake: Intake, again: Again) -> None:
-    rule = QComboBox(editable=True, objectName="rule")
-    examples = ["{name}_{annotator}", "{annotator}/{name}", "scan_{name}=outline_{name}"]
-    rule.addItems(list(dict.fromkeys([*plan.rules[:5], *examples, ""])))
-    about = text(
-        "Write how a mask is named, without its ending. {name} is its image's name, {annotator} is"
-        " whose mask it is, * is anything, and / follows a folder. If the image's name has more in"
-        " it, write IMAGE=MASK. Leave it empty to have the rule found for you."
-    )
-
-    def use() -> None:
-        again(replace(intake, pair_by=rule.currentText().strip() or None))
-
-    _ask(view, "Naming rule", [about, rule], use, lambda: again(intake))
-
-
-def ask_columns(view: View, table: CaseTable, intake: Intake, again: Again) -> None:
-    stated = intake.table_options
-    guessed = {}
-    boxes = {}
-    for field, titles in table.used.items():
-        guessed[field] = ", ".join(titles[:3]) + ("…" if len(titles) > 3 else "")
-        boxes[field] = _choice(field, dict.fromkeys([guessed[field], "", *table.header]))
-    order = _choice("date order", ["", "day-first", "month-first"])
-    order.setCurrentText(stated.date_order or "")
-    earlier = stated.diagnosis_values if isinstance(stated.diagnosis_values, dict) else {}
-    codes = {
-        code: QLineEdit(earlier.get(code, ""), objectName=f"code {code}")
-        for code in [*earlier, *table.codes][:_MOST_VALUES]
-    }
-
-    def use() -> None:
-        chosen = {field: box.currentText() for field, box in boxes.items()}
-        changed = {field: title for field, title in chosen.items() if title != guessed[field]}
-        names = {code: line.text().strip() for code, line in codes.items() if line.text().strip()}
-        options = TableOptions({**stated.columns, **changed}, names, order.currentText() or None)
-        again(replace(intake, table_options=options))
-
-    fields = {f"The {field} is in": box for field, box in boxes.items()}
-    fields |= {"Dates such as 01/02/2024 are": order}
-    fields |= {f"Diagnosis {code} means": line for code, line in codes.items()}
-    _ask(view, "Columns", titled(fields), use, lambda: again(intake))
-
-
-def ask_about_cubes(view: View, plan: Plan, intake: Intake, again: Again) -> None:
-    unclear = (each for each in plan.problems if isinstance(each, AmbiguousCubeError))
-    variable = _choice("variable", dict.fromkeys(name for each in unclear for name in each.choices))
-    variable.setEnabled(bool(variable.count()))
-    axis = _choice("band axis", ["", "first", "last"])
-    wavelengths = QLineEdit(placeholderText="450:850:120, or a list")
-    full_scale = _choice("full scale", ["", "100", "255", "4095", "10000", "65535"])
-    fields = {
-        "The cube is": variable,
-        "Its band axis is": axis,
-        "Wavelengths in nm": wavelengths,
-        "100 % reflectance is": full_scale,
-    }
-
-    def use() -> None:
-        typed = wavelengths.text().strip()
-        stated = Reading(
-            variable=variable.currentText() or None,
-            band_axis=axis.currentText() or None,
-            wavelengths=parse_wavelengths(typed) if typed else None,
-            reflectance_scale=full_scale.currentText() or None,
+def ask_options(view: View, plan: Plan, names: Sequence[str], use: Use) -> None:
+    """Ask for the options with these names, and give `use` the answers."""
+    name = names[0]
+    about = AddSpec.model_fields[name].description or ""
+    if name == "images":
+        if folder := choose_folder(view, about):
+            use({name: [*plan.spec.images, folder]})
+    elif name in ("masks", "table", "white", "dark"):
+        choose = choose_folder if name == "masks" else choose_file
+        if path := choose_table(view) if name == "table" else choose(view, about):
+            use({name: path})
+    elif choices := _pairs(view, plan, name):
+        stated = getattr(plan.spec, name) or {}
+        earlier = stated_pairs(stated) if isinstance(stated, str) else stated
+        guessed = _guessed_columns(plan) if name == "columns" else {}
+        _ask(
+            view, about, choices, guessed | earlier, lambda changed: use({name: earlier | changed})
         )
-        again(replace(intake, options=intake.options.updated(stated)))
-
-    about = text("Only for files that do not say. It holds for the whole study.")
-    _ask(view, "About the cubes", [about, *titled(fields)], use, lambda: again(intake))
-
-
-def _choice(name: str, items: Iterable[str]) -> QComboBox:
-    box = QComboBox(objectName=name)
-    box.addItems(list(items))
-    return box
+    else:
+        unclear = (each for each in plan.problems if isinstance(each, AmbiguousCubeError))
+        examples = _EXAMPLES | {"variable": [name for each in unclear for name in each.choices]}
+        stated = {each: cell_of(getattr(plan.spec, each) or "") for each in names}
+        about = " ".join(AddSpec.model_fields[each].description or "" for each in names)
+        choices = {each: examples.get(each, ()) for each in names}
+        _ask(view, about, choices, stated, lambda new: use({key: new[key] or None for key in new}))
 
 
-def _ask(view: View, title: str, parts: list, use: Action, back: Action) -> None:
-    view.ask(title, parts, {"Use these": use, "Back": back})
+def _pairs(view: View, plan: Plan, name: str) -> dict[str, Sequence[str]]:
+    """For an option that is a list of pairs, what may go with each thing that it can explain."""
+    table = plan.scan.case_table
+    stated = getattr(plan.spec, name)
+    earlier = list(stated) if isinstance(stated, dict) else []
+    if name == "mask_values":
+        classes = view.bench.session.study.classes if view.bench.session else NAMES
+        values = [*plan.unclear_values[:_MOST_VALUES], *earlier]
+        return dict.fromkeys(values, ("unlabelled", *classes.values(), "ignore"))
+    if name == "diagnosis_values" and table:
+        return dict.fromkeys([*table.codes[:_MOST_VALUES], *earlier], ())
+    return dict.fromkeys(FIELDS, table.header if table else ()) if name == "columns" else {}
+
+
+def _guessed_columns(plan: Plan) -> dict[str, str]:
+    used = plan.scan.case_table.used if plan.scan.case_table else {}
+    return {field: ", ".join(titles) for field, titles in used.items()}
+
+
+def _ask(
+    view: View, about: str, choices: Mapping[str, Sequence[str]], shown: Mapping[str, str], use: Use
+) -> None:
+    """A box to choose or type in for each key. `use` is given those that were changed."""
+    boxes = {key: QComboBox(editable=True, objectName=key) for key in choices}
+    for key, box in boxes.items():
+        box.addItems(list(dict.fromkeys(["", *choices[key]])))
+        box.setCurrentText(shown.get(key, ""))
+
+    def answer() -> None:
+        typed = {key: box.currentText().strip() for key, box in boxes.items()}
+        use({key: each for key, each in typed.items() if each != shown.get(key, "")})
+
+    fields = titled({key.replace("_", " "): box for key, box in boxes.items()})
+    view.ask("Add to the study", [text(about), *fields], {"Use these": answer})

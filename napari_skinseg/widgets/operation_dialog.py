@@ -12,6 +12,7 @@ from napari_skinseg.operations.operation import Operation, Runner
 from napari_skinseg.widgets.controls import Action, View, advanced, text
 from napari_skinseg.widgets.file_dialogs import choose_folder, name_new
 from napari_skinseg.widgets.forms import SpecForm
+from napari_skinseg.widgets.intake_dialog import start_intake
 from napari_skinseg.workbench import requests
 
 
@@ -79,6 +80,9 @@ def follow_remedy(view: View, remedy: Remedy, refused: Spec | None) -> None:
     request = requests.request_for(remedy, refused)
     assert request is not None
     operation, values = request
+    if operation.name == "add":  # Its table is looked at before anything is added.
+        start_intake(view, view.bench.require_study().study.folder, **values)
+        return
     retry = partial(requests.run, view.bench, refused) if refused and remedy.operation else None
     fields = operation.spec.model_fields
     required = {name for name, field in fields.items() if field.is_required()}

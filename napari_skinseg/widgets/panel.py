@@ -8,6 +8,7 @@ from qtpy.QtCore import QSize, Qt, QTimer
 from qtpy.QtWidgets import QDockWidget, QFrame, QHBoxLayout, QScrollArea, QTabWidget, QWidget
 
 from napari_skinseg.widgets import case_dialogs, reader_dialog
+from napari_skinseg.widgets.arrivals import Arrivals
 from napari_skinseg.widgets.bands.tab import BandsTab
 from napari_skinseg.widgets.canvas import CanvasNotes, RemovalGuard, canvas_of
 from napari_skinseg.widgets.cases_tab import CasesTab
@@ -44,6 +45,7 @@ class Panel(View):
         self.job_bar.disputed_pressed.connect(self.guarded(self._review_disputed))
         parts = (
             self._study_row(),
+            Arrivals(bench),
             self._case_row(),
             self.facts,
             self.tabs,

@@ -9,7 +9,6 @@ from qtpy.QtWidgets import QWidget
 from napari_skinseg.errors import AmbiguousCubeError, SkinsegError
 from napari_skinseg.formats.cubes.opening import open_cube
 from napari_skinseg.study.folder import MANIFEST, Study, is_study
-from napari_skinseg.study.plans import Intake
 from napari_skinseg.study.sample import users_sample
 from napari_skinseg.study.versions import current_version
 from napari_skinseg.widgets import (
@@ -111,7 +110,7 @@ class StudyMenu(View):
         if paths:
             session = self.bench.session
             folder = session.study.folder if session else new_study_folder(paths[0])
-            start_intake(self, Intake(folder, list(paths)))
+            start_intake(self, folder, images=paths)
 
     def add_unassigned(self) -> None:
         self.add(self.bench.unassigned_files)
@@ -150,9 +149,9 @@ class StudyMenu(View):
     def _add_masks(self) -> None:
         folder = self.bench.require_study().saved_study().folder
         if masks := choose_folder(self, "Choose the folder of masks"):
-            start_intake(self, Intake(folder, masks=masks))
+            start_intake(self, folder, masks=masks)
 
     def _add_table(self) -> None:
         folder = self.bench.require_study().saved_study().folder
         if table := choose_table(self):
-            start_intake(self, Intake(folder, table=table))
+            start_intake(self, folder, table=table)

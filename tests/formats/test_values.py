@@ -128,7 +128,7 @@ PHOTOGRAPHS = {
 def test_a_photograph_however_it_is_stored(tmp_path, name):
     PHOTOGRAPHS[name](tmp_path / name)
     plan = skinseg.add(tmp_path / "study", [tmp_path])
-    assert [entry.case.recording.scale for entry in plan.entries] == ["photograph"]
+    assert [entry.image.case.recording.scale for entry in plan.entries] == ["photograph"]
     np.testing.assert_allclose(values(tmp_path / name), PLANES, atol=1e-5)
 
 
@@ -137,7 +137,7 @@ def test_a_heic_photograph(tmp_path, name):
     """The file is lossless, and its bytes count up, colour by colour and pixel by pixel."""
     (tmp_path / name).write_bytes((ROOT / "tests" / "formats" / "ramp.heic").read_bytes())
     plan = skinseg.add(tmp_path / "study", [tmp_path])
-    assert [entry.case.recording.scale for entry in plan.entries] == ["photograph"]
+    assert [entry.image.case.recording.scale for entry in plan.entries] == ["photograph"]
     ramp = np.arange(24 * 32 * 3).reshape(24, 32, 3) % 256
     np.testing.assert_allclose(values(tmp_path / name), ramp.transpose(2, 0, 1) / 255, atol=1e-5)
 

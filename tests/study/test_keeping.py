@@ -178,9 +178,9 @@ def test_adding_again_says_when_references_have_come_or_gone(tmp_path):
     envi(tmp_path / "in" / "a.hdr", counts())
     skinseg.add(tmp_path / "study", [tmp_path / "in"])
     white = envi(tmp_path / "in" / "white.hdr", counts() * 2)
-    assert "a: now read as reflectance" in skinseg.add(tmp_path / "study", [white.parent]).notes[0]
+    assert "a: now read as reflectance" in skinseg.add(tmp_path / "study", [white.parent]).notes[-1]
     away = white.rename(tmp_path / "away")
-    assert "references" in skinseg.add(tmp_path / "study", [white.parent]).notes[0]
+    assert "references" in skinseg.add(tmp_path / "study", [white.parent]).notes[-1]
     away.rename(white)
     assert np.allclose(values_of(tmp_path / "study"), 0.5)
 

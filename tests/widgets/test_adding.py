@@ -2,13 +2,66 @@ import json
 
 import numpy as np
 from qtpy.QtCore import QPoint, Qt
-from qtpy.QtWidgets import QComboBox, QLabel, QLineEdit, QPlainTextEdit, QTableView
+from qtpy.QtWidgets import QComboBox, QLabel, QTableView
 
 import napari_skinseg as skinseg
+from napari_skinseg.widgets.arrivals import Arrivals
+from tests.intake.laying_out import lay_out, lay_out_unrelated, spot
 from tests.making import labels_of, photograph, picture
 from tests.widgets.driver import LEFT
 
 LONG = "a_very_long_name_" * 7
+
+
+def remarks(driver):
+    return " ".join(
+        each.text() for each in driver.dialog().findChildren(QLabel) if each.isVisible()
+    )
+
+
+def editor_of(driver, row, column):
+    """Double-click a cell."""
+    view = driver.dialog().findChild(QTableView)
+    index = view.model().index(row, view.model().titles.index(column))
+    for click in (driver.qtbot.mouseClick, driver.qtbot.mouseDClick):
+        click(view.viewport(), LEFT, pos=view.visualRect(index).center())
+    return view.indexWidget(index)
+
+
+def test_masks_that_no_guess_pairs_are_paired_in_the_table_and_later_images_offered(
+    driver, tmp_path
+):
+    masks = lay_out_unrelated(tmp_path / "in")
+    driver.menu("Add a folder…", tmp_path / "in", tmp_path / "new", tmp_path / "in/masks/f9.png")
+    assert "Masks that match no case: c3.png, f9.png, k7.png" in remarks(driver)
+    for row, choice in enumerate([masks["arm"], masks["back"]]):
+        box = editor_of(driver, row, "mask")
+        box.setCurrentText(choice)
+        box.activated.emit(box.currentIndex())
+    driver.qtbot.keyClicks(line := editor_of(driver, 1, "patient"), "007")
+    driver.qtbot.keyClick(line, Qt.Key.Key_Return)
+    driver.press("Keep it elsewhere…", driver.dialog())  # Scanning again keeps the corrections.
+    driver.qtbot.keyClick(editor_of(driver, 2, "mask"), Qt.Key.Key_Down)  # "Choose a file…"
+    assert "match no case" not in remarks(driver)
+    driver.qtbot.keyClicks(editor_of(driver, 2, "diagnosis"), "<b>mole")
+    driver.press("Add", driver.dialog())
+    driver.say_who("Dr A")
+    study = skinseg.Study(tmp_path / "new")
+    described = [(case.patient, case.diagnosis) for case in study.cases]
+    assert described == [(None, None), ("007", None), (None, "<b>mole")]
+    for number, case in enumerate(masks, 1):
+        assert np.array_equal(labels_of(study, case) == 3, spot(number))
+
+    offer = driver.panel.findChild(Arrivals)
+    assert not offer.isVisible()
+    driver.menu("Close study")
+    lay_out(tmp_path / "in", "neck.jpg", "masks/neck.png", count=1)
+    driver.menu("Open study…", study.folder)
+    assert offer.news.text() == "1 new image in “in”"
+    driver.press("Add them…")
+    assert "Found 1 new case and 1 mask." in remarks(driver)
+    driver.press("Add", driver.dialog())
+    assert not offer.isVisible() and skinseg.Study(study.folder).status("neck") == "approved"
 
 
 def test_choosing_what_to_add_and_replace_then_exporting_it(driver, tmp_path):
@@ -24,23 +77,22 @@ def test_choosing_what_to_add_and_replace_then_exporting_it(driver, tmp_path):
     view = driver.dialog().findChild(QTableView)
     assert view.geometry().right() < driver.dialog().width() <= 1366
     assert view.horizontalScrollBar().maximum() == 0
-    assert view.rowHeight(1) >= view.sizeHintForRow(1) > view.rowHeight(2)
     cell = view.visualRect(view.model().index(2, 0))
     driver.qtbot.mouseClick(view.viewport(), LEFT, pos=QPoint(cell.left() + 10, cell.center().y()))
 
-    driver.field("polarity").setFocus()
-    driver.qtbot.keyClick(driver.field("polarity"), Qt.Key.Key_Down)
-    driver.press("Naming rule…", driver.dialog())
-    driver.field("rule").setCurrentText("no name")
+    driver.press("Invert them", driver.dialog())
+    driver.press("Give a naming rule", driver.dialog())
+    driver.field("pair_by").setCurrentText("no name")
     driver.press("Use these", driver.dialog())
-    assert "not understood" in driver.dialog().findChild(QPlainTextEdit).toPlainText()
+    assert "not understood" in remarks(driver)
     driver.press("Case table…", driver.dialog())
-    driver.press("Columns…", driver.dialog())
+    driver.press("Choose the diagnosis column", driver.dialog())
     driver.field("diagnosis").setCurrentText("verdict")
     driver.press("Use these", driver.dialog())
-    driver.press("Columns…", driver.dialog())
-    driver.dialog().findChild(QLineEdit, "code 2").setText("melanoma")
+    driver.press("Name them", driver.dialog())
+    driver.field("2").setCurrentText("melanoma")
     driver.press("Use these", driver.dialog())
+    assert "--" not in remarks(driver)
     driver.press("Add", driver.dialog())
     driver.say_who("Dr A")
     study = skinseg.Study(tmp_path / "new")
@@ -48,12 +100,11 @@ def test_choosing_what_to_add_and_replace_then_exporting_it(driver, tmp_path):
     assert np.array_equal(labels_of(study, "a") == 3, photograph(0)[1])
 
     table.write_text("case,diagnosis\na,nevus\n")
-    for answer, diagnosis in (("Keep what is in the study", "melanoma"), ("Replace", "nevus")):
+    for presses, diagnosis in ((["Add"], "melanoma"), (["Replace them", "Add"], "nevus")):
         driver.menu("Add a case table…", table)
-        driver.press("Add", driver.dialog())
-        shown = driver.dialog().findChild(QTableView).model().cells
-        assert shown == [["a", "diagnosis", "'melanoma'", "'nevus'"]]
-        driver.press(answer, driver.dialog())
+        assert "a, diagnosis: 'melanoma' in the study, 'nevus' now" in remarks(driver)
+        for title in presses:
+            driver.press(title, driver.dialog())
         assert skinseg.Study(study.folder).case("a").diagnosis == diagnosis
 
     driver.menu("Export…", tmp_path / "out")

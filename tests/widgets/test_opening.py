@@ -48,10 +48,10 @@ def test_adding_a_folder_asks_what_is_unclear_before_it_commits(driver, tmp_path
     picture(tmp_path / "in" / "a_mask.png", three)
     driver.menu("Add a folder…", tmp_path / "in", tmp_path / "new")
     driver.press("Keep it elsewhere…", driver.dialog())
-    driver.press("About the cubes…", driver.dialog())
-    driver.dialog().findChild(QComboBox).setCurrentText("right")
+    driver.press("Say which", driver.dialog())
+    driver.field("variable").setCurrentText("right")
     driver.press("Use these", driver.dialog())
-    driver.press("Say what the mask values mean…", driver.dialog())
+    driver.press("Say what each is", driver.dialog())
     for box, name in zip(
         driver.dialog().findChildren(QComboBox), ["background", "skin", "lesion"], strict=True
     ):

@@ -105,7 +105,7 @@ def read_case_table(
     if unknown := set(options.columns) - set(FIELDS):
         raise SkinsegError(
             f"'{min(unknown)}' is not a field. The fields are {', '.join(FIELDS)}.",
-            Remedy("Choose a field's column", "columns", "FIELD=TITLE"),
+            Remedy("Choose a field's column", "columns", "FIELD=TITLE", flag="column"),
         )
     sheet = _Sheet(path, options)
     _choose_columns(sheet, options, names_a_case)
@@ -154,7 +154,7 @@ def merge_rows(path: Path, rows: Sequence[CaseRow]) -> tuple[CaseRow, list[Probl
 
 
 def _choose_column(name: str) -> Remedy:
-    return Remedy(f"Choose the {name} column", "columns", f"{name}=TITLE")
+    return Remedy(f"Choose the {name} column", "columns", f"{name}=TITLE", flag="column")
 
 
 def _kept_columns(sheet: _Sheet, dates: Sequence[object]) -> list[int]:

@@ -10,8 +10,8 @@ import tifffile
 
 import napari_skinseg as skinseg
 from napari_skinseg.study.annotations import load_annotation
+from tests.intake.laying_out import FOLDERS, SIZE, added, lay_out, spot
 from tests.making import counts, envi, labels_of, link, needs_shared, photograph, picture
-from tests.study.laying_out import FOLDERS, SIZE, added, lay_out, spot
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_several_raters_are_several_annotators(tmp_path, pattern, people, rule):
     lay_out(tmp_path / "in", "x{}.jpg", *map(pattern.format, people))
     if rule:
         refused = skinseg.add(tmp_path / "other", [tmp_path / "in"])
-        assert [rule in str(problem) for problem in refused.problems] == [True] * 3
+        assert [rule in problem.problem.with_flags() for problem in refused.problems] == [True] * 3
     _, study = added(tmp_path, pair_by=rule)
     assert [study.annotators(case.id) for case in study.cases] == [people] * 3
     assert study.status("x1") == "approved"
@@ -111,7 +111,7 @@ def test_a_mask_inside_the_cubes_file_and_one_of_only_normal_tissue(tmp_path):
         arrays = {"cube": counts(seed, (*SIZE, 5)), "groundTruthMap": truth, "validMask": spot(3)}
         scipy.io.savemat(tmp_path / "in" / f"{name}.mat", arrays)
     plan, study = added(tmp_path)
-    assert (" ".join(plan.notes).count("--mask-values"), study.status("normal")) == (
+    assert (" ".join(plan.notes).count("mask_values="), study.status("normal")) == (
         2,
         "unlabelled",
     )
@@ -125,7 +125,7 @@ def test_a_mask_that_looks_inverted_waits_for_an_answer(tmp_path, answer, lesion
     lay_out(tmp_path / "in", "a{}.jpg", "a{}_mask.png")
     picture(tmp_path / "in" / "a1_mask.png", ~spot(1))
     plan, study = added(tmp_path)
-    assert (study.status("a1"), "--doubtful-masks" in " ".join(plan.notes)) == ("draft", True)
+    assert (study.status("a1"), "doubtful_masks=" in " ".join(plan.notes)) == ("draft", True)
     assert not load_annotation(study, "a1").targets().any()
     _, study = added(tmp_path, doubtful_masks=answer)
     assert study.status("a1") == "approved"
@@ -145,7 +145,7 @@ def test_every_file_is_used_or_named_and_many_alike_make_one_line(tmp_path):
     plan, study = added(tmp_path)
     assert [case.id for case in study.cases] == ["arm_raw_0_rf", "scan"]
     told = "\n".join(plan.notes)
-    for words in ("raw_0_rd.hdr", "raw_0_rgb.png", "9 columns", "notes.docx", "36 more", "--table"):
+    for words in ("raw_0_rd.hdr", "raw_0_rgb.png", "9 columns", "notes.docx", "36 more", "table="):
         assert words in told
     assert len(plan.notes) == 6
     (tmp_path / "empty").mkdir()
@@ -284,4 +284,4 @@ def test_a_coloured_mask_named_like_a_picture_is_not_added_as_one(tmp_path):
     red_on_white = np.where(spot(1)[..., None], (255, 0, 0), 255).astype(np.uint8)
     picture(tmp_path / "in" / "masks" / "a1.png", red_on_white)
     plan, study = added(tmp_path)
-    assert len(study.cases) == 1 and "mask_values" in str(plan.problems[0])
+    assert len(study.cases) == 1 and "mask_values=" in str(plan.problems[0])

@@ -18,7 +18,7 @@ def cautions(cube: Cube) -> list[str]:
     if saturated := saturation(cube):
         found.append(saturated)
     if cube.scale == "counts" and re.match("white|dark|black", cube.path.name.lower()):
-        found.append("named like a reference; if it is one, choose it with --white or --dark")
+        found.append("named like a reference, but is added as a case")
     if cube.path.is_dir() and cube.wavelengths is None:
         found.append(
             "its grey pictures are taken for bands; if they are photographs, add them one by one"

@@ -24,3 +24,12 @@ def lay_out(folder, *patterns, count=3):
 def added(tmp_path, **options):
     plan = skinseg.add(tmp_path / "study", [tmp_path / "in"], **options)
     return plan, skinseg.Study(tmp_path / "study")
+
+
+def lay_out_unrelated(folder):
+    """Images and masks whose names have nothing in common. Gives each case's mask."""
+    masks = {"arm": "k7.png", "back": "c3.png", "leg": "f9.png"}
+    for number, (case, mask) in enumerate(masks.items(), 1):
+        picture(folder / f"{case}.jpg", photograph(number, SIZE)[0])
+        picture(folder / "masks" / mask, spot(number) * np.uint8(255))
+    return masks

@@ -9,8 +9,8 @@ import napari_skinseg as skinseg
 from napari_skinseg.scoring.risk import is_melanoma, usual_spellings
 from napari_skinseg.study.patients import roles_of
 from napari_skinseg.study.records import Manifest
+from tests.intake.laying_out import FOLDERS, added, lay_out
 from tests.making import needs_shared
-from tests.study.laying_out import FOLDERS, added, lay_out
 
 
 def described(tmp_path, table, **options):
@@ -74,7 +74,7 @@ def test_a_lesions_pictures_stay_together_but_not_across_patients(tmp_path):
 def test_what_a_table_leaves_unclear_is_said_and_kept(tmp_path):
     notes, cases = described(tmp_path, "case,date,site\na1,01/02/2024,arm\na2,spring,leg")
     assert (cases[0].date, cases[0].columns) == (None, {"date": "01/02/2024", "site": "arm"})
-    for words in ("--date-order", "spring", "--columns diagnosis=", "Kept as they are: date, site"):
+    for words in ("date_order=", "spring", "diagnosis column with", "Kept as they are: date, site"):
         assert words in notes
     with pytest.raises(skinseg.SkinsegError, match="no column 'dx'"):
         added(tmp_path, table=tmp_path / "cases.csv", columns={"diagnosis": "dx"})

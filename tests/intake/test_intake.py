@@ -5,11 +5,11 @@ import pytest
 
 import napari_skinseg as skinseg
 from napari_skinseg.cli import app
-from napari_skinseg.study import planning_cases
+from napari_skinseg.intake import scanning
+from napari_skinseg.intake.checking import check
+from napari_skinseg.intake.committing import commit
 from napari_skinseg.study.annotations import save_annotation
 from napari_skinseg.study.cubes import open_case
-from napari_skinseg.study.intake import commit, plan_intake
-from napari_skinseg.study.plans import Intake
 from tests.making import WAVELENGTHS, blob, counts, drawn, envi, labels_of, photograph, picture
 
 MASK = blob().astype("u1") * 255
@@ -47,8 +47,8 @@ def test_the_plan_flags_odd_cubes_names_bad_ones_and_changes_nothing(tmp_path):
     envi(tmp_path / "in" / "grid.hdr", counts(2), wavelengths=[500, 600, 700, 800, 900])
     envi(tmp_path / "in" / "scale.hdr", counts(3, dtype="f4") / 200)
     envi(tmp_path / "in" / "cut.hdr", counts(4)).with_suffix(".raw").write_bytes(b"12")
-    plan = plan_intake(Intake(tmp_path / "study", [tmp_path / "in"]))
-    flags = {entry.case.id: " ".join(entry.flags) for entry in plan.entries}
+    plan = skinseg.add(tmp_path / "study", tmp_path / "in", dry_run=True)
+    flags = {entry.name: " ".join(entry.remarks) for entry in plan.entries}
     expected = {
         "twin": "duplicate of a",
         "hot": "saturated",
@@ -59,7 +59,7 @@ def test_the_plan_flags_odd_cubes_names_bad_ones_and_changes_nothing(tmp_path):
     assert flags["a"] == flags["b"] == ""
     assert ["cut.raw is truncated" in str(problem) for problem in plan.problems] == [True]
     assert not (tmp_path / "study").exists()
-    assert len(commit(plan).cases) == 7
+    assert skinseg.add(tmp_path / "study", rows=plan.rows).tally() == "7 new cases and 0 masks."
 
 
 def test_one_file_is_one_case_and_namesakes_are_two(tmp_path):
@@ -112,7 +112,7 @@ def test_bad_masks_are_named_and_their_cases_still_added(tmp_path):
         picture(tmp_path / "masks" / f"{name}.png", mask)
     plan, study = added(tmp_path, masks=tmp_path / "masks")
     assert [case.id for case in study.cases if study.status(case.id) == "approved"] == ["good"]
-    for words in ("twice is ambiguous", "16 × 12 pixels", "mask_values", "x_same or y_same"):
+    for words in ("twice is ambiguous", "16 × 12 pixels", "mask_values=", "x_same or y_same"):
         assert words in " ".join(map(str, plan.problems))
     skinseg.add(
         study, masks=tmp_path / "masks" / "odd.png", mask_values="0=background,1=skin,2=lesion"
@@ -144,8 +144,8 @@ def test_table_rows_and_cases_that_do_not_match_are_named(tmp_path):
         "d": None,
     }
     assert study.case("a").columns == {"site": "arm"}
-    assert "ghost (line 5)" in plan.notes[0]
-    assert "no row in cases.csv: c" in plan.notes[1]
+    assert "ghost (line 5)" in " ".join(plan.notes)
+    assert "no row in cases.csv: c" in " ".join(plan.notes)
     assert "lines 6 and 7" in str(plan.problems[0])
 
 
@@ -282,22 +282,26 @@ def test_a_removed_case_stays_removed_and_names_stay_taken(tmp_path):
         "approved",
         "P1",
     )
-    assert "skinseg case STUDY a --restore" in plan.notes[0]
+    assert "skinseg case STUDY a --restore" in " ".join(plan.notes)
     assert (
         ids(added(tmp_path, envi(tmp_path / "more" / "MOLE.hdr", counts(3)))[1])[-1] == "more_MOLE"
     )
 
 
 def test_a_preview_skims_and_its_commit_checks_everything(tmp_path, monkeypatch):
-    monkeypatch.setattr(planning_cases, "_PREVIEWED", 1)
+    monkeypatch.setattr(scanning, "_PREVIEWED", 1)
     for seed in range(4):
         colours, spot = photograph(seed)
         picture(tmp_path / "in" / f"{seed}.jpg", colours)
         picture(tmp_path / "in" / f"{seed}_mask.png", spot[: 9 if seed == 2 else None])
-    intake = Intake(tmp_path / "study", [tmp_path / "in"], unticked={tmp_path / "in" / "3.jpg"})
-    plan = plan_intake(intake, preview=True)
-    assert ([entry.checked for entry in plan.entries], plan.problems) == ([True] + [False] * 3, [])
-    study = commit(plan)
+    plan = scanning.scan(tmp_path / "study", skinseg.AddSpec(images=[tmp_path / "in"]))
+    plan = check(plan, preview=True)
+    assert ([entry.is_unread for entry in plan.entries], plan.problems) == (
+        [False] + [True] * 3,
+        [],
+    )
+    plan.rows[3]["add"] = "no"
+    study = commit(plan := check(plan))
     assert [study.status(key) for key in ids(study)] == ["approved", "approved", "unlabelled"]
     assert "9 × 80 pixels" in str(plan.problems[0])
     assert open_case(study, study.case("1")).shape == (3, 64, 80)
@@ -335,3 +339,10 @@ def test_a_case_of_the_first_release_keeps_its_values_when_added_again(tmp_path)
     path.touch()
     _, study = added(tmp_path)
     assert np.array_equal(open_case(study, study.case("a")).data, counts())
+
+
+def test_a_photograph_saved_again_under_its_name_stays_one_case(tmp_path):
+    for name in ("one/a.png", "two/a.bmp"):
+        picture(tmp_path / "in" / name, photograph()[0])
+    plan, study = added(tmp_path)
+    assert (ids(study), plan.problems) == (["a"], [])
