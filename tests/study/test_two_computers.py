@@ -225,6 +225,9 @@ class Computers:
         changed = [
             side[path] for side in sides if side.get(path) not in (None, self.synced.get(path))
         ]
+        if not changed:  # An old draft was thinned out.
+            for study in self.studies:
+                (study.folder / path).unlink(missing_ok=True)
         self.chance.shuffle(changed)
         mark = self.chance.choice([" (conflicted copy {})", "-LAPTOP-{}", ".sync-conflict-{}"])
         copy = path.with_stem(path.stem + mark.format(self.chance.getrandbits(30)))
