@@ -1,30 +1,31 @@
 """Text and file names as people write them."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from napari_skinseg.errors import SkinsegError, reading
 
 MAX_TEXT_BYTES = 200 << 20
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# What Excel and Notepad write. With Central Europe's or the rarer code pages among them, a short
+# Western table is often misread: Muñoz becomes Muńoz.
+_ENCODINGS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le"),
+    *("cp1251", "cp1252", "cp1253", "cp1254", "cp932", "cp949", "gb18030"),
+]
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     with reading(path):
         if path.stat().st_size > limit:
             raise SkinsegError(f"{path} is too large: the limit for this text is {limit >> 20} MB.")
-        # Judged by its looks, a UTF-8 table full of ticks would be taken for Windows-1252.
-        decoded = from_bytes(
-            path.read_bytes(), steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS
-        ).best()
-    if decoded is None:
-        raise SkinsegError(f"{path} is not text that can be read. Save it as UTF-8.")
-    return str(decoded)
+        data = path.read_bytes()
+        encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=limit)["encoding"]
+        # Text that is padded with zeros counts as binary, and has no encoding.
+        return data.decode(encoding or "utf-8")
 
 
 def folded(name: str) -> str:

@@ -1,11 +1,11 @@
 """Tables as LaTeX that needs only the booktabs package."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
+from pylatexenc.latexencode import unicode_to_latex
 
 # About how many characters fit across a page, at the normal size and at the size of a footnote.
 _NORMAL_LINE = 80
@@ -15,39 +15,8 @@ _COLUMN_GAP = 2
 _WIDEST_WORD = 20
 _BEFORE_INTERVAL = re.compile(r"(?<=\d) (?=\(-?[\d.]+ to )")
 
-_SYMBOLS = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "|": r"\textbar{}",
-    '"': "''",
-    "\n": r"\newline ",
-    # At the start of a row, these would be read as arguments of the line break before them.
-    "[": "{[}",
-    "*": "{*}",
-    "<": "$<$",
-    ">": "$>$",
-    "≤": r"$\leq$",
-    "≥": r"$\geq$",
-    "≠": r"$\neq$",
-    "≈": r"$\approx$",
-    "−": "$-$",
-    "–": "--",
-}
-_GREEK_NAMES = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau"
-    " upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
-)
-
-
-def _greek_letter(name: str) -> str:
-    size = "SMALL" if name.islower() else "CAPITAL"
-    return unicodedata.lookup(f"GREEK {size} LETTER {name.upper().replace('LAMBDA', 'LAMDA')}")
-
-
-_GREEK = {_greek_letter(name): f"$\\{name}$" for name in _GREEK_NAMES.split()}
-_ESCAPES = str.maketrans(_SYMBOLS | _GREEK)
+# LaTeX prints a bar as a dash, and takes [ or * at the start of a row for the line break's own.
+_IN_A_TABLE = str.maketrans({"|": r"\textbar{}", "\n": r"\newline ", "[": "{[}", "*": "{*}"})
 
 
 def tabular(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -91,7 +60,5 @@ def _ragged(text: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    # A Mac stores accents as separate characters, which pdfLaTeX refuses.
-    text = unicodedata.normalize("NFC", text)
     with_minus_signs = re.sub(r"(?<![^\s(])-(?=\d)", "−", text)
-    return with_minus_signs.translate(_ESCAPES)
+    return unicode_to_latex(with_minus_signs, unknown_char_warning=False).translate(_IN_A_TABLE)

@@ -216,3 +216,23 @@ def test_spectra_take_the_patient_and_label_and_not_facts_about_them(tmp_path, t
     (tmp_path / "a.csv").write_text(f"{header}\n40,May,p1,a,1,2\n41,June,p1,b,3,4\n")
     spectra = read_spectra(tmp_path / "a.csv")
     assert (spectra.patients, spectra.labels) == (["p1", "p1"], ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Иванов", "cp1251"),
+        ("Παπαδόπουλος", "cp1253"),
+        ("田中さくら", "cp932"),
+        *((name, "cp1252") for name in ("Müller", "Muñoz", "José", "Søren", "O’Neil", "5 €")),
+        *((name, encoding) for name in ("é", "Иванов", "✓") for encoding in ("utf-8", "utf-16")),
+    ],
+)
+def test_a_short_table_in_any_usual_encoding(tmp_path, name, encoding):
+    (tmp_path / "a.csv").write_text(f"case,patient\na1,{name}\n", encoding)
+    assert read(tmp_path / "a.csv") == [("a1", name, None, {})]
+
+
+def test_a_table_that_is_padded_with_zeros(tmp_path):
+    (tmp_path / "a.csv").write_bytes(b"case,patient\na1,p1\n" + bytes(99))
+    assert read(tmp_path / "a.csv") == [("a1", "p1", None, {})]

@@ -178,7 +178,7 @@ def test_the_report_is_self_contained_and_names_nobody(evaluated, out):
     texts = [path.read_text("utf-8") for path in out.rglob("*.*") if path.suffix != ".pdf"]
     everything = re.sub('base64,[^"]*', "", "".join(texts))
     assert not re.search(f"sample_0|synthetic-0|secret|{re.escape(str(out.parent))}", everything)
-    assert r"\$nevus\$$<$/b$>$ 5\%" in everything
+    assert r"\$nevus\$\ensuremath{<}/b\ensuremath{>} 5\%" in everything
     assert "\n'=arm," in everything
 
 
@@ -240,11 +240,11 @@ def test_later_changes_are_named_and_unsure_is_no_false_positive(evaluated, tmp_
 
 @pytest.mark.parametrize("repeats", [1, 9])
 def test_latex_tables_take_any_text_and_fit_the_page(tmp_path, repeats):
-    cells = [["*5% & #1_a", "≤ 2 β"], ["[{x}] ~^\\ $", "-0.5 in T1-2 " * repeats]]
+    cells = [["*5% & #1_a", "≤ 2 β"], ["[{x}] ~^\\ $ | e\u0301 µm²", "-0.5 in T1-2 " * repeats]]
     latex = Table("t", "By\n100%", ["a_b", "<c>"], cells).latex()
     assert r"{*}5\% \& \#1\_a" in latex
-    assert r"$\leq$ 2 $\beta$" in latex
-    assert "$-$0.5 in T1-2" in latex
+    assert r"\ensuremath{\leq} 2 \ensuremath{\beta}" in latex
+    assert r"\ensuremath{-}0.5 in T1-2" in latex
     if not shutil.which("pdflatex"):
         pytest.skip("needs pdflatex to compile the table")
     start = r"\documentclass{article}\usepackage{booktabs}\begin{document}\noindent"
