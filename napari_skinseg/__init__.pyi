@@ -12,6 +12,7 @@ from .formats.cubes.opening import open_cube as open_cube
 from .formats.cubes.readers import Reader as Reader
 from .formats.masks.files import read_labels as read_labels
 from .formats.reading_options import Reading as Reading
+from .imaging.alignment import align_bands as align_bands
 from .imaging.cube import Cube as Cube
 from .imaging.indices import index_map as index_map
 from .imaging.preparation import Preparation as Preparation

@@ -3,9 +3,11 @@
 import griffe
 
 import napari_skinseg as skinseg
+from napari_skinseg.formats.spec import Spec
 
 
 class SpecDocstrings(griffe.Extension):
     def on_class(self, *, cls: griffe.Class, **_: object) -> None:
-        if cls.name.endswith("Spec") and cls.name in skinseg.__all__:
-            cls.docstring.value = getattr(skinseg, cls.name).__doc__
+        public = getattr(skinseg, cls.name, None)
+        if isinstance(public, type) and issubclass(public, Spec):
+            cls.docstring.value = public.__doc__

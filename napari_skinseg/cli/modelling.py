@@ -1,13 +1,15 @@
 """Commands that list the methods, and apply any model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from napari_skinseg.cli import parameters as p
+from napari_skinseg.cli.commands import with_options_of
 from napari_skinseg.cli.terminal import fail_if, print_table, progress_bar
 from napari_skinseg.errors import Problem
+from napari_skinseg.formats.reading_options import Reading
 
 
 def methods(
@@ -25,6 +27,7 @@ def methods(
     )
 
 
+@with_options_of(Reading)
 def predict(
     model: Annotated[
         Path,
@@ -41,27 +44,12 @@ def predict(
         str | None,
         Option(metavar="ADDRESS", help="A Dask scheduler, or 'slurm:queue=NAME,jobs=5'."),
     ] = None,
-    wavelengths: p.Wavelengths = None,
-    variable: p.Variable = None,
-    band_axis: p.BandAxis = None,
-    reflectance_scale: p.FullScale = None,
-    white: p.White = None,
-    dark: p.Dark = None,
-    white_region: p.WhiteRegion = None,
+    **options: Any,
 ) -> None:
     """Write a mask for each image, and its lesion type if the model knows types."""
     from napari_skinseg.training.cluster import executor_at
     from napari_skinseg.training.prediction import predict
 
-    options = p.reading_from(
-        wavelengths,
-        white,
-        dark,
-        white_region,
-        variable=variable,
-        band_axis=band_axis,
-        reflectance_scale=reflectance_scale,
-    )
     with progress_bar() as on_progress, executor_at(scheduler) as executor:
         predicted = predict(model, images, out, executor, on_progress, **options)
     for path in predicted.masks:

@@ -1,5 +1,6 @@
 """Reflectance from raw counts and references, computed as blocks are read."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,6 +8,9 @@ import numpy as np
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.cube import ALL, Cube
+from napari_skinseg.imaging.saturation import saturated_share
+
+_SATURATED_SHARE = 0.01
 
 Region = tuple[int, int, int, int]
 """Top, left, bottom and right in pixels; bottom and right are excluded."""
@@ -109,9 +113,40 @@ def calibrated(
         description = f"white from the region {white}"
         darks[1] = darks[0] and _tile(_broadcast(darks[0], cube), white)
     description += f", dark {dark.path.name}" if dark else ", no dark"
-    return replace(
-        cube, calibration=Calibration(white_reference, darks[0], darks[1], ratio, description)
-    )
+    calibration = Calibration(white_reference, darks[0], darks[1], ratio, description)
+    return replace(cube, calibration=calibration)
+
+
+def calibration_doubts(cube: Cube) -> list[str]:
+    """Why a calibrated cube's reflectance may be wrong."""
+    calibration = cube.calibration
+    if not isinstance(calibration, Calibration):
+        return []
+    white = calibration.white
+    doubts = []
+    if (share := saturated_share(white.cube, white.region)) > _SATURATED_SHARE:
+        doubts.append(
+            f"its white is saturated in {share:.0%} of its pixels, so its reflectance is too high"
+            " there. Record the white with a shorter exposure"
+        )
+    if white.region is None and bool(cube.exposure) != bool(white.cube.exposure):
+        which = "the cube" if cube.exposure else "its white"
+        doubts.append(
+            f"only {which} states an exposure, so both were taken to have the same. If they do"
+            " not, its reflectance is wrong"
+        )
+    white_dark = calibration.white_dark or calibration.dark
+    for name, own, dark in (("cube", cube, calibration.dark), ("white", white.cube, white_dark)):
+        # A dark that states no exposure is taken to have the cube's.
+        exposure = dark and (
+            dark.cube.exposure or (cube.exposure if dark is calibration.dark else None)
+        )
+        if exposure and own.exposure and not math.isclose(exposure, own.exposure, rel_tol=0.01):
+            doubts.append(
+                f"the {name} has an exposure of {own.exposure:g} but its dark one of {exposure:g},"
+                " so its reflectance may be off. Record a dark for each exposure"
+            )
+    return doubts
 
 
 def _reference(cube: Cube, reference: Cube) -> Reference:

@@ -7,8 +7,13 @@ import cv2
 import numpy as np
 
 from napari_skinseg.imaging.bands import binning, interpolation
+from napari_skinseg.imaging.optics import skin_reflectance
 
 _LEVELS = 4095
+# A camera that starts later than this misses most of blue, and its first band is no guide to it.
+_BLUE_NM = 460
+# In reflectance. It keeps the estimate of blue from leaning on differences that noise would swamp.
+_BAND_NOISE = 0.02
 
 
 def has_true_colour(wavelengths: np.ndarray | None) -> bool:
@@ -19,10 +24,24 @@ def has_true_colour(wavelengths: np.ndarray | None) -> bool:
 def colour_matrix(wavelengths: np.ndarray | None, bands: int) -> np.ndarray:
     """The (3, band) matrix to linear sRGB in daylight, else to thirds of the range as B, G, R."""
     if wavelengths is not None and has_true_colour(wavelengths):
-        table = _observer()
-        return (table[:, 1:].T @ interpolation(wavelengths, table[:, 0])).astype(np.float32)
+        visible, weights = _observer()[:, 0], _observer()[:, 1:].T
+        spectrum = interpolation(wavelengths, visible)
+        if wavelengths[0] > _BLUE_NM:
+            unseen = visible < wavelengths[0]
+            spectrum[unseen] = _skin_estimator(wavelengths, visible[unseen])
+        return (weights @ spectrum).astype(np.float32)
     thirds = binning(bands, 3)
     return thirds[[-1, len(thirds) // 2, 0]]
+
+
+def _skin_estimator(seen: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    """The (unseen, seen) matrix that best completes the spectra of skin, and of grey."""
+    melanin, blood = np.meshgrid(np.geomspace(0.05, 3, 12), np.geomspace(0.001, 0.05, 12))
+    skins = skin_reflectance(np.concatenate([seen, unseen]), melanin.ravel(), blood.ravel())
+    known, wanted = np.split(np.hstack([skins, np.ones_like(skins)]), [len(seen)])
+    known = known * (seen < 700)[:, None]
+    noise = _BAND_NOISE**2 * known.shape[1] * np.eye(len(seen))
+    return np.linalg.solve(known @ known.T + noise, known @ wanted.T).T
 
 
 def brightest_surface(linear: np.ndarray) -> np.ndarray:

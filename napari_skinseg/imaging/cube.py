@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +14,7 @@ import numpy as np
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.data_arrays import SHORTEST_NM, from_data_array, to_data_array
 from napari_skinseg.imaging.lazy_bands import ALL, LazyBands
+from napari_skinseg.imaging.shifting import read_shifted
 from napari_skinseg.imaging.sources import ArraySource, Source
 
 if TYPE_CHECKING:
@@ -77,6 +79,8 @@ class Cube:
     exposure: float | None = None
     line_scan: bool = False
     calibration: Calibrator | None = None
+    # The (row, column) shift that registers each band, by ascending wavelength.
+    shifts: np.ndarray | None = None
     files: tuple[Path, ...] = ()
     remarks: tuple[str, ...] = ()
     pixel_mm: float | None = None
@@ -239,6 +243,15 @@ class Cube:
 
     def read(self, bands: slice = ALL, rows: slice = ALL, columns: slice = ALL) -> np.ndarray:
         """Calibrated float32 values of a block, NaN where there is no data."""
+        if self.shifts is None:
+            return self._read_in_place(bands, rows, columns)
+        return read_shifted(self._read_in_place, self.shape, self.shifts, (bands, rows, columns))
+
+    def shifted(self, shifts: np.ndarray) -> Cube:
+        key = self.key and hashlib.sha256(self.key.encode() + shifts.tobytes()).hexdigest()[:32]
+        return replace(self, shifts=shifts, key=key)
+
+    def _read_in_place(self, bands: slice, rows: slice, columns: slice) -> np.ndarray:
         stored = self.stored(bands, rows, columns)
         missing = None if self.no_data is None else stored == self._no_data_as(stored.dtype)
         with np.errstate(all="ignore"):
@@ -274,6 +287,10 @@ class Cube:
         """Up to a dozen evenly spaced rows."""
         middles = (np.arange(_SAMPLED_ROWS) + 0.5) * self.shape[1] / _SAMPLED_ROWS
         return [slice(row, row + 1) for row in np.unique(middles.astype(int)).tolist()]
+
+    def middle(self, side: int) -> list[slice]:
+        """The rows and columns of a square in the middle, or of as much of it as there is."""
+        return [slice(max(0, (size - side) // 2), (size + side) // 2) for size in self.shape[1:]]
 
     def per_band(self, values: np.ndarray | float) -> np.ndarray:
         """A number, or one for each band in the file's order, as (band, 1, 1) by wavelength."""

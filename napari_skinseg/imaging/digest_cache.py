@@ -12,7 +12,7 @@ from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest, make_digest
 from napari_skinseg.storage import atomically
 
-_LAYOUT = 1
+_LAYOUT = 2
 _WORTH_CACHING = 1_000_000
 _USER_CACHE_BYTES = 4 << 30
 

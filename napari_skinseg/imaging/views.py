@@ -64,7 +64,8 @@ def _chromophore(name: str, digest: Digest, choices: Choices) -> np.ndarray:
 
 def _angle(digest: Digest, choices: Choices) -> np.ndarray:
     """Each pixel's spectral angle to the picked one, in degrees."""
-    spectra = digest.project(binning(digest.bands, 30))
+    # Noise takes dark pixels below zero, which no light is.
+    spectra = digest.project(binning(digest.bands, 30)).clip(0)
     spectra /= np.linalg.norm(spectra, axis=0) + 1e-12
     row, column = np.array(choices.pixel or (0, 0)) * spectra.shape[1:] // digest.shape
     chord = np.linalg.norm(spectra - spectra[:, row, column, None, None], axis=0)

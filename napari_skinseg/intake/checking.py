@@ -13,7 +13,7 @@ from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_p
 from napari_skinseg.intake.decoding import INVERTED
 from napari_skinseg.intake.fields import with_fields
 from napari_skinseg.intake.images import Image, Images
-from napari_skinseg.intake.plan import Difference, Entry, Plan, PlannedMask
+from napari_skinseg.intake.plan import BANDS, Difference, Entry, Plan, PlannedMask
 from napari_skinseg.intake.remarks import add_remarks, doubted
 from napari_skinseg.intake.table import FINDINGS, MASK_COLUMNS, Row, choice_in, mask_file_in
 from napari_skinseg.study.annotations import read_save_record, read_version
@@ -89,7 +89,12 @@ def _check_case(plan: Plan, images: Images, entry: Entry, said: dict[Image, Row]
     earlier |= cells
     _, entry.changes = with_fields(image.case, row, is_new=image.is_new)
     entry.image = image
-    entry.remarks += image.remarks if image.is_new else ["already in the study", *image.remarks]
+    remarks = [each.cause for each in image.remarks]
+    entry.remarks += remarks if image.is_new else ["already in the study", *remarks]
+    if images.study and image.is_reread and images.study.annotators(image.case.id):
+        before = images.study.case(image.case.id).recording.options.band_shifts
+        if image.case.recording.options.band_shifts != before:
+            entry.changes.append(Difference(name, BANDS, "as they were labelled", "aligned"))
 
 
 def _check_mask(

@@ -9,7 +9,7 @@ from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_p
 from napari_skinseg.intake.arrivals import remember_folders
 from napari_skinseg.intake.fields import with_fields
 from napari_skinseg.intake.images import GAP_FIELDS
-from napari_skinseg.intake.plan import Difference, Plan
+from napari_skinseg.intake.plan import BANDS, Difference, Plan
 from napari_skinseg.intake.remarks import lead_of
 from napari_skinseg.intake.table import reading_in
 from napari_skinseg.study.cubes import paths_to_record, record_checksums
@@ -43,7 +43,8 @@ def _store_cases(plan: Plan, manifest: Manifest, replacing: Container[Difference
         if name_key(key) in taken if image.is_new else key not in cases:
             raise SkinsegError(f"{key} has just been changed by another program. Add again.")
         case = cases.get(key, image.case)
-        if image.is_reread:
+        is_unasked = any(each.field == BANDS and each not in replacing for each in entry.changes)
+        if image.is_reread and not is_unasked:
             case = case.updated(recording=image.case.recording)
         cases[key], _ = with_fields(case, entry.row, replacing, image.is_new)
     manifest.cases = list(cases.values())

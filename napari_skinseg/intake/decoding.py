@@ -10,14 +10,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import Problem, SkinsegError
 from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.masks.files import Mask, read_mask
 from napari_skinseg.formats.masks.shades import fills_the_border, values_in
 from napari_skinseg.formats.masks.stored import MaskFile, Size
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.imaging.classes import IGNORE, LESION, SKIN, UNLABELLED
-from napari_skinseg.intake.screening import cautions
+from napari_skinseg.intake.screening import cautions, refuse_unusable
 from napari_skinseg.intake.table import mask_values_in
 from napari_skinseg.study.cubes import record_cube
 from napari_skinseg.study.records import Recording
@@ -33,7 +33,7 @@ class DecodedImage(NamedTuple):
     file: str
     recording: Recording
     pixel_mm: float | None
-    remarks: tuple[str, ...]
+    remarks: tuple[Problem, ...]
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,9 @@ class Decoder:
 
 def _decode_image(study_folder: Path, path: Path, options: Reading) -> DecodedImage:
     cube = open_with(path, options)
+    refuse_unusable(cube, options)
     recording = record_cube(study_folder, path, cube, options)
-    remarks = (*cautions(cube), *(remark.rstrip(".") for remark in cube.remarks))
+    remarks = tuple(cautions(cube))
     cube.release()
     return DecodedImage(os.path.realpath(cube.path), recording, cube.pixel_mm, remarks)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from napari_skinseg.errors import SkinsegError
+from napari_skinseg.errors import Problem, SkinsegError
 from napari_skinseg.formats.case_ids import case_ids
 from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.cubes.references import stem_of
@@ -22,7 +22,7 @@ from napari_skinseg.study.names import can_name_a_file, name_key
 from napari_skinseg.study.records import Case, Recording
 from napari_skinseg.study.relinking import moved_recording
 
-GAP_FIELDS = {"variable", "band_axis", "wavelengths", "reflectance_scale"}
+GAP_FIELDS = {"variable", "band_axis", "wavelengths", "reflectance_scale", "mosaic"}
 """The reading options that only fill gaps in a file. A study remembers the last ones stated."""
 
 _UNNAMED = "?"
@@ -41,7 +41,7 @@ class Image:
     path: Path
     is_new: bool = False
     is_reread: bool = False
-    remarks: tuple[str, ...] = ()
+    remarks: tuple[Problem, ...] = ()
 
 
 class Images:
@@ -133,7 +133,9 @@ class Images:
             return self._remembered.updated(stated)
         before = image.case.recording.options
         kept = self._remembered.updated(Reading(**before.model_dump(include=GAP_FIELDS)))
-        return kept.updated(stated).model_copy(update={"reader_version": before.reader_version})
+        return kept.updated(stated).model_copy(
+            update=before.model_dump(include={"reader_version", "band_shifts"})
+        )
 
     def _is_same_cube(self, case: Case, path: Path, options: Reading, now: Recording) -> bool:
         """Whether it is the cube that the case was labelled on. A changed one is another case."""
@@ -162,11 +164,13 @@ class Images:
         lost_references = before.references and not now.references and options.find_references
         if (was_chosen or lost_references) and not (options.white or options.white_region):
             if not (moved := moved_recording(self.study, image.case, path, [])):
-                image.remarks = ("left unchanged, as its references have moved. Put them back",)
+                image.remarks = (
+                    Problem("left unchanged, as its references have moved. Put them back"),
+                )
                 return
             now = moved
         elif _calibration(now) != _calibration(before):
-            image.remarks = (f"now read as {now.values}",)
+            image.remarks = (Problem(f"now read as {now.values}"),)
         of_pixels = before.model_dump(include=_OF_PIXELS, exclude_none=True)
         image.case = image.case.updated(recording=now.model_copy(update=of_pixels))
         image.path = path

@@ -21,6 +21,9 @@ from napari_skinseg.intake.images import Image
 from napari_skinseg.intake.spec import AddSpec
 from napari_skinseg.intake.table import COLUMNS, Row
 
+BANDS = "bands"
+"""The field of a difference that would move a case's bands under its masks."""
+
 
 class Difference(NamedTuple):
     """A value in the study that differs from what is being added."""

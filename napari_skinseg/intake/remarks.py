@@ -59,7 +59,8 @@ def _report_images(plan: Plan, images: Images) -> None:
         for remark in image.remarks:
             alike[remark].append(image.case.name)
     plan.remarks += [
-        Problem(f"{abbreviate_list(names)}: {remark}.") for remark, names in alike.items()
+        Problem(f"{abbreviate_list(names)}: {remark.cause}.", remark.remedies)
+        for remark, names in alike.items()
     ]
     if any(entry.is_unread for entry in plan.entries):
         cause = f"{len(checked):,} images and their masks were checked."

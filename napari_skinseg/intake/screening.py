@@ -3,39 +3,60 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
+from napari_skinseg.errors import Problem, Remedy
+from napari_skinseg.formats.cubes.mosaics import mosaic_side
+from napari_skinseg.formats.cubes.sources import refusal
+from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.imaging.alignment import drift
+from napari_skinseg.imaging.calibration import calibration_doubts
 from napari_skinseg.imaging.cube import ALL, Cube
+from napari_skinseg.imaging.saturation import saturated_share
 from napari_skinseg.study.records import Case
 
-_CEILINGS = {255, 1023, 4095, 16383, 32767, 65520, 65535}
 _SATURATED_SHARE = 0.01
+_MOVED_PIXELS = 1
 
 
-def cautions(cube: Cube) -> list[str]:
-    found = []
-    if saturated := saturation(cube):
-        found.append(saturated)
+def refuse_unusable(cube: Cube, options: Reading) -> None:
+    if not options.mosaic and (side := mosaic_side(cube)):
+        raise refusal(
+            cube.path,
+            "mosaic",
+            f"looks like a snapshot camera's raw frame, under a mosaic of {side} × {side} filters.",
+            Remedy("Read it as a cube", "mosaic", value=f"{side}x{side}"),
+            Remedy("Or add it as a picture", "mosaic", value="1x1"),
+        )
+    blocks = (cube.read(ALL, rows) for rows in chain(cube.sampled_rows(), cube.strips()))
+    if cube.scale != "photograph" and not any(np.isfinite(each).any() for each in blocks):
+        why = ", as its white is no brighter than its dark" if cube.calibration else ""
+        raise refusal(cube.path, "no-data", f"has no data in any pixel{why}.")
+
+
+def cautions(cube: Cube) -> list[Problem]:
+    """Each cause is a clause that follows the case's name."""
+    found = [*(remark.rstrip(".") for remark in cube.remarks), *calibration_doubts(cube)]
+    if cube.scale == "photograph":
+        return list(map(Problem, found))
+    if (share := saturated_share(cube)) > _SATURATED_SHARE:
+        found.append(f"saturated in about {share:.0%} of its pixels")
     if cube.scale == "counts" and re.match("white|dark|black", cube.path.name.lower()):
         found.append("named like a reference, but is added as a case")
     if cube.path.is_dir() and cube.wavelengths is None:
         found.append(
             "its grey pictures are taken for bands; if they are photographs, add them one by one"
         )
-    return found
-
-
-def saturation(cube: Cube) -> str | None:
-    """A warning if many values, in about twenty of the rows, are at a sensor's limit."""
-    if cube.scale == "photograph":
-        return None
-    rows = range(0, cube.shape[1], max(1, cube.shape[1] // 20))
-    peaks = np.hstack([cube.stored(ALL, slice(row, row + 1)).max(0) for row in rows])
-    share = float(np.mean(peaks == peaks.max()))
-    if peaks.max() in _CEILINGS and share > _SATURATED_SHARE:
-        return f"saturated in about {share:.0%} of its pixels"
-    return None
+    if cube.shifts is not None:
+        found.append(
+            f"its bands were aligned, by up to {np.hypot(*cube.shifts.T).max():.1f} pixels"
+        )
+    elif not cube.line_scan and drift(cube) > _MOVED_PIXELS:
+        moved = "its bands are shifted against each other, as if the patient moved"
+        return [*map(Problem, found), Problem(moved, (Remedy("Align them", "align", value=True),))]
+    return list(map(Problem, found))
 
 
 def oddities(new: Sequence[Case], known: Sequence[Case]) -> dict[str, list[str]]:

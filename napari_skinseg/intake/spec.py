@@ -1,28 +1,13 @@
 """The options of adding, for the command line, Python and the window alike."""
 
-import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
-
-from pydantic import BeforeValidator, Field, PositiveFloat
+from typing import Any, Literal
 
 from napari_skinseg.formats.reading_options import Reading
-from napari_skinseg.formats.spec import Pairs, Spec, option, whole_numbers
+from napari_skinseg.formats.spec import Pairs, option
 
 
-def _wavelengths(typed: Any) -> Any:
-    from napari_skinseg.formats.cubes.wavelengths import parse_wavelengths
-
-    return parse_wavelengths(typed) if isinstance(typed, str) else typed
-
-
-def _region(typed: Any) -> Any:
-    if not isinstance(typed, str):
-        return typed
-    return whole_numbers(re.sub(r"[\s,;]+", ",", typed.strip()), ",", 4, "10,20,60,90")
-
-
-class AddSpec(Spec):
+class AddSpec(Reading):
     """What to add to a study, and how to read it. `add` takes these as keywords.
 
     Examples
@@ -64,27 +49,6 @@ class AddSpec(Spec):
     plan: Path | None = option(
         None, "The table of what to add. A dry run of images writes it.", "FILE.csv"
     )
-    wavelengths: Annotated[tuple[PositiveFloat, ...] | None, BeforeValidator(_wavelengths)] = (
-        option(
-            None,
-            "The wavelengths in nm, for files that hold none: 450:850:120, a list or a file.",
-            "FIRST:LAST:BANDS",
-            is_text=True,
-        )
-    )
-    variable: str | None = option(None, "Which array is the cube, in a file of several.", "NAME")
-    band_axis: Literal["first", "last"] | None = option(None, "Which axis holds an array's bands.")
-    reflectance_scale: PositiveFloat | None = option(
-        None, "The stored value that means 100 % reflectance.", "VALUE"
-    )
-    white: Path | None = option(None, "The white reference.", "FILE")
-    dark: Path | None = option(None, "The dark reference.", "FILE")
-    white_dark: Path | None = Field(None, description="The white reference's own dark.")
-    white_region: Annotated[tuple[int, int, int, int] | None, BeforeValidator(_region)] = option(
-        None, "Where a white tile lies in the picture.", "TOP,LEFT,BOTTOM,RIGHT", is_text=True
-    )
-    find_references: bool = Field(True, description="Use references that lie beside a cube.")
-    reader_version: int = Field(Reading().reader_version, description="As for `Reading`.")
 
     @property
     def names_files(self) -> bool:

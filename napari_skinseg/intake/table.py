@@ -23,7 +23,7 @@ Row = dict[str, str]
 
 MASK_COLUMNS = ("mask", "mask_part", "annotator", "mask_values", "mask_as")
 FIELDS = ("patient", "diagnosis", "lesion", "date", "split", "pixel_mm", "excluded")
-READING_COLUMNS = tuple(Reading.model_fields)
+READING_COLUMNS = tuple(name for name in Reading.model_fields if name != "band_shifts")
 FINDINGS = ("size", "values", "remarks")
 """What checking found. These are written for people, and are not read back."""
 COLUMNS = ("add", "case", "image", *MASK_COLUMNS, *FIELDS, *READING_COLUMNS, *FINDINGS)
@@ -34,6 +34,7 @@ CHOICES = {
     "split": ("train", "test"),
     "band_axis": ("first", "last"),
     "find_references": ("yes", "no"),
+    "align": ("yes", "no"),
 }
 
 _OWN = "column:"
@@ -60,7 +61,7 @@ def cell_of(value: Any) -> str:
 def stated_cells(spec: AddSpec) -> Row:
     """The cells that the options give to every row."""
     names = ("annotator", "mask_values", *READING_COLUMNS)
-    stated = spec.model_dump(include=set(names), exclude_defaults=True)
+    stated = spec.with_absolute_paths().model_dump(include=set(names), exclude_defaults=True)
     return {name: cell_of(value) for name, value in stated.items()}
 
 
@@ -109,7 +110,7 @@ def reading_in(row: Row) -> Reading:
 
 @lru_cache(maxsize=64)
 def _reading(cells: tuple[tuple[str, str], ...]) -> Reading:
-    return Reading(**AddSpec(**dict(cells)).stated())
+    return Reading(**dict(cells))
 
 
 def write_plan(path: Path, columns: Sequence[str], rows: Sequence[Row]) -> None:

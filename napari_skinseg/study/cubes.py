@@ -105,11 +105,13 @@ def record_checksums(
 def record_cube(study_folder: Path, path: Path, cube: Cube, options: Reading) -> Recording:
     chosen = {kind: getattr(options, kind) for kind in REFERENCE_FIELDS}
     beside = {kind: _relative(Path(file), path.parent) for kind, file in chosen.items() if file}
+    # The shifts are kept and not worked out again, so that the bands stay where they were labelled.
+    shifts = None if cube.shifts is None else tuple(map(tuple, cube.shifts.tolist()))
     wavelengths = cube.wavelengths
     is_quick = cube.data.size <= _QUICK_VALUES or cube.scale == "photograph"
     return Recording(
         paths=paths_to_record(study_folder, path),
-        options=options.model_copy(update=beside),
+        options=options.model_copy(update=beside | {"align": False, "band_shifts": shifts}),
         key=cube.key,
         fingerprint=fingerprint_of(cube),
         references=_reference_prints(cube),

@@ -140,7 +140,7 @@ def changes(seen: Sequence[Visit]) -> Iterator[dict[str, Any]]:
     """A row for each visit, which compares it with the first.
 
     A change is a share, and needs both pixel sizes. The spectral angle is in degrees, and needs the
-    same bands.
+    same bands and value scale.
     """
     for visit in seen:
         first = seen[0]
@@ -156,9 +156,10 @@ def changes(seen: Sequence[Visit]) -> Iterator[dict[str, Any]]:
         for name in ("area", "diameter"):
             row[f"{name}_change"] = now[name] / before[name] - 1 if comparable else None
         bands = [each.wavelengths for each in (first, visit) if each.wavelengths is not None]
-        same_bands = len(bands) == 2 and np.array_equal(bands[0], bands[1])
+        is_alike = len(bands) == 2 and np.array_equal(bands[0], bands[1])
+        is_alike &= first.case.recording.scale == visit.case.recording.scale
         row["spectral_angle"] = (
-            _angle(first.spectrum, visit.spectrum) if same_bands and visit is not first else None
+            _angle(first.spectrum, visit.spectrum) if is_alike and visit is not first else None
         )
         yield row
 

@@ -5,7 +5,14 @@ import uuid
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    ValidationError,
+    field_serializer,
+    field_validator,
+)
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.checked import Checked
@@ -107,7 +114,8 @@ class Region(BaseModel):
 
 
 # Shared by most cases. A plain default would be deep-copied for each, which is slow.
-_AS_STORED = Reading()
+_AS_STORED = Reading(reader_version=2)
+_AS_READ_TODAY = Reading()
 
 
 class Recording(BaseModel):
@@ -142,6 +150,19 @@ class Recording(BaseModel):
     dicom_patient: str | None = None
     picture_hash: str | None = Field(None, pattern="^[0-9a-f]{64}$")
     resembles: list[str] = Field(default_factory=list)
+
+    @field_validator("options", mode="before")
+    @classmethod
+    def _with_version(cls, options: Any) -> Any:
+        """Release 0.2 left out its own reader's version, as it did all defaults."""
+        if options == {"reader_version": _AS_READ_TODAY.reader_version}:
+            return _AS_READ_TODAY
+        return {"reader_version": 2} | options if isinstance(options, dict) else options
+
+    @field_serializer("options")
+    def _always_with_version(self, options: Reading) -> dict[str, Any]:
+        stated = options.model_dump(mode="json", exclude_defaults=True)
+        return stated | {"reader_version": options.reader_version}
 
     @property
     def values(self) -> str:
@@ -256,6 +277,10 @@ class AddedFolder(BaseModel):
     options: dict[str, Any] = {}
 
 
+def _for_new_files(options: Reading) -> Reading:
+    return options.model_copy(update={"reader_version": _AS_READ_TODAY.reader_version})
+
+
 class Manifest(BaseModel):
     """`lead_annotator`, `default_annotator` and `held_out` hold ids.
 
@@ -274,7 +299,7 @@ class Manifest(BaseModel):
     default_blind: bool = False
     classes: list[LabelClass] = Field(default_factory=fixed_classes)
     risk_order: list[str] = []
-    reading: Reading = Reading()
+    reading: Annotated[Reading, AfterValidator(_for_new_files)] = Reading()
     preparation: Preparation = Preparation()
     recipe: Recipe = Recipe()
     maps: list[IndexMap] = []

@@ -80,7 +80,7 @@ def _by_fingerprint(
     found: Found, lost: list[Case], on_progress: ProgressCallback
 ) -> defaultdict[str, list[Path]]:
     """The files that have the shape of a lost case, when they are read as such a case was."""
-    stated = {"variable", "band_axis", "wavelengths", "reader_version"}
+    stated = {"variable", "band_axis", "wavelengths", "mosaic", "reader_version"}
     ways = {case.recording.options.model_dump_json(include=stated) for case in lost}
     shapes = {case.recording.shape for case in lost}
     # What would pass for a preview today may have been added by itself, or by an earlier release.

@@ -94,7 +94,7 @@ def predict(
     """
     folder, study = (None, None) if is_starter(model) else locate_model(model)
     found = discover(as_paths(images))
-    readings = _readings(study, found.cubes, Reading(**options))
+    readings = _readings(study, found.cubes, Reading(**options).with_absolute_paths())
     if not found.cubes and not found.problems:
         raise SkinsegError("There is no cube or photograph to predict among those paths.")
     paths = dict(zip(case_ids(found.cubes), found.cubes, strict=True))

@@ -32,7 +32,7 @@ _OPTIONS = {
     "Another folder of images…": ["images"],
     "Naming rule…": ["pair_by"],
     "Columns of the case table…": ["columns"],
-    "About the cubes…": ["wavelengths", "variable", "band_axis", "reflectance_scale"],
+    "About the cubes…": ["wavelengths", "variable", "band_axis", "reflectance_scale", "mosaic"],
 }
 
 

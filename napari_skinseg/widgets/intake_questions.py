@@ -20,6 +20,7 @@ _EXAMPLES = {
     "pair_by": ("{name}_{annotator}", "{annotator}/{name}", "scan_{name}=outline_{name}"),
     "date_order": ("day-first", "month-first"),
     "reflectance_scale": ("100", "255", "4095", "10000", "65535"),
+    "mosaic": ("4x4", "5x5"),
     "band_axis": CHOICES["band_axis"],
 }
 

@@ -14,10 +14,10 @@ pytestmark = needs_shared
 OUTSIDE = SHARED / "files" / "outside"
 
 
-def add(study, name, *arguments):
+def add(study, name, *arguments, status=0):
     command = ["add", study, OUTSIDE / name / "images", *arguments]
     result = CliRunner().invoke(app, list(map(str, command)))
-    assert result.exit_code == 0, result.output
+    assert result.exit_code == status, result.output
     return result.output
 
 
@@ -62,7 +62,9 @@ def test_lossless_dicom(tmp_path):
 
 
 def test_a_wrong_colour_tag(tmp_path):
-    assert "colours are scrambled" in " ".join(add(tmp_path / "study", "dicom-colour-tag").split())
+    assert "colours cannot be known" in " ".join(
+        add(tmp_path / "study", "dicom-colour-tag", status=1).split()
+    )
 
 
 def test_envis_text_spectra():
@@ -70,3 +72,8 @@ def test_envis_text_spectra():
     assert [each.name for each in spectra] == ["nevus", "healthy skin"]
     assert spectra[1].wavelengths == tuple(range(450, 851, 50))
     assert spectra[1].values == pytest.approx(np.linspace(0.2, 0.6, 9))
+
+
+def test_a_cameras_faults_are_named(tmp_path):
+    assert "its white is saturated" in add(tmp_path / "white", "saturated-white")
+    assert "--mosaic 4x4" in add(tmp_path / "mosaic", "mosaic-frame", status=1)

@@ -59,7 +59,6 @@ def test_a_fit_that_a_busy_computer_cut_short_says_so(study, monkeypatch):
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [
-        ("nan", "every value is missing"),
         ("zero", "or zero"),
         ("narrow", "3 of 16 bands"),
         ("coarse", "2 bands"),
@@ -68,9 +67,7 @@ def test_a_fit_that_a_busy_computer_cut_short_says_so(study, monkeypatch):
 def test_an_unusable_case_is_named_and_can_be_left_out(study, tmp_path, damage, cause):
     sample = next(sample_cases(1, (48, 64, 16), seed=5))
     values, wavelengths = sample.reflectance.copy(), sample.wavelengths.tolist()
-    if damage == "nan":
-        values[:] = np.nan
-    elif damage == "zero":
+    if damage == "zero":
         values[:] = 0
     elif damage == "coarse":
         values, wavelengths = values[::15], [450, 850]

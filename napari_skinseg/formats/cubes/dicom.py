@@ -53,9 +53,16 @@ def open_dicom(path: Path, options: Reading) -> Cube:
         levels = np.rint(shares * np.iinfo(dtype).max).astype(dtype)
         return in_srgb(levels, tags.get("ICCProfile"))
 
+    if options.reader_version > 2 and _is_mistagged(tags):
+        raise refusal(
+            path,
+            "unclear-colours",
+            "is tagged YBR_FULL_422 but holds three values a pixel, so its colours cannot be known."
+            " Export it again.",
+        )
     cube = photograph(path, (tags.Rows, tags.Columns), dtype, decode)
     cube = replace(cube, patient_hash=_hashed(str(tags.get("PatientID") or "")))
-    return _with_pixel_size(replace(cube, remarks=_colour_remarks(tags)), tags)
+    return _with_pixel_size(cube, tags)
 
 
 def _stored_pixels(stream: BoundedFile) -> np.ndarray:
@@ -87,17 +94,12 @@ def _stored_pixels(stream: BoundedFile) -> np.ndarray:
     return pixels
 
 
-def _colour_remarks(tags: Any) -> tuple[str, ...]:
+def _is_mistagged(tags: Any) -> bool:
     """Programs that unpack a JPEG often leave its tag, and may or may not convert its colours."""
     stored = tags.get_item("PixelData", keep_deferred=True)
     length = getattr(stored, "length", 0)
     is_full = 3 * tags.Rows * tags.Columns <= length < _UNDEFINED_LENGTH
-    if is_full and tags.PhotometricInterpretation == "YBR_FULL_422":
-        return (
-            "its colours are scrambled, because it is tagged YBR_FULL_422 but holds three values a"
-            " pixel, so leave it out and export it again",
-        )
-    return ()
+    return is_full and tags.PhotometricInterpretation == "YBR_FULL_422"
 
 
 def _with_pixel_size(cube: Cube, tags: Any) -> Cube:

@@ -31,6 +31,11 @@ _LINE_SCANNERS = re.compile("specim|headwall|hyspex|resonon|pika|lumo|fx1[07]", 
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 _ENTRY = re.compile(r"^([^=\n{}]+)=[ \t]*(?:\s*\{([^}]*)\}|(.*))", re.MULTILINE)
 _EXPOSURES = ("tint", "shutter", "exposure time", "exposure", "integration time")
+_EXPOSURE = re.compile(
+    rf"(?:{'|'.join(_EXPOSURES)}) ?[(\[]?(?P<unit>(?:.|milli|micro)?s(?:ec\w*)?|)[)\]]?"
+    r"=(?P<number>\d*[.,]?\d+\.?(?:e[-+]?\d+)?) ?(?P<own_unit>\w*)"
+)
+_MILLISECONDS_IN = {"s|sec.*": 1000, "[u\u00b5\u03bc]s.*|micro.*": 0.001}
 _PADDING_BYTES = 1 << 16
 
 
@@ -40,15 +45,14 @@ class Header:
     def __init__(self, path: Path) -> None:
         self.path = path
         lines = [line.strip() for line in read_text(path, 4 << 20).splitlines()]
+        comments = [line[1:] for line in lines if line.startswith(";")]
         lines = [line for line in lines if line and not line.startswith(";")]
         if not lines or not lines[0].upper().startswith("ENVI"):
             raise refusal(
                 path, "bad-header", "is not an ENVI header: its first line is not 'ENVI'."
             )
-        self.entries = {
-            " ".join(key.lower().replace("_", " ").split()): (listed or plain).strip()
-            for key, listed, plain in _ENTRY.findall("\n".join(lines[1:]))
-        }
+        self.entries = _entries_in(lines[1:])
+        self.commented = _entries_in(comments)
 
     def text(self, key: str) -> str:
         return self.entries.get(key, "")
@@ -118,6 +122,8 @@ def open_envi(path: Path, options: Reading) -> Cube:
             offset=cube.offset / full_scale,
             stated_scale="reflectance" if full_scale > 1 or is_ours(header) else None,
         )
+    if options.reader_version < 3:
+        cube = replace(cube, exposure=_leading_exposure(header))
     if options.as_first_release:
         return cube
     if header.numbers("data reflectance gain values").any():
@@ -261,7 +267,25 @@ def _dtype(header: Header) -> np.dtype:
     return np.dtype(_TYPES[code]).newbyteorder(">" if order else "<")
 
 
+def _entries_in(lines: list[str]) -> dict[str, str]:
+    return {
+        " ".join(key.lower().replace("_", " ").split()): (listed or plain).strip()
+        for key, listed, plain in _ENTRY.findall("\n".join(lines))
+    }
+
+
 def _exposure(header: Header) -> float | None:
+    """In milliseconds, unless another unit is stated. Headwall writes it in a comment."""
+    for key, value in (*header.entries.items(), *header.commented.items()):
+        if found := _EXPOSURE.match(f"{key}={value:.40}".lower()):
+            unit = found["own_unit"] or found["unit"]
+            sizes = (size for name, size in _MILLISECONDS_IN.items() if re.fullmatch(name, unit))
+            return float(found["number"].replace(",", ".")) * next(sizes, 1) or None
+    return None
+
+
+def _leading_exposure(header: Header) -> float | None:
+    """As releases 0.1 and 0.2 read it, for the cases that were labelled on their values."""
     stated = next(filter(None, map(header.text, _EXPOSURES)), "")
     number = re.match(r"\d+\.?\d*", stated)
     return float(number[0]) if number else None

@@ -11,6 +11,7 @@ import numpy as np
 from napari_skinseg.errors import Remedy, SkinsegError, reading
 from napari_skinseg.formats.cubes import envi, photographs
 from napari_skinseg.formats.cubes.band_folders import band_files, open_band_folder
+from napari_skinseg.formats.cubes.mosaics import demosaiced
 from napari_skinseg.formats.cubes.readers import is_cube_file, open_file
 from napari_skinseg.formats.cubes.references import is_reference, references_beside, stem_of
 from napari_skinseg.formats.cubes.sources import refusal
@@ -18,6 +19,7 @@ from napari_skinseg.formats.cubes.wavelengths import listed_in, to_nanometres
 from napari_skinseg.formats.listing import cached_listings, names_in, namesakes
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
 from napari_skinseg.formats.text import words
+from napari_skinseg.imaging.alignment import align_bands
 from napari_skinseg.imaging.calibration import calibrated, mismatch
 from napari_skinseg.imaging.cube import Cube, Scale
 
@@ -55,7 +57,15 @@ def open_with(path: Path, options: Reading) -> Cube:
         cube = _open_stored(path.absolute(), options)
         if cube.stated_scale != "photograph":
             cube = _scaled(_calibrate(_with_wavelengths(cube, options), options), options)
-        return replace(cube, key=_cache_key(cube, options))
+        return _aligned(replace(cube, key=_cache_key(cube, options)), options)
+
+
+def _aligned(cube: Cube, options: Reading) -> Cube:
+    if options.band_shifts is None:
+        return align_bands(cube) if options.align and cube.scale != "photograph" else cube
+    if len(options.band_shifts) != cube.shape[0]:
+        raise refusal(cube.path, "other-bands", "has other bands than when it was aligned.")
+    return cube.shifted(np.array(options.band_shifts))
 
 
 def recordings_in(folder: Path) -> list[Path]:
@@ -80,7 +90,11 @@ def _cubes_in(folder: Path) -> list[Path]:
 
 def _open_stored(path: Path, options: Reading) -> Cube:
     path.stat()
-    return _open_folder(path, options) if path.is_dir() else open_file(path, options)
+    if path.is_dir():
+        return _open_folder(path, options)
+    cube = open_file(path, options)
+    side = int(options.mosaic[0]) if options.mosaic else 1
+    return demosaiced(cube, side) if side > 1 else cube
 
 
 def _open_folder(folder: Path, options: Reading) -> Cube:

@@ -1,0 +1,86 @@
+"""A snapshot camera's raw frame, on which a square of filters repeats."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.sources import Source
+
+_USUAL_SIDES = (3, 4, 5)
+_GLANCE_SIDE = 240
+_LIKENESS = 0.8
+
+
+@dataclass(frozen=True)
+class _MosaicSource:
+    """Each filter is a band, counted along the square's rows. Each square is a pixel."""
+
+    frame: Source
+    side: int
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        _, rows, columns = self.frame.shape
+        return self.side**2, rows // self.side, columns // self.side
+
+    def read(self, bands: slice, rows: slice, columns: slice) -> np.ndarray:
+        side = self.side
+        window = (slice(part.start * side, part.stop * side) for part in (rows, columns))
+        plane = self.frame.read(slice(0, 1), *window)[0]
+        return np.stack(
+            [plane[band // side :: side, band % side :: side] for band in range(side**2)[bands]]
+        )
+
+    def release(self) -> None:
+        self.frame.release()
+
+
+def demosaiced(frame: Cube, side: int) -> Cube:
+    """The cube in a frame, in the frame's own values."""
+    if min(frame.shape[1:]) < side or not _is_grey(frame, _middle(frame)):
+        return replace(
+            frame, remarks=(*frame.remarks, "it is not one grey frame, so it is no mosaic")
+        )
+    cube = replace(
+        frame,
+        source=_MosaicSource(frame.source, side),
+        stored_wavelengths=None,
+        pixel_mm=frame.pixel_mm and side * frame.pixel_mm,
+    )
+    if frame.stated_scale == "photograph":
+        return replace(cube, gain=1.0, stated_scale=None)
+    return replace(cube, gain=np.ravel(frame.gain)[0], offset=np.ravel(frame.offset)[0])
+
+
+def mosaic_side(frame: Cube) -> int | None:
+    """The side of the square of filters, if this looks like a raw frame.
+
+    In a picture, near pixels are more alike than far ones. Under filters, those one square apart
+    are far more alike than any in between.
+    """
+    if frame.shape[0] > 3 or min(frame.shape[1:]) < 4 * max(_USUAL_SIDES):
+        return None
+    if not _is_grey(frame, block := _middle(frame)):
+        return None
+    plane = block[0].astype(np.float32)
+    lags = range(1, max(_USUAL_SIDES) + 1)
+    steps = np.array(
+        [[np.abs(lines[lag:] - lines[:-lag]).mean() for lag in lags] for lines in (plane, plane.T)]
+    )
+    repeats = (
+        side
+        for side in _USUAL_SIDES
+        if np.all(steps[:, side - 1] < _LIKENESS * steps[:, : side - 1].min(1))
+    )
+    return next(repeats, None)
+
+
+def _middle(frame: Cube) -> np.ndarray:
+    return frame.stored(slice(3), *frame.middle(_GLANCE_SIDE))
+
+
+def _is_grey(frame: Cube, block: np.ndarray) -> bool:
+    """A grey picture is opened with three equal channels."""
+    is_picture = frame.stated_scale == "photograph"
+    return frame.shape[0] == 1 or (is_picture and bool(np.all(block == block[0])))
