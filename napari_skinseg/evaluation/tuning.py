@@ -144,7 +144,8 @@ class _Tuner:
         self.method = find_method(self.recipe.method)
         # The recipe's values of the searched settings are what the search is to replace.
         searched = self.method.options_type.searched.keys() - spec.options.keys()
-        self.fixed = {key: each for key, each in self.recipe.options.items() if key not in searched}
+        stated = self.method.options(self.recipe.options)
+        self.fixed = stated.model_dump(include=self.recipe.options.keys() - searched)
         self.defaults = self.method.options(self.fixed | {"lesion_types": False})
         self.method.require_weights(self.defaults)
         if not searched:

@@ -7,7 +7,13 @@ from napari_skinseg.operations.operation import Change, Outcome, Runner, operati
 from napari_skinseg.study.folder import Study
 
 
-@operation(AddSpec, "Adding", runner=Runner.TASK, has_command=False)
+@operation(
+    AddSpec,
+    "Adding",
+    runner=Runner.TASK,
+    reveals="the diagnoses and masks, which adding would show",
+    has_command=False,
+)
 def add(study: Study, spec: AddSpec, on_progress: ProgressCallback) -> Outcome:
     """Add images, masks or a case table."""
     from napari_skinseg.intake.adding import run_intake

@@ -64,7 +64,7 @@ class MapSpec(Spec):
     expression: str | None = option(None, "Such as 'R800 / R660'.", is_argument=True)
     replaces: str | None = option(None, "Delete this map, once the new one is added.", "NAME")
     remove: bool = option(False, "Delete it.")
-    case: str | None = option(None, "The case to draw, with --out.", "ID")
+    case: str | None = option(None, "The case to draw it for.", "ID")
     out: tuple[Path, ...] = option((), "A .png, .svg, .pdf or .csv to write.", "FILE")
 
 

@@ -145,7 +145,7 @@ def _lead_change(study: Study, spec: SettingsSpec, _: int = 0) -> str:
 )
 def configure(study: Study, spec: SettingsSpec, _: ProgressCallback) -> Outcome:
     """Show or change a study's settings."""
-    from napari_skinseg.study import annotators, label_classes, tidying
+    from napari_skinseg.study import annotations, annotators, label_classes, tidying
 
     lines: list[str] = []
     for old, new in spec.rename_annotator.items():
@@ -163,6 +163,9 @@ def configure(study: Study, spec: SettingsSpec, _: ProgressCallback) -> Outcome:
     lines.append(_lead_change(study, spec))
     order = None if spec.risk_order is None else spec.risk_order.split(",")
     study.configure(spec.lead, order, spec.pixel_mm)
+    if spec.lead:
+        for each in study.cases:
+            annotations.follow_lesions(study, each.id)
     listing: list[list[Any]] = [
         ["lead annotator", study.annotator_name(study.manifest.lead_annotator)],
         ["annotators", ", ".join(each.name for each in study.people)],
@@ -171,6 +174,23 @@ def configure(study: Study, spec: SettingsSpec, _: ProgressCallback) -> Outcome:
     ]
     message = "\n".join(filter(None, lines)) or ("The settings are saved." if spec.stated() else "")
     return Outcome(message, listing=listing, change=Change.STUDY)
+
+
+class LesionNamesSpec(CasesSpec):
+    """`names` holds the fields of each lesion, by its number in the mask of these `labels`."""
+
+    labels: Any
+    names: dict[int, dict[str, str]]
+
+
+@operation(LesionNamesSpec, "Lesions", reveals="the diagnoses", has_command=False)
+def name_lesions(study: Study, spec: LesionNamesSpec, _: ProgressCallback) -> Outcome:
+    """Give the lesions on screen their ids and diagnoses."""
+    from napari_skinseg.study.lesions import name_lesions
+
+    (case_id,) = spec.ids(study)
+    name_lesions(study, study.case(case_id), spec.labels, spec.names)
+    return Outcome(change=Change.CASES, cases=(case_id,))
 
 
 class CalibrationSpec(CasesSpec):

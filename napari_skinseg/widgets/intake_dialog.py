@@ -44,6 +44,7 @@ def start_intake(
     if session is not None and session.study.folder == folder:
         session.save_now()
         if session.reader:
+            session.refuse_if_blind(OPERATIONS["add"].reveals)
             options["annotator"] = session.study.annotator_name(session.reader.annotator)
     dialog = QDialog(view, windowTitle="Add to the study")
     content = IntakeView(view, dialog, Plan(folder, AddSpec(**options)), only)

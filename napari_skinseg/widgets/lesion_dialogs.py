@@ -8,12 +8,15 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QGridLayout, QHBoxLayout, QLabel, QLineEdit, QScrollArea, QWidget
 
 from napari_skinseg.errors import NotReadyError, SkinsegError
+from napari_skinseg.operations import OPERATIONS
+from napari_skinseg.operations.tidying import LesionNamesSpec
 from napari_skinseg.study import lesions
 from napari_skinseg.study.lesion_matching import lesions_in
 from napari_skinseg.study.records import Case, Lesion
 from napari_skinseg.widgets.case_dialogs import require_chosen_case
 from napari_skinseg.widgets.controls import View, as_pixmap, column, text
 from napari_skinseg.widgets.plots import Plot
+from napari_skinseg.workbench import requests
 from napari_skinseg.workbench.thumbnails import close_up
 
 _TALLEST_LIST = 540
@@ -23,7 +26,7 @@ _VISIT_COLOURS = ("#00b8d9", "#f5b700", "#ff7a1a", "#c77dff", "#8ac926", "#ff66c
 def name_lesions(view: View) -> None:
     session, case = require_chosen_case(view)
     opened = view.bench.require_case()
-    session.refuse_if_blind("the diagnoses, which this would show")
+    session.refuse_if_blind(OPERATIONS["name_lesions"].reveals)
     if not opened.cube.pictures:
         raise NotReadyError
     mask = opened.state.on_screen.labels
@@ -60,10 +63,7 @@ def _ask_names(
         typed = {
             at: {name: field.text() for name, field in own.items()} for at, own in fields.items()
         }
-        view.bench.require_study().change(
-            lambda study: lesions.name_lesions(study, case, labels, typed),
-            [case.id],
-        )
+        requests.run(view.bench, LesionNamesSpec(cases=[case.id], labels=labels, names=typed))
 
     about = text("Give a lesion the same id at each of its patient's visits, to compare them.")
     area = QScrollArea(widgetResizable=True)
@@ -75,7 +75,7 @@ def _ask_names(
 def compare_visits(view: View, ids: list[str] | None = None) -> None:
     """Show the visits of those cases' lesions, by default the open case's."""
     session = view.bench.require_study()
-    session.refuse_if_blind("the other visits")
+    session.refuse_if_blind(OPERATIONS["visits"].reveals)
     wanted = set(ids or [require_chosen_case(view)[1].id])
     study = session.saved_study()
     followed = [

@@ -7,13 +7,14 @@ import numpy as np
 from qtpy.QtWidgets import QDoubleSpinBox, QTableWidget
 
 from napari_skinseg.errors import NotReadyError
+from napari_skinseg.operations.tidying import CaseEditSpec
 from napari_skinseg.scoring import lesions
-from napari_skinseg.study.folder import Study
 from napari_skinseg.study.lesions import measure_case
 from napari_skinseg.study.maps import map_means, maps_of
 from napari_skinseg.study.records import Case
 from napari_skinseg.widgets.case_dialogs import require_chosen_case
 from napari_skinseg.widgets.controls import Action, View, table, text, titled
+from napari_skinseg.workbench import requests
 
 _UNITLESS = ("Asymmetry", "Border irregularity", "Colour spread")
 _TALLEST_TABLE = 240
@@ -98,12 +99,9 @@ def _ruler(view: View) -> None:
 
 
 def _set_pixel_size(view: View, case: Case, size: float | None, everywhere: bool = False) -> None:
-    def store(study: Study) -> None:
-        if everywhere:
-            study.configure(pixel_mm=size)
-        study.update_case(case.id, pixel_mm=size)
-
-    view.bench.require_study().change(store, then=partial(measure, view))
+    cases = view.bench.require_study().study.cases if everywhere else [case]
+    spec = CaseEditSpec(cases=[each.id for each in cases], fields={"pixel_mm": size})
+    requests.run(view.bench, spec, partial(measure, view))
 
 
 def _millimetres(value: float) -> QDoubleSpinBox:

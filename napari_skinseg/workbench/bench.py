@@ -167,12 +167,14 @@ class Workbench:
         remember_study(study)
         session.reload()
         self.job_changed.emit()
-        if case_id or session.case is None:
-            session.open_first(case_id)
-        if study.notice:
-            self.say(study.notice, True)
-        session.name_conflicts()
-        self.study_opened.emit()
+        try:
+            if case_id or session.case is None:
+                session.open_first(case_id)
+        finally:
+            if study.notice:
+                self.say(study.notice, True)
+            session.name_conflicts()
+            self.study_opened.emit()
         return session
 
     def close_study(self) -> None:

@@ -7,8 +7,8 @@ from itertools import count, cycle
 from psygnal import Signal
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.operations.operation import Change, Outcome
 from napari_skinseg.spectra.curves import COLOURS
-from napari_skinseg.study.folder import Study
 from napari_skinseg.study.names import checked_name
 from napari_skinseg.study.records import Case, Region
 from napari_skinseg.study.regions import drop_region, put_region, replaced
@@ -132,14 +132,17 @@ class Regions:
         unstored[key] = change = case_id, region
         self.refresh()
 
-        def write(study: Study) -> None:
-            assert case_id is not None
+        if self._session is None or case_id is None:
+            return
+        study = self._session.study
+
+        def write() -> Outcome:
             if region is None:
                 drop_region(study, case_id, key)
             else:
                 put_region(study, case_id, region)
             if unstored.get(key) is change:
                 unstored.pop(key, None)
+            return Outcome(change=Change.CASES, cases=(case_id,))
 
-        if self._session is not None and case_id is not None:
-            self._session.change(write, [case_id])
+        self._session.changes.run(write)

@@ -1,6 +1,5 @@
 """The open study: who is labelling, and which case is open."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,7 +9,7 @@ from psygnal import Signal
 from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.editing.document import Document
 from napari_skinseg.errors import Problem, SkinsegError, UnseenError, joined, problem_of
-from napari_skinseg.operations.operation import Change, Outcome
+from napari_skinseg.operations import OPERATIONS
 from napari_skinseg.study import agreement, conflicts
 from napari_skinseg.study.cubes import verify_values
 from napari_skinseg.study.folder import Study
@@ -189,24 +188,11 @@ class StudySession:
         """Open this case's consensus, and draft it first if there is none."""
         if self.case is None:
             raise SkinsegError("No case is open.")
-        self.refuse_if_blind("the consensus, which shows the others' work")
+        self.refuse_if_blind(OPERATIONS["consensus"].reveals)
         self.save_now()
         if CONSENSUS not in self.study.annotators(self.case.id):
             agreement.make_consensus(self.study, self.case.id)
         self.open_case(self.case.id, CONSENSUS)
-
-    def change(
-        self,
-        work: Callable[[Study], object],
-        only: list[str] | None = None,
-        then: Callable[[], object] = lambda: None,
-    ) -> None:
-        def edit() -> Outcome:
-            work(self.study)
-            return Outcome(change=Change.CASES if only else Change.STUDY, cases=tuple(only or ()))
-
-        self.save_now()
-        self.changes.run(edit, lambda _: then())
 
     def change_recipe(self, **changes: Any) -> None:
         """Store it at once, as Retrain may be the next thing pressed."""

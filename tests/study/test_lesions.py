@@ -13,7 +13,7 @@ from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.lesions import measure_case
 from napari_skinseg.study.patients import roles_of
 from napari_skinseg.training.examples import snapshot, study_examples
-from tests.making import ROOT, blob, dice, drawn, labels_of, picture
+from tests.making import ROOT, blob, dice, drawn, envi, labels_of, picture
 
 SHAPE = (48, 64)
 LEFT, RIGHT = blob(SHAPE, (0.5, 0.25), 0.25), blob(SHAPE, (0.5, 0.75), 0.15)
@@ -108,6 +108,17 @@ def test_visits_give_the_change_in_size_and_spectrum_by_date(study):
     ]
     cosine = np.dot(*spectra) / np.prod(np.linalg.norm(spectra, axis=1))
     assert second["spectral_angle"] == pytest.approx(np.degrees(np.arccos(cosine)), abs=0.05)
+
+
+def test_visits_compare_no_counts_with_reflectance(study, tmp_path):
+    first = open_case(study, study.case("sample_001"))
+    lamp = np.linspace(500, 4000, first.shape[0])[:, None, None]
+    raw = (first.read() * lamp).astype("u2")
+    skinseg.add(study, [envi(tmp_path / "raw.hdr", raw, wavelengths=first.wavelengths.tolist())])
+    for case, date in (("sample_001", "2025-01-05"), ("raw", "2026-06-01")):
+        save_annotation(study, case, "sample", drawn(2 + LEFT))
+        skinseg.edit_cases(study, [case], patient="p", lesion="mole", date=date)
+    assert skinseg.visits(study).spectral_angle.isna().tolist() == [True, True]
 
 
 @pytest.fixture
