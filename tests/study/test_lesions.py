@@ -114,8 +114,8 @@ def test_visits_compare_no_counts_with_reflectance(study, tmp_path):
     first = open_case(study, study.case("sample_001"))
     lamp = np.linspace(500, 4000, first.shape[0])[:, None, None]
     raw = (first.read() * lamp).astype("u2")
-    skinseg.add(study, [envi(tmp_path / "raw.hdr", raw, wavelengths=first.wavelengths.tolist())])
-    for case, date in (("sample_001", "2025-01-05"), ("raw", "2026-06-01")):
+    skinseg.add(study, [envi(tmp_path / "later.hdr", raw, wavelengths=first.wavelengths.tolist())])
+    for case, date in (("sample_001", "2025-01-05"), ("later", "2026-06-01")):
         save_annotation(study, case, "sample", drawn(2 + LEFT))
         skinseg.edit_cases(study, [case], patient="p", lesion="mole", date=date)
     assert skinseg.visits(study).spectral_angle.isna().tolist() == [True, True]
