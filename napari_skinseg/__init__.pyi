@@ -13,12 +13,15 @@ from .formats.cubes.readers import Reader as Reader
 from .formats.masks.files import read_labels as read_labels
 from .formats.reading_options import Reading as Reading
 from .imaging.alignment import align_bands as align_bands
+from .imaging.clustering import cluster_spectra as cluster_spectra
 from .imaging.cube import Cube as Cube
 from .imaging.indices import index_map as index_map
 from .imaging.preparation import Preparation as Preparation
 from .imaging.preparation import prepare_spectra as prepare_spectra
 from .imaging.preparation import select_bands as select_bands
 from .imaging.progress import Progress as Progress
+from .imaging.unmixing import unmix as unmix
+from .imaging.unmixing import unmixing_residual as unmixing_residual
 from .intake.adding import add as add
 from .intake.spec import AddSpec as AddSpec
 from .methods.contract import Effort as Effort

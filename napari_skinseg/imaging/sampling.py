@@ -14,19 +14,19 @@ _MOST_VALUES = 30_000_000
 _BLOCK_VALUES = 1_000_000
 
 
-def sample_spectra(cube: Cube, inside: np.ndarray) -> np.ndarray:
-    """(pixel, band): up to 1,000 pixels from under a mask, the same each time, in random order.
+def sample_spectra(cube: Cube, inside: np.ndarray, limit: int = SAMPLED_PIXELS) -> np.ndarray:
+    """(pixel, band): up to `limit` pixels under a mask, the same each time, in random order.
 
     They come from evenly spaced rows, which gives each the same chance and reads little.
     """
     per_row = np.count_nonzero(inside, axis=1)
     rows = np.flatnonzero(per_row)
-    step = max(1, min(len(rows) // _SAMPLED_ROWS, int(per_row.sum()) // SAMPLED_PIXELS))
+    step = max(1, min(len(rows) // _SAMPLED_ROWS, int(per_row.sum()) // limit))
     rows = rows[step // 2 :: step]
     rng = np.random.default_rng(0)
     candidates = np.flatnonzero(inside[rows])
     chosen = np.zeros((len(rows), inside.shape[1]), bool)
-    chosen.flat[rng.permutation(candidates)[:SAMPLED_PIXELS]] = True
+    chosen.flat[rng.permutation(candidates)[:limit]] = True
     return rng.permutation(_read(cube, rows, chosen).T)
 
 

@@ -19,6 +19,7 @@ from napari_skinseg.widgets.figure_saving import ask_to_save
 from napari_skinseg.workbench.bench import Workbench
 
 _MOST_SHADED = 12
+_MOST_LARGE_POINTS = 500
 
 
 class _WrappingAxis(pg.AxisItem):
@@ -91,7 +92,7 @@ class Plot(pg.PlotWidget):
             pen = None if curve.style == "points" else pg.mkPen(curve.colour, width=2, style=dashes)
             points = {
                 "symbol": "o",
-                "symbolSize": 6,
+                "symbolSize": 6 if len(curve.x) <= _MOST_LARGE_POINTS else 2,
                 "symbolBrush": curve.colour,
                 "symbolPen": None,
             }

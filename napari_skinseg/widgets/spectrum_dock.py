@@ -16,6 +16,7 @@ from napari_skinseg.widgets.controls import View, column, plain_tip, row, swatch
 from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.widgets.plots import Plot
 from napari_skinseg.workbench.bench import Workbench
+from napari_skinseg.workbench.explored_views import PlotLasso
 
 _USUAL_HEIGHT = 165
 _ROOMY_HEIGHT = 300
@@ -23,19 +24,61 @@ _MOST_CURVES = 120
 
 
 class _ShownPlot(Plot):
-    """The plot of the study if one has been asked for, else that of the open cube."""
+    """The plot of the study if one has been asked for, else that of the open cube.
+
+    In a scatter plot, a drag is a lasso and a click drops it.
+    """
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench.viewer)
         self._bench = bench
+        self._corners: list[tuple[float, float]] = []
+        self._lasso = pg.PlotCurveItem(pen=pg.mkPen("#f5b700", width=2))
 
     @property
     def chart(self) -> Chart:
-        return (self._bench.study_plots.plot or self._bench.spectra).chart
+        bench = self._bench
+        return bench.explorer.chart or (bench.study_plots.plot or bench.spectra).chart
+
+    @property
+    def is_scatter(self) -> bool:
+        return bool(self._bench.explorer.chart and self._bench.explorer.request.against)
+
+    def mousePressEvent(self, event: Any) -> None:
+        if self.is_scatter and event.button() == Qt.MouseButton.LeftButton:
+            self.addItem(self._lasso, ignoreBounds=True)
+            self._add_corner(event)
+        else:
+            super().mousePressEvent(event)
+
+    def mouseMoveEvent(self, event: Any) -> None:
+        if self._corners:
+            self._add_corner(event)
+        else:
+            super().mouseMoveEvent(event)
+
+    def mouseReleaseEvent(self, event: Any) -> None:
+        if not self._corners:
+            super().mouseReleaseEvent(event)
+            return
+        corners = np.array(self._corners)
+        self._corners = []
+        self.removeItem(self._lasso)
+        if self.is_scatter:
+            self._bench.explorer.select(PlotLasso(corners) if len(corners) > 2 else None)
+
+    def draw_chart(self, chart: Chart) -> None:
+        self._corners = []  # A lasso belongs to the plot that it began in.
+        super().draw_chart(chart)
 
     def writer(self) -> Callable[[Path], object]:
         shown = self._bench.study_plots.plot
         return (shown.result if shown and shown.result else self.chart).save
+
+    def _add_corner(self, event: Any) -> None:
+        point = self.getViewBox().mapSceneToView(self.mapToScene(event.pos()))
+        self._corners.append((point.x(), point.y()))
+        self._lasso.setData(*np.transpose(self._corners))
 
 
 class ChartView(View):
@@ -61,7 +104,9 @@ class ChartView(View):
             pen=pg.mkPen("#999999", style=Qt.PenStyle.DotLine, width=2), connect="finite"
         )
         self._drawn: Chart | None = None
-        self.follow(self.draw, bench.spectra.changed, bench.study_plots.changed)
+        self.follow(
+            self.draw, bench.spectra.changed, bench.study_plots.changed, bench.explorer.changed
+        )
         self.follow(self._draw_cursor, bench.spectra.hovered)
         self.follow(self._place_mark, bench.cube_display.changed)
 
@@ -87,7 +132,7 @@ class ChartView(View):
         self.legend.setFixedWidth(int(np.clip(self.legend.sizeHintForColumn(0) + 24, 130, 240)))
         self.cursor_curve.clear()
         self.plot.enableAutoRange()
-        if self.bench.study_plots.plot is None and len(axis):
+        if chart is self.bench.spectra.chart and len(axis):
             self.plot.addItem(self.cursor_curve)
             self.plot.addItem(self.mark, ignoreBounds=True)
             self.mark.setBounds((axis[0], axis[-1]))

@@ -33,6 +33,7 @@ from napari_skinseg.workbench.case_session import MODEL_AWAITED, CaseSession, Cl
 from napari_skinseg.workbench.cube_display import CubeDisplay
 from napari_skinseg.workbench.cube_session import CubeSession, Prefetched
 from napari_skinseg.workbench.dropped_cubes import is_dropped_cube, take_dropped_cubes
+from napari_skinseg.workbench.explorer import Explorer
 from napari_skinseg.workbench.layers import Layers
 from napari_skinseg.workbench.long_task import LongTask
 from napari_skinseg.workbench.mask_display import MaskDisplay
@@ -79,6 +80,7 @@ class Workbench:
         self.regions = Regions()
         self.spectra = Spectra()
         self.study_plots = StudyPlots()
+        self.explorer = Explorer(self.cube_display, self.regions, self.spectra)
         self.tools = Tools(viewer, self.layers)
         self.session: StudySession | None = None
         self.unassigned_files: list[Path] = []
@@ -214,7 +216,7 @@ class Workbench:
 
     def undo(self) -> None:
         """Undo in the mask, or only in the regions while those are being drawn."""
-        if not self.tools.draws_regions:
+        if not self._undoes_regions:
             self.require_case().undo()
         elif not self.regions.undo():
             raise SkinsegError(
@@ -222,7 +224,7 @@ class Workbench:
             )
 
     def redo(self) -> None:
-        if self.tools.draws_regions:
+        if self._undoes_regions:
             raise SkinsegError("A region cannot be redone. To redo in the mask, take another tool.")
         self.require_case().redo()
 
@@ -231,6 +233,10 @@ class Workbench:
         self.tools.cancel()
         if self.case is not None:
             self.case.drop_preview()
+
+    @property
+    def _undoes_regions(self) -> bool:
+        return self.tools.draws_regions and not self.explorer.has_just_suggested
 
     def _connect(self) -> None:
         viewer = self.viewer
@@ -244,6 +250,7 @@ class Workbench:
         self.regions.changed.connect(self.mask_display.set_regions)
         self.regions.changed.connect(self.spectra.set_regions)
         self.spectra.settings_changed.connect(self.study_plots.set_settings)
+        self.explorer.selected.connect(self.mask_display.set_selection)
         self.case_changed.connect(self._follow_suggestion)
         self.cases_changed.connect(self.study_plots.refresh, max_args=0)
         tools.refused.connect(self.complain)
@@ -313,12 +320,14 @@ class Workbench:
         shown = self.cube_display.session
         if self.cube is not None and (shown is None or shown.size != self.cube.size):
             self.settings.distance = max(1, round(min(self.cube.size) / 150))
+        self.explorer.show(None, None, None)
         self.tools.attach(self.cube, self.case)
         self.layers.put_in_order()
         self.cube_display.show(self.cube, self.case)
         self.mask_display.show(self.cube, self.case)
         self.spectra.show(self.session, self.cube, self.case)
         self.regions.show(self.session, self.case.case_id if self.case else None)
+        self.explorer.show(self.session, self.cube, self.case)
         self.case_changed.emit()
 
     def _restore_layers(self) -> bool:
@@ -334,10 +343,11 @@ class Workbench:
         return True
 
     def _pick(self, corners: list[tuple[int, int]]) -> None:
-        if self.spectra.cube is not None:
-            self.regions.add(corners)
+        self.explorer.has_just_suggested = False
         if len(corners) == 1:
             self.cube_display.choose(pixel=corners[0])
+        if self.spectra.cube is not None:
+            self.regions.add(corners)
 
     def _press(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
         self.dismiss()

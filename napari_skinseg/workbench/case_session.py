@@ -15,7 +15,7 @@ from napari_skinseg.editing.commands import Command, State, Suggestion
 from napari_skinseg.editing.document import Document
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.errors import NotReadyError, SkinsegError, UnseenError, problem_of
-from napari_skinseg.imaging.classes import LESION
+from napari_skinseg.imaging.classes import IGNORE, LESION
 from napari_skinseg.study.agreement import Agreement
 from napari_skinseg.workbench import suggestions
 from napari_skinseg.workbench.background import Background, Tasks
@@ -42,6 +42,7 @@ _GLANCE_SECONDS = 0.1
 _MODEL_WAIT_SECONDS = 60
 
 MODEL_AWAITED = "model-awaited"
+UNASSISTED = "Nothing is suggested while you are blind, or in a consensus."
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ class CaseSession:
 
     @property
     def adjustment(self) -> suggestions.Adjustment | None:
-        """The growth and smoothing that are being previewed."""
+        """The selection, growth and smoothing that are being previewed."""
         return self._adjustment
 
     @property
@@ -190,9 +191,16 @@ class CaseSession:
     def adjust(self, growth: int = 0, smoothing: float = 0) -> None:
         """Preview the lesions grown, shrunk or smoothed by that many more pixels."""
         start = self._adjustment or suggestions.Adjustment(self._outlined())
-        self._adjustment = adjustment = start.further(growth, smoothing)
-        revision = self.state.revision
-        self._work_out(lambda: Suggestion("preview", revision, adjustment.result()), self._show)
+        self._preview(start.further(growth, smoothing))
+
+    def suggest_selection(self, footprint: Tiles, value: int) -> None:
+        """Preview what is on screen with that class under a footprint, in place of any preview."""
+        if not self.assisted:
+            raise SkinsegError(UNASSISTED)
+        if value not in (*self.state.classes, IGNORE):
+            raise SkinsegError(f"The value {value} is not one of this study's classes.")
+        start = self._adjustment.start if self._adjustment else self.state.on_screen
+        self._preview(suggestions.Adjustment(start, selection=(footprint, value)))
 
     def drop_preview(self) -> None:
         self._suggest()
@@ -228,6 +236,11 @@ class CaseSession:
 
     def set_classes(self, classes: dict[int, str]) -> None:
         self._document.set_classes(classes)
+
+    def _preview(self, adjustment: suggestions.Adjustment) -> None:
+        self._adjustment = adjustment
+        revision = self.state.revision
+        self._work_out(lambda: Suggestion("preview", revision, adjustment.result()), self._show)
 
     def _refuse_if_model_awaited(self) -> None:
         if self.must_wait_for_model:

@@ -30,7 +30,7 @@ class ColourBar:
 
 
 class CubeDisplay:
-    """Fills the picture's layers. An `index` map, if there is one, shows over the `view`.
+    """Fills the picture's layers. An `index` map or an explored one shows over the `view`.
 
     `changed` is for the view, the band and the colour bar.
     """
@@ -45,6 +45,7 @@ class CubeDisplay:
         self.band = 0
         self.view = views.TRUE_COLOUR
         self.index: IndexMap | None = None
+        self._explored: tuple[str, np.ndarray] | None = None
         self.choices = views.Choices()
         self._map_bar: ColourBar | None = None
         self._limits: list[float] | None = None
@@ -65,13 +66,15 @@ class CubeDisplay:
             return ""
         if self._shows_band():
             return self.band_name
-        if self.index is None and self.view == views.TRUE_COLOUR:
+        if self.index is None and self._explored is None and self.view == views.TRUE_COLOUR:
             return colour_name(self.session.cube).capitalize()
         waiting = self.session.digest is None or self.session.tasks.is_running("view")
         return f"{self._view_name} is being worked out…" if waiting else self._view_name
 
     @property
     def _view_name(self) -> str:
+        if self._explored is not None:
+            return self._explored[0]
         return self.index.name if self.index else self.view
 
     @property
@@ -87,7 +90,7 @@ class CubeDisplay:
         earlier = self.session
         self.session = session
         self._case = case
-        self._picture = self._map_bar = None
+        self._picture = self._map_bar = self._explored = None
         if earlier is not None:
             earlier.changed.disconnect(self._show_view)
         if session is None:
@@ -139,7 +142,7 @@ class CubeDisplay:
                 "Pick a pixel with the Spectrum tool first: the angle is measured from it."
             )
         self.view = name
-        self.index = None
+        self.index = self._explored = None
         self._show_view()
 
     def set_index(self, index: IndexMap) -> None:
@@ -149,7 +152,18 @@ class CubeDisplay:
             raise SkinsegError(f"{index.name} cannot be shown. {reason}")
         self.view = views.TRUE_COLOUR
         self.index = index
+        self._explored = None
         self._show_view()
+
+    def set_explored(self, picture: np.ndarray | None, name: str = "") -> None:
+        """Show a map or a picture that is worked out already. None takes it down."""
+        if picture is not None:
+            self.view = views.TRUE_COLOUR
+            self.index = None
+            self._explored = name, picture
+            self._show_view()
+        elif self._explored is not None:
+            self.set_view(views.TRUE_COLOUR)
 
     def shown_values(self) -> np.ndarray:
         """The band, the map or the colours that are on screen, at the best resolution at hand."""
@@ -211,7 +225,9 @@ class CubeDisplay:
             self._reveal_band(session)
         else:
             self._layers.show("bands", False)
-        if self.index is not None and session.digest is not None:
+        if self._explored is not None:
+            self._take_view(session, self._explored[1])
+        elif self.index is not None and session.digest is not None:
             render = partial(index_map, session.cube, self.index.expression)
             session.tasks.run("view", render, partial(self._take_view, session))
         elif self.view in (views.TRUE_COLOUR, views.ONE_BAND):
@@ -243,6 +259,8 @@ class CubeDisplay:
             bar = ColourBar(view.colormap, contrast_limits(self._tissue(picture)), view.unit)
             if self.index is not None:
                 bar = replace(bar, colormap=MAP_COLOURS, unit=self.index.expression)
+            elif self._explored is not None:
+                bar = replace(bar, colormap=MAP_COLOURS, unit=self._view_name)
             self._map_bar = bar
             settings |= {"colormap": bar.colormap, "contrast_limits": bar.limits}
         self._layers.image(

@@ -9,6 +9,7 @@ from psygnal import Signal
 
 from napari_skinseg.editing.borders import borders_of
 from napari_skinseg.editing.commands import Suggestion
+from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.imaging.classes import IGNORE, class_colour
 from napari_skinseg.scoring.doubt import uncertainty
 from napari_skinseg.workbench import overlays
@@ -37,6 +38,7 @@ class MaskDisplay:
         self._classes: dict[int, str] = {}
         self._regions: Sequence[ListedRegion] = ()
         self._sketch: np.ndarray | None = None
+        self._selection: Tiles | None = None
         self._labels: LabelsData | None = None
         self._drawn: Viewport | None = None
         self._sources: dict[str, tuple[object, ...]] = {}
@@ -62,6 +64,7 @@ class MaskDisplay:
         self._case = case
         self._regions = ()
         self._sketch = None
+        self._selection = None
         if case is not None:
             case.changed.connect(self.draw)
         elif cube is not None:
@@ -106,6 +109,11 @@ class MaskDisplay:
         self._sketch = points
         self.draw()
 
+    def set_selection(self, footprint: Tiles | None) -> None:
+        if footprint is not self._selection:
+            self._selection = footprint
+            self.draw()
+
     def follow_camera(self) -> None:
         """Redraw if the camera has moved. A timer calls it, as one zoom is several moves."""
         if self._camera_moved and self._cube is not None:
@@ -140,12 +148,15 @@ class MaskDisplay:
     def _is_wanted(self) -> bool:
         """Whether a cube in no study has anything to draw. A new layer takes 0.1 s to make."""
         predicted = self._cube is not None and self._cube.prediction is not None
-        return self._case is None and (predicted or bool(self._regions) or self._sketch is not None)
+        marked = bool(self._regions) or self._sketch is not None or self._selection is not None
+        return self._case is None and (predicted or marked)
 
     def _draw_marks(self, drawing: Drawing) -> overlays.Legend:
         legend = []
+        if self._selection is not None:
+            legend += overlays.draw_selection(drawing, self._selection)
         if (case := self._case) is not None:
-            legend = overlays.draw_case(drawing, case.state, case.comparisons, self._settings)
+            legend += overlays.draw_case(drawing, case.state, case.comparisons, self._settings)
             legend += overlays.other_classes(case.state, case.comparisons, self._classes)
             if other := case.comparisons.other_prediction:
                 legend.append((overlays.MODEL, f"Model v{other.version}, on the right"))
@@ -153,7 +164,7 @@ class MaskDisplay:
             overlays.draw_labels(
                 drawing, self._cube.prediction, self._settings.filled, overlays.MODEL
             )
-            legend = [(overlays.MODEL, "The model's outline")]
+            legend.append((overlays.MODEL, "The model's outline"))
         for each in self._regions:
             corners = each.region.corners
             if each.region.is_pick:

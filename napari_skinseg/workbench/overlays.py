@@ -17,9 +17,11 @@ Legend = list[tuple[str, str]]
 """Colours, and what each stands for."""
 
 SUGGESTED = "#ffe14d"
+SELECTED = "#ffffff"
 MODEL = "#3ad6ff"
 _MISSED = "#ff9f1c"
 _FALSE = "#3ad6ff"
+_DIMMED = "#00000090"
 _TIED = "#b57bff"
 _READERS = ("#ffffff", "#3ad6ff", "#ff7a1a", "#d67bff", "#9be564", "#ff8fb1")
 # Opacities, as the last two digits of a colour.
@@ -57,6 +59,14 @@ def draw_case(drawing: Drawing, state: State, beside: Comparisons, settings: Set
         colour = class_colour(LESION if click.inside else SKIN)
         drawing.dot(click.pixel, colour, "+" if click.inside else "-")
     return legend
+
+
+def draw_selection(drawing: Drawing, footprint: Tiles) -> Legend:
+    """Light up the selected pixels, and dim the rest."""
+    selected = drawing.viewport.sample(footprint) > 0
+    drawing.wash(~selected, _DIMMED)
+    drawing.wash(selected, SELECTED + _WASH)
+    return [(SELECTED, "Selected")]
 
 
 def other_classes(state: State, beside: Comparisons, names: Mapping[int, str]) -> Legend:

@@ -43,7 +43,7 @@ class Spectra:
         self._maker: CaseChart | None = None
         self._inputs: ChartInputs | None = None
         self._regions: Sequence[ListedRegion] = ()
-        self._synthetic = False
+        self.is_synthetic = False
         self._classes: dict[int, str] = {}
         self.references: list[ReferenceSpectrum] = []
         self.settings = PlotSettings()
@@ -67,7 +67,7 @@ class Spectra:
         self._regions = ()
         self._inputs = None
         self._maker = CaseChart(self.cube, study.study if study else None) if self.cube else None
-        self._synthetic = bool(case and study and study.study.case(case.case_id).synthetic)
+        self.is_synthetic = bool(case and study and study.study.case(case.case_id).synthetic)
         if case is not None:
             case.changed.connect(self._refresh)
             case.cube.changed.connect(self._refresh)
@@ -129,7 +129,13 @@ class Spectra:
         labels = case.state.annotation.labels if case and session.digest else None
         shown = [each for each in self.references if each.shown]
         inputs = ChartInputs(
-            self.settings, self._regions, shown, self._classes, self._synthetic, id(labels), labels
+            self.settings,
+            self._regions,
+            shown,
+            self._classes,
+            self.is_synthetic,
+            id(labels),
+            labels,
         )
         if inputs != self._inputs:
             self._inputs = inputs

@@ -30,15 +30,22 @@ CLEAN_UPS: dict[str, Callable[[np.ndarray, Assistant], np.ndarray]] = {
 
 @dataclass(frozen=True)
 class Adjustment:
-    """A mask with its lesions smoothed, then grown or shrunk, by distances in pixels."""
+    """A mask with its lesions smoothed, then grown or shrunk, by distances in pixels.
+
+    Before that, any `selection`, a footprint and a class, is filled in around a person's strokes.
+    """
 
     start: Annotation
     growth: int = 0
     smoothing: float = 0
+    selection: tuple[Tiles, int] | None = None
 
     def result(self) -> Annotation:
         mask = self.start
         shape = self.start.labels.shape
+        if self.selection is not None:
+            origin = Origin("assistant", lesion_only=mask.lesion_only)
+            mask = mask.filled(mask.labels.where(*self.selection), origin)
         if self.smoothing:
             for border in borders.borders_of(mask.labels):
                 points = borders.smoothed(border, shape, self.smoothing)

@@ -14,7 +14,7 @@ from napari_skinseg.editing.tiles import Pixel
 from napari_skinseg.errors import NoStudyError, SkinsegError
 from napari_skinseg.imaging.classes import IGNORE, LESION
 from napari_skinseg.workbench import gestures
-from napari_skinseg.workbench.case_session import CaseSession
+from napari_skinseg.workbench.case_session import UNASSISTED, CaseSession
 from napari_skinseg.workbench.cube_session import CubeSession
 from napari_skinseg.workbench.layers import Layers
 
@@ -111,7 +111,7 @@ class Tools:
         if self._case is None and tool != SPECTRUM:
             raise NoStudyError
         if tool == CLICK and self._case is not None and not self._case.assisted:
-            raise SkinsegError("Nothing is suggested while you are blind, or in a consensus.")
+            raise SkinsegError(UNASSISTED)
         if tool == SPECTRUM and self._cube and self._cube.cube.scale == "photograph":
             raise SkinsegError("A photograph has no spectrum.")
         self.cancel()

@@ -135,7 +135,8 @@ class RawFile:
     def _read_runs(self, outer: range, middle: range) -> np.ndarray:
         block = np.empty((len(outer), len(middle), self.shape[2]), self.dtype)
         line = self.shape[2] * self.dtype.itemsize
-        with self.path.open("rb") as stream:
+        # The usual buffer of 128 KB would be filled anew for each short run.
+        with io.BufferedReader(io.FileIO(self.path), 4096) as stream:
             for index, run in zip(outer, block, strict=True):
                 stream.seek(self.offset + (index * self.shape[1] + middle.start) * line)
                 if stream.readinto(run.reshape(-1).view(np.uint8).data) != run.nbytes:

@@ -5,6 +5,7 @@ from functools import partial
 from qtpy.QtWidgets import QStackedWidget
 
 from napari_skinseg.widgets.bands.camera_page import CameraPage
+from napari_skinseg.widgets.bands.explore_page import ExplorePage
 from napari_skinseg.widgets.bands.groups_page import GroupsPage
 from napari_skinseg.widgets.bands.maps_page import MapsPage
 from napari_skinseg.widgets.bands.prepare_page import PreparePage
@@ -19,12 +20,14 @@ class BandsTab(View):
         self.regions = RegionsPage(bench)
         self.groups = GroupsPage(bench)
         self.maps = MapsPage(bench)
+        self.explore = ExplorePage(bench)
         self.prepare = PreparePage(bench)
         self.camera = CameraPage(bench)
         pages = {
             "Regions": (self.regions, "This case's picks and regions, and reference spectra"),
             "Groups": (self.groups, "The study's spectra by group, and where two groups differ"),
             "Maps": (self.maps, "Erythema, melanin, water, and your own expressions"),
+            "Explore": (self.explore, "Clusters, unmixing, thresholds and scatter plots"),
             "Prepare": (self.prepare, "Drop bands, smooth and normalise, for plots and models"),
             "Camera": (self.camera, "Which few bands would be enough, and which the model uses"),
         }
@@ -38,6 +41,8 @@ class BandsTab(View):
         column(self, row(*self._buttons), self._pages, margin=4)
         self.follow(self._follow_pick, bench.tools.picked)
         self.destroyed.connect(lambda: bench.study_plots.hide())
+        # Later, as that redraws parts of the panel that are half deleted now.
+        self.destroyed.connect(lambda: bench.tasks.post(bench.explorer.set_active, False))
 
     def set_active(self, active: bool) -> None:
         """While the tab shows, the mouse picks spectra and cannot change the mask by accident."""
@@ -46,6 +51,7 @@ class BandsTab(View):
             self._open(self._pages.currentIndex())
         else:
             self.bench.study_plots.hide()
+            self.bench.explorer.set_active(False)
 
     def _follow_pick(self) -> None:
         if self.bench.study_plots.plot is not None:
@@ -55,6 +61,7 @@ class BandsTab(View):
         for at, button in enumerate(self._buttons):
             button.setChecked(at == chosen)
         self._pages.setCurrentIndex(chosen)
+        self.bench.explorer.set_active(self._pages.currentWidget() is self.explore)
         if self._pages.currentWidget() is self.groups:
             self.bench.study_plots.ask()
         elif self._pages.currentWidget() is self.camera:
