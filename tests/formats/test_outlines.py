@@ -198,3 +198,36 @@ def test_other_formats_in_an_exports_folder_stay_only_while_they_are_current(stu
     skinseg.export(study, out, "geojson")
     assert np.array_equal(from_geojson(out), LESIONS)
     assert not any(path.exists() for path in earlier)
+
+
+@pytest.mark.parametrize("name", ["Tumor-free margin", "peri-lesion", "Tumor: Negative"])
+def test_what_lies_beside_a_lesion_is_not_taken_for_it(tmp_path, name):
+    (path := tmp_path / "a.geojson").write_text(json.dumps([feature(CORNERS, name)]))
+    with pytest.raises(skinseg.SkinsegError, match="unknown classes"):
+        skinseg.read_labels(path, size=SIZE)
+
+
+@pytest.mark.parametrize("name", [None, "Region*"])
+def test_a_frame_around_the_picture_is_not_approved_as_a_lesion(tmp_path, name):
+    frame = feature([[0, 0], [32, 0], [32, 24], [0, 24]], name)
+    (path := tmp_path / "a.geojson").write_text(json.dumps([frame, feature(CORNERS)]))
+    picture(tmp_path / "a.png", photograph(1, SIZE)[0])
+    skinseg.add(tmp_path / "study", [tmp_path / "a.png"], masks=path)
+    assert skinseg.case_table(tmp_path / "study").status.tolist() == ["draft"]
+
+
+@pytest.mark.parametrize("kind", ["geojson", "imagej", "coco"])
+@pytest.mark.parametrize("name", ["melanoma nest", "normal vessel", "7"])
+def test_our_own_classes_are_never_guessed_at(tmp_path, kind, name):
+    picture(tmp_path / "a.png", photograph(1, SIZE)[0])
+    for folder in ("first", "second"):
+        skinseg.add(tmp_path / folder, [tmp_path / "a.png"])
+    first, second = (skinseg.Study(tmp_path / folder) for folder in ("first", "second"))
+    labels = np.where(BOX, first.add_class(name), 2).astype("u1")
+    save_annotation(first, "a", first.manifest.lead_annotator, drawn(labels))
+    skinseg.export(first, tmp_path / "out", kind)
+    masks = tmp_path / "out" / ("coco.json" if kind == "coco" else "masks")
+    assert skinseg.add(second, masks=masks).unclear_values == [name]
+    second.add_class(name)
+    assert skinseg.add(second, masks=masks).problems == []
+    assert np.array_equal(labels_of(second, "a"), labels)

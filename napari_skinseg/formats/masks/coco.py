@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,8 @@ from napari_skinseg.formats.masks.shapes import (
 from napari_skinseg.formats.masks.stored import Size
 from napari_skinseg.imaging.classes import outlined_values
 from napari_skinseg.storage import atomically
+
+_OUR_INFO = {"description": "Outlines from napari-skinseg"}
 
 
 def is_coco(content: Any) -> bool:
@@ -53,7 +56,7 @@ def drawings_in(content: Mapping[str, Any]) -> dict[str, Callable[[], MaskDrawin
             category = as_name(annotation.get("category_id"))
             shapes += _shapes(classes.get(category) or category, annotation.get("segmentation"))
         sizes = [declared_size(each.get("height"), each.get("width")) for each in images.values()]
-        return MaskDrawing.joined(shapes, sizes)
+        return replace(MaskDrawing.joined(shapes, sizes), is_ours=content.get("info") == _OUR_INFO)
 
     return {name: partial(drawing, images) for name, images in listings.items()}
 
@@ -125,7 +128,7 @@ class CocoWriter:
 
     def write(self, path: Path) -> list[Path]:
         content = {
-            "info": {"description": "Outlines from napari-skinseg"},
+            "info": _OUR_INFO,
             "licenses": [],
             "images": self._images,
             "annotations": self._annotations,

@@ -48,11 +48,12 @@ def read_roi_set(file: MaskFile, size: Size | None) -> MaskDrawing:
     with zipfile.ZipFile(file.path) as archive:
         members = _members(archive)
         _check_length(file, sum(member.file_size for member in members))
+        ours = _OUR_COMMENT.fullmatch(archive.comment)
         shapes = []
         for member in members:
             with archive.open(member) as stream:
-                shapes.append(_shape(file, stream.read(member.file_size)))
-        if ours := _OUR_COMMENT.fullmatch(archive.comment):
+                shapes.append(_shape(file, stream.read(member.file_size), bool(ours)))
+        if ours:
             return MaskDrawing(shapes, (int(ours[1]), int(ours[2])), is_ours=True)
         return MaskDrawing(shapes, follows_exif=False)
 
@@ -83,9 +84,13 @@ def _check_length(file: MaskFile, length: int) -> None:
         raise file.refusal("too-large", cause)
 
 
-def _shape(file: MaskFile, stored: bytes) -> MaskShape:
+def _shape(file: MaskFile, stored: bytes, is_ours: bool = False) -> MaskShape:
     roi = ImagejRoi.frombytes(stored)
-    name = "" if roi.name == file.path.stem else _SERIAL.sub("", as_name(roi.name))
+    name = as_name(roi.name)
+    if is_ours:
+        name = name.rpartition("-")[0]
+    else:
+        name = "" if name == file.path.stem else _SERIAL.sub("", name)
     rings = _rings(roi)
     return polygon(name, rings) if rings else MaskShape(name, roi.roitype.name)
 

@@ -10,7 +10,7 @@ import numpy as np
 from napari_skinseg.errors import AmbiguousMaskError, Remedy, SkinsegError
 from napari_skinseg.formats.cubes.sources import refusal
 from napari_skinseg.formats.masks import shades
-from napari_skinseg.formats.masks.naming import is_generic, label_named
+from napari_skinseg.formats.masks.naming import class_named, is_generic, label_named
 from napari_skinseg.formats.masks.stored import COLOUR, Stored
 from napari_skinseg.formats.text import folded, stated_pairs
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, SKIN, UNLABELLED
@@ -39,7 +39,9 @@ def interpret(
     meanings = _meanings(stored, present, stated, classes)
     marked = [value for value in present if value and value not in meanings]
     assumed = None
-    if _is_lesion_or_not(names, meanings, marked, stated, stored.drawn):
+    if stored.is_ours:
+        meanings.setdefault(0, SKIN)
+    elif _is_lesion_or_not(names, meanings, marked, stated, stored.drawn):
         meanings |= {0: SKIN} | dict.fromkeys(marked, LESION)
         assumed = _as_text(marked[0]) if marked and not stored.drawn else None
     meanings.setdefault(0, UNLABELLED)
@@ -98,9 +100,10 @@ def _meanings(
 ) -> dict[float, int]:
     """The label value of each stored value, as the user states it or else as the file names it."""
     meanings = {}
+    named = class_named if stored.is_ours else label_named
     for value, name in stored.names.items():
         key = _stored_value(name) if stored.drawn else folded(name)
-        label = stated.get(key, label_named(name, classes))
+        label = stated.get(key, named(name, classes))
         if label is not None:
             meanings[value] = label
     if LESION in meanings.values() and SKIN not in meanings.values():

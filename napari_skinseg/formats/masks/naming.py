@@ -17,6 +17,8 @@ _OLD_ENDING = re.compile(r"\.(jpe?g|png|bmp|tiff?|heic|dcm|hdr|mat|ome)(?![^\W_]
 _JOINS = re.compile(r"(?<=\w)[\s-]+(?=\w)|_")
 _GENERIC = {"class", "region", "roi", "mask", "foreground", "segment", "object", "annotation",
             "polygon", "label", "outline", "unused", "selection"}  # fmt: skip
+# With one of these, a name such as "tumour-free margin" may mean what is beside the lesion.
+_BESIDE = {"free", "negative", "peri", "margin", "margins", "near", "around", "adjacent"}
 _SYNONYMS = {
     UNLABELLED: {"unlabelled", "unlabeled", "unclassified", "none"},
     IGNORE: {"ignore", "ignored", "hair", "glare", "masked", "void", "specular"},
@@ -38,17 +40,26 @@ def is_generic(name: str) -> bool:
     return set(words(re.sub(r"\d", "", name))) <= _GENERIC
 
 
-def label_named(name: str, classes: Mapping[int, str]) -> int | None:
-    """The label value that a class's name stands for."""
+def class_named(name: str, classes: Mapping[int, str]) -> int | None:
+    """The label value of the class that has this very name."""
     # Signs tell classes apart, as in margin+ and margin-. What only joins words does not.
     for spelling in (folded, lambda text: _JOINS.sub("", folded(text).strip())):
         for value, known in classes.items():
             if spelling(name) == spelling(known):
                 return value
+    return None
+
+
+def label_named(name: str, classes: Mapping[int, str]) -> int | None:
+    """The label value that a class's name stands for."""
+    if (value := class_named(name, classes)) is not None:
+        return value
     named = set(words(name))
     if named & {"non", "not", "no"}:
         return UNLABELLED if named & {"labeled", "labelled", "classified", "annotated"} else None
     found = {label for label, synonyms in _SYNONYMS.items() if named & synonyms}
+    if LESION in found and named & _BESIDE:
+        return None
     if found == {SKIN, LESION} and not named & {"healthy", "normal"}:
         return LESION
     return found.pop() if len(found) == 1 else None

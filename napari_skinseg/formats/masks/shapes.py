@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from napari_skinseg.errors import Remedy, SkinsegError
-from napari_skinseg.formats.masks.naming import label_named
+from napari_skinseg.formats.masks.naming import is_generic, label_named
 from napari_skinseg.formats.masks.stored import MaskFile, Size, Stored, check_fit
 from napari_skinseg.formats.text import abbreviate_list
 from napari_skinseg.imaging.classes import LESION, NAMES
@@ -98,8 +98,9 @@ def draw(file: MaskFile, drawing: MaskDrawing, picture: Size | None) -> Stored:
         pixels,
         {value: name for name, value in values.items()},
         drawn=True,
+        is_ours=drawing.is_ours,
         remarks=(remark,) if unfilled else (),
-        doubt=drawing.doubt or _doubt(drawing, values, pixels),
+        doubt=drawing.doubt or _doubt(drawing, values, pixels, areas),
         follows_exif=drawing.is_ours or drawing.follows_exif,
     )
 
@@ -144,12 +145,17 @@ def _coverage(file: MaskFile, shape: MaskShape, size: Size) -> Coverage:
         ) from fault
 
 
-def _doubt(drawing: MaskDrawing, values: dict[str, int], pixels: np.ndarray) -> str | None:
-    """A mask that shows no lesion is believed only if the file was meant to say so."""
+def _doubt(
+    drawing: MaskDrawing, values: dict[str, int], pixels: np.ndarray, areas: list[int]
+) -> str | None:
+    """No lesion, or nothing but lesion, is believed only if the file was meant to say so."""
     if drawing.is_ours:
         return None
     if not drawing.shapes:
         return "may not have been outlined yet"
+    whole = (each for each, area in zip(drawing.shapes, areas, strict=True) if area == pixels.size)
+    if any(is_generic(shape.class_name) for shape in whole):
+        return "may take a frame around the picture for a lesion"
     names = {shape.class_name for shape in drawing.shapes}
     lesions = [name for name in names if label_named(name, NAMES) in (LESION, None)]
     if lesions and not any(values[name] in pixels for name in lesions if name in values):

@@ -41,6 +41,7 @@ class Stored:
     """One number per pixel, the names that the file gives those, and the product's own notes.
 
     If `drawn`, the numbers only count the classes of the file's shapes, and 0 is outside them all.
+    If `is_ours`, the product drew them, so their names are those of a study's classes.
     A `doubt` begins with "may", and says why it may not be what was drawn. `follows_exif`
     says whether the tool that made it shows photographs turned by their EXIF tag, if that is known.
     """
@@ -49,6 +50,7 @@ class Stored:
     names: Mapping[float, str] = field(default_factory=dict)
     notes: Mapping[str, Any] = field(default_factory=dict)
     drawn: bool = False
+    is_ours: bool = False
     remarks: tuple[str, ...] = ()
     doubt: str | None = None
     follows_exif: bool | None = None
