@@ -1,5 +1,6 @@
 """Text and file names as people write them."""
 
+import codecs
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -12,10 +13,8 @@ from napari_skinseg.errors import SkinsegError, reading
 MAX_TEXT_BYTES = 200 << 20
 # What Excel and Notepad write. With Central Europe's or the rarer code pages among them, a short
 # Western table is often misread: Muñoz becomes Muńoz.
-_ENCODINGS = [
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le"),
-    *("cp1251", "cp1252", "cp1253", "cp1254", "cp932", "cp949", "gb18030"),
-]
+_CODE_PAGES = ["cp1251", "cp1252", "cp1253", "cp1254", "cp932", "cp949", "gb18030"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", *_CODE_PAGES]
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
@@ -24,8 +23,16 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
             raise SkinsegError(f"{path} is too large: the limit for this text is {limit >> 20} MB.")
         data = path.read_bytes()
         encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=limit)["encoding"]
+        if encoding and codecs.lookup(encoding).name in _CODE_PAGES:
+            encoding = chardet.detect(_telling(data), include_encodings=_CODE_PAGES)["encoding"]
         # Text that is padded with zeros counts as binary, and has no encoding.
         return data.decode(encoding or "utf-8")
+
+
+def _telling(data: bytes) -> bytes:
+    """The first line and the cells beyond ASCII. The rest would make any table look Western."""
+    cells = (cell for cell in re.split(rb"[,;\t\r\n]+", data) if not cell.isascii())
+    return b"\n".join([data.partition(b"\n")[0], *dict.fromkeys(cells)])
 
 
 def folded(name: str) -> str:

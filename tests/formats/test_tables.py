@@ -233,6 +233,21 @@ def test_a_short_table_in_any_usual_encoding(tmp_path, name, encoding):
     assert read(tmp_path / "a.csv") == [("a1", name, None, {})]
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        *((name, "cp1251") for name in ("Иванов", "невус")),
+        ("Παπαδόπουλος", "cp1253"),
+        *((name, "cp1252") for name in ("Ibáñez", "François", "Åsa", "Þór")),
+        *((name, "utf-8") for name in ("Åsa", "Иванов")),
+    ],
+)
+def test_one_name_in_a_long_table_shows_its_encoding(tmp_path, name, encoding):
+    others = "".join(f"scan_{number},P{number},nevus\n" for number in range(300))
+    (tmp_path / "a.csv").write_text(f"case,patient,diagnosis\n{others}a,{name},nevus\n", encoding)
+    assert read(tmp_path / "a.csv")[-1] == ("a", name, "nevus", {})
+
+
 def test_a_table_that_is_padded_with_zeros(tmp_path):
     (tmp_path / "a.csv").write_bytes(b"case,patient\na1,p1\n" + bytes(99))
     assert read(tmp_path / "a.csv") == [("a1", "p1", None, {})]
