@@ -42,6 +42,8 @@ def first_cube(folder):
     [
         ("exposure time = 2e-02", "exposure time = 0.01"),
         ("tint = 2,5", "tint = 1,25"),
+        ("shutter = 1/50 s", "shutter = 1/100 s"),
+        ("ExposureTime = 20", "ExposureTime = 10"),
         ("Integration Time = .5", "Integration Time = 2.5E-1"),
         (";Exposure (ms) = 20", "; exposure (ms) = 10"),
         ("exposure = 20 ms", "exposure time [us] = 10000"),

@@ -32,8 +32,9 @@ _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "
 _ENTRY = re.compile(r"^([^=\n{}]+)=[ \t]*(?:\s*\{([^}]*)\}|(.*))", re.MULTILINE)
 _EXPOSURES = ("tint", "shutter", "exposure time", "exposure", "integration time")
 _EXPOSURE = re.compile(
-    rf"(?:{'|'.join(_EXPOSURES)}) ?[(\[]?(?P<unit>(?:.|milli|micro)?s(?:ec\w*)?|)[)\]]?"
-    r"=(?P<number>\d*[.,]?\d+\.?(?:e[-+]?\d+)?) ?(?P<own_unit>\w*)"
+    rf"(?:{'|'.join(_EXPOSURES).replace(' ', ' ?')})"
+    r" ?[(\[]?(?P<unit>(?:.|milli|micro)?s(?:ec\w*)?|)[)\]]?"
+    r"=(?P<number>\d*[.,]?\d+\.?(?:e[-+]?\d+)?)(?: ?/ ?(?P<divisor>[1-9]\d*))? ?(?P<own_unit>\w*)"
 )
 _MILLISECONDS_IN = {"s|sec.*": 1000, "[u\u00b5\u03bc]s.*|micro.*": 0.001}
 _PADDING_BYTES = 1 << 16
@@ -280,7 +281,8 @@ def _exposure(header: Header) -> float | None:
         if found := _EXPOSURE.match(f"{key}={value:.40}".lower()):
             unit = found["own_unit"] or found["unit"]
             sizes = (size for name, size in _MILLISECONDS_IN.items() if re.fullmatch(name, unit))
-            return float(found["number"].replace(",", ".")) * next(sizes, 1) or None
+            number = float(found["number"].replace(",", ".")) / int(found["divisor"] or 1)
+            return number * next(sizes, 1) or None
     return None
 
 
