@@ -1,13 +1,13 @@
 """Filling in the intake table from a case table."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path, PurePosixPath
 
 from napari_skinseg.errors import Problem, Remedy, SkinsegError
 from napari_skinseg.formats.cubes.envi import DATA_SUFFIXES
 from napari_skinseg.formats.cubes.readers import BY_SUFFIX, added_readers
+from napari_skinseg.formats.discovery import Found
 from napari_skinseg.formats.masks.naming import bare_name
 from napari_skinseg.formats.masks.stored import MaskFile
 from napari_skinseg.formats.tables.case_tables import (
@@ -18,10 +18,10 @@ from napari_skinseg.formats.tables.case_tables import (
 )
 from napari_skinseg.formats.text import folded, pluralise
 from napari_skinseg.intake.case_names import CaseNames
+from napari_skinseg.intake.fields import comparable
 from napari_skinseg.intake.plan import Scan
 from napari_skinseg.intake.spec import AddSpec
 from napari_skinseg.intake.table import Row, absolute, cell_of, column_for
-from napari_skinseg.scoring.risk import plain_diagnosis
 
 
 def read_rows(path: Path, spec: AddSpec, cases: CaseNames, scan: Scan) -> dict[str, CaseRow]:
@@ -72,21 +72,21 @@ def cells_of(row: CaseRow) -> Row:
     return cells | {column_for(title): text for title, text in row.columns.items()}
 
 
-def named_masks(
-    rows: dict[str, CaseRow], table: Path, found: Sequence[MaskFile]
-) -> dict[str, list[MaskFile]]:
+def named_masks(rows: dict[str, CaseRow], table: Path, found: Found) -> dict[str, list[MaskFile]]:
     """The masks that the rows name, by a path from the table's folder or a found one's name."""
     by_name = defaultdict(list)
-    for mask in found:
+    for mask in found.masks:
         for name in {folded(mask.path.name), folded(mask.path.stem)}:
             by_name[name].append(mask)
+    # A table among the images may name masks that lie elsewhere, under the images' own names.
+    images = {*found.cubes} - {mask.path for mask in found.masks}
     named = {}
     for key, row in rows.items():
         if row.mask:
             written = Path(row.mask.replace("\\", "/"))
             path = absolute(table.parent / written)
             alike = by_name[folded(written.name)]
-            if path.is_file():
+            if path.is_file() and path not in images:
                 alike = [mask for mask in alike if mask.path == path]
             elif written.parent.name:
                 alike = [each for each in alike if each.path.parent.name == written.parent.name]
@@ -95,9 +95,7 @@ def named_masks(
 
 
 def _agree(rows: list[CaseRow]) -> bool:
-    said = {
-        (name, plain_diagnosis(str(value))) for row in rows for name, value in row.fields.items()
-    }
+    said = {(name, comparable(name, value)) for row in rows for name, value in row.fields.items()}
     said |= {("mask", row.mask) for row in rows if row.mask}
     return len(said) == len(dict(said))
 

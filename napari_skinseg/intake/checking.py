@@ -32,12 +32,15 @@ def check(
 ) -> Plan:
     """The plan with an entry for each row. A `preview` leaves most photographs unread."""
     scan = plan.scan
-    plan = replace(plan, entries=[], problems=list(scan.problems), remarks=list(scan.remarks))
+    entries = [Entry(row) for row in plan.rows]
+    plan = replace(plan, entries=entries, problems=list(scan.problems), remarks=list(scan.remarks))
     images = Images(plan.folder, plan.decoder)
     said: dict[Image, Row] = {}
     drawn: set[tuple[Image, str | None]] = set()
-    for row in counting(plan.rows, "Checking", on_progress):
-        plan.entries.append(entry := Entry(row))
+    # A row with no image may be about a case that a later row adds.
+    ordered = sorted(entries, key=lambda entry: not entry.row.get("image"))
+    for entry in counting(ordered, "Checking", on_progress):
+        row = entry.row
         try:
             if choice_in(row, "add") == "no":
                 continue

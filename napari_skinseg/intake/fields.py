@@ -6,10 +6,10 @@ from typing import Any
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.tables.cells import number_in
-from napari_skinseg.formats.text import folded
 from napari_skinseg.intake.plan import Difference
 from napari_skinseg.intake.table import FIELDS, Row, choice_in, own_columns
 from napari_skinseg.scoring.risk import plain_diagnosis
+from napari_skinseg.study.names import id_key
 from napari_skinseg.study.records import Case
 
 
@@ -25,7 +25,7 @@ def with_fields(
     def takes(title: str, old: Any, new: Any) -> bool:
         if is_new or not old:
             return True
-        if _plain(title, old) == _plain(title, new):
+        if comparable(title, old) == comparable(title, new):
             return False
         differences.append(Difference(case.name, title, repr(str(old)), repr(str(new))))
         return differences[-1] in replacing
@@ -67,8 +67,8 @@ def _parsed(case: Case, row: Row, name: str) -> Any:
     return number_in(cell) if name == "pixel_mm" else cell
 
 
-def _plain(title: str, value: Any) -> str:
+def comparable(title: str, value: Any) -> str:
     """What the ways of writing one value share."""
     if isinstance(value, float):
         return f"{value:.6g}"
-    return plain_diagnosis(value) if title == "diagnosis" else folded(str(value))
+    return plain_diagnosis(value) if title == "diagnosis" else id_key(str(value))

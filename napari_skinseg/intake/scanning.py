@@ -49,7 +49,7 @@ def scan(
     paths = [path for path in found.cubes if only is None or path in only]
     rows, names = _case_rows(plan, images, paths, preview, on_progress)
     described = read_rows(spec.table, spec, names, plan.scan) if spec.table else {}
-    named = named_masks(described, spec.table, found.masks) if spec.table else {}
+    named = named_masks(described, spec.table, found) if spec.table else {}
     masks = masks_by_case(plan, images, names, rows, named)
     for key, row in rows.items():
         if "image" in row or key in described or key in masks:

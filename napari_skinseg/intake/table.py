@@ -1,10 +1,12 @@
 """The intake table: rows of text cells, what the cells mean, and the table as a CSV file."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from napari_skinseg.errors import Remedy, SkinsegError
 from napari_skinseg.formats.masks.mask_values import Values
 from napari_skinseg.formats.masks.stored import MaskFile
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
+from napari_skinseg.formats.tables.case_tables import unless_blank
 from napari_skinseg.formats.tables.dates import DateOrder, read_dates, read_serial_dates
 from napari_skinseg.formats.tables.files import read_table, write_table
 from napari_skinseg.formats.text import abbreviate_list, words
@@ -127,14 +130,15 @@ def write_plan(path: Path, columns: Sequence[str], rows: Sequence[Row]) -> None:
     if path.exists():
         if not any({"add", *FINDINGS} <= {*map(_known, cells)} for _, cells in _lines(path)[:1]):
             raise SkinsegError(f"{path} exists already, and is not a plan. Choose another name.")
-        with writing(path):  # It may hold corrections.
-            path.replace(f"{path}.bak")
+        backups = (Path(f"{path}.bak{number or ''}") for number in count())
+        with writing(path):  # It may hold corrections, and so may an earlier backup.
+            path.replace(next(each for each in backups if not each.exists()))
     write_table(path, columns, ({name: written(name, row[name]) for name in row} for row in rows))
 
 
 def read_plan(path: Path, date_order: DateOrder | None) -> list[Row]:
     (_, header), *lines = _lines(path) or [(0, [])]
-    columns = [_known(title) if _known(title) in COLUMNS else title for title in header]
+    columns = list(map(_column, header))
     if not {"image", "case"} & set(columns):
         raise SkinsegError(f"{path} is not a plan: it has no column called 'image' or 'case'.")
     if twice := [name for name in columns if name and columns.count(name) > 1]:
@@ -155,19 +159,34 @@ def read_plan(path: Path, date_order: DateOrder | None) -> list[Row]:
 
 def tidied(row: Mapping[str, Any], folder: Path) -> Row:
     """A row as someone has typed it, with its paths made absolute from `folder`."""
-    cells = {name: "" if cell is None else cell_of(cell).strip() for name, cell in row.items()}
+    cells = {_column(title): _typed(cell) for title, cell in row.items()}
     for name, cell in cells.items():
-        if name in PATHS and cell:
+        if name == "excluded":
+            cells[name] = "" if _SYNONYMS.get(cell.lower(), cell.lower()) == "no" else cell
+        elif name in FIELDS and not unless_blank(cell):
+            cells[name] = ""
+        elif cell and (name in PATHS or (name == "wavelengths" and (folder / cell).is_file())):
             cells[name] = cell_of(folder / cell.replace("\\", "/"))
         elif name not in _NOT_TEXT and cell[:1] == "'" and _LIKE_A_NUMBER.fullmatch(cell[1:]):
             cells[name] = cell[1:]
     return {name: cell for name, cell in cells.items() if name not in FINDINGS}
 
 
+def _typed(cell: Any) -> str:
+    """A DataFrame has NaN in its empty cells."""
+    is_empty = cell is None or (isinstance(cell, float) and math.isnan(cell))
+    return "" if is_empty else cell_of(cell).strip()
+
+
+def _column(title: str) -> str:
+    return _known(title) if _known(title) in COLUMNS else title
+
+
 def _lines(path: Path) -> list[tuple[int, list[str]]]:
     return read_table(path, lambda cells: sum(_known(cell) in COLUMNS for cell in cells))
 
 
+@lru_cache(maxsize=256)
 def _known(title: str) -> str:
     return "_".join(words(title))
 

@@ -17,7 +17,7 @@ from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.lesion_matching import lesions_in, placed, with_lesions
-from napari_skinseg.study.names import name_key, tidy_name
+from napari_skinseg.study.names import id_key, tidy_name
 from napari_skinseg.study.records import Case, Lesion
 
 VISIT_COLUMNS = (
@@ -73,7 +73,7 @@ def name_lesions(
             name: tidy_name(text) or None for name, text in typed.get(number, {}).items()
         }
         changed.append(placed(lesion, numbers == number).model_copy(update=fields))
-    names = [name_key(lesion.name) for lesion in changed if lesion.name]
+    names = [id_key(lesion.name) for lesion in changed if lesion.name]
     if len(set(names)) < len(names):
         raise SkinsegError(f"Two lesions of {case.name} cannot have the same id.")
     erased = with_lesions(case, changed).erased_lesions
@@ -118,7 +118,7 @@ def followed_lesions(study: Study) -> list[list[tuple[Case, int]]]:
     for case in study.cases:
         for number, lesion in enumerate(case.lesions, 1):
             if lesion.name and not case.excluded:
-                seen[name_key(case.patient or ""), name_key(lesion.name)].append((case, number))
+                seen[id_key(case.patient or ""), id_key(lesion.name)].append((case, number))
     return [
         sorted(views, key=lambda view: (view[0].date is None, view[0].date, view[0].name))
         for views in seen.values()

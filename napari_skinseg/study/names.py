@@ -21,6 +21,11 @@ def name_key(name: str) -> str:
     return tidy_name(name).casefold()
 
 
+def id_key(name: str) -> str:
+    """As `name_key`, for a patient's or lesion's id, which may also be typed in full width."""
+    return name_key(unicodedata.normalize("NFKC", name))
+
+
 def checked_name(name: str) -> str:
     name = tidy_name(name)
     if not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from napari_skinseg.formats.model_cards import SeenCases
-from napari_skinseg.study.names import name_key
+from napari_skinseg.study.names import id_key
 from napari_skinseg.study.records import Case, Manifest, new_token
 
 # Roboflow names each variant of a picture after its original.
@@ -93,9 +93,9 @@ def _tags(cases: Sequence[Case]) -> list[set[str]]:
     # Under two patient ids a hint means two things, unless a case with no id has it too.
     trusted = {hint for case in cases if not case.patient for hint in _hints(case)}
     # A DICOM id that means one person here also finds them where they were given another id.
-    pairs = {(case.recording.dicom_patient, name_key(case.patient or "")) for case in cases}
+    pairs = {(case.recording.dicom_patient, id_key(case.patient or "")) for case in cases}
     meanings = Counter(dicom for dicom, _ in pairs if dicom)
-    trusted |= {f"patient {name_key(dicom)}" for dicom, count in meanings.items() if count == 1}
+    trusted |= {f"patient {id_key(dicom)}" for dicom, count in meanings.items() if count == 1}
     found = []
     for case in cases:
         recording = case.recording
@@ -106,15 +106,15 @@ def _tags(cases: Sequence[Case]) -> list[set[str]]:
             *recording.resembles,
         ]
         tags = {f"picture {each}" for each in pictures if each} | (_hints(case) & trusted)
-        found.append(tags | {f"patient {name_key(case.patient)}"} if case.patient else tags)
+        found.append(tags | {f"patient {id_key(case.patient)}"} if case.patient else tags)
     return found
 
 
 def _hints(case: Case) -> set[str]:
     lesions = (*case.lesions, *case.erased_lesions)
-    hints = {f"lesion {name_key(lesion.name)}" for lesion in lesions if lesion.name}
+    hints = {f"lesion {id_key(lesion.name)}" for lesion in lesions if lesion.name}
     if case.recording.dicom_patient:
-        hints.add(f"patient {name_key(case.recording.dicom_patient)}")
+        hints.add(f"patient {id_key(case.recording.dicom_patient)}")
     if variant := _VARIANT.fullmatch(case.id):
         hints.add(f"original {variant[1]}")
     return hints

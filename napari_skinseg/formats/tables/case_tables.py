@@ -92,7 +92,9 @@ class _Sheet:
     def cells(self, name: str) -> list[str]:
         """The cells of a field's first column, with those that only say "unknown" emptied."""
         places = self.places[name]
-        return list(map(_filled, self.columns[places[0]])) if places else [""] * len(self.lines)
+        return (
+            list(map(unless_blank, self.columns[places[0]])) if places else [""] * len(self.lines)
+        )
 
 
 def read_case_table(
@@ -127,7 +129,7 @@ def read_case_table(
         names = tuple(filter(None, (sheet.columns[at][row] for at in sheet.places["case"])))
         said = {name: cells[row] for name, cells in fields.items() if cells[row] not in ("", None)}
         others = {sheet.header[at]: sheet.columns[at][row] for at in kept}
-        mask = masks[row] if masks and _filled(masks[row]) else ""
+        mask = masks[row] if masks and unless_blank(masks[row]) else ""
         table.rows.append(CaseRow(line, names, said, others, mask))
     table.notes += _column_notes(table, sheet, kept)
     return table
@@ -191,7 +193,9 @@ def _choose_columns(sheet: _Sheet, options: TableOptions, is_case: Callable[[str
             raise SkinsegError(f"{sheet.path} has two columns called '{twice}'. Remove one.")
     sheet.places["patient"] = sheet.places["patient"][:1]
     diagnoses = [columns[at] for at in sheet.places["diagnosis"]]
-    full = next((at for at, cells in enumerate(diagnoses, 1) if all(map(_filled, cells))), None)
+    full = next(
+        (at for at, cells in enumerate(diagnoses, 1) if all(map(unless_blank, cells))), None
+    )
     sheet.places["diagnosis"] = sheet.places["diagnosis"][:full]
     if "diagnosis" not in options.columns and not full:
         sheet.marked = guess.marked_columns(header, columns)
@@ -248,7 +252,7 @@ def _diagnoses(sheet: _Sheet, options: TableOptions, table: CaseTable) -> list[s
 
 def _first_filled(sheet: _Sheet) -> list[str]:
     """Of several columns of diagnoses, each row takes the first that says anything."""
-    sources = [list(map(_filled, sheet.columns[at])) for at in sheet.places["diagnosis"]]
+    sources = [list(map(unless_blank, sheet.columns[at])) for at in sheet.places["diagnosis"]]
     for at in sheet.marked:
         title = sheet.header[at]
         ticks = list(map(guess.mark_in, sheet.columns[at]))
@@ -318,7 +322,8 @@ def _column_notes(table: CaseTable, sheet: _Sheet, kept: list[int]) -> list[Prob
     return notes
 
 
-def _filled(cell: str) -> str:
+def unless_blank(cell: str) -> str:
+    """The cell, or nothing if it only says "unknown"."""
     return "" if _code(cell) in _BLANKS else " ".join(cell.split())
 
 

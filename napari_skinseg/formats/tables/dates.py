@@ -43,8 +43,11 @@ def read_serial_dates(cells: Collection[str]) -> dict[str, datetime.date]:
     # Beside 150124, 30124 is 030124 without its zero.
     if any(re.fullmatch(r"\d{6}", cell) for cell in cells):
         return {}
-    serials = filter(None, map(_SERIAL.fullmatch, cells))
-    return {each[0]: _EXCEL_EPOCH + datetime.timedelta(int(each[1])) for each in serials}
+    return {
+        cell: _EXCEL_EPOCH + datetime.timedelta(int(serial[1]))
+        for cell in cells
+        if (serial := _SERIAL.fullmatch(unicodedata.normalize("NFKC", cell)))
+    }
 
 
 def _parse(text: str, layouts: Iterable[str]) -> datetime.date | None:
