@@ -66,7 +66,9 @@ class Images:
             for name in (image.case.id, image.case.name)
         }
         self._decoder = decoder
-        self._remembered = study.manifest.reading if study else Reading()
+        remembered = study.manifest.reading if study else Reading()
+        # It would cut any later grey picture into bands.
+        self._remembered = remembered.model_copy(update={"mosaic": None})
         self._by_scene = defaultdict(list)
         for image in self.known:
             self._by_scene[image.case.recording.fingerprint, stem_of(image.path)].append(image)

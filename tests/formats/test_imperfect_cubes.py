@@ -127,6 +127,20 @@ def test_a_mosaic_is_recognised_and_read_as_a_cube(tmp_path, side, ending):
     assert cube.spectrum(3, 7) == pytest.approx(square[np.argsort(nanometres)], abs=1e-3)
 
 
+def test_a_mosaic_holds_only_for_the_files_that_it_is_stated_for(tmp_path):
+    scene = 0.5 + texture((80, 96)) / 4
+    gains = np.tile(np.random.default_rng(4).uniform(0.2, 0.9, (4, 4)), (20, 24))
+    for name, grey in {"before": scene, "frame": scene * gains, "after": scene.T}.items():
+        Image.fromarray((255 * grey.clip(0, 1)).astype("u1")).save(tmp_path / f"{name}.png")
+    study, frame = tmp_path / "study", tmp_path / "frame.png"
+    assert "looks like 4 × 4, and not 5 × 5" in notes(study, frame, mosaic="5x5", dry_run=True)
+    skinseg.add(study, [tmp_path / "before.png"])
+    assert "its mosaic" not in notes(study, frame, mosaic="4x4")
+    assert not skinseg.add(study, sorted(tmp_path.glob("*.png"))).problems
+    bands = {case.id: case.recording.shape[0] for case in skinseg.Study(study).cases}
+    assert bands == {"before": 3, "frame": 16, "after": 3}
+
+
 def test_a_grey_photograph_is_no_mosaic(tmp_path):
     noise = np.random.default_rng(1).random((90, 120))
     for at, grey in enumerate([0.5 + texture((90, 120)), noise, 0 * noise]):

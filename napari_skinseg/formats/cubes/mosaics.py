@@ -42,8 +42,12 @@ def demosaiced(frame: Cube, side: int) -> Cube:
         return replace(
             frame, remarks=(*frame.remarks, "it is not one grey frame, so it is no mosaic")
         )
+    remarks = frame.remarks
+    if (seen := mosaic_side(frame)) and seen != side:
+        remarks += (f"its mosaic looks like {seen} × {seen}, and not {side} × {side}",)
     cube = replace(
         frame,
+        remarks=remarks,
         source=_MosaicSource(frame.source, side),
         stored_wavelengths=None,
         pixel_mm=frame.pixel_mm and side * frame.pixel_mm,
