@@ -20,7 +20,7 @@ _File = Annotated[
 def _wavelengths(typed: Any) -> Any:
     if not isinstance(typed, str):
         return typed
-    from napari_skinseg.formats.cubes.wavelengths import parse_wavelengths
+    from napari_skinseg.formats.wavelengths import parse_wavelengths
 
     return parse_wavelengths(typed)
 

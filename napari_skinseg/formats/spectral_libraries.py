@@ -9,14 +9,14 @@ from pydantic import BaseModel, ConfigDict
 
 from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.formats.cubes import envi
-from napari_skinseg.formats.cubes.sources import refusal
-from napari_skinseg.formats.cubes.wavelengths import to_nanometres
+from napari_skinseg.formats.sources import refusal
 from napari_skinseg.formats.tables.library_tables import (
     StoredSpectrum,
     numbered_name,
     read_library_table,
 )
 from napari_skinseg.formats.text import read_text
+from napari_skinseg.formats.wavelengths import to_nanometres
 
 MOST_SPECTRA = 500
 

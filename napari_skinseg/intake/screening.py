@@ -9,8 +9,8 @@ import numpy as np
 
 from napari_skinseg.errors import Problem, Remedy
 from napari_skinseg.formats.cubes.mosaics import mosaic_side
-from napari_skinseg.formats.cubes.sources import refusal
 from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.formats.sources import refusal
 from napari_skinseg.imaging.alignment import drift
 from napari_skinseg.imaging.calibration import calibration_doubts
 from napari_skinseg.imaging.cube import ALL, Cube

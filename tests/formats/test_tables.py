@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_skinseg import SkinsegError
-from napari_skinseg.formats.cubes.wavelengths import parse_wavelengths
 from napari_skinseg.formats.tables.case_tables import TableOptions, read_case_table
 from napari_skinseg.formats.tables.files import write_table
 from napari_skinseg.formats.tables.spectra_tables import read_spectra
+from napari_skinseg.formats.wavelengths import parse_wavelengths
 
 ROWS = [["arm 1", "007", "Nävus, atypical", "back"], ["leg", "NA", "", "thigh; left"]]
 EXPECTED = [

@@ -11,10 +11,10 @@ import tifffile
 
 from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.formats.cubes import photographs, tiff
-from napari_skinseg.formats.cubes.sources import Unpacked, refusal
-from napari_skinseg.formats.cubes.wavelengths import in_names
 from napari_skinseg.formats.listing import names_in
+from napari_skinseg.formats.sources import Unpacked, refusal
 from napari_skinseg.formats.text import natural_order, words
+from napari_skinseg.formats.wavelengths import in_names
 from napari_skinseg.imaging.cube import Cube
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")

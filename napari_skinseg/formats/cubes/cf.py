@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_skinseg.formats.cubes.sources import BlockSource
+from napari_skinseg.formats.sources import BlockSource
 
 # A `Cube` applies a scale, an offset and a fill value by itself. These need decoding.
 RULES = ("_Unsigned", "missing_value", "valid_range", "valid_min", "valid_max")

@@ -9,9 +9,9 @@ from typing import Any
 
 from napari_skinseg.errors import reading
 from napari_skinseg.formats.cubes.band_folders import stack_bands
-from napari_skinseg.formats.cubes.sources import refusal
-from napari_skinseg.formats.cubes.wavelengths import in_names
 from napari_skinseg.formats.listing import remembered
+from napari_skinseg.formats.sources import refusal
+from napari_skinseg.formats.wavelengths import in_names
 from napari_skinseg.imaging.cube import Cube
 
 DESCRIPTION = "dataset.json"

@@ -14,7 +14,9 @@ import scipy.io
 
 from napari_skinseg.errors import reading
 from napari_skinseg.formats.cubes.cf import ATTRIBUTES, as_text
-from napari_skinseg.formats.cubes.sources import (
+from napari_skinseg.formats.cubes.variables import Variable, cube_among
+from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.formats.sources import (
     BlockSource,
     BoundedFile,
     RawFile,
@@ -22,8 +24,6 @@ from napari_skinseg.formats.cubes.sources import (
     check_size,
     refusal,
 )
-from napari_skinseg.formats.cubes.variables import Variable, cube_among
-from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.imaging.cube import Cube
 
 SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5", ".nc", ".nc4", ".cdf", ".mat", ".npy", ".npz")

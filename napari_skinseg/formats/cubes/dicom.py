@@ -12,8 +12,8 @@ import imagecodecs
 import numpy as np
 
 from napari_skinseg.formats.cubes.photographs import in_srgb, photograph
-from napari_skinseg.formats.cubes.sources import BoundedFile, refusal
 from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.formats.sources import BoundedFile, refusal
 from napari_skinseg.imaging.cube import Cube
 
 _PLACEHOLDER = re.compile(r"anon[a-z]*|unknown|none|n/?a|no ?id|[0\W_]*")

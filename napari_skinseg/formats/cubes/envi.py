@@ -10,11 +10,11 @@ import numpy as np
 
 from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.formats.cubes.packed_cubes import SUFFIX as PACKED_SUFFIX
-from napari_skinseg.formats.cubes.sources import RawFile, refusal
-from napari_skinseg.formats.cubes.wavelengths import in_names, to_nanometres
 from napari_skinseg.formats.listing import namesakes
 from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.formats.sources import RawFile, refusal
 from napari_skinseg.formats.text import read_text
+from napari_skinseg.formats.wavelengths import in_names, to_nanometres
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.storage import atomically
 

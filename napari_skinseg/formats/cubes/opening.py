@@ -14,11 +14,11 @@ from napari_skinseg.formats.cubes.band_folders import band_files, open_band_fold
 from napari_skinseg.formats.cubes.mosaics import demosaiced
 from napari_skinseg.formats.cubes.readers import is_cube_file, open_file
 from napari_skinseg.formats.cubes.references import is_reference, references_beside, stem_of
-from napari_skinseg.formats.cubes.sources import refusal
-from napari_skinseg.formats.cubes.wavelengths import listed_in, to_nanometres
 from napari_skinseg.formats.listing import cached_listings, names_in, namesakes
 from napari_skinseg.formats.reading_options import REFERENCE_FIELDS, Reading
+from napari_skinseg.formats.sources import refusal
 from napari_skinseg.formats.text import words
+from napari_skinseg.formats.wavelengths import listed_in, to_nanometres
 from napari_skinseg.imaging.alignment import align_bands
 from napari_skinseg.imaging.calibration import calibrated, mismatch
 from napari_skinseg.imaging.cube import Cube, Scale

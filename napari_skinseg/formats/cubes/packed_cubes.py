@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_skinseg.errors import reading, refuse_newer
-from napari_skinseg.formats.cubes.sources import (
+from napari_skinseg.formats.sources import (
     MAX_DECODED_BYTES,
     BlockSource,
     Unpacked,

@@ -11,8 +11,8 @@ import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps, UnidentifiedImageError
 
-from napari_skinseg.formats.cubes.sources import Unpacked, check_size
 from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.formats.sources import Unpacked, check_size
 from napari_skinseg.imaging.cube import Cube
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".gif", ".heic", ".heif")

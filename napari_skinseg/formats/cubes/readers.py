@@ -22,8 +22,8 @@ from napari_skinseg.formats.cubes import (
     tiff,
     tivita,
 )
-from napari_skinseg.formats.cubes.sources import refusal
 from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.formats.sources import refusal
 from napari_skinseg.imaging.cube import Cube
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from napari_skinseg.errors import Remedy
 from napari_skinseg.formats.cubes import containers, envi, photographs, tiff
 from napari_skinseg.formats.cubes.channel_files import case_and_channel
-from napari_skinseg.formats.cubes.sources import refusal
 from napari_skinseg.formats.listing import names_in, namesakes, remembered
+from napari_skinseg.formats.sources import refusal
 
 _SIGN = r"[ _-]?(?:ref(?:erence)?|current|frame|tile|cal(?:ibration)?|\d+ ?ms)"
 _KIND = rf"(?P<before>ref[ _-]?)?(?P<kind>white[ _-]?dark|white|dark|black)(?P<ref>{_SIGN})?"

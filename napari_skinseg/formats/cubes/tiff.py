@@ -12,16 +12,16 @@ import tifffile
 
 from napari_skinseg.errors import AmbiguousCubeError, Remedy
 from napari_skinseg.formats.cubes.photographs import in_srgb, open_photograph, photograph, upright
-from napari_skinseg.formats.cubes.sources import (
+from napari_skinseg.formats.cubes.variables import guess_axes
+from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.formats.sources import (
     BlockSource,
     BoundedFile,
     RawFile,
     Unpacked,
     refusal,
 )
-from napari_skinseg.formats.cubes.variables import guess_axes
-from napari_skinseg.formats.cubes.wavelengths import in_names, to_nanometres
-from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.formats.wavelengths import in_names, to_nanometres
 from napari_skinseg.imaging.cube import Cube
 
 SUFFIXES = (".tif", ".tiff")

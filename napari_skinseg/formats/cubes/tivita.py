@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_skinseg.formats.cubes.sources import RawFile, refusal
+from napari_skinseg.formats.sources import RawFile, refusal
 from napari_skinseg.imaging.cube import Cube
 
 _WAVELENGTHS = np.arange(500.0, 1000, 5)

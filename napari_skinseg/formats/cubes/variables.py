@@ -10,10 +10,10 @@ import numpy as np
 
 from napari_skinseg.errors import AmbiguousCubeError, Remedy
 from napari_skinseg.formats.cubes import cf
-from napari_skinseg.formats.cubes.sources import MAX_BANDS, BlockSource, Unpacked, refusal
-from napari_skinseg.formats.cubes.wavelengths import to_nanometres
 from napari_skinseg.formats.reading_options import Reading
+from napari_skinseg.formats.sources import MAX_BANDS, BlockSource, Unpacked, refusal
 from napari_skinseg.formats.text import abbreviate_list, words
+from napari_skinseg.formats.wavelengths import to_nanometres
 from napari_skinseg.imaging.cube import Cube
 
 _SPECTRAL = {"band", "bands", "wavelength", "wavelengths", "wl", "wls", "wvl", "wave",

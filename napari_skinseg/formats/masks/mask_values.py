@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from napari_skinseg.errors import AmbiguousMaskError, Remedy, SkinsegError
-from napari_skinseg.formats.cubes.sources import refusal
 from napari_skinseg.formats.masks import shades
 from napari_skinseg.formats.masks.naming import class_named, is_generic, label_named
 from napari_skinseg.formats.masks.stored import COLOUR, Stored
+from napari_skinseg.formats.sources import refusal
 from napari_skinseg.formats.text import folded, stated_pairs
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, SKIN, UNLABELLED
 

@@ -11,7 +11,6 @@ import tifffile
 from PIL import Image, ImageOps
 
 from napari_skinseg.formats.cubes import photographs
-from napari_skinseg.formats.cubes.sources import BoundedFile
 from napari_skinseg.formats.masks.shades import MOST_CLASSES, fills_the_border, one_colour, two_tone
 from napari_skinseg.formats.masks.shapes import Coverage, MaskDrawing, MaskShape
 from napari_skinseg.formats.masks.stored import (
@@ -23,6 +22,7 @@ from napari_skinseg.formats.masks.stored import (
     check_fit,
     plane_of,
 )
+from napari_skinseg.formats.sources import BoundedFile
 
 _PAGE_NAME_TAGS = (65001, "PageName")
 _VOC_VOID = [224, 224, 192]

@@ -15,12 +15,12 @@ from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.formats.cubes import envi, photographs, readers, tiff
 from napari_skinseg.formats.cubes.containers import variables_in
 from napari_skinseg.formats.cubes.references import stem_of
-from napari_skinseg.formats.cubes.sources import check_size
 from napari_skinseg.formats.cubes.variables import is_cube, is_plane
 from napari_skinseg.formats.masks.arrays import class_names, named_as_masks
 from napari_skinseg.formats.masks.naming import MASK_WORDS, SURE_WORDS, bare_name
 from napari_skinseg.formats.masks.shades import looks_like_mask
 from napari_skinseg.formats.masks.stored import MaskFile
+from napari_skinseg.formats.sources import check_size
 from napari_skinseg.formats.text import words
 
 # What a mask's file may take: bytes for each pixel, for each row and column, and for its header.

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.cubes.sources import refusal
 from napari_skinseg.formats.masks.stored import COLOUR
+from napari_skinseg.formats.sources import refusal
 
 MOST_CLASSES = 32
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.cubes.sources import check_size
+from napari_skinseg.formats.sources import check_size
 
 NOTES_KEY = "napari-skinseg"
 

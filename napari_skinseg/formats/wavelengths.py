@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.cubes.sources import MAX_BANDS, refusal
+from napari_skinseg.formats.sources import MAX_BANDS, refusal
 from napari_skinseg.formats.tables.files import read_table
 from napari_skinseg.formats.text import read_text
 
