@@ -1,6 +1,7 @@
 """An executor on a Dask scheduler, or on Slurm through dask-jobqueue."""
 
 import shutil
+import ssl
 import subprocess
 import threading
 import uuid
@@ -108,11 +109,30 @@ def _has_left_queue(job_name: str) -> bool:
     return listed.returncode == 0 and not listed.stdout.strip()
 
 
+def _temporary_security() -> Any:
+    """Python leaves the error of a connection that ends abruptly in OpenSSL's queue, where it
+    breaks the next healthy one (CPython issue 148594). Dask's messages state their own length, so
+    such an end need not be an error."""
+    from distributed import Security
+
+    def tolerant(arguments: dict[str, Any]) -> dict[str, Any]:
+        arguments["ssl_context"].options |= ssl.OP_IGNORE_UNEXPECTED_EOF
+        return arguments
+
+    class TolerantSecurity(Security):
+        def get_connection_args(self, role: str) -> dict[str, Any]:
+            return tolerant(super().get_connection_args(role))
+
+        def get_listen_args(self, role: str) -> dict[str, Any]:
+            return tolerant(super().get_listen_args(role))
+
+    return TolerantSecurity.temporary()
+
+
 def slurm_cluster(scheduler: str) -> tuple[Any, int]:
     """A cluster with no jobs yet, and how many to ask for. Each job runs one fit at a time."""
     import dask
     from dask_jobqueue import SLURMCluster
-    from distributed import Security
 
     pairs = [part.partition("=") for part in scheduler.partition(":")[2].split(",") if part]
     stated = {name.strip(): value.strip() for name, _, value in pairs}
@@ -133,7 +153,7 @@ def slurm_cluster(scheduler: str) -> tuple[Any, int]:
     exports = ["HF_HUB_OFFLINE=1", f"OMP_THREAD_LIMIT={cores}", f"{_WORKER_PAGES}='[]'"]
     try:
         # Only a holder of this run's temporary key can connect.
-        security = Security.temporary()
+        security = _temporary_security()
     except ImportError:
         raise SkinsegError(_NEEDS_EXTRA) from None
     with dask.config.set({"distributed.scheduler.http.routes": []}):
