@@ -19,6 +19,7 @@ from napari_skinseg.formats.tables.case_tables import (
 from napari_skinseg.formats.text import folded, pluralise
 from napari_skinseg.intake.case_names import CaseNames
 from napari_skinseg.intake.fields import comparable
+from napari_skinseg.intake.mask_rows import MaskGroups
 from napari_skinseg.intake.plan import Scan
 from napari_skinseg.intake.spec import AddSpec
 from napari_skinseg.intake.table import Row, absolute, cell_of, column_for
@@ -72,7 +73,7 @@ def cells_of(row: CaseRow) -> Row:
     return cells | {column_for(title): text for title, text in row.columns.items()}
 
 
-def named_masks(rows: dict[str, CaseRow], table: Path, found: Found) -> dict[str, list[MaskFile]]:
+def named_masks(rows: dict[str, CaseRow], table: Path, found: Found) -> MaskGroups:
     """The masks that the rows name, by a path from the table's folder or a found one's name."""
     by_name = defaultdict(list)
     for mask in found.masks:
@@ -82,21 +83,21 @@ def named_masks(rows: dict[str, CaseRow], table: Path, found: Found) -> dict[str
     images = {*found.cubes} - {mask.path for mask in found.masks}
     named = {}
     for key, row in rows.items():
-        if row.mask:
-            written = Path(row.mask.replace("\\", "/"))
+        for annotator, cell in row.masks.items():
+            written = Path(cell.replace("\\", "/"))
             path = absolute(table.parent / written)
             alike = by_name[folded(written.name)]
             if path.is_file() and path not in images:
                 alike = [mask for mask in alike if mask.path == path]
             elif written.parent.name:
                 alike = [each for each in alike if each.path.parent.name == written.parent.name]
-            named[key] = alike or [MaskFile(path)]
+            named[key, annotator] = alike or [MaskFile(path)]
     return named
 
 
 def _agree(rows: list[CaseRow]) -> bool:
     said = {(name, comparable(name, value)) for row in rows for name, value in row.fields.items()}
-    said |= {("mask", row.mask) for row in rows if row.mask}
+    said |= {(f"mask {name}", cell) for row in rows for name, cell in row.masks.items()}
     return len(said) == len(dict(said))
 
 

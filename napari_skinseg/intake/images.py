@@ -135,9 +135,10 @@ class Images:
             return self._remembered.updated(stated)
         before = image.case.recording.options
         kept = self._remembered.updated(Reading(**before.model_dump(include=GAP_FIELDS)))
-        return kept.updated(stated).model_copy(
-            update=before.model_dump(include={"reader_version", "band_shifts"})
+        same = (
+            {"reader_version"} if "align" in stated.stated() else {"reader_version", "band_shifts"}
         )
+        return kept.updated(stated).model_copy(update=before.model_dump(include=same))
 
     def _is_same_cube(self, case: Case, path: Path, options: Reading, now: Recording) -> bool:
         """Whether it is the cube that the case was labelled on. A changed one is another case."""

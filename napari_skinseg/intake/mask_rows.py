@@ -20,7 +20,7 @@ _LOSSY = (".jpg", ".jpeg", ".webp", ".heic", ".heif")
 # The Dice that a JPEG or a polygon still has with the mask that it was made from.
 _SAME_OUTLINE = 0.9
 
-_Groups = dict[tuple[str, str | None], list[MaskFile]]
+MaskGroups = dict[tuple[str, str | None], list[MaskFile]]
 """The files that may be the mask of each case id and annotator."""
 
 
@@ -29,7 +29,7 @@ def masks_by_case(
     images: Images,
     names: CaseNames,
     rows: Mapping[str, Row],
-    named: Mapping[str, list[MaskFile]],
+    named: MaskGroups,
 ) -> dict[str, list[Row]]:
     """The cells of each case's masks. What a case table has `named` outranks any guess."""
     scan = plan.scan
@@ -42,7 +42,7 @@ def masks_by_case(
             others += files
         elif file := _best_copy(images, rows[key], files):
             cells = mask_cells(file) | ({"annotator": annotator} if annotator else {})
-            if file in doubts and key not in named:
+            if file in doubts and (key, annotator) not in named:
                 cells |= {"mask_as": "draft", "remarks": f"its mask {doubts[file]}"}
                 scan.remarks.append(doubted(rows[key]["case"], doubts[file]))
             masks[key].append(cells)
@@ -57,23 +57,27 @@ def masks_by_case(
 
 
 def _candidates(
-    plan: Plan, names: CaseNames, named: Mapping[str, list[MaskFile]]
-) -> tuple[_Groups, dict[MaskFile, str]]:
+    plan: Plan, names: CaseNames, named: MaskGroups
+) -> tuple[MaskGroups, dict[MaskFile, str]]:
     """The files that may be each mask, and the doubts that their names raise."""
     scan = plan.scan
     taken = {mask for masks in named.values() for mask in masks if not mask.part}
     claims = pair_masks(
         names, [mask for mask in scan.masks if mask not in taken], plan.spec.pair_by
     )
-    groups: _Groups = defaultdict(list)
+    described = {key for key, _ in named}
+    groups: MaskGroups = defaultdict(list)
     for mask, (owners, annotator, *_) in claims.items():
         if len(owners) > 1:
             cause = f"{mask} is ambiguous: it could be the mask of {' or '.join(owners[:4])}."
             scan.ambiguous[SkinsegError(cause, code="several-cases", subject=mask.path)] = [mask]
-        elif owners[0] not in named:
+        elif owners[0] not in described:
             groups[owners[0], annotator].append(mask)
-    for key, files in named.items():  # Of a file that outlines many images, its own part.
-        groups[key, None] = [
+    for (
+        key,
+        annotator,
+    ), files in named.items():  # Of a file that outlines many images, its own part.
+        groups[key, annotator] = [
             each for each in files if each in claims and claims[each].owners == [key]
         ] or files
     rules = Counter(str(claim.rule) for claim in claims.values() if claim.rule)

@@ -28,7 +28,7 @@ from napari_skinseg.spectra.observations import (
 )
 from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.library import reference_spectra
-from napari_skinseg.study.names import name_key
+from napari_skinseg.study.names import id_key
 from napari_skinseg.study.patients import roles_of
 from napari_skinseg.study.preparing import spectral_cases
 
@@ -214,7 +214,7 @@ def _observe_all(
 
 def group_key(by: str, name: str) -> str:
     """What all spellings of a group's name share."""
-    return plain_diagnosis(name) if by == "diagnosis" else name_key(name)
+    return plain_diagnosis(name) if by == "diagnosis" else id_key(name)
 
 
 def _by_patient(

@@ -33,7 +33,7 @@ from napari_skinseg.study.folder import Study
 from napari_skinseg.study.lesion_matching import lesions_in
 from napari_skinseg.study.lesions import measure_case
 from napari_skinseg.study.maps import MAP_COLUMNS, map_means, maps_of
-from napari_skinseg.study.names import name_key
+from napari_skinseg.study.names import id_key
 from napari_skinseg.study.nnunet import export_nnunet
 from napari_skinseg.study.patients import roles_of
 from napari_skinseg.study.records import Case, Manifest
@@ -250,7 +250,7 @@ def _anonymous_cases(manifest: Manifest) -> list[Case]:
         copy.test = case.id in roles.reserved
         for lesion, original in zip(copy.lesions, case.lesions, strict=True):
             if original.name:  # It may be all that says which cases are of one patient.
-                key = roles.patient[case.id], name_key(original.name)
+                key = roles.patient[case.id], id_key(original.name)
                 lesion.name = lesion_aliases.setdefault(key, f"lesion-{original.id[:10]}")
             if diagnosis := spelling.get(original.diagnosis or ""):
                 lesion.diagnosis = diagnosis if diagnosis in common else disclosure.RARE

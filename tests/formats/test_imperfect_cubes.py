@@ -176,6 +176,8 @@ def test_bands_move_under_a_mask_only_when_that_is_asked_for(tmp_path, moved):
     assert first_cube(folder).shifts is None
     skinseg.add(folder, [path], align=True, replace=True)
     assert np.nanmax(np.abs(first_cube(folder).read() - scene)) < 0.005
+    skinseg.add(folder, rows=[{"image": path, "align": "no"}], replace=True)
+    assert first_cube(folder).shifts is None
 
 
 def test_no_two_spectra_are_more_than_a_right_angle_apart():

@@ -94,7 +94,7 @@ def test_an_unclear_case_table_is_refused(tmp_path, text, cause):
 def test_a_table_names_masks(tmp_path, title, cell, columns, mask):
     (tmp_path / "a.csv").write_text(f"image,{title}\na,{cell}\nb,-")
     rows = read_case_table(tmp_path / "a.csv", TableOptions(columns)).rows
-    assert [row.mask for row in rows] == [mask, ""]
+    assert [row.masks.get(None, "") for row in rows] == [mask, ""]
     assert rows[0].columns == ({} if mask else {title: cell})
 
 

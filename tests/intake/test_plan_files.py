@@ -12,6 +12,7 @@ import napari_skinseg as skinseg
 from napari_skinseg.cli import app
 from napari_skinseg.formats.masks import files as mask_files
 from napari_skinseg.intake.arrivals import find_arrivals
+from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import open_case
 from tests.intake.laying_out import added, lay_out, lay_out_unrelated, spot
 from tests.making import counts, envi, labels_of, picture
@@ -177,6 +178,18 @@ def test_a_case_table_names_the_masks(tmp_path, cell):
     for number, case in enumerate(masks, 1):
         assert np.array_equal(labels_of(study, case) == 3, spot(number))
     assert plan.problems == [] and "arm.png" in " ".join(plan.notes)
+
+
+def test_a_case_table_names_each_annotators_mask(tmp_path):
+    masks = list(lay_out_unrelated(tmp_path / "in").items())
+    case = masks[0][0]
+    lines = [f"{case},{name},{masks[at][1]}" for at, name in enumerate(["Eva", "Bo"])]
+    (tmp_path / "cases.csv").write_text("\n".join(["image,Reader,mask", *lines]))
+    plan, study = added(tmp_path, table=tmp_path / "cases.csv")
+    assert plan.problems == []
+    for number, name in enumerate(["Eva", "Bo"], 1):
+        drawn = load_annotation(study, case, study.annotator_named(name))
+        assert np.array_equal(np.asarray(drawn.labels) == 3, spot(number))
 
 
 def test_each_mask_is_decoded_once(tmp_path, monkeypatch):

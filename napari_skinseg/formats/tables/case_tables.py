@@ -32,14 +32,14 @@ class TableOptions:
 @dataclass(frozen=True)
 class CaseRow:
     """`names` holds each cell that may name the row's case, best first. `fields` holds what the
-    row says of the case, by the names that `Case.updated` takes. `mask` is the cell
-    that names the case's mask, as it is written."""
+    row says of the case, by the names that `Case.updated` takes. `masks` holds the cells
+    that name the case's masks, by annotator if the table names one."""
 
     line: int
     names: tuple[str, ...]
     fields: dict[str, object]
     columns: dict[str, str]
-    mask: str = ""
+    masks: dict[str | None, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -125,11 +125,13 @@ def read_case_table(
     fields |= {name: sheet.columns[at] for name, at in own.items() if name not in EXPORTED}
     kept = [at for at in _kept_columns(sheet, fields["date"]) if at not in own.values()]
     masks = sheet.columns[sheet.places["mask"][0]] if sheet.places["mask"] else []
+    sheet.places["annotator"] = guess.titled("annotator", sheet.header)
+    annotators = sheet.cells("annotator")
     for row, line in enumerate(sheet.lines):
         names = tuple(filter(None, (sheet.columns[at][row] for at in sheet.places["case"])))
         said = {name: cells[row] for name, cells in fields.items() if cells[row] not in ("", None)}
         others = {sheet.header[at]: sheet.columns[at][row] for at in kept}
-        mask = masks[row] if masks and unless_blank(masks[row]) else ""
+        mask = {annotators[row] or None: masks[row]} if masks and unless_blank(masks[row]) else {}
         table.rows.append(CaseRow(line, names, said, others, mask))
     table.notes += _column_notes(table, sheet, kept)
     return table
@@ -143,7 +145,7 @@ def merge_rows(path: Path, rows: Sequence[CaseRow]) -> tuple[CaseRow, list[Probl
         for title in rows[0].columns
     }
     columns = {title: "; ".join(texts) for title, texts in values.items()}
-    mask = next((row.mask for row in rows if row.mask), "")
+    masks = {annotator: cell for row in rows for annotator, cell in row.masks.items()}
     notes = []
     if differing := [title for title, texts in values.items() if len(texts) > 1]:
         lines = abbreviate_list(row.line for row in rows)
@@ -152,7 +154,7 @@ def merge_rows(path: Path, rows: Sequence[CaseRow]) -> tuple[CaseRow, list[Probl
             f" {abbreviate_list(differing)}. All their values are kept, separated by semicolons."
         )
         notes.append(Problem(cause, code="repeated-row", subject=rows[0].names[0]))
-    return replace(rows[0], fields=fields, columns=columns, mask=mask), notes
+    return replace(rows[0], fields=fields, columns=columns, masks=masks), notes
 
 
 def _choose_column(name: str) -> Remedy:

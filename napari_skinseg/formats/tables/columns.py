@@ -26,6 +26,7 @@ _TITLES = {
     "mask": ["mask", "maskfile", "maskimage", "lesionmask", "segmentation", "segmentationfile",
              "segmentationmask", "seg", "groundtruth", "gt", "annotation", "annotationfile",
              "outline", "labelfile", "labelmap", "labelimage", "label"],
+    "annotator": ["annotator", "reader", "rater", "labeller", "labeler", "drawnby", "annotatedby"],
 }  # fmt: skip
 _IDENTIFYING = ["id", "", "name", "number", "no", "nr", "code", "path", "identifier", "s"]
 _ABOUT_A_DIAGNOSIS = {"confirm", "confirmed", "confirmation", "type", "method", "date", "age",
