@@ -17,6 +17,7 @@ nav:
       - labelling.md
       - starter.md
       - cases.md
+      - quality.md
   - Analyse:
       - bands.md
       - choosing-bands.md

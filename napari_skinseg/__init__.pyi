@@ -15,6 +15,7 @@ from .formats.reading_options import Reading as Reading
 from .imaging.alignment import align_bands as align_bands
 from .imaging.clustering import cluster_spectra as cluster_spectra
 from .imaging.cube import Cube as Cube
+from .imaging.digest_cache import valid_pixels as valid_pixels
 from .imaging.indices import index_map as index_map
 from .imaging.preparation import Preparation as Preparation
 from .imaging.preparation import prepare_spectra as prepare_spectra
@@ -54,6 +55,7 @@ from .study.relinking import relink as relink
 from .study.sample import make_sample as make_sample
 from .study.tables import case_table as case_table
 from .study.tables import measure_lesions as measure_lesions
+from .study.tables import quality_table as quality_table
 from .study.tables import visits as visits
 from .study.tidying import edit_cases as edit_cases
 from .study.tidying import remove_cases as remove_cases

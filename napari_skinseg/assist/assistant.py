@@ -69,9 +69,10 @@ class Assistant:
             raise SkinsegError("An assistant needs a Cube, from open_cube or Cube.from_array.")
         self._cache = Path(cache) if cache else None
         if isinstance(cube, Cube):
-            self.picture = Picture(digest or digest_of(cube, self._cache), cube)
+            digest = digest or digest_of(cube, self._cache)
+            self.picture = Picture(digest.painted_over(), cube)
         elif adaptation is None:
-            self.picture = Picture(cube, None)
+            self.picture = Picture(cube.painted_over(), None)
         else:
             raise SkinsegError("A study's model needs the cube itself, and not only its digest.")
         self.shape = self.picture.shape
@@ -112,7 +113,7 @@ class Assistant:
 
     def prediction(self) -> Prediction:
         """The starter's outline with its probabilities, as a trained model gives them."""
-        labels = self._with_missing_ignored(self._outline.labels())
+        labels = self._with_unseen_labelled(self._outline.labels())
         return Prediction(labels, self._outline.probabilities(), starter.VALUES)
 
     def from_scribbles(
@@ -202,7 +203,7 @@ class Assistant:
         found = likeliest(np.array(list(scores.values())), list(scores), self.shape)
         for value in marks.strokes:
             labels[found == value] = value
-        self.picture.digest.ignore_missing(labels)
+        self.picture.digest.label_unseen(labels)
         marks.impose(labels)
         return labels
 
@@ -238,13 +239,13 @@ class Assistant:
             self._steps = Correction(viewer, windows, labels, marks).apply(self._steps)
             self._relabel_surroundings(labels, marks)
             if not self.picture.digest.valid_mask.all():
-                np.copyto(labels, self._with_missing_ignored(labels), where=labels != start)
+                np.copyto(labels, self._with_unseen_labelled(labels), where=labels != start)
         marks.impose(labels)
         return labels
 
-    def _with_missing_ignored(self, labels: np.ndarray) -> np.ndarray:
+    def _with_unseen_labelled(self, labels: np.ndarray) -> np.ndarray:
         labels = labels.copy()
-        self.picture.digest.ignore_missing(labels)
+        self.picture.digest.label_unseen(labels)
         return labels
 
     @cached_property
@@ -254,7 +255,7 @@ class Assistant:
     @cached_property
     def _first_labels(self) -> np.ndarray:
         if self._model is None or self.picture.cube is None:
-            return self._with_missing_ignored(self._outline.labels())
+            return self._with_unseen_labelled(self._outline.labels())
         return self._model.predict(self.picture.cube, self._cache, False).labels
 
     @cached_property
@@ -273,7 +274,7 @@ class Assistant:
             labels[:] = BACKGROUND
         marked = np.concatenate([marks.inside, marks.lesion_strokes])
         labels[touching(self._first_labels == LESION, tuple(marked.T))] = LESION
-        return self._with_missing_ignored(labels)
+        return self._with_unseen_labelled(labels)
 
     def _class_scores(self, marks: Marks, labels: np.ndarray) -> dict[int, np.ndarray]:
         whole = self.picture.whole

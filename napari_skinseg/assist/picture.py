@@ -22,7 +22,7 @@ _SMALLEST_HALVED = 576
 @dataclass(frozen=True, eq=False)
 class Picture:
     """An image's colours and spectra. A large one's digest is reduced, so small windows are read
-    from `cube`."""
+    from `cube`. The digest has been `painted_over`."""
 
     digest: Digest
     cube: Cube | None
@@ -83,12 +83,7 @@ class Picture:
 
     @cached_property
     def _pyramid(self) -> list[np.ndarray]:
-        colour = self.digest.colour
-        valid_mask = self.digest.valid_mask
-        if valid_mask.any() and not valid_mask.all():
-            colour = colour.copy()
-            colour[~valid_mask] = np.median(colour[valid_mask][::7], 0)
-        levels = [colour]
+        levels = [self.digest.colour]
         while min(levels[-1].shape[:2]) >= _SMALLEST_HALVED:
             levels.append(cv2.resize(levels[-1], None, None, 0.5, 0.5, cv2.INTER_AREA))
         return levels

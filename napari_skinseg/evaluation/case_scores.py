@@ -34,10 +34,14 @@ def score_model(
     """Every metric of every case. `patients` is how many the model trained on."""
     results = []
     total_seconds = 0.0
-    for key, found, seconds in predict_cases(model, study, tests, on_progress, with_type=True):
+    predictions = predict_cases(model, study, tests, on_progress, with_type=True)
+    for key, found, valid_mask, seconds in predictions:
         targets = tests[key].targets()
-        result = score_prediction(key, targets, found, study.classes, study.case(key).pixel_mm)
-        result.lesions = score_lesions(targets, found, [pixel for pixel, _ in tests[key].lesions])
+        result = score_prediction(
+            key, targets, valid_mask, found, study.classes, study.case(key).pixel_mm
+        )
+        anchors = [pixel for pixel, _ in tests[key].lesions]
+        result.lesions = score_lesions(targets, found, anchors, valid_mask)
         results.append(result)
         total_seconds += seconds
     return FoldResult(
@@ -54,13 +58,14 @@ def score_model(
 def score_prediction(
     case_id: str,
     targets: np.ndarray,
+    valid_mask: np.ndarray,
     prediction: Prediction,
     classes: Mapping[int, str],
     pixel_mm: float | None,
 ) -> CaseResult:
     # A mask that only outlines the lesion does not tell skin from background.
     outline_only = bool((targets == NOT_LESION).any())
-    truth, predicted = metrics.scorable(targets, prediction.labels)
+    truth, predicted = metrics.scorable(targets * valid_mask, prediction.labels)
     scored = truth > 0
     scores = {}
     for value, name in classes.items():
@@ -75,6 +80,7 @@ def score_prediction(
         case=case_id,
         scores=scores,
         confusion=metrics.confusion(truth, predicted, list(classes)).tolist(),
+        lesion_pixels=np.count_nonzero(targets == LESION),
         false_lesions=count_false_lesions(targets, prediction.labels),
         tolerance_mm=pixel_mm and max(pixel_mm, metrics.TOLERANCE_MM),
         outline=_outline(prediction.labels == LESION),
@@ -85,7 +91,10 @@ def score_prediction(
 
 
 def score_lesions(
-    targets: np.ndarray, prediction: Prediction, anchors: Sequence[tuple[int, int] | None]
+    targets: np.ndarray,
+    prediction: Prediction,
+    anchors: Sequence[tuple[int, int] | None],
+    valid_mask: np.ndarray | bool = True,
 ) -> list[LesionResult]:
     """Each true lesion against the predicted pixels that lie nearer to it than to another.
 
@@ -98,7 +107,7 @@ def score_lesions(
     results = []
     for number in np.unique(numbers[numbers > 0]).tolist():
         own = zones == number
-        dice = metrics.lesion_dice(targets * own, prediction.labels * own)
+        dice = metrics.lesion_dice(targets * (own & valid_mask), prediction.labels * own)
         typed = next((each for each in prediction.lesions if own[each.pixel]), prediction)
         results.append(
             LesionResult(number=number, dice=dice, lesion_type=typed.lesion_type, types=typed.types)

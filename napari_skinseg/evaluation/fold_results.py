@@ -26,12 +26,13 @@ class CaseResult(Record):
     `confusion` counts pixels in the order of the study's classes, and `outline` holds the predicted
     lesion's contours as shares of the picture. `lesions` scores each on its own, if there are
     several. `tolerance_mm` is that of boundary F1, if the size of a pixel was known. Releases
-    before 0.3 did not count `false_lesions`.
+    before 0.3 did not count `false_lesions`, or the `lesion_pixels`, which include invalid ones.
     """
 
     case: str
     scores: dict[str, dict[str, float]]
     confusion: list[list[int]]
+    lesion_pixels: int | None = None
     false_lesions: int | None = None
     tolerance_mm: float | None = None
     outline: list[list[tuple[float, float]]]

@@ -14,6 +14,7 @@ from napari_skinseg.formats.model_cards import SeenCases
 from napari_skinseg.imaging.bands import band_axis
 from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.imaging.cube import ALL, Cube
+from napari_skinseg.imaging.digest_cache import valid_pixels
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.imaging.sources import ArraySource
 from napari_skinseg.methods.contract import Example
@@ -105,6 +106,7 @@ def _unseen_cases(
 def _drops(model: Model, example: Example, edges: list[float]) -> Iterator[float]:
     """The fall in one case's Dice, as the bands between each two edges are hidden."""
     cube, targets = _subsampled(example)
+    targets = targets * valid_pixels(cube)
     values = np.asarray(cube.data)
     axis = band_axis(cube, cube.shape[0])
 

@@ -99,7 +99,7 @@ def binning(bands: int, bins: int) -> np.ndarray:
 def fill_gaps(block: np.ndarray) -> np.ndarray:
     """Fill missing values of a (band, row, column) block in place from the nearest earlier band.
 
-    Returns the (row, column) mask of valid pixels: those with data in most of the valid bands.
+    Returns the (row, column) mask of the pixels with data in most of the bands that have any.
     """
     finite = np.isfinite(block)
     band_has_data = finite.any((1, 2))
@@ -117,6 +117,6 @@ def fill_gaps(block: np.ndarray) -> np.ndarray:
     first = present.argmax(0)
     source_band = np.maximum.accumulate(np.where(present, np.arange(len(block))[:, None], first))
     block[:, has_gaps] = np.where(present.any(0), np.take_along_axis(spectra, source_band, 0), 0)
-    valid_mask = ~has_gaps
-    valid_mask[has_gaps] = present.mean(0) > 0.5
-    return valid_mask
+    has_data = ~has_gaps
+    has_data[has_gaps] = present.mean(0) > 0.5
+    return has_data

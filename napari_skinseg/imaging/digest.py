@@ -4,17 +4,29 @@ import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import cv2
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from napari_skinseg.imaging.bands import fill_gaps
-from napari_skinseg.imaging.classes import IGNORE
-from napari_skinseg.imaging.colour import as_picture, brightest_surface, colour_matrix, encode_srgb
+from napari_skinseg.imaging.classes import IGNORE, LESION, SKIN, UNLABELLED
+from napari_skinseg.imaging.colour import as_picture, colour_matrix, encode_srgb
 from napari_skinseg.imaging.cube import ALL, Cube, Scale
+from napari_skinseg.imaging.flaws import (
+    EMPTY,
+    GLARE,
+    enclosed_by,
+    fill_from_nearest,
+    find_glare,
+    lamp_colour,
+    sensor_flaws,
+    skin_near_lesion,
+    unseen,
+)
 from napari_skinseg.imaging.resizing import resize, resize_labels
+from napari_skinseg.imaging.saturation import peak_values, stuck_bands
 from napari_skinseg.imaging.threads import usable_threads
 
 _SCORE_PIXELS = 620_000
@@ -29,7 +41,7 @@ class Digest:
     """Spectra ≈ `mean` + `basis`ᵀ · `scores`.
 
     `scores` is (component, row, column) at reduced resolution and `basis` is (component, band).
-    `colour` is a uint8 picture and `valid_mask` marks pixels with data; both have the cube's
+    `colour` is a uint8 picture and `flaws` holds the bits of `imaging.flaws`; both have the cube's
     `shape` up to three million pixels. `white` is the value of a bright surface.
     """
 
@@ -37,7 +49,7 @@ class Digest:
     basis: np.ndarray
     mean: np.ndarray
     colour: np.ndarray
-    valid_mask: np.ndarray
+    flaws: np.ndarray
     white: float
     shape: tuple[int, int]
     wavelengths: np.ndarray | None
@@ -46,6 +58,26 @@ class Digest:
     @property
     def bands(self) -> int:
         return len(self.mean)
+
+    @cached_property
+    def valid_mask(self) -> np.ndarray:
+        """The pixels that count in training, scores, spectra and maps, at the size of `flaws`."""
+        return self.flaws == 0
+
+    def valid_at(self, shape: Sequence[int]) -> np.ndarray:
+        return resize_labels(self.valid_mask, shape)
+
+    def measured(self, labels: np.ndarray, lesion_only: bool = False) -> np.ndarray:
+        """The labels that spectra are taken from: those of valid pixels, and 0 elsewhere.
+
+        A mask that gives only the lesion calls the backdrop skin too, so only near skin is kept.
+        """
+        valid_mask = self.valid_at(labels.shape)
+        measured = labels * valid_mask
+        if lesion_only:
+            near = skin_near_lesion(labels, valid_mask, self.colour)
+            measured[(labels == SKIN) & ~near] = UNLABELLED
+        return measured
 
     def project(self, matrix: np.ndarray) -> np.ndarray:
         """Apply an (output, band) matrix to every pixel, giving (output, row, column)."""
@@ -60,10 +92,28 @@ class Digest:
         """−ln of this cube's values, with a floor so that noise in shadows does not dominate."""
         return -np.log(np.maximum(values / self.white, 0) + 0.01)
 
-    def ignore_missing(self, labels: np.ndarray) -> None:
-        """Label the pixels that have no data as ignore, in place."""
-        if not self.valid_mask.all():
-            labels[~resize_labels(self.valid_mask, labels.shape)] = IGNORE
+    def painted_over(self) -> Digest:
+        """With glare and empty pixels filled in from beside them, for a model to look at.
+
+        Saturation alone spoils a spectrum, but leaves the picture readable.
+        """
+        if self.flaws.max() < GLARE:
+            return self
+        hidden = unseen(self.flaws)
+        painted = replace(self, colour=self.colour.copy(), scores=self.scores.copy())
+        fill_from_nearest(painted.colour.transpose(2, 0, 1), hidden)
+        fill_from_nearest(painted.scores, hidden)
+        return painted
+
+    def label_unseen(self, labels: np.ndarray) -> None:
+        """Give glare the label beside it, in place. Empty pixels outside a lesion become ignore."""
+        if self.flaws.max() < GLARE:
+            return
+        flaws = resize_labels(self.flaws, labels.shape)
+        fill_from_nearest(labels, flaws >= GLARE)
+        empty = flaws >= EMPTY
+        lesion = labels == LESION
+        labels[empty & ~(lesion & enclosed_by(lesion & ~empty))] = IGNORE
 
     def resized(self, shape: Sequence[int]) -> Digest:
         return replace(self, scores=resize(self.scores, shape))
@@ -71,7 +121,7 @@ class Digest:
     def spectra(self, where: np.ndarray, limit: int) -> np.ndarray:
         """(pixel, band): up to `limit` evenly spread spectra from under a mask of any size."""
         size = self.scores.shape[1:]
-        chosen = np.flatnonzero(resize_labels(where, size) & resize_labels(self.valid_mask, size))
+        chosen = np.flatnonzero(resize_labels(where, size) & self.valid_at(size))
         chosen = chosen[np.linspace(0, len(chosen) - 1, min(limit, len(chosen))).astype(int)]
         return self.scores.reshape(len(self.scores), -1)[:, chosen].T @ self.basis + self.mean
 
@@ -81,13 +131,13 @@ def make_digest(cube: Cube) -> Digest:
         return _photograph_digest(cube)
     bands, rows, columns = cube.shape
     terms = _smooth_terms(bands)
-    smooth, linear, valid_mask = _stream(cube, terms, colour_matrix(cube.wavelengths, bands))
-    components, centre = _components(smooth, valid_mask)
+    smooth, linear, flaws = _stream(cube, terms, colour_matrix(cube.wavelengths, bands))
+    flaws[find_glare(linear, flaws, cube.scale == "counts")] |= GLARE
+    components, centre = _components(smooth, flaws == 0)
     scores = _projected_in_place(smooth, components, centre)
-    scores[:, ~resize_labels(valid_mask, scores.shape[1:])] = 0
     white = 1.0
     if cube.scale == "counts":
-        bright = brightest_surface(linear[:, ::4, ::4].reshape(3, -1))
+        bright = lamp_colour(linear[:, ::4, ::4], flaws[::4, ::4])
         linear /= bright[:, None, None]
         white = float(bright.max())
     return Digest(
@@ -95,7 +145,7 @@ def make_digest(cube: Cube) -> Digest:
         basis=components @ terms,
         mean=centre @ terms,
         colour=cv2.merge([encode_srgb(plane) for plane in linear]),
-        valid_mask=valid_mask,
+        flaws=flaws,
         white=white,
         shape=(rows, columns),
         wavelengths=cube.wavelengths,
@@ -104,15 +154,19 @@ def make_digest(cube: Cube) -> Digest:
 
 
 def _photograph_digest(cube: Cube) -> Digest:
-    """Red, green and blue are their own scores."""
+    """Red, green and blue are their own scores.
+
+    Every pixel with data is valid: in real photographs, what is clipped is mostly a ruler, a sheet,
+    keratin or well-lit skin, and what is black is a frame. A model has to learn those.
+    """
     identity = np.eye(3, dtype=np.float32)
-    scores, planes, valid_mask = _stream(cube, identity, identity)
+    scores, planes, flaws = _stream(cube, identity, identity)
     return Digest(
         scores=scores,
         basis=identity,
         mean=np.zeros(3, np.float32),
         colour=as_picture(planes),
-        valid_mask=valid_mask,
+        flaws=flaws,
         white=1.0,
         shape=cube.shape[1:],
         wavelengths=cube.wavelengths,
@@ -123,13 +177,16 @@ def _photograph_digest(cube: Cube) -> Digest:
 def _stream(
     cube: Cube, terms: np.ndarray, to_colour: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Read the cube once, giving binned smooth terms, linear colour and the valid pixels."""
+    """Read the cube once, giving binned smooth terms, linear colour and the flaws but glare."""
     _, rows, columns = cube.shape
     coarse = math.ceil(math.sqrt(rows * columns / _SCORE_PIXELS))
     fine = 1 if rows * columns <= COLOUR_PIXELS else coarse
     smooth = np.empty((len(terms), -(-rows // coarse), -(-columns // coarse)), np.float32)
     linear = np.empty((3, -(-rows // fine), -(-columns // fine)), np.float32)
-    valid_mask = np.ones(linear.shape[1:], bool)
+    has_data = np.ones(linear.shape[1:], bool)
+    peaks = np.zeros(linear.shape[1:], np.float32)
+    is_photograph = cube.scale == "photograph"
+    working = ALL if is_photograph or not (stuck := stuck_bands(cube)).any() else ~stuck
     # The sum over bands shows at no extra pass whether a strip has any gap.
     probe = np.vstack([to_colour, np.ones_like(to_colour[:1])])
 
@@ -137,12 +194,17 @@ def _stream(
         block = cube.read(ALL, strip)
         by_row = block.transpose(1, 0, 2)
         here = slice(strip.start // fine, -(-strip.stop // fine))
+        if not is_photograph:
+            highest = peak_values(
+                cube, (block if _is_as_stored(cube) else cube.stored(ALL, strip))[working]
+            )
+            peaks[here] = highest[::fine, ::fine]
         with np.errstate(all="ignore"):
             probed = probe @ by_row
         if not np.isfinite(probed[:, 3]).all():
-            valid_mask[here] = resize_labels(fill_gaps(block), valid_mask[here].shape)
+            has_data[here] = resize_labels(fill_gaps(block), has_data[here].shape)
             probed = probe @ by_row
-        linear[:, here] = resize(probed[:, :3].transpose(1, 0, 2), valid_mask[here].shape)
+        linear[:, here] = resize(probed[:, :3].transpose(1, 0, 2), has_data[here].shape)
         for top in range(0, len(by_row), coarse):
             group = by_row[top : top + coarse]
             line = (terms / len(group)) @ sum(group[1:], group[0])
@@ -151,7 +213,17 @@ def _stream(
     workers = min(4, usable_threads())
     with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(workers) as pool:
         list(pool.map(digest_strip, cube.strips(coarse)))
-    return smooth, linear, valid_mask
+    flaws = (
+        np.zeros(has_data.shape, np.uint8) if is_photograph else sensor_flaws(peaks, cube.shifts)
+    )
+    flaws[~has_data] = EMPTY
+    return smooth, linear, flaws
+
+
+def _is_as_stored(cube: Cube) -> bool:
+    """Whether reading changes no value, so that a strip need not be read twice."""
+    is_scaled = np.any(cube.gain != 1) or np.any(cube.offset != 0)
+    return not is_scaled and cube.calibration is None and cube.shifts is None
 
 
 def _projected_in_place(

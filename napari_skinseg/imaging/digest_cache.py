@@ -12,7 +12,7 @@ from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest, make_digest
 from napari_skinseg.storage import atomically
 
-_LAYOUT = 2
+_LAYOUT = 3
 _WORTH_CACHING = 1_000_000
 _USER_CACHE_BYTES = 4 << 30
 
@@ -39,6 +39,31 @@ def digest_of(cube: Cube, folder: Path | None = None) -> Digest:
     return _unpack(packed, cube)
 
 
+def valid_pixels(cube: Cube, cache: str | os.PathLike[str] | None = None) -> np.ndarray:
+    """Find the pixels that count in training, scores, spectra and maps.
+
+    Parameters
+    ----------
+    cube
+        An open cube or photograph.
+    cache
+        A folder for the cube's digest. By default it is the user's own cache.
+
+    Returns
+    -------
+    numpy.ndarray
+        Boolean (row, column), False where a pixel is saturated, empty or glaring.
+
+    Examples
+    --------
+    >>> values = np.full((8, 40, 40), 0.4)
+    >>> values[:, :5, :5] = np.nan
+    >>> int((~skinseg.valid_pixels(skinseg.Cube.from_array(values))).sum())
+    25
+    """
+    return digest_of(cube, Path(cache) if cache else None).valid_at(cube.shape[1:])
+
+
 def _pack(digest: Digest) -> dict[str, np.ndarray]:
     reach = np.maximum(digest.scores.max((1, 2)), -digest.scores.min((1, 2)))
     unit = np.maximum(reach, 1e-20)[:, None, None] / 1000
@@ -48,20 +73,19 @@ def _pack(digest: Digest) -> dict[str, np.ndarray]:
         "basis": digest.basis,
         "mean": digest.mean,
         "colour": digest.colour,
-        "live": np.packbits(digest.valid_mask, axis=1),
+        "flaws": digest.flaws,
         "white": np.array(digest.white),
         "scale": np.array(digest.scale),
     }
 
 
 def _unpack(stored: dict[str, np.ndarray], cube: Cube) -> Digest:
-    colour = stored["colour"]
     return Digest(
         scores=np.multiply(stored["scores"], stored["unit"], dtype=np.float32),
         basis=stored["basis"],
         mean=stored["mean"],
-        colour=colour,
-        valid_mask=np.unpackbits(stored["live"], axis=1, count=colour.shape[1]).view(bool),
+        colour=stored["colour"],
+        flaws=stored["flaws"],
         white=float(stored["white"]),
         shape=cube.shape[1:],
         wavelengths=cube.wavelengths,

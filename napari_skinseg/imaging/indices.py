@@ -6,8 +6,10 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.band_arithmetic import group_means
 from napari_skinseg.imaging.bands import band_axis, nearest_band
 from napari_skinseg.imaging.cube import ALL, Cube
+from napari_skinseg.imaging.digest_cache import valid_pixels
 from napari_skinseg.imaging.expressions import Bands, Step, evaluate, parse
 from napari_skinseg.imaging.named_maps import IndexMap
+from napari_skinseg.imaging.resizing import resize_labels
 
 MAP_COLOURS = "viridis"
 
@@ -15,7 +17,7 @@ _FURTHEST_NM = 20
 _STRIP_PIXELS = 250_000
 
 
-def index_map(cube: Cube, expression: str) -> np.ndarray:
+def index_map(cube: Cube, expression: str, valid_mask: np.ndarray | None = None) -> np.ndarray:
     """Work out an expression for every pixel, from the cube's real bands.
 
     Parameters
@@ -26,11 +28,13 @@ def index_map(cube: Cube, expression: str) -> np.ndarray:
         `R800` is the band nearest to 800 nm, `R540:580` the mean over that range, and `A800` is
         -log10(R800). They combine with numbers, `+ - * / ^`, brackets, and the functions log10,
         ln, exp, sqrt and abs.
+    valid_mask
+        The pixels to keep. By default they are the cube's `valid_pixels`.
 
     Returns
     -------
     numpy.ndarray
-        float32 (row, column), NaN where there is no data or no finite answer.
+        float32 (row, column), NaN where a pixel is not valid or has no finite answer.
 
     Examples
     --------
@@ -49,6 +53,8 @@ def index_map(cube: Cube, expression: str) -> np.ndarray:
         with np.errstate(all="ignore"):
             values[rows] = evaluate(steps, planes)
         values[rows][np.isinf(values[rows])] = np.nan
+    valid_mask = valid_pixels(cube) if valid_mask is None else np.asarray(valid_mask, bool)
+    values[~resize_labels(valid_mask, values.shape)] = np.nan
     return values
 
 

@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 
 from napari_skinseg.imaging.bands import fill_gaps
-from napari_skinseg.imaging.colour import as_picture, brightest_surface, colour_matrix, encode_srgb
+from napari_skinseg.imaging.colour import as_picture, colour_matrix, encode_srgb
 from napari_skinseg.imaging.cube import ALL, Cube
 from napari_skinseg.imaging.digest import COLOUR_PIXELS
+from napari_skinseg.imaging.flaws import GLARE, find_glare, lamp_colour, sensor_flaws
 
 
 def full_picture(cube: Cube) -> np.ndarray:
@@ -18,7 +19,11 @@ def full_picture(cube: Cube) -> np.ndarray:
         return picture
     matrix = colour_matrix(cube.wavelengths, cube.shape[0])
     if cube.scale == "counts":
-        matrix = matrix / brightest_surface(matrix @ np.nan_to_num(cube.sample))[:, None]
+        sample = np.nan_to_num(cube.sample)[:, None]
+        linear = np.tensordot(matrix, sample, 1)
+        flaws = sensor_flaws(sample.max(0))
+        flaws[find_glare(linear, flaws, is_counts=True)] |= GLARE
+        matrix = matrix / lamp_colour(linear, flaws)[:, None]
     for strip in cube.strips():
         block = cube.read(ALL, strip)
         if not np.isfinite(block.sum()):

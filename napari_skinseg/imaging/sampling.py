@@ -7,6 +7,7 @@ import numpy as np
 
 from napari_skinseg.imaging.bands import runs
 from napari_skinseg.imaging.cube import ALL, Cube
+from napari_skinseg.imaging.resizing import resize_labels
 
 SAMPLED_PIXELS = 1000
 _SAMPLED_ROWS = 32
@@ -30,15 +31,22 @@ def sample_spectra(cube: Cube, inside: np.ndarray, limit: int = SAMPLED_PIXELS) 
     return rng.permutation(_read(cube, rows, chosen).T)
 
 
-def polygon_spectra(cube: Cube, corners: np.ndarray) -> np.ndarray:
+def polygon_spectra(
+    cube: Cube, corners: np.ndarray, valid_mask: np.ndarray | None = None
+) -> np.ndarray:
     """(band, pixel) within and on (row, column) corners. One corner is one pixel.
 
+    Pixels outside `valid_mask` are left out, unless that leaves none: a pick on glare shows glare.
     Past 30 million values, only evenly spaced rows are read.
     """
     top, left = np.maximum(corners.min(0), 0)
     bottom, right = np.minimum(corners.max(0) + 1, cube.shape[1:])
     inside = np.zeros((max(1, bottom - top), max(1, right - left)), np.uint8)
     cv2.fillPoly(inside, [np.array(corners[:, ::-1] - (left, top), np.int32)], 1)
+    if valid_mask is not None and not valid_mask.all():
+        valid = resize_labels(valid_mask, cube.shape[1:])[top:bottom, left:right]
+        if valid.shape == inside.shape and inside[valid].any():
+            inside *= valid
     step = max(1, math.ceil(int(np.count_nonzero(inside)) * cube.shape[0] / _MOST_VALUES))
     rows = np.arange(step // 2, len(inside), step)
     return _read(cube, top + rows, inside[rows].view(bool), int(left))

@@ -4,14 +4,33 @@ import numpy as np
 
 from napari_skinseg.imaging.cube import ALL, Cube
 
-_CEILINGS = {255, 1023, 4095, 16383, 32767, 65520, 65535}
+# Some software clips reflectance at 1.
+_CEILINGS = (1, 255, 1023, 4095, 16383, 32767, 65520, 65535)
+
+
+def peak_values(cube: Cube, stored: np.ndarray) -> np.ndarray:
+    """Each pixel's highest value in a block as the file holds it. It is 0 where there is none."""
+    if cube.no_data is not None and cube.no_data > 0:
+        stored = np.where(stored == cube.no_data, 0, stored)
+    return np.fmax.reduce(stored, 0, initial=0)
+
+
+def at_limit(peaks: np.ndarray) -> np.ndarray:
+    """Which of a picture's `peak_values` are at the limit of a sensor."""
+    highest = peaks.max(initial=0, where=np.isfinite(peaks))
+    return (peaks == highest) & (highest in _CEILINGS)
+
+
+def stuck_bands(cube: Cube) -> np.ndarray:
+    """Whether each band is at a limit everywhere. That spoils the band, and not every pixel."""
+    lines = np.hstack([cube.stored(ALL, row)[:, 0] for row in cube.sampled_rows()])
+    stuck = np.isin(lines[:, 0], _CEILINGS) & (lines == lines[:, :1]).all(1)
+    return stuck & ~stuck.all()
 
 
 def saturated_share(cube: Cube, region: tuple[int, int, int, int] | None = None) -> float:
-    """The share of pixels with a band at the limit, in about twenty rows of the cube or a"
-    " region."""
+    """The share of pixels with a band at the limit, in about twenty rows of a cube or a region."""
     top, left, bottom, right = region or (0, 0, *cube.shape[1:])
     rows = range(top, bottom, max(1, (bottom - top) // 20))
     lines = (cube.stored(ALL, slice(row, row + 1), slice(left, right)) for row in rows)
-    peaks = np.hstack([line.max(0) for line in lines])
-    return float(np.mean(peaks == peaks.max())) if peaks.max() in _CEILINGS else 0.0
+    return float(at_limit(np.hstack([peak_values(cube, line) for line in lines])).mean())

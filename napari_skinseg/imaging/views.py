@@ -50,7 +50,7 @@ def _false_colour(digest: Digest, choices: Choices) -> np.ndarray:
 
 
 def _components(digest: Digest, choices: Choices) -> np.ndarray:
-    pixels = digest.scores[:, ::4, ::4].reshape(len(digest.scores), -1)
+    pixels = digest.painted_over().scores[:, ::4, ::4].reshape(len(digest.scores), -1)
     directions = np.linalg.eigh(np.atleast_2d(np.cov(pixels)))[1].T[::-1].astype(np.float32)
     return stretched(np.tensordot(directions[np.arange(3) % len(directions)], digest.scores, 1))
 
@@ -59,7 +59,8 @@ def _chromophore(name: str, digest: Digest, choices: Choices) -> np.ndarray:
     assert digest.wavelengths is not None
     used = unmixing_bands(digest.wavelengths)
     matrix = binning(len(used), 28) @ np.eye(digest.bands)[used]
-    return getattr(unmix(digest.project(matrix), matrix @ digest.wavelengths), name)
+    values = getattr(unmix(digest.project(matrix), matrix @ digest.wavelengths), name)
+    return np.where(digest.valid_at(values.shape), values, np.nan)
 
 
 def _angle(digest: Digest, choices: Choices) -> np.ndarray:

@@ -14,7 +14,6 @@ from napari_skinseg.imaging.classes import BACKGROUND, NOT_LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
-from napari_skinseg.imaging.resizing import resize_labels
 from napari_skinseg.imaging.threads import usable_threads
 from napari_skinseg.methods.scans import Scan, merges_background
 from napari_skinseg.scoring.splitting import split_patients
@@ -103,10 +102,10 @@ class Fit:
     preparation: Preparation = field(default_factory=Preparation)
 
     def load(self, example: Example, spec: ModelSpec) -> tuple[Scan, np.ndarray]:
-        """The scan and its targets, with dead pixels unlabelled."""
+        """The scan and its targets, with only valid pixels labelled."""
         scan = Scan(example.open(), spec, self.cache)
         targets = example.training_targets()
-        targets = targets * resize_labels(scan.digest.valid_mask, targets.shape)
+        targets = targets * scan.digest.valid_at(targets.shape)
         if merges_background(spec):
             targets[targets == BACKGROUND] = NOT_LESION
         return scan, targets

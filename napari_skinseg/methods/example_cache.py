@@ -11,7 +11,7 @@ from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.methods.contract import Arrays, Example
 from napari_skinseg.storage import atomically
 
-_LAYOUT = 2
+_LAYOUT = 3
 
 
 def cached(

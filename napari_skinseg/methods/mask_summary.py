@@ -8,11 +8,11 @@ import numpy as np
 from napari_skinseg.assist.boxes import Box
 from napari_skinseg.assist.regions import SPECK_SHARE, distance_to, filled
 from napari_skinseg.imaging.classes import LESION
-from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.preparation import select_bands
-from napari_skinseg.imaging.resizing import Shape, resize_labels
+from napari_skinseg.imaging.resizing import Shape
 from napari_skinseg.methods.contract import Arrays, Example, Fit
 from napari_skinseg.methods.example_cache import cached
+from napari_skinseg.methods.scans import selected_digest
 
 _FEWEST_PIXELS = 30
 # Further from the largest part than this share of the picture's side, a speck is a small lesion.
@@ -23,7 +23,7 @@ _SPECK_REACH = 0.1
 class MaskSummary:
     """The labels and the lesions in one mask.
 
-    `values` are the labels on pixels that have data. `lesions` and their `areas` are largest first
+    `values` are the labels on valid pixels. `lesions` and their `areas` are largest first
     and without specks. A mask of strokes has none.
     """
 
@@ -53,15 +53,16 @@ def summarise(fit: Fit, example: Example) -> MaskSummary:
 
 
 def _measure(fit: Fit, example: Example) -> Arrays:
-    digest = digest_of(select_bands(example.open(), fit.preparation), fit.cache)
-    valid_mask = digest.valid_mask
+    cube = example.open()
+    digest = selected_digest(cube, select_bands(cube, fit.preparation), fit.cache)
     labels = example.training_targets()
-    labels = labels * resize_labels(valid_mask, labels.shape)
     lesion = (labels == LESION) & example.complete
-    counts = cv2.calcHist([labels], [0], None, [256], [0, 256])
+    counts = cv2.calcHist([digest.measured(labels)], [0], None, [256], [0, 256])
     return {
         "shape": np.array(labels.shape),
-        "has_data": np.array(valid_mask.any() and (digest.mean.any() or digest.scores.any())),
+        "has_data": np.array(
+            digest.valid_mask.any() and (digest.mean.any() or digest.scores.any())
+        ),
         "values": np.flatnonzero(counts),
         "parts": _parts(lesion),
         "has_holes": np.array(np.count_nonzero(filled(lesion)) > 1.02 * np.count_nonzero(lesion)),

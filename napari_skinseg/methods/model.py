@@ -145,7 +145,7 @@ class Model:
         labels = output.labels
         if labels is None:
             labels = likeliest(output.probabilities, values, cube.shape[1:])
-        scan.digest.ignore_missing(labels)
+        scan.digest.label_unseen(labels)
         prediction = Prediction(labels, output.probabilities, values, sure_from=self._sure_from)
         if not (self.types and with_type):
             return prediction

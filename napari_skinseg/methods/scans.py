@@ -17,6 +17,7 @@ from napari_skinseg.imaging.colour import as_planes
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest, make_digest
 from napari_skinseg.imaging.digest_cache import digest_of
+from napari_skinseg.imaging.flaws import EMPTY
 from napari_skinseg.imaging.preparation import prepare_spectra, select_bands
 from napari_skinseg.imaging.resizing import resize
 
@@ -44,7 +45,7 @@ class Scan:
         digest = self.picture.digest
         if uses_colour_input(self.spec) and digest.scale != "photograph":
             picture = make_digest(Cube.from_array(as_planes(digest.colour), scale="photograph"))
-            return replace(picture, valid_mask=digest.valid_mask, shape=digest.shape)
+            return replace(picture, flaws=digest.flaws, shape=digest.shape)
         wavelengths = None if self.spec.wavelengths is None else np.array(self.spec.wavelengths)
         return replace(
             digest,
@@ -57,7 +58,8 @@ class Scan:
     def picture(self) -> Picture:
         band_map(self.cube, self.spec)  # It refuses a cube that the model cannot read.
         without_hair = bool(self.spec.options.get("remove_hair"))
-        return Picture(digest_of(self.cube, self.cache), self.cube, without_hair)
+        digest = selected_digest(self.recorded, self.cube, self.cache)
+        return Picture(digest.painted_over(), self.cube, without_hair)
 
     @cached_property
     def skin(self) -> np.ndarray:
@@ -127,11 +129,19 @@ class Scan:
     def _read(self, rows: slice, columns: slice) -> np.ndarray:
         block = self.cube.read(rows=rows, columns=columns)
         if not np.isfinite(block.sum()):
-            valid_mask = fill_gaps(block)
-            block[:, ~valid_mask] = (
-                np.median(block[:, valid_mask], 1, keepdims=True) if valid_mask.any() else 0
+            has_data = fill_gaps(block)
+            block[:, ~has_data] = (
+                np.median(block[:, has_data], 1, keepdims=True) if has_data.any() else 0
             )
         return block
+
+
+def selected_digest(recorded: Cube, selected: Cube, cache: Path | None) -> Digest:
+    """The digest of some of a cube's bands, with the flaws of the cube as it was recorded."""
+    digest = digest_of(selected, cache)
+    if selected is recorded:
+        return digest
+    return replace(digest, flaws=digest_of(recorded, cache).flaws | (digest.flaws & EMPTY))
 
 
 def uses_colour_input(spec: ModelSpec) -> bool:

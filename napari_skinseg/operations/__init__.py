@@ -6,6 +6,7 @@ from napari_skinseg.operations import (
     bands,
     evaluating,
     modelling,
+    quality,
     sharing,
     spectral,
     tidying,
@@ -14,7 +15,7 @@ from napari_skinseg.operations.operation import Operation
 
 OPERATIONS: dict[str, Operation] = {
     each.name: each
-    for module in (adding, tidying, spectral, bands, modelling, evaluating, sharing)
+    for module in (adding, tidying, quality, spectral, bands, modelling, evaluating, sharing)
     for each in vars(module).values()
     if isinstance(each, Operation)
 }

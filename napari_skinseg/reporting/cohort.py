@@ -9,9 +9,11 @@ import numpy as np
 
 from napari_skinseg.evaluation.results import Evaluation
 from napari_skinseg.evaluation.specs import REASONS
+from napari_skinseg.imaging.progress import ProgressCallback
 from napari_skinseg.reporting.sources import NOT_GIVEN, Sources
 from napari_skinseg.reporting.table import Cell, Table
 from napari_skinseg.study.disclosure import FEWEST_PATIENTS
+from napari_skinseg.study.quality import FIGURES, Quality, calibration_words, qualities
 from napari_skinseg.study.records import CONSENSUS, Case, Recording
 
 _FEWEST_FOR_MEDIAN = 5
@@ -86,7 +88,7 @@ def flow_table(flow: Flow, unit: str) -> Table:
     return Table("flow", "Cases included and left out", columns, rows, note)
 
 
-def cohort_table(sources: Sources) -> Table:
+def cohort_table(sources: Sources, on_progress: ProgressCallback) -> Table:
     parts = list(sources.parts.values())
     rows: list[list[Cell]] = [
         [sources.units, *(part.patients(part.facts) for part in parts)],
@@ -98,10 +100,31 @@ def cohort_table(sources: Sources) -> Table:
     title = f"Lesion area in a case ({'mm²' if in_mm else '% of the picture'}), median (IQR)"
     rows.append([title, *(_median(_areas(part, in_mm), 1) for part in parts)])
     rows += _column_rows(sources)
-    note = "Percentages are of the cases. IQR is the interquartile range."
+    rows += _quality_rows(sources, on_progress)
+    note = (
+        "Percentages in brackets are of the cases. IQR is the interquartile range. Pixels that are"
+        " saturated, empty or glaring in a cube, or empty in a photograph, are left out. Noise is a"
+        " share of the signal in the median band, and focus runs from 0 to 1."
+    )
     if not sources.spec.identified:
         note += f" Values that fewer than {FEWEST_PATIENTS} {sources.unit}s share are pooled."
     return Table("cohort", "The scored cases", ["Characteristic", *sources.parts], rows, note)
+
+
+def _quality_rows(sources: Sources, on_progress: ProgressCallback) -> Iterator[list[Cell]]:
+    found = qualities(sources.study, list(map(sources.study.case, sources.facts)), on_progress)
+    cards = {case.id: card for case, card in found if isinstance(card, Quality)}
+    parts = [part.facts for part in sources.parts.values()]
+    for name, (title, _) in FIGURES.items():
+        known = {key: each for key in cards if (each := cards[key].shown(name)) is not None}
+        if known:
+            medians = (_median([known[key] for key in part if key in known], 2) for part in parts)
+            yield [f"Quality: {title.lower()}, median (IQR)", *medians]
+    if len(cards) < len(sources.facts):
+        yield [
+            "Quality: cases that could not be read",
+            *(len(part.keys() - cards) for part in parts),
+        ]
 
 
 def _column_rows(sources: Sources) -> Iterator[list[Cell]]:
@@ -130,6 +153,7 @@ def _areas(evaluation: Evaluation, in_mm: bool) -> list[float]:
     areas = []
     for case in evaluation.cases_with_class():
         pixels = np.sum(results[case].confusion, 1)
+        pixels[lesion] = results[case].lesion_pixels or pixels[lesion]
         side = evaluation.facts[case].pixel_mm or 0
         areas.append(pixels[lesion] * (side**2 if in_mm else 100 / pixels.sum()))
     return areas
@@ -145,7 +169,7 @@ def _median(values: Sequence[float], decimals: int) -> str:
 def camera_table(sources: Sources) -> Table:
     cameras = defaultdict(list)
     for case in map(sources.study.case, sources.facts):
-        cameras[_bands(case.recording), _calibration(case.recording)].append(case)
+        cameras[_bands(case.recording), calibration_words(case.recording)].append(case)
     rows: list[list[Cell]] = []
     for (bands, calibration), cases in cameras.items():
         heights, widths = zip(*(case.size for case in cases), strict=True)
@@ -168,19 +192,6 @@ def _bands(recording: Recording) -> str:
     if recording.wavelength_range is None:
         return f"{recording.shape[0]} bands, wavelengths not stated"
     return "{} bands, {:.0f} to {:.0f} nm".format(recording.shape[0], *recording.wavelength_range)
-
-
-def _calibration(recording: Recording) -> str:
-    """How the values were calibrated. No file is named, as its name might be a patient's."""
-    if not recording.calibration:
-        return {
-            "photograph": "As stored, not calibrated",
-            "counts": "Raw counts, not calibrated",
-            "reflectance": "Reflectance, as stored in the file",
-        }[recording.scale]
-    white = "tile in the picture" if recording.options.white_region else "reference"
-    dark = "no" if recording.calibration.endswith(", no dark") else "a"
-    return f"Reflectance, from a white {white} and {dark} dark reference"
 
 
 def truth_table(sources: Sources) -> Table:

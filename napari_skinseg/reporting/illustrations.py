@@ -113,7 +113,7 @@ def spectra_plot(sources: Sources, on_progress: ProgressCallback) -> ReportFigur
     axes[0].autoscale()
     note = (
         f"One line a {sources.unit}, from {pluralise(len(read), 'case')}: the mean of up to 1,000"
-        " pixels of each case, as recorded."
+        " valid pixels of each case, as recorded."
     )
     note = sentences(note, undecided_skin_words(sum(read.values())))
     if len(read) < len(keys):
@@ -126,7 +126,7 @@ def _patient_spectra(
 ) -> tuple[dict[tuple[int, str, tuple[float, ...]], np.ndarray], dict[str, bool]]:
     """The mean spectrum by class, patient and wavelengths, and the cases that could be read.
 
-    Each of those comes with whether its skin may be background.
+    Each of those comes with whether its skin is only that near the lesion.
     """
     study = sources.study
     spectra = defaultdict(list)

@@ -119,7 +119,7 @@ def _sections(sources: Sources, on_progress: ProgressCallback) -> dict[str, list
         "data": [
             figures.flow_plot(flow, sources.unit),
             cohort.flow_table(flow, sources.unit),
-            cohort.cohort_table(sources),
+            cohort.cohort_table(sources, on_progress),
         ],
         "camera": [cohort.camera_table(sources)],
         "truth": [cohort.truth_table(sources)],

@@ -10,6 +10,7 @@ from napari_skinseg.formats.figures import Curve
 from napari_skinseg.formats.spectral_libraries import ReferenceSpectrum
 from napari_skinseg.formats.text import pluralise
 from napari_skinseg.imaging.bands import half_step, runs
+from napari_skinseg.imaging.flaws import NEAR_SKIN
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.scoring.plot_settings import PlotSettings
 from napari_skinseg.scoring.summaries import Summary
@@ -91,7 +92,8 @@ def undecided_skin_words(cases: int) -> str:
     """A sentence on the cases whose masks do not tell skin from background, if there are any."""
     if not cases:
         return ""
-    return f"In {pluralise(cases, 'case')}, any unmarked background counts as skin."
+    which = pluralise(cases, "case")
+    return f"In {which} the mask gives only the lesion, so the skin is the {NEAR_SKIN}."
 
 
 def sentences(*parts: object) -> str:

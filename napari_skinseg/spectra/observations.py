@@ -9,6 +9,7 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.text import abbreviate_list
 from napari_skinseg.imaging.bands import band_axis
 from napari_skinseg.imaging.classes import LESION, SKIN
+from napari_skinseg.imaging.digest_cache import valid_pixels
 from napari_skinseg.imaging.sampling import polygon_spectra
 from napari_skinseg.scoring.plot_settings import PlotSettings, skin_spectrum
 from napari_skinseg.study.annotations import approved_version
@@ -58,8 +59,8 @@ class Observed:
     """A case's prepared spectra, each with its group. An empty group means that it has none.
 
     Each is (2, band): the mean or median of all its pixels, and that of a small sample, which has
-    the same size for all the case's groups. `undecided_skin` is whether they rest on skin that may
-    really be background.
+    the same size for all the case's groups. `undecided_skin` is whether they rest on the skin near
+    a lesion, for a mask that gives no other.
     """
 
     case: Case
@@ -114,7 +115,11 @@ def _samples(study: Study, case: Case) -> CaseSamples:
 
 def _regions(study: Study, case: Case) -> tuple[np.ndarray, list[tuple[str, np.ndarray]]]:
     cube = open_case(study, case)
-    parts = [(each.name, polygon_spectra(cube, np.array(each.corners))) for each in case.regions]
+    valid_mask = valid_pixels(cube, study.digest_folder)
+    parts = [
+        (each.name, polygon_spectra(cube, np.array(each.corners), valid_mask))
+        for each in case.regions
+    ]
     cube.release()
     return band_axis(cube, cube.shape[0]), parts
 

@@ -59,7 +59,16 @@ _NNUNET = "nnunet"
 _TABLES = {
     "cases.csv": (*EXPORTED, "lesion", "date", "split", "excluded", "pixel_mm"),
     "measurements.csv": ("case", *lesions.COLUMNS, "lesion_id", "diagnosis"),
-    "class_spectra.csv": ("case", "class", "pixels", "band", "wavelength_nm", "mean", "sd"),
+    "class_spectra.csv": (
+        "case",
+        "class",
+        "pixels",
+        "band",
+        "wavelength_nm",
+        "mean",
+        "sd",
+        "taken_from",
+    ),
     "map_means.csv": ("case", *MAP_COLUMNS),
     "region_spectra.csv": ("case", *REGION_COLUMNS),
 }
@@ -171,7 +180,7 @@ class _Writer:
         if with_mask:
             self._add_mask(case, row)
         if case.regions and not case.excluded:
-            found = region_rows(open_case(self._study, case), case)
+            found = region_rows(self._study, case)
             self._add_rows("region_spectra.csv", case, found)
 
     def _add_mask(self, case: Case, row: dict[str, Any]) -> None:
@@ -184,10 +193,14 @@ class _Writer:
         cube = open_case(self._study, case)
         digest = digest_of(cube, self._study.digest_folder)
         labels = mask.labels
-        self._add_rows("measurements.csv", case, measure_case(case, labels, digest.colour))
-        self._add_rows("class_spectra.csv", case, class_spectra(cube, labels, dict(mask.classes)))
-        maps = maps_of(self._study)
-        self._add_rows("map_means.csv", case, map_means(case, cube, digest, labels, maps))
+        self._add_rows(
+            "measurements.csv", case, measure_case(case, labels, digest.painted_over().colour)
+        )
+        measured = digest.measured(labels, mask.lesion_only)
+        spectra = class_spectra(cube, measured, dict(mask.classes), mask.lesion_only)
+        self._add_rows("class_spectra.csv", case, spectra)
+        means = map_means(case, cube, digest, labels, maps_of(self._study), mask.lesion_only)
+        self._add_rows("map_means.csv", case, means)
 
     def finish(self, cases: Iterable[Case]) -> None:
         if self._format == "coco":

@@ -174,10 +174,12 @@ def _visit(study: Study, case: Case, number: int) -> Visit | None:
     inside = numbers == number
     if not inside.any():
         return None
-    picture = resize_picture(digest_of(cube, study.digest_folder).colour, labels.shape)
+    digest = digest_of(cube, study.digest_folder)
+    picture = resize_picture(digest.painted_over().colour, labels.shape)
     (measurements,) = measure_regions(inside * np.uint8(number), labels, picture, case.pixel_mm)
     box = box_around(inside)
-    spectrum = [row["mean"] for row in class_spectra(cube, inside.view(np.uint8), {1: "lesion"})]
+    measured = digest.measured(inside.view(np.uint8))
+    spectrum = [row["mean"] for row in class_spectra(cube, measured, {1: "lesion"})]
     return Visit(
         case,
         case.lesions[number - 1],

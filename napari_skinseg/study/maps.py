@@ -11,7 +11,9 @@ from napari_skinseg.imaging.classes import LESION, SKIN
 from napari_skinseg.imaging.colour import contrast_limits
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest
+from napari_skinseg.imaging.digest_cache import valid_pixels
 from napari_skinseg.imaging.expressions import parse
+from napari_skinseg.imaging.flaws import pixels_used
 from napari_skinseg.imaging.indices import MAP_COLOURS, index_map, obstacle
 from napari_skinseg.imaging.named_maps import USUAL_MAPS, IndexMap
 from napari_skinseg.imaging.resizing import resize
@@ -22,7 +24,7 @@ from napari_skinseg.study.lesion_matching import lesions_in
 from napari_skinseg.study.names import checked_name, tidy_name
 from napari_skinseg.study.records import Case
 
-MAP_COLUMNS = ("lesion", "lesion_id", "map", "expression", "lesion_mean", "skin_mean")
+MAP_COLUMNS = ("lesion", "lesion_id", "map", "expression", "lesion_mean", "skin_mean", "skin_from")
 
 
 def maps_of(study: Study | None, also: IndexMap | None = None) -> list[IndexMap]:
@@ -102,7 +104,7 @@ def map_picture(study: Study, case: Case, chosen: IndexMap) -> PictureFigure:
     cube = open_case(study, case)
     if reason := obstacle(chosen, cube):
         raise SkinsegError(f"{chosen.name} cannot be made of {case.name}. {reason}")
-    values = index_map(cube, chosen.expression)
+    values = index_map(cube, chosen.expression, valid_pixels(cube, study.digest_folder))
     bar = MAP_COLOURS, contrast_limits(values), chosen.expression
     caption = SYNTHETIC if case.synthetic else ""
     return PictureFigure(
@@ -111,17 +113,23 @@ def map_picture(study: Study, case: Case, chosen: IndexMap) -> PictureFigure:
 
 
 def map_means(
-    case: Case, cube: Cube, digest: Digest, labels: np.ndarray, maps: Sequence[IndexMap]
+    case: Case,
+    cube: Cube,
+    digest: Digest,
+    labels: np.ndarray,
+    maps: Sequence[IndexMap],
+    lesion_only: bool,
 ) -> Iterator[dict[str, Any]]:
     """A row under `MAP_COLUMNS` for each lesion and each map that the cube has the bands for.
 
-    The skin is all of the case's. Pixels without a finite value are passed over.
+    Only the `Digest.measured` pixels that have a finite value count.
     """
     if cube.scale == "photograph":
         return
     numbers, lesions = lesions_in(case, labels)
+    measured = digest.measured(labels, lesion_only)
     # Each lesion is the zone of its number, and the skin is the zone after the last of them.
-    zones = np.where(labels == LESION, numbers, 0) + (len(lesions) + 1) * (labels == SKIN)
+    zones = np.where(measured == LESION, numbers, 0) + (len(lesions) + 1) * (measured == SKIN)
     present = np.flatnonzero(np.bincount(numbers.ravel())[1:]) + 1
     if not len(present):
         return
@@ -134,7 +142,7 @@ def map_means(
         means = (totals / np.where(counts, counts, np.nan)).tolist()
         for number in present.tolist():
             cells = (number, lesions[number - 1].name, name, expression, means[number], means[-1])
-            yield dict(zip(MAP_COLUMNS, cells, strict=True))
+            yield dict(zip(MAP_COLUMNS, (*cells, pixels_used(lesion_only)), strict=True))
 
 
 def _maps(
@@ -142,8 +150,7 @@ def _maps(
 ) -> Iterator[tuple[str, str, np.ndarray]]:
     for each in maps:
         if obstacle(each, cube) is None:
-            yield each.name, each.expression, index_map(cube, each.expression)
+            yield each.name, each.expression, index_map(cube, each.expression, digest.valid_mask)
     for name in CHROMOPHORES:
         if VIEWS[name].obstacle(cube) is None:
-            values = resize(VIEWS[name].render(digest, Choices()), digest.valid_mask.shape)
-            yield name, "", resize(np.where(digest.valid_mask, values, np.nan), cube.shape[1:])
+            yield name, "", resize(VIEWS[name].render(digest, Choices()), cube.shape[1:])

@@ -12,6 +12,7 @@ from napari_skinseg.formats.cubes.channel_files import COLOURS
 from napari_skinseg.formats.export_record import ExportRecord
 from napari_skinseg.imaging.classes import BACKGROUND, NOT_LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.digest_cache import valid_pixels
 from napari_skinseg.imaging.progress import ProgressCallback, counting
 from napari_skinseg.storage import atomically
 from napari_skinseg.study.annotations import load_annotation
@@ -50,8 +51,8 @@ def export_nnunet(
         for case in counting(cases, "Writing for nnU-Net", on_progress):
             part = "Tr" if case.id in training else "Ts"
             cube = open_case(study, case)
-            valid_mask = _write_bands(cube, raw / f"images{part}", case.name)
-            labels = table[_targets(study, case) * valid_mask]
+            _write_bands(cube, raw / f"images{part}", case.name)
+            labels = table[_targets(study, case) * valid_pixels(cube, study.digest_folder)]
             _write(raw / f"labels{part}" / f"{case.name}.tif", labels)
         dataset = {
             "channel_names": dict(enumerate(_channel_names(cube))),
@@ -98,15 +99,10 @@ def _channel_names(cube: Cube) -> list[str]:
     return [f"{at:g} nm" for at in cube.wavelengths]
 
 
-def _write_bands(cube: Cube, folder: Path, name: str) -> np.ndarray:
-    """Write a file for each band, and return which pixels have data."""
-    valid_mask = np.ones(cube.shape[1:], bool)
+def _write_bands(cube: Cube, folder: Path, name: str) -> None:
     for band in range(cube.shape[0]):
         plane = cube.data[band]
-        known = np.isfinite(plane)
-        valid_mask &= known | ~known.any()
-        _write(folder / f"{name}_{band:04d}.tif", np.where(known, plane, 0))
-    return valid_mask
+        _write(folder / f"{name}_{band:04d}.tif", np.where(np.isfinite(plane), plane, 0))
 
 
 def _labels(study: Study, cases: Sequence[Case]) -> tuple[dict[str, int], np.ndarray]:

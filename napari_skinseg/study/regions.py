@@ -7,9 +7,10 @@ import numpy as np
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.bands import band_axis
-from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.digest_cache import valid_pixels
 from napari_skinseg.imaging.sampling import polygon_spectra
 from napari_skinseg.scoring.summaries import summarise
+from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.names import checked_name, name_key
 from napari_skinseg.study.records import Case, Region
@@ -108,11 +109,13 @@ def box(first: tuple[int, int], second: tuple[int, int]) -> list[tuple[int, int]
     return [first, (first[0], second[1]), second, (second[0], first[1])]
 
 
-def region_rows(cube: Cube, case: Case) -> Iterator[dict[str, Any]]:
-    """A row under `REGION_COLUMNS` for each band of each region, as recorded."""
+def region_rows(study: Study, case: Case) -> Iterator[dict[str, Any]]:
+    """A row under `REGION_COLUMNS` for each band of each region, over its valid pixels."""
+    cube = open_case(study, case)
+    valid_mask = valid_pixels(cube, study.digest_folder)
     axis = band_axis(cube, cube.shape[0]).tolist()
     for region in case.regions:
-        values = polygon_spectra(cube, np.array(region.corners))
+        values = polygon_spectra(cube, np.array(region.corners), valid_mask)
         mean, _, above = summarise(values, "mean")
         columns = np.array([mean, above - mean, *summarise(values, "median")]).T.tolist()
         for band, numbers in enumerate(columns):

@@ -10,6 +10,7 @@ import numpy as np
 from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.imaging.classes import IGNORE, LESION, UNLABELLED
+from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.sampling import sample_spectra
 from napari_skinseg.storage import atomically
 from napari_skinseg.study.annotations import read_version
@@ -19,18 +20,18 @@ from napari_skinseg.study.lesion_matching import lesions_in
 from napari_skinseg.study.mask_files import MaskVersion
 from napari_skinseg.study.records import Case
 
-_LAYOUT = 2
+_LAYOUT = 3
 _MOST_LESIONS = 20
 
 
 @dataclass(frozen=True, eq=False)
 class CaseSamples:
-    """Single pixels as recorded: `values` is (pixel, band), and may hold NaN.
+    """Single valid pixels as recorded: `values` is (pixel, band), and may hold NaN.
 
     Each class has up to 1,000, and so has each lesion. `labels` gives each pixel's class, and
     `lesions` the number of its lesion, or 0 in the sample of a whole class. Each sample is in
-    random order. `wavelengths` is None for a cube that states none. If `lesion_only`, some of the
-    skin may really be background.
+    random order. `wavelengths` is None for a cube that states none. If `lesion_only`, the skin is
+    that near the lesion.
     """
 
     wavelengths: np.ndarray | None
@@ -78,13 +79,20 @@ def _sample(study: Study, case: Case, mask: Annotation) -> CaseSamples:
     labels = np.asarray(mask.labels)
     cube = open_case(study, case)
     present = set(np.flatnonzero(np.bincount(labels.ravel())).tolist()) - {UNLABELLED, IGNORE}
+
+    def sample(inside: np.ndarray) -> np.ndarray:
+        # What has no valid pixel gets one of NaN, so that it is named and not passed over.
+        blank = np.full((1, cube.shape[0]), np.nan, np.float32)
+        return sample_spectra(cube, inside) if inside.any() else blank
+
     try:
-        parts = {(value, 0): sample_spectra(cube, labels == value) for value in sorted(present)}
+        measured = digest_of(cube, study.digest_folder).measured(labels, mask.lesion_only)
+        parts = {(value, 0): sample(measured == value) for value in sorted(present)}
         numbers, lesions = lesions_in(case, labels)
         if len(lesions) > 1:
             for number in range(1, min(len(lesions), _MOST_LESIONS) + 1):
-                inside = (numbers == number) & (labels == LESION)
-                parts[LESION, number] = sample_spectra(cube, inside)
+                if (inside := (numbers == number) & (labels == LESION)).any():
+                    parts[LESION, number] = sample(inside & (measured == LESION))
     finally:
         cube.release()
     tags = np.repeat(np.reshape(list(parts), (-1, 2)), list(map(len, parts.values())), axis=0)

@@ -7,9 +7,11 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest_cache import digest_of
+from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.scoring.lesions import COLUMNS, lesion_map, measure_regions
 from napari_skinseg.study import lesions
 from napari_skinseg.study.folder import StudyLike, as_study
+from napari_skinseg.study.quality import Quality, qualities
 from napari_skinseg.study.summary import summarise
 
 
@@ -39,6 +41,37 @@ def case_table(study: StudyLike) -> pd.DataFrame:
     table = pd.DataFrame(cases, columns=None if cases else ["id", "patient", "diagnosis", "status"])
     taken = {name: f"{name}_table" for name in table.columns}
     return pd.concat([table, own_columns.rename(columns=taken)], axis=1)
+
+
+def quality_table(study: StudyLike, watch: ProgressCallback = ignore_progress) -> pd.DataFrame:
+    """Give each case's quality card, with the fields that `skinseg quality --json` gives.
+
+    Parameters
+    ----------
+    study
+        The study. Each recording is read once, and its card is then cached.
+    watch
+        A function that is given each `Progress`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each case. `left_out`, `saturated`, `empty` and `glare` are shares of the pixels,
+        `noise` and `noise_by_band` are shares of the signal, `focus` runs from 0 to 1, and
+        `movement` is in pixels. A case that cannot be read has only its `problem`.
+
+    Examples
+    --------
+    >>> cards = skinseg.quality_table(skinseg.Study("study"))
+    >>> cards.query("left_out > 0.1")["id"].tolist()
+    []
+    """
+    study = as_study(study)
+    rows = [
+        {"id": case.name} | (dict(card) if isinstance(card, Quality) else {"problem": str(card)})
+        for case, card in qualities(study, study.cases, watch)
+    ]
+    return pd.DataFrame(rows, columns=["id", *Quality.model_fields, "problem"])
 
 
 def measure_lesions(
@@ -79,7 +112,7 @@ def measure_lesions(
             raise SkinsegError(
                 f"The labels have the shape {labels.shape}, but the cube has {size}."
             )
-        picture = digest_of(picture).colour
+        picture = digest_of(picture).painted_over().colour
     if np.shape(picture)[2:] != (3,) or picture.dtype != np.uint8:
         raise SkinsegError("The picture must be a Cube, or uint8 sRGB as (row, column, 3).")
     if pixel_mm is not None and not pixel_mm > 0:

@@ -13,6 +13,7 @@ import numpy as np
 from napari_skinseg.formats.model_cards import ModelCard, SeenCases
 from napari_skinseg.imaging.classes import LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.digest_cache import valid_pixels
 from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.imaging.progress import ProgressCallback, counting
 from napari_skinseg.methods.contract import Example
@@ -73,16 +74,18 @@ def predict_cases(
     tests: Mapping[str, Example],
     on_progress: ProgressCallback,
     with_type: bool,
-) -> Iterator[tuple[str, Prediction, float]]:
-    """Each case's id, its prediction in the study's label values, and the seconds that took."""
+) -> Iterator[tuple[str, Prediction, np.ndarray, float]]:
+    """Each case's id, prediction in the study's label values, valid pixels and seconds taken."""
     ours = {value: own or SKIN for value, own in versions.class_table(study, model.card).items()}
     table = np.arange(256, dtype=np.uint8)
     table[list(ours)] = list(ours.values())
     for key in counting(list(tests), "Scoring", on_progress):
         began = time.perf_counter()
-        found = model.predict(tests[key].open(), study.digest_folder, with_type)
+        cube = tests[key].open()
+        found = model.predict(cube, study.digest_folder, with_type)
         seconds = time.perf_counter() - began
-        yield key, replace(found, labels=table[found.labels], values=tuple(ours.values())), seconds
+        found = replace(found, labels=table[found.labels], values=tuple(ours.values()))
+        yield key, found, valid_pixels(cube, study.digest_folder), seconds
 
 
 def score_cases(
@@ -90,8 +93,10 @@ def score_cases(
 ) -> dict[str, float]:
     """Each case's lesion Dice. A case with no lesion scores 1 if none is predicted, else 0."""
     return {
-        key: lesion_dice(tests[key].targets(), found.labels)
-        for key, found, _ in predict_cases(model, study, tests, on_progress, with_type=False)
+        key: lesion_dice(tests[key].targets() * valid_mask, found.labels)
+        for key, found, valid_mask, _ in predict_cases(
+            model, study, tests, on_progress, with_type=False
+        )
     }
 
 

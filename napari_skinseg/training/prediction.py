@@ -22,6 +22,7 @@ from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.tables.files import write_table
 from napari_skinseg.imaging.classes import BACKGROUND, NAMES
 from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.digest_cache import valid_pixels
 from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
 from napari_skinseg.methods.model import Model
@@ -151,7 +152,8 @@ def predict_case(study: Study, version: int, case_id: str) -> None:
         predictions.store_prediction(study, token, case, prediction)
     dice = None
     if truth and (annotation := load_annotation(study, case_id)) is not None:
-        dice = lesion_dice(annotation.targets(), prediction.labels)
+        valid_mask = valid_pixels(open_case(study, case), study.digest_folder)
+        dice = lesion_dice(annotation.targets() * valid_mask, prediction.labels)
     score = predictions.Score(doubt(prediction.lesion_probability), dice, truth)
     predictions.store_score(study, token, case, score)
 

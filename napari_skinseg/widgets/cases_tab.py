@@ -20,6 +20,7 @@ from napari_skinseg.widgets.case_table import CaseListModel
 from napari_skinseg.widgets.controls import View, column, refill, row, text
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.case_list import Query
+from napari_skinseg.workbench.case_rows import QUALITY_FIELDS
 
 _AS_ADDED = "As added"
 _LEAVING_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape)
@@ -135,7 +136,8 @@ class CasesTab(View):
             self.bench.session.cases.choose(**changes)
 
     def _sort_by(self, title: str) -> None:
-        self._choose(sort=None if title == _AS_ADDED else title, descending=title == "Doubt")
+        worst_is_highest = title in {"Doubt", *QUALITY_FIELDS} - {"Focus"}
+        self._choose(sort=None if title == _AS_ADDED else title, descending=worst_is_highest)
 
     def _sort_by_column(self, section: int) -> None:
         title = ("Case", "Status", self.model.field)[section]

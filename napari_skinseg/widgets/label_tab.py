@@ -14,6 +14,7 @@ from napari_skinseg.widgets.controls import Action, View, column, row, swatch, t
 from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.widgets.keys import CLASS_KEYS, TOOLS, accept
 from napari_skinseg.widgets.measure_dialog import measure
+from napari_skinseg.widgets.quality_dialog import show_quality
 from napari_skinseg.widgets.view_choice import ViewChoice
 from napari_skinseg.workbench import tools
 from napari_skinseg.workbench.bench import Workbench
@@ -22,6 +23,7 @@ from napari_skinseg.workbench.suggestions import CLEAN_UPS
 _IN_THE_MENU = (tools.FILL, tools.POLYGON)
 _SWITCHES = {
     "filled": "Fill the classes with colour\tO",
+    "hatched": "Hatch the pixels that are left out",
     "follow_strokes": "Suggest an outline after each stroke",
     "like_strokes": "Find all like my strokes",
     "from_prediction": "Start from the model's outline",
@@ -118,6 +120,7 @@ class LabelTab(View):
         menu = self.menu(
             {
                 "Measure…": partial(measure, self),
+                "Quality…": partial(show_quality, self),
                 "Lesions…": partial(lesion_dialogs.name_lesions, self),
                 "Compare visits…": partial(lesion_dialogs.compare_visits, self),
                 "History…": partial(case_dialogs.history, self),
@@ -221,7 +224,9 @@ class LabelTab(View):
             button.setParent(None)
         self.classes = {}
         for value, name in classes.items():
-            tip = "Paint hair and glare, to leave them out" if value == IGNORE else f"Paint {name}"
+            tip = (
+                "Paint hair or faint glare, to leave it out" if value == IGNORE else f"Paint {name}"
+            )
             choose = partial(self.bench.tools.choose_class, value)
             button = self.button(titles[value], tip, choose, CLASS_KEYS.get(value, ""), True)
             button.setIcon(swatch(class_colour(value)))

@@ -7,6 +7,7 @@ import numpy as np
 from qtpy.QtWidgets import QDoubleSpinBox, QTableWidget
 
 from napari_skinseg.errors import NotReadyError
+from napari_skinseg.imaging.flaws import NEAR_SKIN
 from napari_skinseg.operations.tidying import CaseEditSpec
 from napari_skinseg.scoring import lesions
 from napari_skinseg.study.lesions import measure_case
@@ -27,16 +28,16 @@ def measure(view: View) -> None:
     opened = view.bench.require_case()
     if opened.cube.digest is None:
         raise NotReadyError
-    labels = opened.state.on_screen.labels
+    shown = opened.state.on_screen
     cube = opened.cube.cube
     digest = opened.cube.digest
     subject = "the suggested outline" if opened.state.suggestion else "your outline"
     maps = maps_of(view.bench.require_study().study)
 
     def work() -> tuple[_Rows, _Rows]:
-        mask = np.asarray(labels)
-        means = list(map_means(case, cube, digest, mask, maps))
-        return measure_case(case, mask, digest.colour), means
+        mask = np.asarray(shown.labels)
+        means = list(map_means(case, cube, digest, mask, maps, shown.lesion_only))
+        return measure_case(case, mask, digest.painted_over().colour), means
 
     opened.tasks.run("measure", work, lambda found: _show(view, case, subject, *found))
 
@@ -76,7 +77,8 @@ def _means_table(means: _Rows) -> QTableWidget:
         ]
         for each in means
     ]
-    return table(["Lesion", "Map", "Mean in the lesion", "Mean in the skin"], cells)
+    skin = "the skin near it" if means[0]["skin_from"] == NEAR_SKIN else "the skin"
+    return table(["Lesion", "Map", "Mean in the lesion", f"Mean in {skin}"], cells)
 
 
 def _ruler(view: View) -> None:

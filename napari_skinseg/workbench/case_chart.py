@@ -12,6 +12,9 @@ from napari_skinseg.formats.spectral_libraries import ReferenceSpectrum
 from napari_skinseg.imaging.bands import band_axis
 from napari_skinseg.imaging.classes import LESION, SKIN, class_colour
 from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.digest import Digest
+from napari_skinseg.imaging.digest_cache import digest_of
+from napari_skinseg.imaging.flaws import NEAR_SKIN
 from napari_skinseg.imaging.sampling import polygon_spectra, sample_spectra
 from napari_skinseg.scoring.plot_settings import PlotSettings, skin_spectrum
 from napari_skinseg.scoring.separation import remove_lighting_gain, separation
@@ -38,6 +41,8 @@ class ChartInputs:
     synthetic: bool
     labels_id: int
     labels: Tiles | None = field(compare=False)
+    lesion_only: bool
+    digest: Digest | None
 
 
 class CaseChart:
@@ -47,7 +52,7 @@ class CaseChart:
         self._cube = cube
         self._study = study
         self._wavelengths = band_axis(cube, cube.shape[0])
-        self._labels: Tiles | None = None
+        self._sampled: tuple[Tiles | None, bool] = None, False
         self._samples: dict[int, np.ndarray] = {}
         self._regions: dict[Hashable, Curve] = {}
         self.skin: np.ndarray | None = None
@@ -98,35 +103,51 @@ class CaseChart:
         return curves.shaded(settings.axis(self._wavelengths), chosen, settings.preparation)
 
     def _sample(self, inputs: ChartInputs) -> None:
-        if inputs.labels is not None and inputs.labels is not self._labels:
-            labels = np.asarray(inputs.labels)
-            present = inputs.labels.values & {*inputs.classes}
-            self._samples = {
-                value: sample_spectra(self._cube, labels == value) for value in present
-            }
-            self.skin = skin_spectrum(self._samples.get(SKIN, np.empty(0)))
-            self._labels = inputs.labels
+        labels, lesion_only = self._sampled
+        is_sampled = inputs.labels is labels and inputs.lesion_only == lesion_only
+        if inputs.labels is None or inputs.digest is None or is_sampled:
+            return
+        measured = inputs.digest.measured(np.asarray(inputs.labels), inputs.lesion_only)
+        self._samples = {
+            value: sample_spectra(self._cube, inside)
+            for value in inputs.labels.values & {*inputs.classes}
+            if (inside := measured == value).any()
+        }
+        self.skin = skin_spectrum(self._samples.get(SKIN, np.empty(0)))
+        self._sampled = inputs.labels, inputs.lesion_only
 
     def _region_curves(self, inputs: ChartInputs, problems: list[str]) -> Iterator[Curve]:
         settings = inputs.settings
         known = self._regions
         self._regions = {}
         skin = settings.preparation.own_skin and self.skin is not None and self.skin.tobytes()
+        digest = inputs.digest
         for each in inputs.regions:
-            key = each.region.id, *each.region.corners, each.title, each.colour, settings, skin
+            key = (
+                each.region.id,
+                *each.region.corners,
+                each.title,
+                each.colour,
+                settings,
+                skin,
+                digest,
+            )
             try:
-                self._regions[key] = known.get(key) or self._region_curve(each, settings)
+                self._regions[key] = known.get(key) or self._region_curve(each, settings, digest)
                 yield self._regions[key]
             except SkinsegError as problem:
                 problems.append(f"{each.title} is not drawn. {problem}")
 
-    def _region_curve(self, listed: ListedRegion, settings: PlotSettings) -> Curve:
+    def _region_curve(
+        self, listed: ListedRegion, settings: PlotSettings, digest: Digest | None
+    ) -> Curve:
         cube = self._cube
         skin = self.skin
         if not listed.is_here and listed.case is not None:
-            cube, skin = self._elsewhere(listed.case, settings)
+            cube, digest, skin = self._elsewhere(listed.case, settings)
         wavelengths = band_axis(cube, cube.shape[0])
-        values = polygon_spectra(cube, np.array(listed.region.corners))
+        valid_mask = digest.valid_mask if digest else None
+        values = polygon_spectra(cube, np.array(listed.region.corners), valid_mask)
         if cube is not self._cube:
             cube.release()
         summary = settings.summary(values, wavelengths, skin)
@@ -135,8 +156,10 @@ class CaseChart:
             listed.title, axis, summary, listed.colour, settings.preparation
         )
 
-    def _elsewhere(self, case: Case, settings: PlotSettings) -> tuple[Cube, np.ndarray | None]:
-        """A pinned region's cube, and its own skin if that is needed."""
+    def _elsewhere(
+        self, case: Case, settings: PlotSettings
+    ) -> tuple[Cube, Digest, np.ndarray | None]:
+        """A pinned region's cube and digest, and its own skin if that is needed."""
         assert self._study is not None
         cube = open_case(self._study, case, thorough=False)
         kinds = {(each.scale, each.wavelengths is None) for each in (cube, self._cube)}
@@ -144,7 +167,8 @@ class CaseChart:
             raise SkinsegError("Its values or its bands are of another kind than this cube's.")
         version = approved_version(self._study, case) if settings.preparation.own_skin else None
         samples = version and case_samples(self._study, case, version)
-        return cube, skin_spectrum(samples.of_class(SKIN)) if samples else None
+        skin = skin_spectrum(samples.of_class(SKIN)) if samples else None
+        return cube, digest_of(cube, self._study.digest_folder), skin
 
 
 def _caption(inputs: ChartInputs, has_curves: bool, is_marked: bool) -> str:
@@ -152,7 +176,8 @@ def _caption(inputs: ChartInputs, has_curves: bool, is_marked: bool) -> str:
         return "With the Spectrum tool (K), click a pixel or drag round a region."
     statistic = inputs.settings.statistic
     return curves.sentences(
-        f"Lines are the {statistic} over pixels, and the shading is {SPREADS[statistic]}.",
+        f"Lines are the {statistic} over valid pixels, and the shading is {SPREADS[statistic]}.",
+        inputs.lesion_only and f"The skin is the {NEAR_SKIN}.",
         is_marked and "Yellow is where this lesion differs most from its skin.",
         curves.recipe_words(inputs.settings.preparation),
         inputs.synthetic and SYNTHETIC,

@@ -1,6 +1,7 @@
 """The study's cases as the user has searched, filtered and sorted them. The keys follow it."""
 
 import re
+import time
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -12,8 +13,11 @@ from typing import Any
 from psygnal import Signal
 
 from napari_skinseg.formats.text import natural_order
+from napari_skinseg.imaging.progress import ignore_progress
 from napari_skinseg.study import agreement
 from napari_skinseg.study.folder import Study
+from napari_skinseg.study.quality import Quality, qualities
+from napari_skinseg.study.records import Case
 from napari_skinseg.workbench import case_rows
 from napari_skinseg.workbench.background import Tasks
 from napari_skinseg.workbench.case_rows import ALL_CASES, REMOVED, CaseListRow, Field
@@ -21,6 +25,7 @@ from napari_skinseg.workbench.identity import Identity
 
 # An optional minus, an optional field and colon, and a word or a quoted phrase.
 _TERM = re.compile(r'(-?)(?:(\w+):)?(?:"([^"]*)"?|(\S+))')
+_QUALITY_BATCH_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,7 @@ class CaseList:
         self._words: dict[str, str] = {}
         self._updated: set[str] = set()
         self._agreements: dict[object, float] = {}
+        self._qualities: dict[str, Quality | None] = {}
         self._unsorted = False
         self._sort_key = lru_cache(maxsize=200_000)(lambda text: "\0".join(natural_order(text)))
         self.rows: dict[str, CaseListRow] = {}
@@ -79,6 +85,7 @@ class CaseList:
         self._reader = reader
         self._model = model
         self._updated = set()
+        self._qualities = {key: card for key, card in self._qualities.items() if card}
         if reader is not None:
             self._tasks.run(
                 "rows", partial(_read_rows, self._study, reader, model), self._take_rows
@@ -97,6 +104,7 @@ class CaseList:
             row = case_rows.case_row(
                 study, study.case(case_id), self._reader, self._model, case_id in removed
             )
+            row = replace(row, quality=self._qualities.get(row.case.recording.key))
             self.rows[case_id] = row
             self._words[case_id] = _searchable(row, fields)
             self.tally.subtract(_tallied(before))
@@ -128,6 +136,8 @@ class CaseList:
         self._unsorted = False
         if not self.rows:
             return
+        if query.sort in case_rows.QUALITY_FIELDS:
+            self._fill_in_quality()
         wanted = self.filters.get(query.only, bool)
         removed = query.only == REMOVED
         rows = [row for row in self.rows.values() if row.removed == removed and wanted(row)]
@@ -171,6 +181,24 @@ class CaseList:
         self.changed.emit(None)
         self._compare_readers(self.rows.values())
         self.loaded.emit()
+
+    def _fill_in_quality(self) -> None:
+        """Give the rows the cards that are known, and ask for the next few."""
+        due = []
+        for case_id, row in self.rows.items():
+            key = row.case.recording.key
+            if key not in self._qualities:
+                due.append(row.case)
+            elif row.quality is not self._qualities[key]:
+                self.rows[case_id] = replace(row, quality=self._qualities[key])
+        if due and not self._tasks.is_running("quality"):
+            self._tasks.run(
+                "quality", partial(_some_qualities, self._study, due), self._take_qualities
+            )
+
+    def _take_qualities(self, found: dict[str, Quality | None]) -> None:
+        self._qualities |= found
+        self._arrange()
 
     def _compare_readers(self, rows: Collection[CaseListRow]) -> None:
         ids = [row.case.id for row in rows if len(row.readings) > 1]
@@ -225,6 +253,17 @@ def _read_rows(
     }
     fields = _fields(reader, columns)
     return rows, {case_id: _searchable(row, fields) for case_id, row in rows.items()}, columns
+
+
+def _some_qualities(study: Study, cases: list[Case]) -> dict[str, Quality | None]:
+    """By recording key, the cards that a moment allows. A case that cannot be read has None."""
+    found = {}
+    deadline = time.monotonic() + _QUALITY_BATCH_SECONDS
+    for case, card in qualities(study, cases, ignore_progress):
+        found[case.recording.key] = card if isinstance(card, Quality) else None
+        if time.monotonic() > deadline:
+            break
+    return found
 
 
 def _lowest_agreements(

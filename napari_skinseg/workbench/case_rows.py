@@ -7,6 +7,7 @@ from typing import Any
 
 from napari_skinseg.study import predictions
 from napari_skinseg.study.folder import Study
+from napari_skinseg.study.quality import FIGURES, Quality
 from napari_skinseg.study.records import Case, Lesion, Status
 from napari_skinseg.workbench.identity import Identity
 
@@ -19,6 +20,7 @@ class CaseListRow:
     """`status` is the reader's own, and `readings` everyone's, by name.
 
     `agreement` is the lowest Dice between two readers. A `stale` row waits for the model.
+    `quality` is filled in only while the list is sorted by one of its figures.
     """
 
     case: Case
@@ -32,6 +34,7 @@ class CaseListRow:
     doubt: float | None = None
     agreement: float | None = None
     stale: bool = False
+    quality: Quality | None = None
 
     @property
     def disputed(self) -> bool:
@@ -90,6 +93,13 @@ def tallied(names: Iterable[str | None]) -> str:
 
 Field = Callable[[CaseListRow], Any]
 
+
+def _quality_field(name: str) -> Field:
+    return lambda row: row.quality and row.quality.shown(name)
+
+
+QUALITY_FIELDS = {title: _quality_field(name) for name, (title, _) in FIGURES.items()}
+
 # What a blind reader may see.
 OPEN_FIELDS: dict[str, Field] = {
     "Case": lambda row: row.case.name,
@@ -109,6 +119,7 @@ FIELDS: dict[str, Field] = OPEN_FIELDS | {
     "Doubt": lambda row: row.doubt,
     "Dice": lambda row: row.dice,
     "Note": lambda row: "; ".join(filter(None, [row.case.flag, row.case.excluded])),
+    **QUALITY_FIELDS,
 }
 
 ALL_CASES = "All cases"

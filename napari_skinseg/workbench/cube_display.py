@@ -228,7 +228,8 @@ class CubeDisplay:
         if self._explored is not None:
             self._take_view(session, self._explored[1])
         elif self.index is not None and session.digest is not None:
-            render = partial(index_map, session.cube, self.index.expression)
+            valid_mask = session.digest.valid_mask
+            render = partial(index_map, session.cube, self.index.expression, valid_mask)
             session.tasks.run("view", render, partial(self._take_view, session))
         elif self.view in (views.TRUE_COLOUR, views.ONE_BAND):
             self._layers.show("view", False)

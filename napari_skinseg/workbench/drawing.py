@@ -65,6 +65,18 @@ class Drawing:
     def wash(self, where: np.ndarray, colour: str) -> None:
         self._put(where.view(np.uint8), colour)
 
+    def hatch(self, where: np.ndarray, size: tuple[int, int], colour: str) -> None:
+        """Stripe a mask of any resolution, which covers a picture of that `size`."""
+        cells = np.divide(where.shape, size)
+        corner = (np.add(self.viewport.corner, 0.5) * cells - 0.5)[::-1]
+        matrix = np.column_stack([np.diag(self.viewport.step * cells[::-1]), corner])
+        flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        shown = cv2.warpAffine(where.view(np.uint8), matrix, self.rgba.shape[1::-1], flags=flags)
+        rows, columns = (np.arange(side, dtype=np.uint16) for side in shown.shape)
+        stripe = (rows[:, None] + columns) % 8
+        self._put(shown & (stripe < 4), _DARK)
+        self._put(shown & (stripe < 2), colour)
+
     def outline(self, region: np.ndarray, colour: str, closed: bool = False) -> None:
         """A `closed` one also runs along the edge of the picture, or a full frame shows none."""
         inside = region.view(np.uint8)

@@ -84,7 +84,9 @@ class ExploredMaps:
         for each in self.index_maps:
             if not indices.obstacle(each, cube):
                 name = f"{each.name} (map)" if each.name in makers else each.name
-                makers[name] = partial(indices.index_map, cube, each.expression)
+                makers[name] = partial(
+                    indices.index_map, cube, each.expression, self.digest.valid_mask
+                )
         for at, scores in enumerate(self.digest.scores[:_COMPONENTS], 1):
             makers[f"Principal component {at}"] = scores.view
         for at, wavelength in enumerate(band_axis(cube, cube.shape[0])):
@@ -118,6 +120,7 @@ class ExploredMaps:
     def _spectrum(self, source: Endmember) -> np.ndarray:
         cube = self.cube
         if isinstance(source, Region):
-            return summarise(polygon_spectra(cube, np.array(source.corners)), "mean").centre
+            values = polygon_spectra(cube, np.array(source.corners), self.digest.valid_mask)
+            return summarise(values, "mean").centre
         assert cube.wavelengths is not None
         return next(reference_curves([source], cube.wavelengths, cube.scale, PlotSettings())).y

@@ -46,7 +46,12 @@ class MaskDisplay:
         self._seen_whole: Suggestion | None = None
         self.legend: overlays.Legend = []
         self.colour_bar: ColourBar | None = None
-        for event in (settings.events.filled, settings.events.hidden, settings.events.overlay):
+        for event in (
+            settings.events.filled,
+            settings.events.hatched,
+            settings.events.hidden,
+            settings.events.overlay,
+        ):
             event.connect(self.draw, max_args=0)
         camera = viewer.scene.camera.events
         for event in (
@@ -165,6 +170,9 @@ class MaskDisplay:
                 drawing, self._cube.prediction, self._settings.filled, overlays.MODEL
             )
             legend.append((overlays.MODEL, "The model's outline"))
+        if self._settings.hatched and self._cube is not None and self._cube.digest is not None:
+            drawing.hatch(~self._cube.digest.valid_mask, self._cube.size, overlays.LEFT_OUT)
+            legend.append((overlays.LEFT_OUT, "Left out: saturated, empty or glaring"))
         for each in self._regions:
             corners = each.region.corners
             if each.region.is_pick:

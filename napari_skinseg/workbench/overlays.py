@@ -19,6 +19,7 @@ Legend = list[tuple[str, str]]
 SUGGESTED = "#ffe14d"
 SELECTED = "#ffffff"
 MODEL = "#3ad6ff"
+LEFT_OUT = "#ff5cf0"
 _MISSED = "#ff9f1c"
 _FALSE = "#3ad6ff"
 _DIMMED = "#00000090"

@@ -26,6 +26,7 @@ class Settings:
     like_strokes: bool = False
     from_prediction: bool = True
     filled: bool = False
+    hatched: bool = False
     hidden: bool = False
     overlay: str = OUTLINE
     distance: int = 2

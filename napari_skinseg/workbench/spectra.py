@@ -113,7 +113,8 @@ class Spectra:
             raise SkinsegError(
                 "There are no picks to export. Click a pixel with the Spectrum tool first."
             )
-        return partial(_write_picks, self.cube, regions)
+        digest = self._session.digest if self._session else None
+        return partial(_write_picks, self.cube, digest.valid_mask if digest else None, regions)
 
     def _take_references(self, references: list[ReferenceSpectrum]) -> None:
         if references != self.references:
@@ -136,6 +137,8 @@ class Spectra:
             self.is_synthetic,
             id(labels),
             labels,
+            bool(case and case.state.annotation.lesion_only),
+            session.digest,
         )
         if inputs != self._inputs:
             self._inputs = inputs
@@ -149,12 +152,14 @@ class Spectra:
         self._take(Chart(caption=problem_of(problem).cause))
 
 
-def _write_picks(cube: Cube, regions: Sequence[Region], path: Path) -> None:
+def _write_picks(
+    cube: Cube, valid_mask: np.ndarray | None, regions: Sequence[Region], path: Path
+) -> None:
     """The values as read: a column for each pick, and for each region's mean."""
     titles = ["band" if cube.wavelengths is None else "wavelength_nm"]
     columns = [band_axis(cube, cube.shape[0])]
     for region in regions:
-        values = polygon_spectra(cube, np.array(region.corners))
+        values = polygon_spectra(cube, np.array(region.corners), valid_mask)
         row, column = region.corners[0]
         extent = "" if region.is_pick else f"mean of {values.shape[1]} pixels from "
         titles.append(f"{region.name} ({extent}row {row} column {column})")

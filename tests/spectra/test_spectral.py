@@ -77,12 +77,12 @@ def test_a_caption_explains_only_the_shading_that_is_there(planted):
 
 
 def test_skin_that_may_be_background_is_named_where_it_counts(planted, study):
-    words = "In 14 cases, any unmarked background counts as skin."
+    words = "In 14 cases the mask gives only the lesion, so the skin is the valid skin near"
     assert words in study_spectra(planted).chart.caption
     assert words in study_spectra(planted, "diagnosis", minus_skin=True).chart.caption
     assert words in compare_bands(study_spectra(planted), "lesion", "skin").chart.caption
-    assert "unmarked" not in study_spectra(planted, "diagnosis").chart.caption
-    assert "unmarked" not in study_spectra(study).chart.caption
+    assert "only the lesion" not in study_spectra(planted, "diagnosis").chart.caption
+    assert "only the lesion" not in study_spectra(study).chart.caption
 
 
 def test_a_small_lesions_noise_is_not_variety_and_a_blank_one_is_named(tmp_path):

@@ -97,3 +97,15 @@ def test_the_facts_line_is_short_for_many_lesions_and_long_file_names(study, new
     )
     facts = case_facts(new_user(study).bench)
     assert facts == "Patient P1 · nevus (12), melanoma · reflectance · synthetic"
+
+
+def test_quality_is_worked_out_only_when_the_list_is_sorted_by_it(study, new_user):
+    cards = study.folder / "cache" / "quality"
+    (study.folder / "cubes" / "sample_005.hdr").unlink()
+    user = new_user(study, "sample")
+    assert not cards.exists()
+    user.session.cases.choose(sort="Focus")
+    user.settle()
+    focus = skinseg.quality_table(study).sort_values("focus")
+    assert user.session.cases.shown == focus["id"].tolist()
+    assert numbers(user)[-1] == 5

@@ -14,6 +14,7 @@ from napari_skinseg.formats.sources import (
 )
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest
+from napari_skinseg.imaging.flaws import EMPTY
 from napari_skinseg.imaging.resizing import resize, resize_labels
 from napari_skinseg.storage import atomically
 
@@ -32,7 +33,7 @@ def write_packed_cube(path: Path, digest: Digest) -> None:
             scores=np.round(digest.scores / step).astype(np.int16),
             basis=digest.basis * step,
             mean=digest.mean,
-            live=digest.valid_mask,
+            live=digest.flaws < EMPTY,
             shape=digest.shape,
             wavelengths=[] if digest.wavelengths is None else digest.wavelengths,
             scale=digest.scale,

@@ -8,7 +8,7 @@ from torch.nn import functional
 from napari_skinseg.imaging.classes import BACKGROUND, LESION
 from napari_skinseg.imaging.colour import as_planes
 from napari_skinseg.imaging.hair import remove_hair
-from napari_skinseg.imaging.resizing import Shape, resize_labels, resize_picture
+from napari_skinseg.imaging.resizing import Shape, resize_picture
 from napari_skinseg.imaging.whitening import whitening
 from napari_skinseg.methods.auto.recipe import IMAGENET_ENCODERS, AutoOptions
 from napari_skinseg.methods.devices import laid_out
@@ -49,9 +49,6 @@ class ImagenetSegmenter(NetworkSegmenter):
         """Stack colour and absorbance in a few bins of bands, both from the digest."""
         digest = scan.digest
         colour = as_planes(resize_picture(digest.colour, shape))
-        valid_mask = resize_labels(digest.valid_mask, shape)
-        if valid_mask.any() and not valid_mask.all():
-            colour[:, ~valid_mask] = np.median(colour[:, valid_mask], 1, keepdims=True)
         if self.options.remove_hair:
             colour = remove_hair(colour)
         if not self.bins:
