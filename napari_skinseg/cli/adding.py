@@ -33,4 +33,6 @@ def add(study: p.StudyFolder, **stated: Any) -> None:
     for remark in summarise_problems(plan.remarks):
         print(printable(remark.with_flags()))
     print(("Found " if spec.dry_run else "Added ") + plan.tally())
+    if spec.dry_run and spec.names_files and spec.plan:
+        print(printable(f"The table is in {spec.plan}. Correct it, then add with only --plan."))
     fail_if(refusal.problem for refusal in plan.problems)

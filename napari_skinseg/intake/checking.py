@@ -97,7 +97,8 @@ def _check_case(plan: Plan, images: Images, entry: Entry, said: dict[Image, Row]
     if images.study and image.is_reread and images.study.annotators(image.case.id):
         before = images.study.case(image.case.id).recording.options.band_shifts
         if image.case.recording.options.band_shifts != before:
-            entry.changes.append(Difference(name, BANDS, "as they were labelled", "shifted"))
+            old, new = ("on", "off") if before else ("off", "on")
+            entry.changes.append(Difference(name, BANDS, old, new))
 
 
 def _check_mask(

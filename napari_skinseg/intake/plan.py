@@ -21,7 +21,7 @@ from napari_skinseg.intake.images import Image
 from napari_skinseg.intake.spec import AddSpec
 from napari_skinseg.intake.table import COLUMNS, Row
 
-BANDS = "bands"
+BANDS = "alignment"
 """The field of a difference that would move a case's bands under its masks."""
 
 

@@ -69,7 +69,10 @@ def _report_images(plan: Plan, images: Images) -> None:
 
 def _report_masks(plan: Plan) -> None:
     """Name the masks that were found and are in no row, as the table now stands."""
-    used = set(map(mask_file_in, plan.rows))
+    uses = Counter(map(mask_file_in, plan.rows))
+    shared = [file.name for file, count in uses.items() if file and count > 1]
+    plan.note("Check these masks, as each is in more than one row", shared)
+    used = set(uses)
     for refusal, files in plan.scan.ambiguous.items():
         if used.isdisjoint(files):
             plan.problems.append(refusal)

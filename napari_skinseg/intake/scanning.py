@@ -52,7 +52,7 @@ def scan(
     named = named_masks(described, spec.table, found) if spec.table else {}
     masks = masks_by_case(plan, images, names, rows, named)
     for key, row in rows.items():
-        if "image" in row or key in described or key in masks:
+        if "image" in row or (only is None and (key in described or key in masks)):
             fields = cells_of(described[key]) if key in described else {}
             plan.rows += [row | fields | cells for cells in masks.get(key, [{}])]
     if spec.table:

@@ -28,7 +28,7 @@ def refuse_unusable(cube: Cube, options: Reading) -> None:
             "mosaic",
             f"looks like a snapshot camera's raw frame, under a mosaic of {side} × {side} filters.",
             Remedy("Read it as a cube", "mosaic", value=f"{side}x{side}"),
-            Remedy("Or add it as a picture", "mosaic", value="1x1"),
+            Remedy("Add it as a picture", "mosaic", value="1x1"),
         )
     blocks = (cube.read(ALL, rows) for rows in chain(cube.sampled_rows(), cube.strips()))
     if cube.scale != "photograph" and not any(np.isfinite(each).any() for each in blocks):

@@ -103,5 +103,5 @@ def _missing(name: str, cause: str) -> NoWeightsError:
         f"The pretrained weights {name} {cause}. Fetch {_FILE} from huggingface.co/timm/{name}"
         f" elsewhere, save it as {name}.safetensors in a folder, and name that folder in the"
         " environment variable SKINSEG_WEIGHTS.",
-        Remedy("Or train without them", "options", value={"pretrained": False}, flag="set"),
+        Remedy("Train without them", "options", value={"pretrained": False}, flag="set"),
     )

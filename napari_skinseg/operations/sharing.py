@@ -137,7 +137,9 @@ class MergeSpec(Spec):
     )
 
 
-@operation(MergeSpec, "Merging", runner=Runner.TASK)
+@operation(
+    MergeSpec, "Merging", runner=Runner.TASK, reveals="the diagnoses, which merging would compare"
+)
 def merge(study: Study, spec: MergeSpec, on_progress: ProgressCallback) -> Outcome:
     """Bring back masks and models, overwriting nobody's work."""
     from napari_skinseg.study.merging import merge

@@ -176,6 +176,22 @@ def configure(study: Study, spec: SettingsSpec, _: ProgressCallback) -> Outcome:
     return Outcome(message, listing=listing, change=Change.STUDY)
 
 
+class OwnNameSpec(Spec):
+    old: str
+    new: str = option("", "Your masks stay yours.", title="your name")
+
+
+def _check_free(study: Study, spec: OwnNameSpec) -> None:
+    if study.annotator_named(spec.new) not in (None, study.annotator_named(spec.old)):
+        raise SkinsegError(f"Someone else is called {spec.new}. Choose another name.")
+
+
+@operation(OwnNameSpec, "Your name", check=_check_free, has_command=False)
+def correct_name(study: Study, spec: OwnNameSpec, on_progress: ProgressCallback) -> Outcome:
+    """Correct the spelling of your own name."""
+    return configure.run(study, SettingsSpec(rename_annotator={spec.old: spec.new}), on_progress)
+
+
 class LesionNamesSpec(CasesSpec):
     """`names` holds the fields of each lesion, by its number in the mask of these `labels`."""
 

@@ -141,7 +141,7 @@ def _fit(
     if not training:
         raise SkinsegError(
             "Every labelled case belongs to a held-out or test patient. Label another.",
-            Remedy("Or hold no patient out", "all", value=True),
+            Remedy("Hold no patient out", "all", value=True),
         )
     options = find_method(recipe.method).options(recipe.options)
     fit = Fit(

@@ -87,12 +87,12 @@ class JobBar(View):
         return self._progress
 
     def _say(self) -> None:
-        """The progress bar and the remedies take their room from the message, so no button"
+        """The progress bar or the remedies take their room from the message, so no button"
         " moves."""
         message = self.bench.message
         self._show_remedies()
-        rows = bool(self.remedies) + (not self._progress.isHidden())
-        self.message.set_lines(_MESSAGE_LINES, rows * (_ROW_HEIGHT + self.layout().spacing()))
+        has_row = bool(self.remedies) or not self._progress.isHidden()
+        self.message.set_lines(_MESSAGE_LINES, has_row * (_ROW_HEIGHT + self.layout().spacing()))
         self.message.setText(message.text or "A research tool, not a medical device.")
         self.message.setEnabled(bool(message.text))
         self.warning.setVisible(message.is_problem)
@@ -109,7 +109,7 @@ class JobBar(View):
         self.remedies = [
             self.button(each.action, "", partial(follow_remedy, self, each, message.refused))
             for each in message.remedies
-            if request_for(each, message.refused)
+            if self.bench.session and request_for(each, message.refused)
         ][:_MOST_REMEDIES]
         for button in self.remedies:
             button.setFixedHeight(_ROW_HEIGHT)

@@ -84,9 +84,7 @@ def follow_remedy(view: View, remedy: Remedy, refused: Spec | None) -> None:
         start_intake(view, view.bench.require_study().study.folder, **values)
         return
     retry = partial(requests.run, view.bench, refused) if refused and remedy.operation else None
-    fields = operation.spec.model_fields
-    required = {name for name, field in fields.items() if field.is_required()}
-    if required <= values.keys() and (not remedy.option or remedy.value is not None):
+    if remedy.value is not None:
         requests.run(view.bench, operation.spec(**values), retry)
     else:
         ask_for(view, operation.name, values, then=retry)

@@ -4,15 +4,18 @@ from qtpy.QtWidgets import QComboBox, QLineEdit
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import FIRST_ADDED
-from napari_skinseg.operations import OPERATIONS
 from napari_skinseg.operations.tidying import SettingsSpec
 from napari_skinseg.widgets.controls import Action, View, text, titled
+from napari_skinseg.widgets.operation_dialog import ask_for
 from napari_skinseg.workbench import requests
 
 
 def rename(view: View) -> None:
     session = view.bench.require_study()
-    session.refuse_if_blind(OPERATIONS["configure"].reveals)
+    if session.blind:
+        own = session.study.annotator_name(session.require_reader().annotator)
+        ask_for(view, "correct_name", {"old": own, "new": own})
+        return
     study = session.saved_study()
     old = QComboBox()
     new = QLineEdit()

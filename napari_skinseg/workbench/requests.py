@@ -38,8 +38,8 @@ def run(bench: Workbench, spec: Spec, then: Callable[[], object] | None = None) 
             bench.long_task.run(work, finish_task, fail)
         case Runner.JOB:
             session.modelling.start(spec)
-            length = forecast(bench, spec)
-            bench.say(f"{operation.title} has started. {length} Keep labelling meanwhile.")
+            started = f"{operation.title} has started. {forecast(bench, spec)}"
+            bench.say(f"{started.rstrip()} Keep labelling meanwhile.")
 
 
 def forecast(bench: Workbench, spec: Spec) -> str:

@@ -172,7 +172,7 @@ def test_bands_move_under_a_mask_only_when_that_is_asked_for(tmp_path, moved):
     path, scene = moved
     Image.fromarray(np.pad(np.ones((20, 36), bool), 30)).save(mask := tmp_path / "moved_mask.png")
     skinseg.add(folder := tmp_path / "study", [path], mask)
-    assert [each.field for each in skinseg.add(folder, [path], align=True).changes] == ["bands"]
+    assert [each.field for each in skinseg.add(folder, [path], align=True).changes] == ["alignment"]
     assert first_cube(folder).shifts is None
     skinseg.add(folder, [path], align=True, replace=True)
     assert np.nanmax(np.abs(first_cube(folder).read() - scene)) < 0.005

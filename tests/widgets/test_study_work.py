@@ -212,3 +212,16 @@ def test_the_settings_form_shows_what_is_set_and_can_clear_it(driver, study):
     driver.press("Save", driver.dialog())
     study.reload()
     assert (study.manifest.risk_order, study.classes[4]) == ([], "ink")
+
+
+def test_a_blind_annotator_corrects_their_own_name_and_no_other(driver, study):
+    session = driver.bench.open_study(study)
+    session.work_as("Eva", blind=True)
+    driver.menu("Rename or merge…")
+    for name in ("sample", "Eva Lind"):
+        driver.field("new").setText(name)
+        driver.press("Save", driver.dialog())
+    assert [each.name for each in study.people] == ["sample", "Eva Lind"]
+    assert driver.panel.reader.text() == "Eva Lind, blind"
+    driver.menu("Merge a pack…")
+    assert driver.message.startswith("Blind hides")

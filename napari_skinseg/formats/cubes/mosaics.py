@@ -38,6 +38,8 @@ class _MosaicSource:
 
 def demosaiced(frame: Cube, side: int) -> Cube:
     """The cube in a frame, in the frame's own values."""
+    if frame.shape[0] > 3:
+        return frame
     if min(frame.shape[1:]) < side or not _is_grey(frame, _middle(frame)):
         return replace(
             frame, remarks=(*frame.remarks, "it is not one grey frame, so it is no mosaic")
