@@ -9,10 +9,10 @@ _CEILINGS = (1, 255, 1023, 4095, 16383, 32767, 65520, 65535)
 
 
 def peak_values(cube: Cube, stored: np.ndarray) -> np.ndarray:
-    """Each pixel's highest value in a block as the file holds it. It is 0 where there is none."""
+    """Each pixel's highest value in a block as the file holds it."""
     if cube.no_data is not None and cube.no_data > 0:
         stored = np.where(stored == cube.no_data, 0, stored)
-    return np.fmax.reduce(stored, 0, initial=0)
+    return np.fmax.reduce(stored, 0)
 
 
 def at_limit(peaks: np.ndarray) -> np.ndarray:

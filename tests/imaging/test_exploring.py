@@ -7,11 +7,14 @@ import napari_skinseg as skinseg
 
 
 def mixed(seed, count, shape=(12, 15), bands=60, noise=0.05):
-    """Mixtures of jagged spectra, many of them beyond what shares can reach."""
+    """Mixtures of jagged spectra, many of them beyond what shares can reach.
+
+    They lie on a common base, so that no mixture is bright enough to be glare.
+    """
     random = np.random.default_rng(seed)
     spectra = random.uniform(0.1, 0.9, (count, bands)) * random.uniform(0.2, 1, (count, 1))
     values = np.tensordot(spectra.T, random.normal(1 / count, 0.4, (count, *shape)), 1)
-    return (values + random.normal(0, noise, values.shape)).astype("f4"), spectra
+    return (3 + values + random.normal(0, noise, values.shape)).astype("f4"), 3 + spectra
 
 
 def scipy_shares(values, spectra):

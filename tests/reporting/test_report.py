@@ -63,6 +63,13 @@ def table(out, name):
     return pd.read_csv(out / f"{name}.csv", encoding="utf-8-sig")
 
 
+def test_the_cohort_gives_the_quality_of_the_scored_cases(evaluated, out):
+    focus = skinseg.quality_table(evaluated[0]).focus[:10].median()
+    cohort = table(out, "tables/cohort").set_index("Characteristic").iloc[:, 0]
+    assert cohort["Quality: focus, median (IQR)"].startswith(f"{focus:.2f} (")
+    assert cohort["Quality: empty (%), median (IQR)"] == "0.00 (0.00 to 0.00)"
+
+
 def test_a_class_is_scored_only_where_the_truth_has_it(evaluated, out):
     summary = evaluated[1].summary()
     assert summary["cases_with_class"] == {"background": 9, "skin": 10, "lesion": 8, "ink": 0}
