@@ -22,7 +22,7 @@ import numpy as np
 from PIL import Image
 
 import napari_skinseg as skinseg
-from benchmarks.data import SHARED, WORK, remembered
+from benchmarks.data import SHARED, WORK, keep_to_one_core, remembered
 from benchmarks.lifting import lifted
 from benchmarks.real_skin import Photograph, photographs
 from benchmarks.starter import MAX_CLICKS, as_cube
@@ -238,7 +238,10 @@ def main() -> None:
     parser.add_argument("parts", nargs="+", help="A part, or one title that it prints")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--validation", action="store_true")
+    parser.add_argument("--one-core", action="store_true", help="Count processor time")
     arguments = parser.parse_args()
+    if arguments.one_core:
+        keep_to_one_core()
     sets = Sets(arguments.validation)
     parts = runs(sets)
     titles = {title: run for part in parts.values() for title, run in part.items()}

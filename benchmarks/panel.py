@@ -89,7 +89,7 @@ def each_feature(user: User, title: str, source: skinseg.Study) -> None:
         ],
         "report": ["Report…", out / "report", "Choose a folder…"],
         "tune, 2 trials of 2 steps": ["Tune…", {"trials": 2, "steps": 2}, "Start"],
-        "pack": ["Pack…", out / "pack", "Name the pack…"],
+        "pack": ["Pack…", out / "pack", "Choose a folder…"],
         "merge": [out / "pack", "Merge a pack…"],
         "relink": [cubes, "Relink moved cubes…"],
     }
