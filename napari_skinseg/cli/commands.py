@@ -10,7 +10,14 @@ from pydantic.fields import FieldInfo
 from typer import Argument, Option
 
 from napari_skinseg.cli import parameters as p
-from napari_skinseg.cli.terminal import fail_if, print_json, print_lines, print_table, progress_bar
+from napari_skinseg.cli.terminal import (
+    fail_if,
+    print_json,
+    print_lines,
+    print_note,
+    print_table,
+    progress_bar,
+)
 from napari_skinseg.errors import Problem
 from napari_skinseg.formats.spec import Presentation, Spec, options_of, value_type
 from napari_skinseg.operations import operation_of
@@ -83,6 +90,8 @@ def run_operation(folder: Path, spec: Spec, as_json: bool = False) -> None:
             outcome = run_job(study, Job.create(study, spec), on_progress)
         else:
             outcome = operation.run(study, spec, on_progress)
+    for note in outcome.notes:
+        print_note(note)
     if as_json:
         print_json(outcome.summary)
     else:

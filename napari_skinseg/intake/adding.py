@@ -66,6 +66,8 @@ def add(
     >>> skinseg.add("new", rows=plan.rows).problems, skinseg.Study("new").cases[0].patient
     ([], 'P1')
     """
+    if not isinstance(table, str | os.PathLike | None):
+        raise SkinsegError("The table must be a file. Save a DataFrame with to_csv, and name that.")
     options |= {"masks": masks, "mask_values": mask_values, "table": table, "annotator": annotator}
     stated = {name: value for name, value in options.items() if value is not None}
     folder = study.folder if isinstance(study, Study) else Path(study)

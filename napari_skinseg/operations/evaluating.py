@@ -69,9 +69,15 @@ def evaluate(study: Study, spec: EvaluationSpec, on_progress: ProgressCallback) 
     from napari_skinseg.evaluation.cross_validation import evaluate
 
     evaluation, notice = run_fits(evaluate, study, spec, on_progress)
+    notes = []
     if spec.model and (unused := [each for each in _TRAINING_OPTIONS if each in spec.stated()]):
-        notice += f"\nA stored model is not trained, so these were not used: {', '.join(unused)}."
-    return Outcome(evaluation.message() + notice, summary=evaluation.summary(), change=Change.STUDY)
+        notes.append(f"A stored model is not trained, so these were not used: {', '.join(unused)}.")
+    return Outcome(
+        evaluation.message() + notice,
+        notes=tuple(notes),
+        summary=evaluation.summary(),
+        change=Change.STUDY,
+    )
 
 
 class EvaluationListSpec(Spec):

@@ -26,6 +26,7 @@ class Outcome:
     """What an operation did.
 
     `message` is for every interface, and `next_steps` are what the user may want to do now.
+    `notes` are no part of the result, so a terminal gets them on standard error.
     `left_out` names what it had to pass over. `listing` holds the rows of a table for the terminal,
     and `summary` is its JSON. `path` is what was written outside the study. `cases` are the ids of
     those that changed, if the `change` is to cases alone.
@@ -33,6 +34,7 @@ class Outcome:
 
     message: str = ""
     next_steps: tuple[Remedy, ...] = ()
+    notes: tuple[str, ...] = ()
     left_out: tuple[Problem, ...] = ()
     listing: list[list[Any]] = field(default_factory=list)
     summary: Any = None

@@ -97,7 +97,7 @@ def map(study: Study, spec: MapSpec, _: ProgressCallback) -> Outcome:
         picture = maps.map_picture(study, study.find_case(spec.case), found)
         for file in spec.out:
             picture.save(file)
-        return Outcome("\n".join(f"Wrote {file}" for file in spec.out), change=Change.STUDY)
+        return Outcome(notes=tuple(f"Wrote {file}" for file in spec.out), change=Change.STUDY)
     rows = [[each.name, each.expression, each.source] for each in maps.maps_of(study)]
     return Outcome(listing=[["map", "expression", "source"], *rows], change=Change.STUDY)
 
@@ -163,4 +163,4 @@ def library(study: Study, spec: LibrarySpec, _: ProgressCallback) -> Outcome:
         ]
         for each in stored.reference_spectra(study)
     ]
-    return Outcome("\n".join(lines), listing=[["spectrum", "nm", ""], *rows], change=Change.STUDY)
+    return Outcome(notes=tuple(lines), listing=[["spectrum", "nm", ""], *rows], change=Change.STUDY)
