@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from napari_skinseg.imaging.cube import ALL, Cube
+from napari_skinseg.imaging.flaws import EMPTY, find_glare
 
 STILL_PIXELS = 0.25
 """A cube whose bands all lie this close to their place is still."""
@@ -21,8 +22,11 @@ _FINE, _COARSE = 0.7, 1.5
 _LEAST_CORRELATION = 0.2
 # Contrast changes with wavelength, so each band is compared with a mix of this many before it.
 _NEIGHBOURS = 6
+# As a share of the picture's brighter parts.
+_UNLIT = 0.05
 _REFINEMENTS = 4
 _EDGE = 6
+_LEAST_SIDE = 60
 _GLANCE_SIDE = 320
 _GLANCE_BANDS = 10
 
@@ -33,7 +37,7 @@ def align_bands(cube: Cube) -> Cube:
     Parameters
     ----------
     cube
-        The cube. Its band nearest to 560 nm stays where it is.
+        The cube. Its usable band nearest to 560 nm stays where it is.
 
     Returns
     -------
@@ -62,25 +66,60 @@ def drift(cube: Cube) -> float:
 def band_shifts(cube: Cube) -> np.ndarray:
     """(band, 2): how many rows down and columns right of its place each band shows the scene."""
     bands, rows, columns = cube.shape
-    shifts = np.zeros((bands, 2))
     binning = math.ceil(math.sqrt(rows * columns / _MOST_PIXELS))
     if min(rows, columns) < 16 * binning:
-        return shifts
+        return np.zeros((bands, 2))
     planes = _binned(cube, binning)
-    first = bands // 2
-    if cube.wavelengths is not None:
-        first = int(np.abs(cube.wavelengths - _REFERENCE_NM).argmin())
-    for order in (range(first + 1, bands), range(first - 1, -1, -1)):
+    planes[:, _fixtures(planes, cube.scale == "counts")] = np.nan
+    return binning * _shifts_of(planes, cube.wavelengths)
+
+
+def _shifts_of(planes: np.ndarray, wavelengths: np.ndarray | None) -> np.ndarray:
+    first = _starting_band(planes, wavelengths)
+    found = {first: np.zeros(2)}
+    for order in (range(first + 1, len(planes)), range(first - 1, -1, -1)):
         placed = deque([_detail(planes[first])], _NEIGHBOURS)
-        last = np.zeros(2)
         for band in order:
             detail = _detail(planes[band])
             shift, correlation = _register(detail, np.array(placed))
             if correlation > _LEAST_CORRELATION:
-                last = shift
+                found[band] = shift
                 placed.append(_moved(detail, shift))
-            shifts[band] = last
-    return binning * shifts
+    if len(found) < len(planes) / 2 and min(planes.shape[1:]) >= 2 * _LEAST_SIDE:
+        # Noise hides the fine detail, and binning brings out the coarser, to within a pixel.
+        shifts = 2 * _shifts_of(_binned(Cube.from_array(planes), 2), wavelengths)
+        return shifts * (np.abs(shifts).max() > 1)
+    known = sorted(found)
+    shifts = np.array([found[band] for band in known])
+    return np.column_stack([np.interp(range(len(planes)), known, each) for each in shifts.T])
+
+
+def _fixtures(planes: np.ndarray, is_counts: bool) -> np.ndarray:
+    """What stays in place while the skin moves, with its rim: a lens's black frame, and glare."""
+    parts = np.array_split(planes, min(3, len(planes)))
+    colour = np.array([sum(map(_finite, part)) / len(part) for part in parts])
+    level = colour.sum(0)
+    flaws = (level < _UNLIT * np.percentile(level, 90)) * np.uint8(EMPTY)
+    fixed = flaws | find_glare(colour, flaws, is_counts)
+    # Specks are noise, and blanking round each would leave little of the picture.
+    return cv2.dilate(cv2.medianBlur(fixed, 5), np.ones((5, 5), np.uint8)) > 0
+
+
+def _finite(plane: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(plane), plane, 0)
+
+
+def _starting_band(planes: np.ndarray, wavelengths: np.ndarray | None) -> int:
+    """The band nearest to the reference that shows what a neighbour shows, and so is not dead."""
+    bands = np.arange(len(planes))
+    away = bands - len(bands) // 2 if wavelengths is None else wavelengths - _REFERENCE_NM
+    nearest = np.argsort(np.abs(away), kind="stable").tolist()
+    for band in nearest[: 2 * _NEIGHBOURS]:
+        own = _detail(planes[band])[None]
+        beside = (_detail(planes[other]) for other in bands[np.abs(bands - band) == 1])
+        if any(_register(each, own)[1] > 2 * _LEAST_CORRELATION for each in beside):
+            return band
+    return nearest[0]
 
 
 def _binned(cube: Cube, binning: int) -> np.ndarray:
@@ -92,6 +131,7 @@ def _binned(cube: Cube, binning: int) -> np.ndarray:
         summed = block[:, : lines * binning].reshape(bands, lines, binning, block.shape[2]).sum(2)
         top = strip.start // binning
         planes[:, top : top + lines] = sum(summed[..., at::binning] for at in range(binning))
+    planes /= binning**2
     return planes
 
 
@@ -99,8 +139,8 @@ def _detail(plane: np.ndarray) -> np.ndarray:
     """The band's texture, with a spread of 1. It is 0 where there is no data."""
     valid = np.isfinite(plane)
     weight = valid.astype(np.float32)
-    values = np.where(valid, plane, 0)
-    values = np.log(values.clip(0) + 0.02 * values.mean() + 1e-20) * weight
+    values = np.where(valid, plane, 0).clip(0)
+    values = np.log(values + 0.02 * values.mean() + 1e-20) * weight
 
     def blurred(sigma: float) -> np.ndarray:
         return cv2.GaussianBlur(values, (0, 0), sigma) / (
@@ -127,12 +167,15 @@ def _register(detail: np.ndarray, placed: np.ndarray) -> tuple[np.ndarray, float
     inner = np.s_[..., _EDGE:-_EDGE, _EDGE:-_EDGE]
     terms = placed[inner].reshape(len(placed), -1)
     inverse = np.linalg.pinv(terms @ terms.T, 1e-5)
+    # The rim of a gap lies still in every band, and would pull the shift towards zero.
+    gaps = cv2.dilate((detail == 0).astype(np.float32), np.ones((9, 9), np.uint8))
+    clear = _moved(gaps, shift) < 0.5
     for _ in range(_REFINEMENTS):
         band = _moved(detail, shift)
         own = band[inner].ravel()
         mix = np.tensordot(inverse @ (terms @ own), placed, 1)
         # One Gauss-Newton step on band = mix + step · its slopes.
-        slopes = np.array(np.gradient(mix))[inner].reshape(2, -1)
+        slopes = (np.array(np.gradient(mix)) * clear)[inner].reshape(2, -1)
         rest = own - mix[inner].ravel()
         shift -= (np.linalg.pinv(slopes @ slopes.T) @ (slopes @ rest)).clip(-1, 1)
     return shift, math.sqrt(max(0, 1 - (rest @ rest) / (own @ own + 1e-20))) * own.any()

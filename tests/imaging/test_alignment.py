@@ -52,3 +52,22 @@ def test_a_still_cube_is_left_alone(kind):
     }[kind]
     cube = skinseg.Cube.from_array(values, WAVELENGTHS)
     assert skinseg.align_bands(cube) is cube
+
+
+@pytest.mark.parametrize("fault", ["dead", "negative", "frame", "glare", "noise"])
+def test_a_camera_s_faults_do_not_hold_the_bands_back(fault):
+    random = np.random.default_rng(0)
+    texture = ndimage.gaussian_filter(random.normal(size=(130, 150)), 2)
+    moves = (np.arange(12) - STAYS)[:, None] * [0.7, -0.9]
+    values = np.array([0.4 + 0.1 * ndimage.shift(texture, each, mode="wrap") for each in moves])
+    radius = np.hypot(*(np.mgrid[:130, :150] - 70))
+    if fault in ("dead", "negative"):
+        values[STAYS] = 0 if fault == "dead" else random.normal(-0.001, 0.01, radius.shape)
+    elif fault == "frame":
+        values[:, radius > 60] = 0
+    elif fault == "glare":
+        values[:, radius < 14] = 1.5
+    else:
+        values += random.normal(0, 0.035, values.shape)
+    errors = skinseg.align_bands(skinseg.Cube.from_array(values, WAVELENGTHS)).shifts - moves
+    assert np.abs(errors - np.median(errors, 0)).max() < (0.5 if fault == "noise" else 0.15)
