@@ -9,6 +9,7 @@ from PIL import Image
 from scipy import ndimage
 
 import napari_skinseg as skinseg
+from napari_skinseg.formats.cubes.mosaics import mosaic_side
 from napari_skinseg.imaging.colour import colour_matrix, encode_srgb, to_lab
 from napari_skinseg.imaging.digest import make_digest
 from napari_skinseg.imaging.views import ANGLE, VIEWS, Choices
@@ -42,6 +43,9 @@ def first_cube(folder):
     [
         ("exposure time = 2e-02", "exposure time = 0.01"),
         ("tint = 2,5", "tint = 1,25"),
+        ("; exposure: 20 ms", "description = {white tile, Exposure time: 10 ms}"),
+        ('exposure = "1,000.5"', "# exposure = 500250 [us]"),
+        ("shutter speed = 1/50", "shutter = 10 ms"),
         ("shutter = 1/50 s", "shutter = 1/100 s"),
         ("ExposureTime = 20", "ExposureTime = 10"),
         ("Integration Time = .5", "Integration Time = 2.5E-1"),
@@ -196,3 +200,12 @@ def test_a_camera_that_starts_at_500_nm_gives_skin_its_colour():
 
     errors = colours(np.arange(500, 1000, 5.0)) - colours(np.arange(380, 781, 5.0))
     assert np.linalg.norm(errors, axis=1).mean() < 3.5
+
+
+@pytest.mark.parametrize("side", [2, 4, 5])
+def test_a_mosaic_is_seen_through_texture_stronger_than_its_filters(tmp_path, side):
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(200, 200)), 2)
+    filters = np.linspace(1, 1.3, side**2).reshape(side, side)
+    frame = 1000 * np.exp(texture) * np.tile(filters, (200 // side, 200 // side))
+    tifffile.imwrite(tmp_path / "frame.tif", frame.astype("u2"))
+    assert mosaic_side(skinseg.open_cube(tmp_path / "frame.tif")) == (side if side > 2 else None)

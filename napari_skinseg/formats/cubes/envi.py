@@ -32,9 +32,10 @@ _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "
 _ENTRY = re.compile(r"^([^=\n{}]+)=[ \t]*(?:\s*\{([^}]*)\}|(.*))", re.MULTILINE)
 _EXPOSURES = ("tint", "shutter", "exposure time", "exposure", "integration time")
 _EXPOSURE = re.compile(
-    rf"(?:{'|'.join(_EXPOSURES).replace(' ', ' ?')})"
-    r" ?[(\[]?(?P<unit>(?:.|milli|micro)?s(?:ec\w*)?|)[)\]]?"
-    r"=(?P<number>\d*[.,]?\d+\.?(?:e[-+]?\d+)?)(?: ?/ ?(?P<divisor>[1-9]\d*))? ?(?P<own_unit>\w*)"
+    rf"(?:^|[;#{{,]) ?(?:{'|'.join(_EXPOSURES).replace(' ', ' ?')}|shutter speed)"
+    r" ?[(\[]?(?P<unit>(?:.|milli|micro)?s(?:ec\w*)?|)[)\]]? ?[=:][ {\"'+]*"
+    r"(?P<thousands>(?:\d+,)+(?=\d{3}\.))?(?P<number>\d*[.,]?\d+(?:\.?e[-+]?\d+)?)\.?"
+    r"(?: ?/ ?(?P<divisor>[1-9]\d*))? ?[(\[]?(?P<own_unit>\w*)"
 )
 _MILLISECONDS_IN = {"s|sec.*": 1000, "[u\u00b5\u03bc]s.*|micro.*": 0.001}
 _PADDING_BYTES = 1 << 16
@@ -46,14 +47,13 @@ class Header:
     def __init__(self, path: Path) -> None:
         self.path = path
         lines = [line.strip() for line in read_text(path, 4 << 20).splitlines()]
-        comments = [line[1:] for line in lines if line.startswith(";")]
+        self.comments = [line for line in lines if line.startswith((";", "#"))]
         lines = [line for line in lines if line and not line.startswith(";")]
         if not lines or not lines[0].upper().startswith("ENVI"):
             raise refusal(
                 path, "bad-header", "is not an ENVI header: its first line is not 'ENVI'."
             )
         self.entries = _entries_in(lines[1:])
-        self.commented = _entries_in(comments)
 
     def text(self, key: str) -> str:
         return self.entries.get(key, "")
@@ -277,11 +277,14 @@ def _entries_in(lines: list[str]) -> dict[str, str]:
 
 def _exposure(header: Header) -> float | None:
     """In milliseconds, unless another unit is stated. Headwall writes it in a comment."""
-    for key, value in (*header.entries.items(), *header.commented.items()):
-        if found := _EXPOSURE.match(f"{key}={value:.40}".lower()):
-            unit = found["own_unit"] or found["unit"]
+    entries = [f"{key}={{{value}" for key, value in header.entries.items() if key != "description"]
+    for line in (*entries, *header.comments, *header.text("description").splitlines()):
+        if found := _EXPOSURE.search(" ".join(line[:1000].lower().replace("_", " ").split())):
+            # A fraction is a photographer's, and so of a second.
+            unit = found["own_unit"] or found["unit"] or ("s" if found["divisor"] else "")
             sizes = (size for name, size in _MILLISECONDS_IN.items() if re.fullmatch(name, unit))
-            number = float(found["number"].replace(",", ".")) / int(found["divisor"] or 1)
+            digits = (found["thousands"] or "").replace(",", "") + found["number"].replace(",", ".")
+            number = float(digits) / int(found["divisor"] or 1)
             return number * next(sizes, 1) or None
     return None
 

@@ -9,7 +9,7 @@ from napari_skinseg.imaging.sources import Source
 
 _USUAL_SIDES = (3, 4, 5)
 _GLANCE_SIDE = 240
-_LIKENESS = 0.8
+_LEAST_PATTERN = 0.02
 
 
 @dataclass(frozen=True)
@@ -62,24 +62,31 @@ def demosaiced(frame: Cube, side: int) -> Cube:
 def mosaic_side(frame: Cube) -> int | None:
     """The side of the square of filters, if this looks like a raw frame.
 
-    In a picture, near pixels are more alike than far ones. Under filters, those one square apart
-    are far more alike than any in between.
+    Under filters, a pixel's place in its square says whether the next one is brighter, both along
+    the rows and down the columns. In a picture it does not, however strong the texture.
     """
     if frame.shape[0] > 3 or min(frame.shape[1:]) < 4 * max(_USUAL_SIDES):
         return None
     if not _is_grey(frame, block := _middle(frame)):
         return None
     plane = block[0].astype(np.float32)
-    lags = range(1, max(_USUAL_SIDES) + 1)
-    steps = np.array(
-        [[np.abs(lines[lag:] - lines[:-lag]).mean() for lag in lags] for lines in (plane, plane.T)]
-    )
-    repeats = (
-        side
-        for side in _USUAL_SIDES
-        if np.all(steps[:, side - 1] < _LIKENESS * steps[:, : side - 1].min(1))
-    )
-    return next(repeats, None)
+    # A colour camera's 2 × 2 filters repeat in 4 × 4 too, and must not be taken for those.
+    strengths = {
+        side: min(_pattern_strength(lines, side) for lines in (plane, plane.T))
+        for side in (2, *_USUAL_SIDES)
+    }
+    least = max(_LEAST_PATTERN, 0.9 * max(strengths.values()))
+    side = next((side for side, strength in strengths.items() if strength > least), None)
+    return side if side in _USUAL_SIDES else None
+
+
+def _pattern_strength(plane: np.ndarray, side: int) -> float:
+    """From 0 to 1: how much the place in a square says of the step down, beyond chance."""
+    steps, margin = np.diff(plane, axis=0), 0.005 * np.abs(plane[1:])
+    signs = (steps > margin).astype(np.float32) - (steps < -margin)
+    rows, columns = (size // side for size in signs.shape)
+    pattern = signs[: rows * side, : columns * side].reshape(rows, side, columns, side).mean((0, 2))
+    return float(pattern.var(0).mean()) - 3 / (rows * columns)
 
 
 def _middle(frame: Cube) -> np.ndarray:
