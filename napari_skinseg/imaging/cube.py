@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 
 Scale = Literal["reflectance", "counts", "photograph"]
 
-# Glare lifts reflectance past 1, but no camera's counts stay this low.
+# Only glare lifts reflectance past this, and no camera's counts stay so low.
 _HIGHEST_REFLECTANCE = 2.0
+_MOST_GLARE = 0.25
 _STRIP_VALUES = 1_000_000
 _SAMPLED_ROWS = 12
 
@@ -76,6 +77,8 @@ class Cube:
     offset: np.ndarray | float = 0.0
     no_data: float | None = None
     stated_scale: Scale | None = None
+    # Releases 0.1 and 0.2 allowed for little glare, and their cases keep their scale.
+    has_old_scale_rule: bool = False
     exposure: float | None = None
     line_scan: bool = False
     calibration: Calibrator | None = None
@@ -206,8 +209,11 @@ class Cube:
         # Each band with data has one vote, so that a dead or wild one decides nothing.
         bands = [band[np.isfinite(band)] for band in self.sample]
         usable = [band for band in bands if band.any()] or [band for band in bands if band.size]
-        votes = [np.mean(band > _HIGHEST_REFLECTANCE) <= 0.01 for band in usable]
-        return "reflectance" if votes and np.mean(votes) >= 0.5 else "counts"
+        most = [
+            0.01 if self.has_old_scale_rule else _MOST_GLARE * np.mean(band > 0) for band in usable
+        ]
+        votes = np.less_equal([np.mean(band > _HIGHEST_REFLECTANCE) for band in usable], most)
+        return "reflectance" if usable and np.mean(votes) >= 0.5 else "counts"
 
     @cached_property
     def sample(self) -> np.ndarray:

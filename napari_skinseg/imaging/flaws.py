@@ -56,7 +56,7 @@ def find_glare(linear: np.ndarray, flaws: np.ndarray, is_counts: bool) -> np.nda
     if not has_data.any():
         return np.zeros(flaws.shape, bool)
     if is_counts:
-        skin = np.percentile(resize(linear, has_data.shape)[:, has_data], 90, axis=1)
+        skin = np.percentile(resize(linear, has_data.shape)[:, has_data], 80, axis=1)
         linear = linear * (_USUAL_SKIN / np.maximum(skin, 1e-9)).astype(np.float32)[:, None, None]
     whiteness = linear.min(0)
     coarse = resize(whiteness, has_data.shape)

@@ -20,16 +20,20 @@ def full_picture(cube: Cube) -> np.ndarray:
     matrix = colour_matrix(cube.wavelengths, cube.shape[0])
     if cube.scale == "counts":
         sample = np.nan_to_num(cube.sample)[:, None]
-        linear = np.tensordot(matrix, sample, 1)
-        flaws = sensor_flaws(sample.max(0))
-        flaws[find_glare(linear, flaws, is_counts=True)] |= GLARE
-        matrix = matrix / lamp_colour(linear, flaws)[:, None]
+        matrix = matrix / white_of_counts(np.tensordot(matrix, sample, 1), sample.max(0))[:, None]
     for strip in cube.strips():
         block = cube.read(ALL, strip)
         if not np.isfinite(block.sum()):
             fill_gaps(block)
         picture[strip] = cv2.merge(list(encode_srgb(np.tensordot(matrix, block, 1))))
     return picture
+
+
+def white_of_counts(linear: np.ndarray, peaks: np.ndarray) -> np.ndarray:
+    """The `lamp_colour` of (3, row, column) counts, given each pixel's highest value."""
+    flaws = sensor_flaws(peaks)
+    flaws[find_glare(linear, flaws, is_counts=True)] |= GLARE
+    return lamp_colour(linear, flaws)
 
 
 def is_large(size: tuple[int, ...]) -> bool:

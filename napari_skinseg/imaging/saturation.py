@@ -4,8 +4,9 @@ import numpy as np
 
 from napari_skinseg.imaging.cube import ALL, Cube
 
-# Some software clips reflectance at 1.
-_CEILINGS = (1, 255, 1023, 4095, 16383, 32767, 65520, 65535)
+_FULL_SCALES = 2.0 ** np.arange(8, 17, 2)
+# A sensor may stop a count or two short, or fill only the upper bits of its numbers.
+_SHORTFALL = 1 / 256
 
 
 def peak_values(cube: Cube, stored: np.ndarray) -> np.ndarray:
@@ -18,13 +19,13 @@ def peak_values(cube: Cube, stored: np.ndarray) -> np.ndarray:
 def at_limit(peaks: np.ndarray) -> np.ndarray:
     """Which of a picture's `peak_values` are at the limit of a sensor."""
     highest = peaks.max(initial=0, where=np.isfinite(peaks))
-    return (peaks == highest) & (highest in _CEILINGS)
+    return (peaks == highest) & _is_ceiling(highest)
 
 
 def stuck_bands(cube: Cube) -> np.ndarray:
     """Whether each band is at a limit everywhere. That spoils the band, and not every pixel."""
     lines = np.hstack([cube.stored(ALL, row)[:, 0] for row in cube.sampled_rows()])
-    stuck = np.isin(lines[:, 0], _CEILINGS) & (lines == lines[:, :1]).all(1)
+    stuck = _is_ceiling(lines[:, 0]) & (lines == lines[:, :1]).all(1)
     return stuck & ~stuck.all()
 
 
@@ -34,3 +35,9 @@ def saturated_share(cube: Cube, region: tuple[int, int, int, int] | None = None)
     rows = range(top, bottom, max(1, (bottom - top) // 20))
     lines = (cube.stored(ALL, slice(row, row + 1), slice(left, right)) for row in rows)
     return float(at_limit(np.hstack([peak_values(cube, line) for line in lines])).mean())
+
+
+def _is_ceiling(values: np.ndarray) -> np.ndarray:
+    """Whether each is a sensor's last count, or 1, at which some software clips reflectance."""
+    shares = np.divide.outer(values, _FULL_SCALES)
+    return (values == 1) | ((shares >= 1 - _SHORTFALL) & (shares < 1)).any(-1)

@@ -70,7 +70,8 @@ def _angle(digest: Digest, choices: Choices) -> np.ndarray:
     spectra /= np.linalg.norm(spectra, axis=0) + 1e-12
     row, column = np.array(choices.pixel or (0, 0)) * spectra.shape[1:] // digest.shape
     chord = np.linalg.norm(spectra - spectra[:, row, column, None, None], axis=0)
-    return np.degrees(2 * np.arcsin(np.minimum(chord / 2, 1)))
+    angles = np.degrees(2 * np.arcsin(np.minimum(chord / 2, 1)))
+    return np.where(digest.valid_at(angles.shape), angles, np.nan)
 
 
 def _without_hair(digest: Digest, choices: Choices) -> np.ndarray:

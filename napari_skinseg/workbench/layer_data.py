@@ -10,6 +10,7 @@ from napari_skinseg.formats.masks.files import Mask
 from napari_skinseg.imaging.bands import band_axis
 from napari_skinseg.imaging.colour import as_picture, contrast_limits, has_true_colour
 from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.pictures import white_of_counts
 from napari_skinseg.study.mask_import import origin_notes
 
 # Layer metadata holds functions, not objects, so that copying a layer's state copies no cube.
@@ -94,13 +95,15 @@ def quick_colour(cube: Cube) -> np.ndarray:
         else np.quantile(axis, [0.85, 0.5, 0.15])
     )
     planes = [cube.data[int(np.abs(axis - aim).argmin())] for aim in aims]
-    whites = [
-        1 if cube.scale == "reflectance" else contrast_limits(plane)[1] / 0.7 for plane in planes
-    ]
+    whites = np.ones(3)
+    if cube.scale == "counts":
+        step = max(1, min(cube.shape[1:]) // 100)
+        thinned = np.nan_to_num([plane[::step, ::step] for plane in planes])
+        whites = white_of_counts(thinned, thinned.max(0))
     roots = [cv2.sqrt(cv2.max(np.ascontiguousarray(plane), 0.0)) for plane in planes]
     return cv2.merge(
         [
-            cv2.convertScaleAbs(root, alpha=255 / abs(white) ** 0.5)
+            cv2.convertScaleAbs(root, alpha=255 / float(white) ** 0.5)
             for root, white in zip(roots, whites, strict=True)
         ]
     )

@@ -16,9 +16,11 @@ from napari_skinseg.formats.model_cards import ModelSpec
 from napari_skinseg.imaging.digest import make_digest
 from napari_skinseg.imaging.pictures import full_picture
 from napari_skinseg.imaging.prediction import Prediction
+from napari_skinseg.imaging.views import ANGLE, VIEWS, Choices
 from napari_skinseg.methods.contract import Budget, Fit
 from napari_skinseg.training.examples import newest_truths, study_examples
 from napari_skinseg.training.held_out import score_cases
+from napari_skinseg.workbench.layer_data import quick_colour
 from tests.making import blob, dice, envi, labels_of, needs_shared, picture, skinseg_command
 from tests.spoiling import as_counts, spoilt
 
@@ -203,3 +205,31 @@ def test_the_quality_card_measures_what_was_spoilt(tmp_path):
     assert [(each["id"], each["empty"]) for each in json.loads(printed)["cases"]] == [
         ("clipped", 0.25)
     ]
+
+
+def test_strong_glare_does_not_make_reflectance_counts(tmp_path):
+    glare = blob(SIZE, radius=0.15)
+    path = envi(tmp_path / "a.hdr", scene() + glare * np.float32(3), wavelengths=NM.tolist())
+    cube = skinseg.open_cube(path, reflectance_scale=100)
+    assert cube.scale == "reflectance"
+    assert not skinseg.valid_pixels(cube)[glare].any()
+    stored_before = skinseg.open_cube(path, reflectance_scale=100, reader_version=2)
+    np.testing.assert_allclose(stored_before.read(), cube.read() / 100, rtol=1e-5)
+    assert skinseg.Cube.from_array(3000 * scene() * glare).scale == "counts"
+
+
+@pytest.mark.parametrize("limit", [4094, 4 * 4095, 64 * 1023])
+def test_a_sensor_may_stop_short_of_a_power_of_two(limit):
+    counts = np.minimum(1.8 * limit * scene(), limit).round()
+    valid_mask = skinseg.valid_pixels(skinseg.Cube.from_array(counts, NM))
+    np.testing.assert_array_equal(valid_mask, counts.max(0) < limit)
+
+
+def test_glare_neither_darkens_the_first_picture_nor_has_an_angle():
+    clean, glaring = (
+        skinseg.Cube.from_array(3000 * (scene() + lamp * GLARE), NM) for lamp in (0, 2)
+    )
+    before, after = (quick_colour(cube)[~GLARE].mean() for cube in (clean, glaring))
+    assert after == pytest.approx(before, rel=0.03)
+    angles = VIEWS[ANGLE].render(make_digest(glaring), Choices())
+    assert np.isnan(angles[GLARE]).all() and np.isfinite(angles[:20]).all()

@@ -92,7 +92,7 @@ def _open_stored(path: Path, options: Reading) -> Cube:
     path.stat()
     if path.is_dir():
         return _open_folder(path, options)
-    cube = open_file(path, options)
+    cube = replace(open_file(path, options), has_old_scale_rule=options.reader_version < 3)
     side = int(options.mosaic[0]) if options.mosaic else 1
     return demosaiced(cube, side) if side > 1 else cube
 
@@ -100,7 +100,8 @@ def _open_stored(path: Path, options: Reading) -> Cube:
 def _open_folder(folder: Path, options: Reading) -> Cube:
     found = recordings_in(folder)
     if not found and (bands := band_files(folder)):
-        return open_band_folder(folder, bands)
+        cube = open_band_folder(folder, bands)
+        return replace(cube, has_old_scale_rule=options.reader_version < 3)
     found = found or _cubes_in(folder)
     if len(found) != 1:
         held = f"{len(found)} cubes" if found else "no cube"
