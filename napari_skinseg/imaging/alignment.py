@@ -26,7 +26,8 @@ _NEIGHBOURS = 6
 _UNLIT = 0.05
 _REFINEMENTS = 4
 _EDGE = 6
-_LEAST_SIDE = 60
+# In a smaller picture, bands match by chance.
+_LEAST_SIDE = 40
 _GLANCE_SIDE = 320
 _GLANCE_BANDS = 10
 
@@ -67,7 +68,7 @@ def band_shifts(cube: Cube) -> np.ndarray:
     """(band, 2): how many rows down and columns right of its place each band shows the scene."""
     bands, rows, columns = cube.shape
     binning = math.ceil(math.sqrt(rows * columns / _MOST_PIXELS))
-    if min(rows, columns) < 16 * binning:
+    if min(rows, columns) < _LEAST_SIDE * binning:
         return np.zeros((bands, 2))
     planes = _binned(cube, binning)
     planes[:, _fixtures(planes, cube.scale == "counts")] = np.nan
@@ -85,7 +86,7 @@ def _shifts_of(planes: np.ndarray, wavelengths: np.ndarray | None) -> np.ndarray
             if correlation > _LEAST_CORRELATION:
                 found[band] = shift
                 placed.append(_moved(detail, shift))
-    if len(found) < len(planes) / 2 and min(planes.shape[1:]) >= 2 * _LEAST_SIDE:
+    if len(found) < len(planes) / 2 and min(planes.shape[1:]) >= 3 * _LEAST_SIDE:
         # Noise hides the fine detail, and binning brings out the coarser, to within a pixel.
         shifts = 2 * _shifts_of(_binned(Cube.from_array(planes), 2), wavelengths)
         return shifts * (np.abs(shifts).max() > 1)

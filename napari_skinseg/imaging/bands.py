@@ -99,7 +99,8 @@ def binning(bands: int, bins: int) -> np.ndarray:
 def fill_gaps(block: np.ndarray) -> np.ndarray:
     """Fill missing values of a (band, row, column) block in place from the nearest earlier band.
 
-    Returns the (row, column) mask of the pixels with data in most of the bands that have any.
+    Returns the (row, column) mask of the pixels with data in three quarters of the bands that have
+    any. Where only noise is calibrated, half of the bands get a value by chance.
     """
     finite = np.isfinite(block)
     band_has_data = finite.any((1, 2))
@@ -118,5 +119,5 @@ def fill_gaps(block: np.ndarray) -> np.ndarray:
     source_band = np.maximum.accumulate(np.where(present, np.arange(len(block))[:, None], first))
     block[:, has_gaps] = np.where(present.any(0), np.take_along_axis(spectra, source_band, 0), 0)
     has_data = ~has_gaps
-    has_data[has_gaps] = present.mean(0) > 0.5
+    has_data[has_gaps] = present.mean(0) >= 0.75
     return has_data

@@ -209,3 +209,19 @@ def test_a_mosaic_is_seen_through_texture_stronger_than_its_filters(tmp_path, si
     frame = 1000 * np.exp(texture) * np.tile(filters, (200 // side, 200 // side))
     tifffile.imwrite(tmp_path / "frame.tif", frame.astype("u2"))
     assert mosaic_side(skinseg.open_cube(tmp_path / "frame.tif")) == (side if side > 2 else None)
+
+
+def test_a_corner_that_the_white_leaves_unlit_is_empty(tmp_path):
+    random = np.random.default_rng(0)
+    lit = np.tri(12, 16, 8, dtype=bool)
+    for name, level in (("scan", 1000), ("white", 2000), ("dark", 0)):
+        counts = 100 + level * lit + random.normal(0, 4, (60, 12, 16))
+        envi(tmp_path / f"{name}.hdr", counts.astype("u2"), wavelengths=list(range(400, 1000, 10)))
+    cube = skinseg.open_cube(tmp_path / "scan.hdr")
+    np.testing.assert_array_equal(skinseg.valid_pixels(cube), lit)
+
+
+@needs_shared
+def test_a_small_still_scan_is_not_said_to_have_moved():
+    cube = skinseg.open_cube(SHARED / "files/real/plantcv/corn-kernel-hyperspectral.hdr")
+    assert skinseg.align_bands(cube) is cube
