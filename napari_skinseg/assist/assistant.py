@@ -296,9 +296,11 @@ class Assistant:
         lesion = labels == LESION
         scores = self._class_scores(marks, labels)
         for value in misplaced:
-            level = scores[value]
+            lesion_logits = scores[value]
             if value == SKIN or SKIN not in marks.strokes:
-                seeds = whole.mask_of(marks.strokes[value], level.shape)
-                level = Patch.of(whole, level, touching(level > 0, seeds)).level
-            Patch(whole, level).paint(labels, value)
+                seeds = whole.mask_of(marks.strokes[value], lesion_logits.shape)
+                lesion_logits = Patch.of(
+                    whole, lesion_logits, touching(lesion_logits > 0, seeds)
+                ).logits
+            Patch(whole, lesion_logits).paint(labels, value)
         labels[lesion] = LESION

@@ -106,15 +106,15 @@ class Box:
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """A region: where `level`, a float32 plane laid over `box`, is positive."""
+    """A region: where `logits`, a float32 plane laid over `box`, is positive."""
 
     box: Box
-    level: np.ndarray
+    logits: np.ndarray
 
     @classmethod
-    def of(cls, box: Box, level: np.ndarray, mask: np.ndarray) -> Patch:
-        """The region `mask`, whose border is that of `level` wherever the two agree."""
-        return cls(box, np.where(mask == (level > 0), level, 4 * mask - 2).astype(np.float32))
+    def of(cls, box: Box, logits: np.ndarray, mask: np.ndarray) -> Patch:
+        """The region `mask`, whose border is that of `logits` wherever the two agree."""
+        return cls(box, np.where(mask == (logits > 0), logits, 4 * mask - 2).astype(np.float32))
 
     @property
     def area(self) -> float:
@@ -123,23 +123,23 @@ class Patch:
 
     @property
     def mask(self) -> np.ndarray:
-        return self.level > 0
+        return self.logits > 0
 
     @property
     def bounds(self) -> Box:
         return self.box.around(self.mask)
 
     def resample(self, box: Box, grid: Shape = (GRID, GRID)) -> np.ndarray:
-        """The level on a grid over another box. It is negative beyond this one."""
-        level = self.box.project(self.level, box, grid)
+        """The logits on a grid over another box. They are negative beyond this one."""
+        logits = self.box.project(self.logits, box, grid)
         first, last = (self.box.corners - box.corners[0] + [[0], [1]]) * grid / box.shape
-        for axis, lines in enumerate((level, level.T)):
+        for axis, lines in enumerate((logits, logits.T)):
             centres = np.arange(grid[axis]) + 0.5
             lines[(centres < first[axis]) | (centres > last[axis])] = -8
-        return level
+        return logits
 
     def overlaps(self, other: Patch) -> bool:
-        return bool((other.resample(self.box, self.level.shape)[self.mask] > 0).any())
+        return bool((other.resample(self.box, self.logits.shape)[self.mask] > 0).any())
 
     def pixels(self) -> tuple[Box, np.ndarray]:
         """The region at the image's resolution, in a box that is only as large as it needs."""

@@ -179,7 +179,7 @@ class Correction:
         region = nearest.region
         is_confirmed = region.mask[region.box.cells(self._applied[True], region.mask.shape)].any()
         if nearest.gap > self._settings.middle * nearest.depth and not is_confirmed:
-            return Patch(region.box, cv2.dilate(region.level, np.ones((3, 3), np.uint8)))
+            return Patch(region.box, cv2.dilate(region.logits, np.ones((3, 3), np.uint8)))
         return self._change(self._window(mark, nearest), mark, False, nearest).region
 
     def _window(self, mark: np.ndarray, nearest: _Nearest | None) -> Box:
@@ -251,12 +251,12 @@ class Correction:
             # An earlier mark keeps what is much nearer to it.
             new = np.minimum(new, settings.kept_ratio * distance_to(marks[not inside]) - distance)
         new = np.where(seeds, np.maximum(new, 0.4), new)
-        level = _local_change(old, new, seeds, reach)
+        lesion_logits = _local_change(old, new, seeds, reach)
         # Specks that the change cuts off from the other side go with it, unless they are marked.
-        left = touching(old <= 0, seeds) & (level <= 0)
+        left = touching(old <= 0, seeds) & (lesion_logits <= 0)
         specks = left & ~without_specks(left) & ~touching(left, marks[not inside])
-        level[cv2.dilate(specks.view(np.uint8), None).view(bool) & (level < 1)] = 1
-        return _Change(Patch(box, level), quality, is_apart)
+        lesion_logits[cv2.dilate(specks.view(np.uint8), None).view(bool) & (lesion_logits < 1)] = 1
+        return _Change(Patch(box, lesion_logits), quality, is_apart)
 
     def _nearest(self, points: np.ndarray, inside: bool) -> _Nearest | None:
         """Look close up first, since a tiny lesion does not show in an overview of the image."""
@@ -303,12 +303,14 @@ def _release(labels: np.ndarray, region: Patch, mark: np.ndarray) -> None:
 
 
 def _local_change(old: np.ndarray, new: np.ndarray, seeds: np.ndarray, reach: float) -> np.ndarray:
-    """The level of what a region gains: the strip that holds the seeds, within `reach` cells."""
+    """The logits of what a region gains: the strip that holds the seeds, within `reach` cells."""
     gained = (new - old > 0.4) & (new > -1) & (old < 1)
     beside_strip = 1 - distance_to(touching(gained | seeds, seeds)) / 5
     weight = np.minimum(beside_strip, (1 - distance_to(seeds) / reach) / _FADE).clip(0, 1)
-    level = np.where(weight > 0, weight * new + (1 - weight) * old, -1).astype(np.float32)
-    return np.where(touching(level > 0, seeds), level, np.minimum(level, -0.1))
+    lesion_logits = np.where(weight > 0, weight * new + (1 - weight) * old, -1).astype(np.float32)
+    return np.where(
+        touching(lesion_logits > 0, seeds), lesion_logits, np.minimum(lesion_logits, -0.1)
+    )
 
 
 def _border_distance(logits: np.ndarray) -> np.ndarray:

@@ -29,9 +29,11 @@ def snap_border(labels: np.ndarray, picture: Picture) -> np.ndarray:
         box = Box(top, left, height, width).window(starter.settings().zoom, labels.shape)
         region = resize_labels(parts[box.slices] == number, (GRID, GRID))
         depth = signed_distance(region) / (radius_of(region) / 3 + 1)
-        level = likeness(picture.features(box), region, (depth < 0) & (depth > -2)) - 0.5
-        level = np.where(np.abs(depth) < 1, cv2.GaussianBlur(level, (0, 0), 1.2), depth)
-        Patch.of(box, level, filled(touching(level > 0, region))).paint(snapped, 1)
+        lesion_logits = likeness(picture.features(box), region, (depth < 0) & (depth > -2)) - 0.5
+        lesion_logits = np.where(
+            np.abs(depth) < 1, cv2.GaussianBlur(lesion_logits, (0, 0), 1.2), depth
+        )
+        Patch.of(box, lesion_logits, filled(touching(lesion_logits > 0, region))).paint(snapped, 1)
     return snapped.view(bool)
 
 

@@ -45,7 +45,7 @@ class CaseListModel(QAbstractTableModel):
         session = self._bench.session
         column = index.column()
         row = session.cases.rows.get(self.ids[index.row()]) if session else None
-        if session is None or session.reader is None or row is None:
+        if session is None or session.identity is None or row is None:
             return None
         warning = _warning(row)
         if role == _Role.DisplayRole:
@@ -55,7 +55,7 @@ class CaseListModel(QAbstractTableModel):
                 return f"{state}\ntest set" if row.case.test else state
             return _wrappable(row.case.name if column == 0 else field and field(row))
         if role == _Role.DecorationRole and column == 0:
-            picture = session.thumbnails.of(row.case.id, session.reader.annotator)
+            picture = session.thumbnails.of(row.case.id, session.identity.annotator)
             return QIcon(self._blank if picture is None else as_pixmap(picture))
         if role == _Role.ForegroundRole and (not row.counts or (column == 1 and warning)):
             return QColor("#e8730c" if row.counts else "#888888")

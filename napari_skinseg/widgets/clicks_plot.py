@@ -36,10 +36,10 @@ class ClicksPlot(View):
 
     def _count(self, *_: object) -> None:
         session = self.bench.session
-        if session is None or session.reader is None:
+        if session is None or session.identity is None:
             self._show([])
         elif self.isVisible():
-            count = partial(click_counts, session.study, session.reader.annotator)
+            count = partial(click_counts, session.study, session.identity.annotator)
             session.tasks.run("clicks", count, self._show)
 
     def _show(self, counts: list[int]) -> None:

@@ -43,9 +43,9 @@ def start_intake(
     session = view.bench.session
     if session is not None and session.study.folder == folder:
         session.save_now()
-        if session.reader:
+        if session.identity:
             session.refuse_if_blind(OPERATIONS["add"].reveals)
-            options["annotator"] = session.study.annotator_name(session.reader.annotator)
+            options["annotator"] = session.study.annotator_name(session.identity.annotator)
     dialog = QDialog(view, windowTitle="Add to the study")
     content = IntakeView(view, dialog, Plan(folder, AddSpec(**options)), only)
     column(dialog, content, margin=10)

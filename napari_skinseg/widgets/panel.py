@@ -7,7 +7,7 @@ from napari.settings import get_settings
 from qtpy.QtCore import QSize, Qt, QTimer
 from qtpy.QtWidgets import QDockWidget, QFrame, QHBoxLayout, QScrollArea, QTabWidget, QWidget
 
-from napari_skinseg.widgets import case_dialogs, reader_dialog
+from napari_skinseg.widgets import annotator_dialog, case_dialogs
 from napari_skinseg.widgets.arrivals import Arrivals
 from napari_skinseg.widgets.bands.tab import BandsTab
 from napari_skinseg.widgets.canvas import CanvasNotes, RemovalGuard, canvas_of
@@ -159,9 +159,11 @@ class Panel(View):
         menu.setMenu(self.study_menu.entries)
         menu.setMinimumWidth(72)
         self.title = FittedText(1.7, centred=True)
-        self.reader = self.button("Who", "Who is labelling", partial(reader_dialog.ask_who, self))
+        self.identity = self.button(
+            "Who", "Who is labelling", partial(annotator_dialog.ask_who, self)
+        )
         keys = self.button("?", "The keys", partial(show_key_sheet, self), "?")
-        return row(menu, self.title, self.reader, keys, stretch=1)
+        return row(menu, self.title, self.identity, keys, stretch=1)
 
     def _case_row(self) -> QHBoxLayout:
         study = self.bench.require_study
@@ -174,8 +176,8 @@ class Panel(View):
 
     def _begin(self) -> None:
         self.tabs.setCurrentIndex(0)
-        if self.bench.require_study().reader is None:
-            reader_dialog.ask_who(self)
+        if self.bench.require_study().identity is None:
+            annotator_dialog.ask_who(self)
 
     def _follow_tab(self) -> None:
         on_bands = self.tabs.currentWidget().widget() is self.bands_tab
@@ -206,14 +208,14 @@ class Panel(View):
         self.next_step.setText(guidance.next_step(bench))
         self.title.setText(guidance.progress(session))
         self.case.setText(guidance.case_title(session))
-        name = guidance.reader_name(session)
-        self.reader.setVisible(session is not None)
-        self.reader.setText(
+        name = guidance.annotator_title(session)
+        self.identity.setVisible(session is not None)
+        self.identity.setText(
             self.fontMetrics()
             .elidedText(name, Qt.TextElideMode.ElideMiddle, 110)
             .replace("&", "&&")
         )
-        self.reader.setToolTip(plain_tip(f"{name} is labelling. Click to change."))
+        self.identity.setToolTip(plain_tip(f"{name} is labelling. Click to change."))
 
 
 def _scrolling(tab: QWidget) -> QScrollArea:

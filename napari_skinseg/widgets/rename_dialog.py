@@ -13,7 +13,7 @@ from napari_skinseg.workbench import requests
 def rename(view: View) -> None:
     session = view.bench.require_study()
     if session.blind:
-        own = session.study.annotator_name(session.require_reader().annotator)
+        own = session.study.annotator_name(session.require_identity().annotator)
         ask_for(view, "correct_name", {"old": own, "new": own})
         return
     study = session.saved_study()

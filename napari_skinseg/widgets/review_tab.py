@@ -1,4 +1,4 @@
-"""The Review tab: the model's and other readers' outlines, the consensus, and the evidence."""
+"""The Review tab: the model's and other annotators' outlines, the consensus, and the evidence."""
 
 from contextlib import suppress
 from functools import partial
@@ -130,9 +130,9 @@ class ReviewTab(View):
         beside = case.comparisons if case else Comparisons()
         self.setEnabled(session is not None and not session.blind)
         self.predicted.setText(guidance.about_prediction(beside.prediction))
-        self.agreement.setText(guidance.about_readers(self.bench))
+        self.agreement.setText(guidance.about_annotators(self.bench))
         self.use_model.setEnabled(beside.prediction is not None)
-        self.consensus.setEnabled(len(beside.readers) > 1)
+        self.consensus.setEnabled(len(beside.annotators) > 1)
         for button in self.ties:
             button.setEnabled(case is not None and case.state.annotation.has_ties)
         if session is None:

@@ -12,8 +12,8 @@ from napari_skinseg.study.folder import MANIFEST, Study, is_study
 from napari_skinseg.study.sample import users_sample
 from napari_skinseg.study.versions import current_version
 from napari_skinseg.widgets import (
+    annotator_dialog,
     case_dialogs,
-    reader_dialog,
     rename_dialog,
     tidy_dialogs,
     welcome,
@@ -55,7 +55,7 @@ class StudyMenu(View):
                 "Relink moved cubes…": partial(ask_for, self, "relink"),
             },
             {
-                "Annotator…": partial(reader_dialog.ask_who, self),
+                "Annotator…": partial(annotator_dialog.ask_who, self),
                 "Settings…": partial(ask_for, self, "configure"),
                 "Rename or merge…": partial(rename_dialog.rename, self),
             },

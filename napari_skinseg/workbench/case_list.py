@@ -51,7 +51,7 @@ class CaseList:
     def __init__(self, study: Study, tasks: Tasks) -> None:
         self._study = study
         self._tasks = tasks
-        self._reader: Identity | None = None
+        self._identity: Identity | None = None
         self._model: str | None = None
         self._columns: list[str] = []
         self._words: dict[str, str] = {}
@@ -67,32 +67,32 @@ class CaseList:
 
     @property
     def fields(self) -> dict[str, Field]:
-        return _fields(self._reader, self._columns)
+        return _fields(self._identity, self._columns)
 
     @property
     def filters(self) -> dict[str, Field]:
-        sighted = self._reader is not None and not self._reader.blind
+        sighted = self._identity is not None and not self._identity.blind
         return case_rows.FILTERS if sighted else case_rows.OPEN_FILTERS
 
-    def reload(self, reader: Identity | None, model: str | None) -> None:
+    def reload(self, identity: Identity | None, model: str | None) -> None:
         """Read every case's masks and verdicts again, in the background."""
-        if reader != self._reader:
+        if identity != self._identity:
             self.rows = {}
             self.query = Query()
             self.tally = Counter()
             self.shown = [case.id for case in self._study.cases]
             self.changed.emit(None)
-        self._reader = reader
+        self._identity = identity
         self._model = model
         self._updated = set()
         self._qualities = {key: card for key, card in self._qualities.items() if card}
-        if reader is not None:
+        if identity is not None:
             self._tasks.run(
-                "rows", partial(_read_rows, self._study, reader, model), self._take_rows
+                "rows", partial(_read_rows, self._study, identity, model), self._take_rows
             )
 
     def update(self, case_ids: Collection[str]) -> None:
-        if self._reader is None:
+        if self._identity is None:
             return
         study = self._study
         fields = self.fields
@@ -102,7 +102,7 @@ class CaseList:
             if (before := self.rows.get(case_id)) is None:
                 continue
             row = case_rows.case_row(
-                study, study.case(case_id), self._reader, self._model, case_id in removed
+                study, study.case(case_id), self._identity, self._model, case_id in removed
             )
             row = replace(row, quality=self._qualities.get(row.case.recording.key))
             self.rows[case_id] = row
@@ -111,7 +111,7 @@ class CaseList:
             self.tally.update(_tallied(row))
             self._unsorted |= before.doubt != row.doubt or before.removed != row.removed
             self.changed.emit(case_id)
-        self._compare_readers([self.rows[each] for each in case_ids if each in self.rows])
+        self._compare_annotators([self.rows[each] for each in case_ids if each in self.rows])
 
     def choose(self, **changes: Any) -> None:
         """Change fields of the `query`."""
@@ -179,7 +179,7 @@ class CaseList:
         self.update([each for each in self._updated if each in self.rows])
         self._arrange()
         self.changed.emit(None)
-        self._compare_readers(self.rows.values())
+        self._compare_annotators(self.rows.values())
         self.loaded.emit()
 
     def _fill_in_quality(self) -> None:
@@ -200,9 +200,9 @@ class CaseList:
         self._qualities |= found
         self._arrange()
 
-    def _compare_readers(self, rows: Collection[CaseListRow]) -> None:
+    def _compare_annotators(self, rows: Collection[CaseListRow]) -> None:
         ids = [row.case.id for row in rows if len(row.readings) > 1]
-        if ids and self._reader and not self._reader.blind:
+        if ids and self._identity and not self._identity.blind:
             work = partial(_lowest_agreements, self._study, ids, self._agreements, self._tasks)
             self._tasks.enqueue("agreements", work, self._take_agreements)
 
@@ -214,8 +214,8 @@ class CaseList:
             self.changed.emit(next(iter(lowest)))
 
 
-def _fields(reader: Identity | None, columns: list[str]) -> dict[str, Field]:
-    if reader is None or reader.blind:
+def _fields(identity: Identity | None, columns: list[str]) -> dict[str, Field]:
+    if identity is None or identity.blind:
         return case_rows.OPEN_FIELDS
     own = {
         title: case_rows.column_field(title) for title in columns if title not in case_rows.FIELDS
@@ -241,17 +241,17 @@ def _searchable(row: CaseListRow, fields: dict[str, Field]) -> str:
 
 
 def _read_rows(
-    study: Study, reader: Identity, model: str | None
+    study: Study, identity: Identity, model: str | None
 ) -> tuple[dict[str, CaseListRow], dict[str, str], list[str]]:
     """The rows, their text for searching, and the case table's columns."""
     manifest = study.manifest
     columns = list(dict.fromkeys(title for case in manifest.cases for title in case.columns))
     rows = {
-        case.id: case_rows.case_row(study, case, reader, model, removed)
+        case.id: case_rows.case_row(study, case, identity, model, removed)
         for cases, removed in ((manifest.cases, False), (manifest.removed, True))
         for case in cases
     }
-    fields = _fields(reader, columns)
+    fields = _fields(identity, columns)
     return rows, {case_id: _searchable(row, fields) for case_id, row in rows.items()}, columns
 
 
@@ -269,11 +269,11 @@ def _some_qualities(study: Study, cases: list[Case]) -> dict[str, Quality | None
 def _lowest_agreements(
     study: Study, case_ids: list[str], known: dict[object, float], tasks: Tasks
 ) -> dict[str, float]:
-    """Each case's lowest Dice between two readers. `known` caches it by the masks' files."""
+    """Each case's lowest Dice between two annotators. `known` caches it by the masks' files."""
     lowest = {}
     for case_id in case_ids:
-        readers = agreement.independent_annotators(study, study.statuses(case_id))
-        key = tuple(study.mask_versions(case_id, each)[-1].path for each in readers)
+        annotators = agreement.independent_annotators(study, study.statuses(case_id))
+        key = tuple(study.mask_versions(case_id, each)[-1].path for each in annotators)
         if len(key) > 1 and not tasks.closed:
             if key not in known:
                 pairs = agreement.agreements(agreement.approved_masks(study, case_id))

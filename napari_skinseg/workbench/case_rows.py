@@ -11,15 +11,15 @@ from napari_skinseg.study.quality import FIGURES, Quality
 from napari_skinseg.study.records import Case, Lesion, Status
 from napari_skinseg.workbench.identity import Identity
 
-# Readers whose lesions overlap less than this are worth a look.
+# Annotators whose lesions overlap less than this are worth a look.
 _DISAGREEING_DICE = 0.85
 
 
 @dataclass(frozen=True)
 class CaseListRow:
-    """`status` is the reader's own, and `readings` everyone's, by name.
+    """`status` is the annotator's own, and `readings` everyone's, by name.
 
-    `agreement` is the lowest Dice between two readers. A `stale` row waits for the model.
+    `agreement` is the lowest Dice between two annotators. A `stale` row waits for the model.
     `quality` is filled in only while the list is sorted by one of its figures.
     """
 
@@ -100,7 +100,7 @@ def _quality_field(name: str) -> Field:
 
 QUALITY_FIELDS = {title: _quality_field(name) for name, (title, _) in FIGURES.items()}
 
-# What a blind reader may see.
+# What a blind annotator may see.
 OPEN_FIELDS: dict[str, Field] = {
     "Case": lambda row: row.case.name,
     "Status": lambda row: row.state,

@@ -47,11 +47,11 @@ UNASSISTED = "Nothing is suggested while you are blind, or in a consensus."
 
 @dataclass(frozen=True)
 class Comparisons:
-    """What can be seen beside the mask. `readers` holds each annotator's labels, by name."""
+    """What can be seen beside the mask. `annotators` holds each annotator's labels, by name."""
 
     prediction: ModelPrediction | None = None
     other_prediction: ModelPrediction | None = None
-    readers: dict[str, Tiles] = field(default_factory=dict)
+    annotators: dict[str, Tiles] = field(default_factory=dict)
     agreements: list[Agreement] = field(default_factory=list)
     earlier_version: Annotation | None = None
 

@@ -24,7 +24,7 @@ def next_step(bench: Workbench) -> str:
     if not session.study.cases:
         return "Add your cubes or photographs."
     if case is None:
-        return "Say who is labelling." if session.reader is None else "Choose a case under Cases."
+        return "Say who is labelling." if session.identity is None else "Choose a case under Cases."
     mask = case.state.annotation
     suggestion = case.state.suggestion
     shown = case.state.shown
@@ -90,10 +90,10 @@ def progress(session: StudySession | None) -> str:
     if session is None:
         return "No study is open"
     tally = session.cases.tally
-    reader = session.reader
+    identity = session.identity
     done = tally["mine approved" if tally["mine"] else "approved"]
     total = tally["mine"] or tally["cases"]
-    leads = reader is None or reader.annotator == session.study.manifest.lead_annotator
+    leads = identity is None or identity.annotator == session.study.manifest.lead_annotator
     count = f": {done}/{total}\u00a0{'done' if leads else 'read'}" if total else ""
     return session.study.folder.name + count
 
@@ -104,10 +104,10 @@ def case_title(session: StudySession | None) -> str:
     return f"{session.case.name} · {session.status(session.case.id)}"
 
 
-def reader_name(session: StudySession | None) -> str:
-    if session is None or session.reader is None:
+def annotator_title(session: StudySession | None) -> str:
+    if session is None or session.identity is None:
         return "Who?"
-    name = shown_name(session.study, session.reader.annotator)
+    name = shown_name(session.study, session.identity.annotator)
     return f"{name}, blind" if session.blind else name
 
 
@@ -155,7 +155,7 @@ def about_prediction(shown: ModelPrediction | None) -> str:
     return f"{line} Type, for research only: {found.lesion_type} ({types})." if types else line
 
 
-def about_readers(bench: Workbench) -> str:
+def about_annotators(bench: Workbench) -> str:
     """Each pair's agreement, and who has yet to read the open case."""
     if bench.session is None or bench.case is None or bench.session.blind:
         return ""

@@ -99,9 +99,9 @@ def _draw_comparison(drawing: Drawing, state: State, beside: Comparisons, overla
     mask = state.annotation
     model = beside.prediction
     if overlay == DISAGREEMENT:
-        legend = list(zip(cycle(_READERS), beside.readers, strict=False))
+        legend = list(zip(cycle(_READERS), beside.annotators, strict=False))
         for colour, name in legend:
-            _outline_lesion(drawing, beside.readers[name], colour)
+            _outline_lesion(drawing, beside.annotators[name], colour)
         return legend
     if model is None:
         return []

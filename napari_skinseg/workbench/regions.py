@@ -78,8 +78,8 @@ class Regions:
         stem = "Pick" if len(corners) == 1 else "Region"
         taken = {each.region.name for each in self.listed if each.is_here}
         name = next(name for at in count(1) if (name := f"{stem} {at}") not in taken)
-        reader = self._session and self._session.reader
-        region = Region(name=name, corners=corners, annotator=reader and reader.annotator)
+        identity = self._session and self._session.identity
+        region = Region(name=name, corners=corners, annotator=identity and identity.annotator)
         self._undo.append((self._case_id, region.id, None))
         self._store(self._case_id, region.id, region)
 
@@ -117,11 +117,11 @@ class Regions:
         return regions
 
     def _may_see(self, region: Region) -> bool:
-        """A blind reader sees only their own, as another's could give away an outline."""
-        reader = self._session and self._session.reader
-        if not self._session or not reader or not reader.blind:
+        """A blind annotator sees only their own, as another's could give away an outline."""
+        identity = self._session and self._session.identity
+        if not self._session or not identity or not identity.blind:
             return True
-        return self._session.study.person(region.annotator or "") == reader.annotator
+        return self._session.study.person(region.annotator or "") == identity.annotator
 
     def _replace(self, listed: ListedRegion, region: Region | None) -> None:
         self._undo.append((listed.case_id, listed.region.id, listed.region))

@@ -65,8 +65,8 @@ class Review:
                 )
         self._announce_awaited(session, wanted["prediction"])
         if len(self._study.annotators(case.id)) > 1:
-            compare = partial(_compare_readers, self._study, case.id)
-            session.tasks.run("readers", compare, lambda found: session.compare(**found))
+            compare = partial(_compare_annotators, self._study, case.id)
+            session.tasks.run("annotators", compare, lambda found: session.compare(**found))
 
     def _announce_awaited(self, session: CaseSession, version: int | None) -> None:
         shown = session.comparisons.prediction
@@ -116,10 +116,10 @@ class Review:
             self._modelling.request(current, [row.case.id for row in unfinished_first])
 
 
-def _compare_readers(study: Study, case_id: str) -> dict[str, Any]:
+def _compare_annotators(study: Study, case_id: str) -> dict[str, Any]:
     masks = agreement.approved_masks(study, case_id)
     named = {study.annotator_name(annotator): mask for annotator, mask in masks.items()}
     return {
-        "readers": {name: mask.labels for name, mask in named.items()},
+        "annotators": {name: mask.labels for name, mask in named.items()},
         "agreements": agreement.agreements(named, study.case(case_id).pixel_mm),
     }

@@ -36,7 +36,7 @@ class StudySession:
     """Owns the open case, and the parts that save, list, review and change the study.
 
     `case` is the chosen case, and `open` its session, which is None if it could not be opened.
-    No case opens until there is a `reader`. `just_made` says that this user has made the study.
+    No case opens until there is a `identity`. `just_made` says that this user has made the study.
     `said` carries a message and whether it is a problem.
     """
 
@@ -49,7 +49,7 @@ class StudySession:
         self, study: Study, settings: Settings, background: Background, clock: Clock
     ) -> None:
         self.study = study
-        self.reader = remembered_identity(study)
+        self.identity = remembered_identity(study)
         self.just_made = False
         self.case: Case | None = None
         self.open: CaseSession | None = None
@@ -74,7 +74,7 @@ class StudySession:
     @property
     def blind(self) -> bool:
         """Whether the model, the diagnosis and other annotators' work are hidden."""
-        return self.reader is None or self.reader.blind
+        return self.identity is None or self.identity.blind
 
     def close(self) -> None:
         """Refused while any edit cannot be saved."""
@@ -83,14 +83,14 @@ class StudySession:
         self.tasks.close()
         self.modelling.close()
 
-    def require_reader(self) -> Identity:
-        if self.reader is None:
+    def require_identity(self) -> Identity:
+        if self.identity is None:
             raise SkinsegError("Say who is labelling first.")
-        return self.reader
+        return self.identity
 
     def refuse_if_blind(self, hidden: str) -> None:
-        """Refuse something that would show a blind reader what is `hidden`, if anything is."""
-        if hidden and self.require_reader().blind:
+        """Refuse something that would show a blind annotator what is `hidden`, if anything is."""
+        if hidden and self.require_identity().blind:
             raise SkinsegError(f"Blind hides {hidden}.")
 
     def work_as(self, name: str, blind: bool, as_lead: bool = False) -> None:
@@ -98,7 +98,7 @@ class StudySession:
         if name.strip().casefold() == CONSENSUS:
             self.open_consensus()
             return
-        self.reader = choose_identity(self.study, name, blind, as_lead)
+        self.identity = choose_identity(self.study, name, blind, as_lead)
         case = self.case
         self.leave_case()
         self.reload()
@@ -106,13 +106,13 @@ class StudySession:
 
     def open_first(self, case_id: str | None = None) -> None:
         """Open that case, else the first that is not approved."""
-        if self.study.cases and self.reader is not None:
-            self.open_case(case_id or self._order.first(self.reader.annotator))
+        if self.study.cases and self.identity is not None:
+            self.open_case(case_id or self._order.first(self.identity.annotator))
 
     def open_case(self, case_id: str, annotator: str | None = None) -> None:
-        """Open the reader's own mask, unless another `annotator` is named."""
+        """Open the annotator's own mask, unless another `annotator` is named."""
         case = self.study.case(case_id)
-        key = case_id, annotator or self.require_reader().annotator
+        key = case_id, annotator or self.require_identity().annotator
         self._close_case()
         self.case = case
         try:
@@ -140,14 +140,14 @@ class StudySession:
 
     def step(self, by: int) -> None:
         """Open the next or the previous of the cases that are listed."""
-        self.require_reader()
+        self.require_identity()
         if found := next(self.cases.following(self.case.id if self.case else None, by), None):
             self.open_case(found)
 
     def review_doubtful(self) -> None:
         """Sort by the model's doubt, and open the first unfinished case, else the first of all."""
         self.cases.choose(sort="Doubt", descending=True)
-        unfinished = self._order.next_unfinished(None, self.require_reader().annotator)
+        unfinished = self._order.next_unfinished(None, self.require_identity().annotator)
         if found := unfinished or next(self.cases.following(None, 1), None):
             self.open_case(found)
 
@@ -171,7 +171,9 @@ class StudySession:
             self.said.emit("The consensus is now the truth of that case.", False)
         if self.cases.query.only == DISPUTED:  # That list holds no unfinished case to go on to.
             self.cases.choose(only=ALL_CASES)
-        if found := self._order.next_unfinished(self.open.case_id, self.require_reader().annotator):
+        if found := self._order.next_unfinished(
+            self.open.case_id, self.require_identity().annotator
+        ):
             self.open_case(found)
         elif self.cases.query.sort == "Doubt":
             self.step(1)
@@ -179,10 +181,10 @@ class StudySession:
             self.said.emit("No case in the list is left to approve.", False)
 
     def status(self, case_id: str) -> str:
-        """The status of the mask on screen for the open case, else of the reader's mask."""
+        """The status of the mask on screen for the open case, else of the annotator's mask."""
         if self.open is not None and self.open.case_id == case_id:
             return self.autosave.status(self.open.key)
-        return self.autosave.status((case_id, self.require_reader().annotator))
+        return self.autosave.status((case_id, self.require_identity().annotator))
 
     def open_consensus(self) -> None:
         """Open this case's consensus, and draft it first if there is none."""
@@ -243,7 +245,7 @@ class StudySession:
     def _start_case(self, key: Key, annotation: Annotation, prefetched: Prefetched) -> CaseSession:
         _, annotator = key
         cube = CubeSession(prefetched, self.study.digest_folder, self._background)
-        # A suggestion would make two readers agree, and would undo a consensus's vote.
+        # A suggestion would make two annotators agree, and would undo a consensus's vote.
         assisted = not self.blind and annotator != CONSENSUS
         session = CaseSession(
             key,
@@ -260,29 +262,31 @@ class StudySession:
 
     def _follow_study(self, only: list[str] | None) -> None:
         before = self.case
-        reader = self.reader
-        self.reader = reader and replace(reader, annotator=self.study.person(reader.annotator))
+        identity = self.identity
+        self.identity = identity and replace(
+            identity, annotator=self.study.person(identity.annotator)
+        )
         try:
             if only is None:
                 self.modelling.reload()
                 self.thumbnails.forget(None)
-                self.cases.reload(self.reader, self.modelling.token)
+                self.cases.reload(self.identity, self.modelling.token)
             else:
                 self.cases.update(only)
             self.case = self.study.case(before.id) if before else None
             self.changed.emit()
             if before is not None:
-                self._follow_case(before, is_new_reader=self.reader != reader)
+                self._follow_case(before, is_new_annotator=self.identity != identity)
         except (SkinsegError, OSError) as problem:
             self.said.emit(problem_of(problem), True)
 
-    def _follow_case(self, before: Case, is_new_reader: bool) -> None:
+    def _follow_case(self, before: Case, is_new_annotator: bool) -> None:
         if any(case.id == before.id for case in self.study.manifest.removed):
             if following := self._order.after_removed(before.id):
                 self.open_case(following)
             else:
                 self.leave_case()
-        elif self.open is None or is_new_reader:
+        elif self.open is None or is_new_annotator:
             self.open_case(before.id)
         elif not reads_alike(self.study.case(before.id), before):
             self.open_case(*self.open.key)
@@ -341,9 +345,9 @@ class StudySession:
             self.tasks.post(self.autosave.write_soon)  # Once the window has drawn the edit.
 
     def _look_ahead(self) -> None:
-        if self.open is None or self.reader is None or self.open.cube.digest is None:
+        if self.open is None or self.identity is None or self.open.cube.digest is None:
             return
-        likely = self._order.likely_next(self.open.case_id, self.reader.annotator)
+        likely = self._order.likely_next(self.open.case_id, self.identity.annotator)
         self._prefetch.start(self.study.case(likely or self.open.case_id))
 
     def _refresh_row(self, case_id: str) -> None:

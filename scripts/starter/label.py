@@ -16,7 +16,7 @@ import napari_skinseg as skinseg
 from benchmarks.real_skin import photographs
 from napari_skinseg.assist import starter
 from napari_skinseg.assist.boxes import Patch
-from napari_skinseg.assist.pipeline import lesion_level
+from napari_skinseg.assist.pipeline import lesion_logits_of
 from napari_skinseg.assist.regions import filled, without_specks
 from napari_skinseg.imaging.colour import as_planes
 from napari_skinseg.imaging.resizing import resize
@@ -33,9 +33,9 @@ def model_mask(picture: np.ndarray, sure_logit: float) -> tuple[np.ndarray, bool
     outline = starter.viewer(assistant.picture).outline()
     labels = np.zeros(assistant.shape, np.uint8)
     for lesion in outline.lesions:
-        Patch(lesion.box, lesion.level - np.float32(sure_logit)).paint(labels, 1)
+        Patch(lesion.box, lesion.logits - np.float32(sure_logit)).paint(labels, 1)
     mask = filled(without_specks(labels.view(bool)))
-    rough = resize(lesion_level(outline.logits, outline.values), mask.shape) > sure_logit
+    rough = resize(lesion_logits_of(outline.logits, outline.values), mask.shape) > sure_logit
     return mask, jaccard(mask, rough) > _LEAST_AGREEMENT and mask.mean() < _LARGEST_SHARE
 
 

@@ -50,7 +50,7 @@ def test_tidying_in_the_cases_tab_and_comparing_visits(driver, study):
     driver.menu("Rename or merge…")
     driver.dialog().findChild(QLineEdit).setText("Dr A")
     driver.press("Rename", driver.dialog())
-    assert (driver.panel.reader.text(), driver.panel.case.text()) == (
+    assert (driver.panel.identity.text(), driver.panel.case.text()) == (
         "Dr A",
         "sample_003 · approved",
     )
@@ -151,7 +151,7 @@ def test_a_pack_can_be_made_blind(driver, study, tmp_path):
     driver.dialog().findChild(QLineEdit).setText("Eva")
     driver.press("Choose a folder…", driver.dialog())
     driver.menu("Open study…", tmp_path / "pack")
-    assert (driver.panel.reader.text(), driver.legend) == ("Eva, blind", ["True colour"])
+    assert (driver.panel.identity.text(), driver.legend) == ("Eva, blind", ["True colour"])
 
 
 def test_with_no_study_the_bands_pages_offer_nothing(driver):
@@ -222,6 +222,6 @@ def test_a_blind_annotator_corrects_their_own_name_and_no_other(driver, study):
         driver.field("new").setText(name)
         driver.press("Save", driver.dialog())
     assert [each.name for each in study.people] == ["sample", "Eva Lind"]
-    assert driver.panel.reader.text() == "Eva Lind, blind"
+    assert driver.panel.identity.text() == "Eva Lind, blind"
     driver.menu("Merge a pack…")
     assert driver.message.startswith("Blind hides")

@@ -103,5 +103,5 @@ def test_the_welcome_view_lists_recent_studies_and_asks_who_once(driver, tmp_pat
     assert not driver.panel.welcome.isVisible()
     driver.menu("Close study")
     driver.press("clinic", driver.panel.welcome)
-    assert (driver.panel.case.text(), driver.panel.reader.text()) == ("a · unlabelled", "Dr A")
+    assert (driver.panel.case.text(), driver.panel.identity.text()) == ("a · unlabelled", "Dr A")
     assert not any(each.isVisible() for each in driver.panel.findChildren(QDialog))

@@ -46,7 +46,7 @@ def test_clicks_correct_it_and_are_counted(photos, new_user):
     user.settle()
     assert labels_of(photos, "a")[tuple(beside)] == 3
     assert dice(labels_of(photos, "a") == 3, SPOT) > 0.85
-    assert click_counts(photos, user.session.reader.annotator) == [1, 0]
+    assert click_counts(photos, user.session.identity.annotator) == [1, 0]
 
 
 def test_blind_and_the_switch_hide_it(photos, new_user):

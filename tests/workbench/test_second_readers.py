@@ -25,7 +25,7 @@ def test_a_blind_pack_opens_blind_for_its_reader_until_they_untick_it(photos, ne
         skinseg.pack(photos, tmp_path / "pack", blind=True)
     pack = skinseg.pack(photos, tmp_path / "pack", annotator="Eva", blind=True)
     user = new_user(pack)
-    assert (user.session.reader, user.legend) == (identity.Identity("Eva", blind=True), [])
+    assert (user.session.identity, user.legend) == (identity.Identity("Eva", blind=True), [])
     user.session.work_as("A visitor", blind=False)
     assert identity.works_blind(pack, "Eva")
     user.session.work_as("Eva", blind=False)

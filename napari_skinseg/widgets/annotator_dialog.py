@@ -17,7 +17,7 @@ def ask_who(view: View) -> None:
     name.addItems(identity.known_names(study))
     name.lineEdit().setPlaceholderText("Your name")
     as_lead = session.just_made or identity.lead_is_free(study)
-    name.setCurrentText(identity.likely_name(study, session.reader, as_lead))
+    name.setCurrentText(identity.likely_name(study, session.identity, as_lead))
     name.lineEdit().selectAll()
     lead = QCheckBox("I lead this study: my outlines are the ones that count")
     lead.setChecked(as_lead)
