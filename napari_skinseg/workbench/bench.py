@@ -344,7 +344,6 @@ class Workbench:
         return True
 
     def _pick(self, corners: list[tuple[int, int]]) -> None:
-        self.explorer.has_just_suggested = False
         if len(corners) == 1:
             self.cube_display.choose(pixel=corners[0])
         if self.spectra.cube is not None:

@@ -301,7 +301,9 @@ class CubeDisplay:
         layer = self._layers.get("bands")
         assert layer is not None
         if self._limits in (None, list(layer.contrast_limits)):
-            low, high = contrast_limits(session.bands.band(self.band)[::5, ::5])
+            sample = session.bands.band(self.band)[::5, ::5]
+            valid = session.digest.valid_at(sample.shape) if session.digest else ...
+            low, high = contrast_limits(sample[valid])
             layer.contrast_limits_range = min(low, 0), high + (high - low)
             layer.contrast_limits = low, high
             self._limits = list(layer.contrast_limits)

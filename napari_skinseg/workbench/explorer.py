@@ -53,7 +53,6 @@ class Explorer:
     """It works only while it is active. A view or a selection goes as soon as it is outdated.
 
     `problem` says why there is no `view`, and `selected` carries the selection's footprint.
-    `has_just_suggested` holds until the next pick, so that undo then reaches the mask.
     """
 
     changed = Signal()
@@ -74,9 +73,14 @@ class Explorer:
         self.selection: Selection | None = None
         self.chart: Chart | None = None
         self.problem = ""
-        self.has_just_suggested = False
+        self._region_edits: int | None = None
         regions.changed.connect(self.refresh, max_args=0)
         spectra.changed.connect(self.refresh)
+
+    @property
+    def has_just_suggested(self) -> bool:
+        """Whether a suggestion is newer than any change to the regions, so that undo takes it."""
+        return self._region_edits == self._regions.edits
 
     @property
     def endmembers(self) -> dict[str, Endmember]:
@@ -97,7 +101,7 @@ class Explorer:
         self._study = study
         self._cube = cube
         self._case = case
-        self.has_just_suggested = False
+        self._region_edits = None
         self.request = replace(self.request, unused=frozenset())
         if cube is not None:
             cube.changed.connect(self.refresh)
@@ -107,7 +111,6 @@ class Explorer:
 
     def set_active(self, active: bool) -> None:
         self._is_active = active
-        self.has_just_suggested &= active
         self.refresh()
 
     def ask(self, **changes: Any) -> None:
@@ -140,12 +143,16 @@ class Explorer:
         """Suggest that the selected pixels are of that class."""
         if self._case is None:
             raise NoStudyError
-        if self._case.cube.tasks.is_running(_VIEW, _SELECTION):
+        tasks = self._case.cube.tasks
+        if tasks.is_running(_VIEW):
             raise NotReadyError
+        if tasks.is_running(_SELECTION):  # As when this press has ended the typing of a limit.
+            tasks.enqueue(_SELECTION, lambda: None, lambda _: self.suggest(value))
+            return
         if self.selection is None or not self.selection.pixels:
             raise SkinsegError("No pixels are selected yet.")
         self._case.suggest_selection(self.selection.footprint, value)
-        self.has_just_suggested = True
+        self._region_edits = self._regions.edits
 
     def _current_maps(self) -> ExploredMaps | None:
         """The same object as before, with what it has worked out, unless something has changed."""

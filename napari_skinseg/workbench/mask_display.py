@@ -72,7 +72,7 @@ class MaskDisplay:
         self._selection = None
         if case is not None:
             case.changed.connect(self.draw)
-        elif cube is not None:
+        if cube is not None:
             cube.changed.connect(self.draw)
         self.restore()
 

@@ -49,6 +49,11 @@ class Regions:
         self._undo: list[tuple[str | None, str, Region | None]] = []
         self.listed: list[ListedRegion] = []
 
+    @property
+    def edits(self) -> int:
+        """How many changes can be undone."""
+        return len(self._undo)
+
     def show(self, session: StudySession | None, case_id: str | None) -> None:
         for key, (owner, _) in list(self._unstored.items()):
             if owner is None or session is not self._session:

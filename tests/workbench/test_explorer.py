@@ -100,3 +100,21 @@ def test_a_selection_stays_in_its_case_and_a_blind_annotator_gets_no_suggestion(
     with pytest.raises(skinseg.SkinsegError, match="blind"):
         suggest(user, ChosenClusters(frozenset([1])), 3)
     assert user.bench.case.state.suggestion is None
+
+
+def test_undo_takes_back_whichever_of_a_region_and_a_suggestion_came_last(user):
+    bench = user.bench
+    bench.tools.borrow_spectrum(True)
+    bench.regions.add([(3, 3)])
+    before = user.mask
+    bench.explorer.select(ChosenClusters(frozenset([1])))
+    bench.explorer.suggest(255)  # Before the selection is ready.
+    user.settle()
+    user.accept()
+    bench.explorer.set_active(False)
+    bench.regions.add([(9, 9)])
+    bench.undo()
+    assert 255 in user.mask
+    bench.undo()
+    user.settle()
+    assert (np.array_equal(user.mask, before), len(bench.regions.listed)) == (True, 1)
