@@ -73,6 +73,8 @@ def test_an_impossible_spacing_is_remarked_on(tmp_path, spacing):
 
 
 @pytest.mark.parametrize("shape", [(12, 16, 3), (48, 64, 3)])
-def test_a_colour_tag_that_does_not_fit_the_pixels_is_remarked_on(tmp_path, shape):
+def test_a_colour_tag_that_does_not_fit_the_pixels_is_refused(tmp_path, shape):
     path = dicom(tmp_path / "a.dcm", noise(shape), PhotometricInterpretation="YBR_FULL_422")
-    assert "YBR_FULL_422" in skinseg.open_cube(path).remarks[0]
+    with pytest.raises(skinseg.SkinsegError, match="YBR_FULL_422"):
+        skinseg.open_cube(path)
+    assert skinseg.open_cube(path, reader_version=2).shape[1:] == shape[:2]

@@ -68,6 +68,8 @@ def chromophore_correlations(
         scene = sample.scene
         digest = make_digest(skinseg.Cube.from_array(sample.reflectance, sample.wavelengths))
         bare = scene.backdrop + scene.hair + scene.ink + scene.glare < 0.02
+        assert digest.valid_mask[bare].mean() > 0.99
+        bare &= digest.valid_mask
         for name, truth in (("Melanin", scene.melanin), ("Haemoglobin", scene.blood)):
             pairs[name].append(np.array([VIEWS[name].render(digest, Choices())[bare], truth[bare]]))
     return {

@@ -102,6 +102,7 @@ def test_jobs_killed_while_storing_leave_a_model_that_loads(trained):
         )
 
 
+@pytest.mark.long
 @needs_dask
 def test_a_cluster_gives_the_local_results_though_a_worker_dies(trained, tmp_path):
     distributed = pytest.importorskip("distributed", reason="needs the cluster extra")

@@ -53,6 +53,7 @@ def test_one_example_of_each_kind_is_enough():
         assert dice(model.predict(cube).labels == 3, truth == 3) > 0.85
 
 
+@pytest.mark.long
 def test_small_lesions_in_a_large_cube_are_found_at_their_real_size():
     cube, truth = speckled(100)
     found = fitted(map(speckled, range(2)), steps=4).predict(cube).labels == 3

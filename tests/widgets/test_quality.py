@@ -27,7 +27,8 @@ def test_glare_is_hatched_and_does_not_darken_a_band_in_a_case_with_a_mask(drive
     skinseg.add(study, [envi(tmp_path / "shiny.hdr", values)])
     save_annotation(study, "shiny", "sample", drawn(np.full((60, 80), 2, "u1")))
     driver.bench.settings.hatched = True
-    driver.bench.open_study(study).work_as("sample", blind=False)
+    driver.menu("Open study…", study.folder)
+    driver.say_who("sample")
     driver.bench.session.open_case("shiny")
     driver.settle()
     assert "Left out: saturated, empty or glaring" in driver.legend
