@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_skinseg.imaging.cube import ALL, Cube
 from napari_skinseg.imaging.flaws import EMPTY, find_glare
+from napari_skinseg.imaging.threads import in_parallel
 
 STILL_PIXELS = 0.25
 """A cube whose bands all lie this close to their place is still."""
@@ -25,10 +26,11 @@ _NEIGHBOURS = 6
 # As a share of the picture's brighter parts.
 _UNLIT = 0.05
 _REFINEMENTS = 4
+_SETTLED = 0.02
 _EDGE = 6
 # In a smaller picture, bands match by chance.
 _LEAST_SIDE = 40
-_GLANCE_SIDE = 320
+_GLANCE_SIDE = 240
 _GLANCE_BANDS = 10
 
 
@@ -78,7 +80,8 @@ def band_shifts(cube: Cube) -> np.ndarray:
 def _shifts_of(planes: np.ndarray, wavelengths: np.ndarray | None) -> np.ndarray:
     first = _starting_band(planes, wavelengths)
     found = {first: np.zeros(2)}
-    for order in (range(first + 1, len(planes)), range(first - 1, -1, -1)):
+
+    def follow(order: range) -> None:
         placed = deque([_detail(planes[first])], _NEIGHBOURS)
         for band in order:
             detail = _detail(planes[band])
@@ -86,6 +89,8 @@ def _shifts_of(planes: np.ndarray, wavelengths: np.ndarray | None) -> np.ndarray
             if correlation > _LEAST_CORRELATION:
                 found[band] = shift
                 placed.append(_moved(detail, shift))
+
+    in_parallel(follow, [range(first + 1, len(planes)), range(first - 1, -1, -1)])
     if len(found) < len(planes) / 2 and min(planes.shape[1:]) >= 3 * _LEAST_SIDE:
         # Noise hides the fine detail, and binning brings out the coarser, to within a pixel.
         shifts = 2 * _shifts_of(_binned(Cube.from_array(planes), 2), wavelengths)
@@ -178,5 +183,8 @@ def _register(detail: np.ndarray, placed: np.ndarray) -> tuple[np.ndarray, float
         # One Gauss-Newton step on band = mix + step · its slopes.
         slopes = (np.array(np.gradient(mix)) * clear)[inner].reshape(2, -1)
         rest = own - mix[inner].ravel()
-        shift -= (np.linalg.pinv(slopes @ slopes.T) @ (slopes @ rest)).clip(-1, 1)
+        step = (np.linalg.pinv(slopes @ slopes.T) @ (slopes @ rest)).clip(-1, 1)
+        shift -= step
+        if np.abs(step).max() < _SETTLED:
+            break
     return shift, math.sqrt(max(0, 1 - (rest @ rest) / (own @ own + 1e-20))) * own.any()

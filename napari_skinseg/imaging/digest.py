@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import cv2
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from napari_skinseg.imaging.bands import fill_gaps
 from napari_skinseg.imaging.classes import IGNORE, LESION, SKIN, UNLABELLED
@@ -27,7 +25,7 @@ from napari_skinseg.imaging.flaws import (
 )
 from napari_skinseg.imaging.resizing import resize, resize_labels
 from napari_skinseg.imaging.saturation import peak_values, stuck_bands
-from napari_skinseg.imaging.threads import usable_threads
+from napari_skinseg.imaging.threads import in_parallel
 
 _SCORE_PIXELS = 620_000
 COLOUR_PIXELS = 3_000_000
@@ -210,9 +208,7 @@ def _stream(
             line = (terms / len(group)) @ sum(group[1:], group[0])
             smooth[:, (strip.start + top) // coarse] = resize(line, smooth.shape[::2])
 
-    workers = min(4, usable_threads())
-    with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(workers) as pool:
-        list(pool.map(digest_strip, cube.strips(coarse)))
+    in_parallel(digest_strip, cube.strips(coarse))
     flaws = (
         np.zeros(has_data.shape, np.uint8) if is_photograph else sensor_flaws(peaks, cube.shifts)
     )
@@ -265,6 +261,3 @@ def _smooth_terms(bands: int) -> np.ndarray:
         return np.eye(bands, dtype=np.float32)
     terms = np.cos(np.pi * np.arange(_SMOOTH_TERMS)[:, None] * (np.arange(bands) + 0.5) / bands)
     return (terms / np.linalg.norm(terms, axis=1, keepdims=True)).astype(np.float32)
-
-
-_thread_pools = cache(ThreadpoolController)

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.cube import Cube
-from napari_skinseg.imaging.valid_spectra import ValidSpectra, in_parallel
+from napari_skinseg.imaging.threads import in_parallel
+from napari_skinseg.imaging.valid_spectra import ValidSpectra
 
 _MOST_SPECTRA = 16
 # Relative to the spectra's size. A difference under this is lost in a float32 cube's rounding.

@@ -1,12 +1,9 @@
 """The real spectra of a cube's valid pixels, read in one pass on all cores."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.cube import ALL, Cube
@@ -14,14 +11,12 @@ from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.resizing import resize_labels
 from napari_skinseg.imaging.sampling import sample_spectra
-from napari_skinseg.imaging.threads import usable_threads
+from napari_skinseg.imaging.threads import in_parallel
 
 _WHOLE_SAMPLE_PIXELS = 20_000
 _SAMPLED_PIXELS = 5000
 # A band-sequential file takes a read for each band of each strip, so thin strips are slow.
 _STRIP_ROWS = 16
-
-_thread_pools = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,11 +65,3 @@ class ValidSpectra:
 
         strips = (rows for rows in self.cube.strips(_STRIP_ROWS) if self.mask[rows].any())
         return in_parallel(read, strips)
-
-
-def in_parallel[Part, Result](
-    work: Callable[[Part], Result], parts: Iterable[Part]
-) -> list[Result]:
-    workers = min(4, usable_threads())
-    with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(work, parts))
