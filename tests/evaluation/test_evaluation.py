@@ -77,10 +77,11 @@ def test_a_stored_model_is_scored_only_on_patients_it_has_not_seen(trained, stud
 @pytest.mark.parametrize(
     ("kinds", "claim"),
     [
-        pytest.param(["infrared-only"], True, marks=pytest.mark.long),
+        (["infrared-only"], True),
         (["pigmented", "vascular"], False),
     ],
 )
+@pytest.mark.long
 def test_the_report_claims_that_spectra_help_only_when_they_do(tmp_path, kinds, claim):
     study = skinseg.make_sample(tmp_path / "study", 16, (48, 48, 20), kinds=kinds)
     spec = skinseg.EvaluationSpec(folds=2, steps=4, baseline=False, options={"lesion_types": False})

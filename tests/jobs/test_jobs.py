@@ -90,6 +90,7 @@ def test_a_refusal_reaches_the_viewer(tmp_path):
     assert (job.state, "Nothing is labelled" in job.problem.cause) == ("failed", True)
 
 
+@pytest.mark.long
 def test_jobs_killed_while_storing_leave_a_model_that_loads(trained):
     chance = random.Random(0)
     for _ in range(3):

@@ -188,6 +188,7 @@ def test_a_model_that_lacks_a_weight_or_has_one_that_is_no_number_is_refused(tmp
 
 
 @needs_shared
+@pytest.mark.long
 def test_spectra_that_hold_nothing_beyond_colour_do_not_spoil_a_retrained_model():
     def lifted_cases(part, count):
         for seed, case in enumerate(spread(photographs(f"pad-ufes/{part}"), count)):

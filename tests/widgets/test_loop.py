@@ -113,6 +113,7 @@ def test_clicks_measuring_history_and_export(driver, study, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_reviewing_with_keys_and_outlining_another_picture(driver, trained, tmp_path):
     skinseg.train(
         trained, skinseg.TrainingSpec(method="sgn1", steps=1, options={"lesion_types": False})

@@ -50,6 +50,7 @@ def test_a_random_walk_with_retraining_and_reopening_keeps_each_case_its_own(dri
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_killed_viewer_leaves_masks_that_were_painted(study):
     rng = random.Random(0)
     for _ in range(5):

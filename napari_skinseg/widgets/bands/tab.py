@@ -36,7 +36,7 @@ class BandsTab(View):
         for at, (name, (page, tip)) in enumerate(pages.items()):
             self._pages.addWidget(page)
             self._buttons.append(self.button(name, tip, partial(self._open, at), checkable=True))
-            self._buttons[-1].setStyleSheet("padding: 3px 1px;")
+            self._buttons[-1].setStyleSheet("padding: 3px 0px;")
         self._buttons[0].setChecked(True)
         column(self, row(*self._buttons), self._pages, margin=4)
         self.follow(self._follow_pick, bench.tools.picked)
