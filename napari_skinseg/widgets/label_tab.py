@@ -7,12 +7,12 @@ import numpy as np
 from qtpy.QtWidgets import QDoubleSpinBox, QGridLayout, QHBoxLayout, QMenu, QPushButton, QWidget
 
 from napari_skinseg.editing.commands import RestIsSkin
-from napari_skinseg.imaging.classes import IGNORE, NAMES, class_colour
 from napari_skinseg.imaging.views import FALSE_COLOUR
 from napari_skinseg.widgets import case_dialogs, lesion_dialogs
-from napari_skinseg.widgets.controls import Action, View, column, row, swatch, text
+from napari_skinseg.widgets.class_buttons import ClassButtons
+from napari_skinseg.widgets.controls import Action, View, column, row, text
 from napari_skinseg.widgets.fitted_text import FittedText
-from napari_skinseg.widgets.keys import CLASS_KEYS, TOOLS, accept
+from napari_skinseg.widgets.keys import TOOLS, accept
 from napari_skinseg.widgets.measure_dialog import measure
 from napari_skinseg.widgets.quality_dialog import show_quality
 from napari_skinseg.widgets.view_choice import ViewChoice
@@ -42,14 +42,13 @@ class LabelTab(View):
             if name not in _IN_THE_MENU
         }
         self.tool_help = FittedText(2)
-        self.classes: dict[int, QPushButton] = {}
-        self._class_grid = QGridLayout()
+        self.classes = ClassButtons(bench)
         parts = (
             row(self.views, self.false_colour),
             _lay_out(QGridLayout(), self.tools.values(), 3),
             self.tool_help,
             self._tool_options(),
-            self._class_grid,
+            self.classes,
             self._outline_row(),
             self._distance_row(),
             self._mask_row(),
@@ -166,12 +165,6 @@ class LabelTab(View):
         case = self.bench.case
         tool = self.bench.tools.tool
         self._show_views()
-        self._show_classes(
-            (bench.session.study.classes if bench.session else NAMES) | {IGNORE: "ignore"}
-        )
-        for value, button in self.classes.items():
-            button.setEnabled(case is not None)
-            button.setChecked(value == bench.tools.label and tool in tools.PAINTING)
         for name, button in self.tools.items():
             usable = bench.spectra.cube if name == tools.SPECTRUM else case
             button.setEnabled(
@@ -215,24 +208,6 @@ class LabelTab(View):
                 box.blockSignals(True)
                 box.setValue(wavelength)
                 box.blockSignals(False)
-
-    def _show_classes(self, classes: dict[int, str]) -> None:
-        titles = {value: name[:1].upper() + name[1:] for value, name in classes.items()}
-        if titles == {value: button.objectName() for value, button in self.classes.items()}:
-            return
-        for button in self.classes.values():
-            button.setParent(None)
-        self.classes = {}
-        for value, name in classes.items():
-            tip = (
-                "Paint hair or faint glare, to leave it out" if value == IGNORE else f"Paint {name}"
-            )
-            choose = partial(self.bench.tools.choose_class, value)
-            button = self.button(titles[value], tip, choose, CLASS_KEYS.get(value, ""), True)
-            button.setIcon(swatch(class_colour(value)))
-            button.setMinimumWidth(40)
-            self.classes[value] = button
-        _lay_out(self._class_grid, self.classes.values(), 2)
 
 
 def _lay_out(grid: QGridLayout, buttons: Iterable[QPushButton], across: int) -> QGridLayout:
