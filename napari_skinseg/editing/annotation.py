@@ -1,5 +1,6 @@
 """One annotator's mask of one case at one moment, with the origin of every pixel."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -8,7 +9,7 @@ import numpy as np
 
 from napari_skinseg.editing.tiles import Pixel, Tiles
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.imaging.classes import NOT_LESION, SKIN, UNLABELLED
+from napari_skinseg.imaging.classes import LESION, NOT_LESION, SKIN, UNLABELLED
 
 Kind = Literal[
     "stroke",
@@ -27,13 +28,15 @@ class Origin:
     """What gave a pixel its label.
 
     `model` is the start of the token of the model that drew it, or whose work it carries on, and
-    `version` that model's number. If `lesion_only`, its "skin" says only "not lesion".
+    `version` that model's number. If `lesion_only`, its "skin" says only "not lesion". If
+    `of_part`, it also said which part of the lesion the pixel is in, if any.
     """
 
     kind: Kind
     model: str | None = None
     version: int | None = None
     lesion_only: bool = False
+    of_part: bool = False
 
     @classmethod
     def of_model(cls, token: str, version: int | None, lesion_only: bool = False) -> Origin:
@@ -58,12 +61,18 @@ class Click:
     used: bool = False
 
 
+_NO_PARTS = Tiles.full((0, 0))
+
+
 @dataclass(frozen=True, eq=False)
 class Annotation:
     """A mask's labels, with the origin of each pixel and the clicks that led to it.
 
     `origin_map` holds for each pixel its place in `origins`, counted from 1, or 0 for none.
     `origins` also keeps those whose pixels have since been replaced, since they shaped the mask.
+
+    `parts` holds the value of each part of a lesion, and 0 elsewhere. Its pixels are LESION in
+    `labels`. `checked_parts` are those that were looked for, so that no pixel of one means none.
     """
 
     labels: Tiles
@@ -71,6 +80,12 @@ class Annotation:
     origins: tuple[Origin, ...] = ()
     clicks: tuple[Click, ...] = ()
     approved: bool = False
+    parts: Tiles = _NO_PARTS
+    checked_parts: frozenset[int] = frozenset()
+
+    def __post_init__(self) -> None:
+        if self.parts is _NO_PARTS:
+            object.__setattr__(self, "parts", Tiles.full(self.labels.shape))
 
     @classmethod
     def blank(cls, shape: tuple[int, ...]) -> Annotation:
@@ -81,6 +96,11 @@ class Annotation:
         """A mask whose labelled pixels all have one origin."""
         tiles = Tiles.of(labels)
         return cls(tiles, tiles.among(range(1, 256)), (origin,), approved=approved)
+
+    @cached_property
+    def joined(self) -> Tiles:
+        """The labels with each part's own value in place of LESION, as files hold them."""
+        return self.labels.where(self.parts, self.parts) if self.parts.any() else self.labels
 
     @property
     def is_complete(self) -> bool:
@@ -133,16 +153,25 @@ class Annotation:
         return np.asarray(labels)
 
     def same_as(self, other: Annotation) -> bool:
-        return self.approved == other.approved and self.labels.equals(other.labels)
+        return self.approved == other.approved and self.joined.equals(other.joined)
 
     def means_same_as(self, other: Annotation) -> bool:
         """Whether the labels are the same, and so is the skin that may really be background."""
-        if not self.labels.equals(other.labels):
+        if not self.joined.equals(other.joined):
             return False
         return self.undecided_skin().equals(other.undecided_skin())
 
-    def painted(self, footprint: Tiles, labels: int | Tiles, origin: Origin | None) -> Annotation:
-        """With new labels under a footprint. It stays approved only if no meaning changes."""
+    def painted(
+        self,
+        footprint: Tiles,
+        labels: int | Tiles,
+        origin: Origin | None,
+        parts: int | Tiles | None = None,
+    ) -> Annotation:
+        """With new labels under a footprint, and new `parts` if those are given.
+
+        A part goes wherever its lesion does. The mask stays approved only if no meaning changes.
+        """
         if not footprint.any():
             return self
         origins = self.origins
@@ -150,15 +179,31 @@ class Annotation:
             origins = (*origins, origin)
         if len(origins) > 255:
             raise SkinsegError("This mask has been made by too many models. Restore an older one.")
+        labels = self.labels.where(footprint, labels)
+        parts = self.parts if parts is None else self.parts.where(footprint, parts)
+        if parts.any():
+            parts = parts.where(labels.among(set(range(256)) - {LESION}, footprint), 0)
         after = replace(
             self,
-            labels=self.labels.where(footprint, labels),
+            labels=labels,
+            parts=parts,
             origin_map=self.origin_map.where(footprint, origins.index(origin) + 1 if origin else 0),
             origins=origins,
         )
         if self.approved and not after.means_same_as(self):
             return replace(after, approved=False)
         return after
+
+    def renumbered(self, values: Mapping[int, int | None]) -> Annotation:
+        """With other values for some classes. None is for a class of which it has no pixel."""
+        table = np.array([values.get(value) or value for value in range(256)], np.uint8)
+        checked = (values.get(value, value) for value in self.checked_parts)
+        return replace(
+            self,
+            labels=self.labels.mapped(table),
+            parts=self.parts.mapped(table),
+            checked_parts=frozenset(filter(None, checked)),
+        )
 
     def filled(self, labels: Tiles, origin: Origin) -> Annotation:
         """With `labels` wherever they differ and no person has drawn."""

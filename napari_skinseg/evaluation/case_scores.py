@@ -38,7 +38,7 @@ def score_model(
     for key, found, valid_mask, seconds in predictions:
         targets = tests[key].targets()
         result = score_prediction(
-            key, targets, valid_mask, found, study.classes, study.case(key).pixel_mm
+            key, targets, valid_mask, found, study.flat_classes, study.case(key).pixel_mm
         )
         anchors = [pixel for pixel, _ in tests[key].lesions]
         result.lesions = score_lesions(targets, found, anchors, valid_mask)

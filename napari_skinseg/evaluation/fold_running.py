@@ -134,7 +134,7 @@ class FoldRunner:
             data_hash=self._data,
             synthetic=any(self._everything[key].synthetic for key in scored),
             cross_validated=len(folds) > 1,
-            classes=list(self._study.classes.values()),
+            classes=list(self._study.flat_classes.values()),
             software={"Python": platform.python_version()}
             | {name: version(name) for name in _PACKAGES},
             folds=folds,
@@ -265,7 +265,7 @@ def _run_fold(
     on_progress: ProgressCallback,
 ) -> FoldResult:
     fit = Fit(examples, budget, (), on_progress, study.digest_folder, row.preparation)
-    spec = model_spec(row.method, row.options, fit, study.classes)
+    spec = model_spec(row.method, row.options, fit, study.flat_classes)
     model = fit_model(spec, fit, study.manifest.risk_order)
     result = score_model(model, study, tests, len({each.patient for each in examples}), on_progress)
     result.bands = list(row.preparation.bands)

@@ -254,7 +254,7 @@ def _trial(
 ) -> float:
     fit = replace(fit, on_progress=on_progress)
     try:
-        model = fit_model(model_spec(method, options.model_dump(), fit, study.classes), fit)
+        model = fit_model(model_spec(method, options.model_dump(), fit, study.flat_classes), fit)
     except DivergedError:
         return 0.0
     return mean_score(score_cases(model, study, validation, on_progress), validation)

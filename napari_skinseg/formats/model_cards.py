@@ -20,7 +20,8 @@ CARD = "model.json"
 WEIGHTS = "weights.safetensors"
 TYPES_CARD = "lesion-types.json"
 TYPES_WEIGHTS = "lesion-types.safetensors"
-MODEL_FILES = (CARD, WEIGHTS, TYPES_CARD, TYPES_WEIGHTS)
+PARTS_WEIGHTS = "parts.safetensors"
+MODEL_FILES = (CARD, WEIGHTS, TYPES_CARD, TYPES_WEIGHTS, PARTS_WEIGHTS)
 
 
 def now() -> str:
@@ -68,6 +69,7 @@ class ModelCard(ModelSpec, SeenCases):
     Cases are named by their fingerprints. `trained_on` includes the cases of the model that it
     `started_from`. `masks` says which mask each case had when it was trained on or scored.
     `files` gives the CRC-32 of each file that was stored with it, which older cards do not.
+    `parts` names the parts that it finds in a lesion. They are not among its method's `classes`.
     """
 
     format: int = FORMAT
@@ -86,6 +88,7 @@ class ModelCard(ModelSpec, SeenCases):
     automatic: bool = False
     verdict: str = ""
     files: dict[str, int] = {}
+    parts: dict[int, str] = {}
 
     @property
     def spec(self) -> ModelSpec:

@@ -24,7 +24,8 @@ class Prediction:
     """A model's labels and probabilities for one cube.
 
     `labels` has the cube's size. `probabilities` is (class, row, column) at the model's own
-    resolution, in the order of `values`.
+    resolution, in the order of `values`. `parts` holds the values of any parts of the lesions, and
+    0 elsewhere. Their pixels are lesion in `labels`.
 
     `types` gives each diagnosis's probability for the largest lesion, and `lesion_type` is "unsure"
     if none reaches `sure_from`. If there are several lesions, `lesions` types each on its own.
@@ -37,6 +38,7 @@ class Prediction:
     types: dict[str, float] = field(default_factory=dict)
     lesions: tuple[TypedLesion, ...] = ()
     sure_from: float = 0
+    parts: np.ndarray | None = None
 
     @property
     def lesion_probability(self) -> np.ndarray:

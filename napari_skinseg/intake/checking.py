@@ -139,10 +139,10 @@ def _compare(study: Study, owner: str, entry: Entry, mask: PlannedMask) -> None:
     """Find out whether the mask would take the place of an approved one, or of someone's work."""
     assert entry.image is not None
     case = entry.image.case
-    labels = mask.unpacked().labels
+    new = mask.unpacked()
     versions = study.mask_versions(case.id, owner)
     mask.newest = versions[-1].number if versions else 0
-    if was_imported(versions, labels):
+    if was_imported(versions, new.joined):
         entry.remarks.append("its mask was added before and has been corrected since, which stays")
         return
     if owner == CONSENSUS and not versions:
@@ -151,14 +151,15 @@ def _compare(study: Study, owner: str, entry: Entry, mask: PlannedMask) -> None:
     if not versions:
         return
     newest = versions[-1]
-    old = np.asarray(read_version(newest).labels)
+    stored = read_version(newest)
+    old = np.asarray(stored.labels)
     is_work = newest.approved or (old.any() and read_save_record(newest).arrived != "imported")
-    if is_work and not np.array_equal(old, labels):
+    if is_work and not np.array_equal(stored.joined, new.joined):
         mask.displaces = Difference(
             case.name,
             f"mask of {study.annotator_name(owner)}",
             f"{'approved' if newest.approved else 'a draft'} with {_lesion_pixels(old)}",
-            f"{mask.file.name} with {_lesion_pixels(labels)}",
+            f"{mask.file.name} with {_lesion_pixels(new.labels)}",
         )
         entry.changes.append(mask.displaces)
 

@@ -51,7 +51,7 @@ class DecodedMask:
             swap = np.arange(256, dtype=np.uint8)
             swap[[SKIN, LESION]] = LESION, SKIN
             labels = swap[labels]
-        return replace(self.details, labels=labels)
+        return self.details.with_pixels(labels)
 
 
 class Decoder:
@@ -72,9 +72,14 @@ def _decode_image(study_folder: Path, path: Path, options: Reading) -> DecodedIm
 
 
 def _decode_mask(
-    file: MaskFile, values: str, classes: tuple[tuple[int, str], ...], image: Path, size: Size
+    file: MaskFile,
+    values: str,
+    classes: tuple[tuple[int, str], ...],
+    parts: tuple[int, ...],
+    image: Path,
+    size: Size,
 ) -> DecodedMask:
-    mask = read_mask(file, mask_values_in(values), dict(classes), size, image)
+    mask = read_mask(file, mask_values_in(values), dict(classes), size, image, parts)
     if mask.labels.shape != size:
         raise SkinsegError(
             "The mask {} has a size of {} × {} pixels, but {} has {} × {}. Export the mask at the "
@@ -86,8 +91,10 @@ def _decode_mask(
     if strays := present - {*mask.classes, UNLABELLED, IGNORE}:
         raise SkinsegError(f"{file} holds the value {min(strays):g}, which is none of its classes.")
     is_complete = UNLABELLED not in present
-    details = replace(mask, labels=np.empty(0), doubt=mask.doubt or _doubt(mask, is_complete))
-    return DecodedMask(details, zstd.compress(mask.labels.tobytes(), 1), size, is_complete)
+    details = replace(
+        mask, labels=np.empty(0), parts=None, doubt=mask.doubt or _doubt(mask, is_complete)
+    )
+    return DecodedMask(details, zstd.compress(mask.joined.tobytes(), 1), size, is_complete)
 
 
 def _doubt(mask: Mask, is_complete: bool) -> str | None:

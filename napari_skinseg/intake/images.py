@@ -58,6 +58,7 @@ class Images:
         self.removed = {case.id for case in study.manifest.removed} if study else set()
         self.present = [image for image in self.known if image.case.id not in self.removed]
         self.classes = study.classes if study else NAMES
+        self.parts = tuple(study.parts if study else ())
         self.copies: set[Path] = set()
         self.by_file = {os.path.realpath(image.path): image for image in self.known}
         self.by_name = {
@@ -99,7 +100,7 @@ class Images:
     def decode_mask(self, image: Image, file: MaskFile, row: Row) -> DecodedMask:
         classes = tuple(self.classes.items())
         return self._decoder.mask(
-            file, row.get("mask_values", ""), classes, image.path, image.case.size
+            file, row.get("mask_values", ""), classes, self.parts, image.path, image.case.size
         )
 
     def identify(self, path: Path, stated: Reading) -> Image:

@@ -36,7 +36,8 @@ def mask_previews(plan: Plan, first: int | None = None) -> list[tuple[str, np.nd
             mask = entry.mask.unpacked()
             picture = _small_picture(entry.image)
             small = resize_labels(mask.labels, picture.shape[:2])
-            previews.append((entry.name, outlined(picture, small, mask.classes, tint=0.35)))
+            parts = None if mask.parts is None else resize_labels(mask.parts, picture.shape[:2])
+            previews.append((entry.name, outlined(picture, small, mask.classes, parts, tint=0.35)))
     return previews
 
 

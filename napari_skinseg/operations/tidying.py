@@ -108,6 +108,9 @@ class SettingsSpec(Spec):
         None, "Diagnoses, riskiest first.", "A,B,...", title="diagnoses, riskiest first"
     )
     add_class: _Names = option((), "A further class, such as ink.", "NAME", title="add a class")
+    add_part: _Names = option(
+        (), "A part of a lesion, such as an ulcer.", "NAME", title="add a part"
+    )
     remove_class: _Names = option((), "An added class that no mask uses.", "NAME", form="absent")
     rename_class: Pairs = option({}, "An added class.", "OLD=NEW", form="absent")
     rename_annotator: Pairs = option(
@@ -160,6 +163,8 @@ def configure(study: Study, spec: SettingsSpec, _: ProgressCallback) -> Outcome:
         label_classes.remove_class(study, name)
     for name in spec.add_class:
         study.add_class(name)
+    for name in spec.add_part:
+        study.add_class(name, part=True)
     lines.append(_lead_change(study, spec))
     order = None if spec.risk_order is None else spec.risk_order.split(",")
     study.configure(spec.lead, order, spec.pixel_mm)
@@ -171,6 +176,7 @@ def configure(study: Study, spec: SettingsSpec, _: ProgressCallback) -> Outcome:
         ["annotators", ", ".join(each.name for each in study.people)],
         ["risk order", ", ".join(study.manifest.risk_order) or None],
         ["classes", ", ".join(f"{value}={name}" for value, name in study.classes.items())],
+        ["parts of a lesion", ", ".join(study.parts.values()) or None],
     ]
     message = "\n".join(filter(None, lines)) or ("The settings are saved." if spec.stated() else "")
     return Outcome(message, listing=listing, change=Change.STUDY)

@@ -101,7 +101,7 @@ def spectra_plot(sources: Sources, on_progress: ProgressCallback) -> ReportFigur
         panel = axes[values.index(value)]
         panel.plot(axis, spectrum, color=class_colour(value), alpha=opacity, linewidth=1)
         columns = {
-            "class": study.classes[value],
+            "class": study.flat_classes[value],
             sources.unit: patient,
             unit: axis,
             scale: spectrum,
@@ -109,7 +109,7 @@ def spectra_plot(sources: Sources, on_progress: ProgressCallback) -> ReportFigur
         parts.append(pd.DataFrame(columns))
     for panel, value in zip(axes, values, strict=True):
         panel.sharey(axes[0])
-        panel.set(title=study.classes[value], xlabel=unit, ylabel=scale)
+        panel.set(title=study.flat_classes[value], xlabel=unit, ylabel=scale)
     axes[0].autoscale()
     note = (
         f"One line a {sources.unit}, from {pluralise(len(read), 'case')}: the mean of up to 1,000"
@@ -139,7 +139,7 @@ def _patient_spectra(
         read[key] = samples.lesion_only
         axis = tuple(band_axis(samples, samples.values.shape[1]).tolist())
         patient = sources.names[key][1] or key
-        for value in study.classes:
+        for value in study.flat_classes:
             if len(pixels := samples.of_class(value)):
                 spectra[value, patient, axis].append(_mean(pixels))
     return {line: _mean(spectra[line]) for line in sorted(spectra)}, read

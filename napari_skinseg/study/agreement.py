@@ -94,7 +94,7 @@ def make_consensus(study: StudyLike, case: str) -> int:
         )
     if study.status(found.id, CONSENSUS) == "approved":
         raise SkinsegError(f"{found.name} has an approved consensus. Open it to change it.")
-    labels = _majority([mask.targets() for mask in masks.values()], study.classes)
+    labels = _majority([mask.targets() for mask in masks.values()], study.flat_classes)
     draft = Annotation.of(labels, Origin("consensus"))
     undecided = Tiles.of(labels == NOT_LESION)
     draft = draft.painted(undecided, SKIN, Origin("consensus", lesion_only=True))

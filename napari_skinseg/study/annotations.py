@@ -2,10 +2,10 @@
 
 import base64
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -79,11 +79,11 @@ def save_annotation(
     """
     drawn_on = drawn_on or DrawnOn.now(study, case_id)
     _check(study.case(case_id), annotator, annotation, drawn_on)
-    used = {at: name for at, name in drawn_on.classes.items() if at in annotation.labels.values}
+    used = {at: name for at, name in drawn_on.classes.items() if at in annotation.joined.values}
     notes = {"annotator": annotator, "picture": drawn_on.picture}
     notes |= (record or SaveRecord()).model_dump()
     notes |= _provenance_of(annotation).model_dump(mode="json")
-    labels = np.asarray(annotation.labels)
+    mask = as_mask(annotation, study.classes | used, study.parts)
     with study.locked():
         study.prepare_for_mask(annotator, used)
         folder = study.mask_folder(case_id, annotator)
@@ -94,8 +94,7 @@ def save_annotation(
         number = max((each.number for each in (*earlier, *versions_in(folder))), default=0) + 1
         path = folder / file_name(number, annotation.approved)
         seen = {"seen": [each.name for each in earlier]}
-        mask = Mask(labels, annotation.lesion_only, study.classes | used, notes | seen)
-        write_mask(path, mask, durable=True)
+        write_mask(path, replace(mask, notes=notes | seen), durable=True)
         version = MaskVersion(
             number, annotation.approved, path, annotator, record_in(path), study.manifest.classes
         )
@@ -134,13 +133,35 @@ def read_version(version: MaskVersion) -> Annotation:
         if mask.notes["format"] == 1:
             annotation = upgraded_mask(mask, version)
         else:
-            annotation = _annotation_of(mask, version.approved)
-    if refusal := unknown_class(version, annotation.labels.values):
+            annotation = with_parts_of(mask, _annotation_of(mask, version.approved))
+    if refusal := unknown_class(version, annotation.joined.values):
         raise refusal
-    if not (renumbering := version.renumbering):
-        return annotation
-    table = np.array([renumbering.get(value) or value for value in range(256)], np.uint8)
-    return replace(annotation, labels=annotation.labels.mapped(table))
+    return annotation.renumbered(version.renumbering) if version.renumbering else annotation
+
+
+def as_mask(
+    annotation: Annotation,
+    classes: Mapping[int, str],
+    part_values: Collection[int],
+    notes: Mapping[str, Any] | None = None,
+) -> Mask:
+    """An annotation in the form that is written to files."""
+    part_values = {*part_values, *annotation.parts.values} - {0}
+    return Mask(
+        np.asarray(annotation.labels),
+        annotation.lesion_only,
+        classes,
+        notes or {},
+        parts=np.asarray(annotation.parts) if annotation.parts.any() else None,
+        part_values=part_values,
+        checked_parts=annotation.checked_parts & part_values,
+    )
+
+
+def with_parts_of(mask: Mask, annotation: Annotation) -> Annotation:
+    """An annotation that was made from a mask's labels, with that mask's parts too."""
+    parts = annotation.parts if mask.parts is None else Tiles.of(mask.parts)
+    return replace(annotation, parts=parts, checked_parts=frozenset(mask.checked_parts))
 
 
 def read_save_record(version: MaskVersion) -> SaveRecord:
@@ -236,7 +257,7 @@ def _check(case: Case, annotator: str, annotation: Annotation, drawn_on: DrawnOn
     if not annotator.strip():
         raise SkinsegError("A mask needs an annotator. Give a name.")
     known = {UNLABELLED, IGNORE, *drawn_on.classes}
-    if strays := annotation.labels.values - known:
+    if strays := annotation.joined.values - known:
         raise SkinsegError(
             f"The mask of {case.name} holds the value {min(strays)}, which is not one of this"
             " study's classes."

@@ -70,11 +70,16 @@ def anonymous_case(case: Case, name: str, patient: str | None) -> Case:
 
 def anonymous_class(label: LabelClass) -> LabelClass:
     name = f"removed class {label.value}" if label.removed else label.name
-    return LabelClass(value=label.value, name=name, removed=label.removed)
+    return LabelClass(value=label.value, name=name, removed=label.removed, part=label.part)
 
 
 def anonymous_card(card: ModelCard, classes: Mapping[int, str]) -> ModelCard:
-    return ModelCard(classes=dict(classes), **card.model_dump(include=_OF_CARD))
+    """`classes` gives the names by which its classes and parts go out."""
+    return ModelCard(
+        classes={value: classes[value] for value in card.classes},
+        parts={value: classes[value] for value in card.parts},
+        **card.model_dump(include=_OF_CARD),
+    )
 
 
 def anonymous_layout(layout: Mapping[str, Any]) -> dict[str, Any]:

@@ -166,7 +166,7 @@ class _Writer:
         self._record = record
         self.with_several_lesions: set[str] = set()
         self._classes = source.present_classes if anonymous else source.classes
-        self._coco = CocoWriter(self._classes)
+        self._coco = CocoWriter(self._classes, source.part_values)
         self._rows: dict[str, list[dict[str, Any]]] = {name: [] for name in _TABLES}
 
     def add_case(self, case: Case, with_mask: bool) -> None:
@@ -231,14 +231,14 @@ class _Writer:
         if self._format == "coco":
             is_photograph = case.recording.scale == "photograph"
             suffix = Path(case.recording.paths[0]).suffix if is_photograph else ".png"
-            self._coco.add(case.name + suffix, mask.labels)
+            self._coco.add(case.name + suffix, mask.labels, mask.parts)
             return
         path = self._out / _FILES[self._format][0].format(case.name)
         if self._format == "overlay":
             picture = full_picture(open_case(self._study, case))
-            written = write_picture(path, outlined(picture, mask.labels, mask.classes))
+            written = write_picture(path, outlined(picture, mask.labels, mask.classes, mask.parts))
         elif self._format in _WRITERS:
-            written = _WRITERS[self._format](path, mask.labels, mask.classes)
+            written = _WRITERS[self._format](path, mask.labels, mask.classes, mask.parts)
         else:
             written = write_mask(path, mask)
         self._record.add(written)

@@ -1,17 +1,16 @@
 """Whose masks an export holds: the truth's, one annotator's, or a model's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-
-import numpy as np
 
 from napari_skinseg.editing.annotation import Origin
 from napari_skinseg.errors import Remedy, SkinsegError
 from napari_skinseg.formats.masks.files import Mask
-from napari_skinseg.formats.model_cards import read_card
+from napari_skinseg.formats.model_cards import ModelCard, read_card
 from napari_skinseg.imaging.classes import BACKGROUND
+from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.study import versions
-from napari_skinseg.study.annotations import load_annotation
+from napari_skinseg.study.annotations import as_mask, load_annotation
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.mask_import import origin_notes
 from napari_skinseg.study.predictions import load_prediction
@@ -44,6 +43,10 @@ class AnnotatorMasks:
     def present_classes(self) -> dict[int, str]:
         return self.study.classes
 
+    @property
+    def part_values(self) -> Collection[int]:
+        return self.study.parts.keys()
+
     def author(self, case: Case) -> str:
         return self.study.annotator_name(self.annotator or self.study.truth_annotator(case.id))
 
@@ -55,7 +58,7 @@ class AnnotatorMasks:
         if drawn is None or not drawn.approved:
             raise SkinsegError(f"The mask of {case.name} has just been edited. Export again.")
         notes = origin_notes(drawn.origins)
-        return Mask(np.asarray(drawn.labels), drawn.lesion_only, self.classes, notes), drawn.origins
+        return as_mask(drawn, self.classes, self.study.parts, notes), drawn.origins
 
 
 class ModelMasks:
@@ -73,7 +76,8 @@ class ModelMasks:
             )
         self._version = known[number.removeprefix("v")]
         self._card = read_card(versions.model_folder(study, self._version))
-        self.classes = dict(self._card.classes)
+        self.classes = self._card.classes | self._card.parts
+        self.part_values = self._card.parts.keys()
         self.present_classes = versions.present_classes(study, self._card)
 
     def author(self, case: Case) -> str:
@@ -89,7 +93,20 @@ class ModelMasks:
             raise SkinsegError(f"The prediction of {case.name} was not stored. Export again.")
         lesion_only = BACKGROUND not in self.classes
         origins = (Origin.of_model(self._card.token, self._version, lesion_only),)
-        return Mask(prediction.labels, lesion_only, self.classes, origin_notes(origins)), origins
+        return predicted_mask(prediction, self._card, origins), origins
 
 
 MaskSource = AnnotatorMasks | ModelMasks
+
+
+def predicted_mask(prediction: Prediction, card: ModelCard, origins: tuple[Origin, ...]) -> Mask:
+    """A prediction in the form that is written to files."""
+    return Mask(
+        prediction.labels,
+        BACKGROUND not in card.classes,
+        card.classes | card.parts,
+        origin_notes(origins),
+        parts=prediction.parts,
+        part_values=card.parts.keys(),
+        checked_parts=card.parts.keys(),
+    )

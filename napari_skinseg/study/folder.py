@@ -161,6 +161,17 @@ class Study:
     def classes(self) -> dict[int, str]:
         return {each.value: each.name for each in self.manifest.classes if not each.removed}
 
+    @property
+    def parts(self) -> dict[int, str]:
+        """Those of its `classes` that are parts of a lesion."""
+        parts = (each for each in self.manifest.classes if each.part and not each.removed)
+        return {each.value: each.name for each in parts}
+
+    @property
+    def flat_classes(self) -> dict[int, str]:
+        """Its `classes` without the parts: those that labels in memory hold, and methods learn."""
+        return {value: name for value, name in self.classes.items() if value not in self.parts}
+
     def case(self, case_id: str) -> Case:
         if case_id not in self._by_id:
             raise SkinsegError(
@@ -207,14 +218,14 @@ class Study:
             raise SkinsegError(f"'{name}' cannot name a class. Choose a name that is not taken.")
         return name
 
-    def add_class(self, name: str) -> int:
-        """Add a class, and return its label value."""
+    def add_class(self, name: str, part: bool = False) -> int:
+        """Add a class, or a `part` of a lesion such as an ulcer, and return its label value."""
         with self.editing() as manifest:
             value = max(each.value for each in manifest.classes) + 1
             name = self.checked_class_name(name, value)
             if value > LAST_ADDED:
                 raise SkinsegError(f"'{name}' cannot be added, as the study has too many classes.")
-            manifest.classes.append(LabelClass(value=value, name=name))
+            manifest.classes.append(LabelClass(value=value, name=name, part=part))
         return value
 
     def person(self, annotator: str) -> str:

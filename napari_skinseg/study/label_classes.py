@@ -59,7 +59,7 @@ def remove_class(study: StudyLike, name: str) -> None:
             case.name
             for case in study.known_cases
             for annotator in study.annotators(case.id)
-            if (mask := load_annotation(study, case.id, annotator)) and value in mask.labels.values
+            if (mask := load_annotation(study, case.id, annotator)) and value in mask.joined.values
         ]
         if users:
             raise SkinsegError(

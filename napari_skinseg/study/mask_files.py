@@ -32,6 +32,7 @@ class MaskRecord(BaseModel):
     annotator: str | None = None
     picture: str | None = None
     classes: dict[int, str] = {}
+    parts: list[int] = []
     seen: list[str] | None = None
     checksum: int | None = None
 
@@ -81,10 +82,11 @@ def unknown_class(version: MaskVersion, values: Collection[int]) -> SkinsegError
     for value, ours in version.renumbering.items():
         if ours is None and value in values:
             name = version.record.classes[value]
+            option = "add_part" if value in version.record.parts else "add_class"
             return IntactFileError(
                 f"The mask {version.path} has pixels of the class '{name}', which this study does"
                 " not have, so it cannot be used yet.",
-                Remedy("Add the class", "add_class", value=name, operation="configure"),
+                Remedy("Add the class", option, value=name, operation="configure"),
                 code="unknown-class",
                 subject=version.path,
             )

@@ -11,12 +11,13 @@ from pydantic import TypeAdapter
 from napari_skinseg.editing.annotation import Annotation, Origin
 from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.formats.masks.files import Mask
-from napari_skinseg.imaging.classes import FIRST_ADDED, IGNORE
+from napari_skinseg.imaging.classes import FIRST_ADDED, IGNORE, LESION
 from napari_skinseg.study.annotations import (
     SaveRecord,
     read_save_record,
     read_version,
     save_annotation,
+    with_parts_of,
 )
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.mask_files import MaskVersion
@@ -30,12 +31,12 @@ def origin_notes(origins: tuple[Origin, ...]) -> dict[str, object]:
     return {"origins": _ORIGINS.dump_python(origins, mode="json")}
 
 
-def was_imported(versions: list[MaskVersion], labels: np.ndarray) -> bool:
+def was_imported(versions: list[MaskVersion], joined: np.ndarray) -> bool:
     """Whether the last import was this very mask, and someone has worked on it since."""
     for version in reversed(versions):
         with suppress(SkinsegError):
             if read_save_record(version).arrived == "imported":
-                same = np.array_equal(read_version(version).labels, labels)
+                same = np.array_equal(read_version(version).joined, joined)
                 return same and version is not versions[-1]
     return False
 
@@ -49,14 +50,14 @@ def import_mask(
     is_strokes = not complete and not is_doubtful
     origin = Origin("imported strokes" if is_strokes else "import", lesion_only=mask.lesion_only)
     annotation = Annotation.of(mask.labels, origin, complete and not is_doubtful)
-    annotation = in_study_classes(study, annotation, mask.classes)
+    annotation = in_study_classes(study, with_parts_of(mask, annotation), mask.classes)
     with reading(source):
         earlier_origins = _ORIGINS.validate_python(
             mask.notes.get("origins") or origins_named(mask.notes.get("filled_by", ()), False)
         )
     annotation = replace(annotation, origins=tuple(dict.fromkeys([origin, *earlier_origins])))
     versions = study.mask_versions(case_id, annotator)
-    if was_imported(versions, mask.labels) or (
+    if was_imported(versions, mask.joined) or (
         versions and _adds_nothing(annotation, versions[-1])
     ):
         return
@@ -68,15 +69,35 @@ def _adds_nothing(annotation: Annotation, version: MaskVersion) -> bool:
     stored = read_version(version)
     if annotation.approved > stored.approved or annotation.has_strokes > stored.has_strokes:
         return False
-    return stored.labels.equals(annotation.labels)
+    is_as_checked = annotation.checked_parts <= stored.checked_parts
+    return is_as_checked and stored.joined.equals(annotation.joined)
 
 
 def in_study_classes(
     study: Study, annotation: Annotation, classes: Mapping[int, str], ours: bool = False
 ) -> Annotation:
     """Renumber another study's added classes by name, adding those that this one lacks."""
-    table = np.arange(256, dtype=np.uint8)
+    parts = annotation.parts.values | annotation.checked_parts
+    values = {}
     for value, name in classes.items():
-        if FIRST_ADDED <= value < IGNORE and value in annotation.labels.values:
-            table[value] = study.class_for(value, name, ours) or study.add_class(name)
-    return replace(annotation, labels=annotation.labels.mapped(table))
+        if FIRST_ADDED <= value < IGNORE:
+            found = study.class_for(value, name, ours)
+            is_used = value in annotation.joined.values
+            if found is None and (is_used or (value in parts and not ours)):
+                found = study.add_class(name, part=value in parts)
+            if is_used and value in parts and found not in study.parts:
+                raise SkinsegError(
+                    f"'{name}' is a part of a lesion in this mask, but a class outside the lesion"
+                    " in the study. Rename the study's class."
+                )
+            values[value] = found
+    annotation = annotation.renumbered(values)
+    # What is a plain class there may be a part here.
+    is_part = annotation.labels.among(study.parts)
+    joined = annotation.joined
+    return replace(
+        annotation,
+        labels=annotation.labels.where(is_part, LESION),
+        parts=annotation.parts.where(is_part, joined),
+        checked_parts=frozenset(annotation.checked_parts | joined.values) & set(study.parts),
+    )

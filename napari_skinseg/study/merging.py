@@ -225,9 +225,9 @@ def _lead_has_moved_on(study: Study, ours: Case, other: Study, theirs: Case) -> 
     here = study.mask_versions(ours.id, lead)
     if not here or study.truth_annotator(ours.id) == CONSENSUS:
         return False
-    labels = read_version(here[-1]).labels
+    labels = read_version(here[-1]).joined
     return not any(
-        _translated(study, other, version).labels.equals(labels)
+        _translated(study, other, version).joined.equals(labels)
         for annotator in other.annotators(theirs.id)
         if _our_person(study, other, annotator) == lead
         for version in reversed(other.mask_versions(theirs.id, annotator))

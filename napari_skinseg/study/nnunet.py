@@ -111,7 +111,7 @@ def _labels(study: Study, cases: Sequence[Case]) -> tuple[dict[str, int], np.nda
     It counts classes from a background of 0, and wants its ignore label last.
     """
     lumped = any((_targets(study, case) == NOT_LESION).any() for case in cases)
-    values = [value for value in study.classes if not (lumped and value == SKIN)]
+    values = [value for value in study.flat_classes if not (lumped and value == SKIN)]
     table = np.full(256, len(values), np.uint8)
     table[values] = range(len(values))
     if lumped:

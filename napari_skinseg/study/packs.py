@@ -12,6 +12,7 @@ from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.cubes import packed_cubes
 from napari_skinseg.formats.model_cards import (
     MODEL_FILES,
+    PARTS_WEIGHTS,
     WEIGHTS,
     checksums,
     read_layout,
@@ -239,6 +240,6 @@ def _pack_model(
     if not identified:
         card = disclosure.anonymous_card(card, versions.present_classes(study, card))
         layout = disclosure.anonymous_layout(layout)
-    versions.copy_model(source, folder, MODEL_FILES if identified else (WEIGHTS,))
+    versions.copy_model(source, folder, MODEL_FILES if identified else (WEIGHTS, PARTS_WEIGHTS))
     card = card.model_copy(update={"files": checksums(folder)})
     write_card(folder, with_links(packed.manifest, card, seen), layout)

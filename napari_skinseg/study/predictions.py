@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.imaging.classes import FIRST_ADDED, LAST_ADDED
+from napari_skinseg.imaging.parts import join_parts, split_parts
 from napari_skinseg.imaging.prediction import NO_LESION, Prediction, TypedLesion
 from napari_skinseg.scoring.risk import choose_type
 from napari_skinseg.storage import atomically
@@ -51,7 +53,10 @@ def store_prediction(study: Study, model: str, case: Case, prediction: Predictio
     first = not path.parent.exists()
     with atomically(path, durable=False) as scratch, scratch.open("wb") as stream:
         np.savez_compressed(
-            stream, labels=prediction.labels, probabilities=probabilities, notes=json.dumps(notes)
+            stream,
+            labels=join_parts(prediction.labels, prediction.parts),
+            probabilities=probabilities,
+            notes=json.dumps(notes),
         )
     if first:
         by_age = sorted(path.parents[1].iterdir(), key=lambda folder: folder.stat().st_mtime)
@@ -75,8 +80,10 @@ def load_prediction(study: Study, model: str, case: Case) -> Prediction | None:
             TypedLesion(tuple(pixel), choose(own), own) for pixel, own in notes["lesions"]
         )
         values = tuple(notes["values"])
+        part_values = set(range(FIRST_ADDED, LAST_ADDED + 1)) - set(values)
+        labels, parts = split_parts(stored["labels"], part_values)
         return Prediction(
-            stored["labels"], probabilities, values, lesion_type, types, lesions, sure_from
+            labels, probabilities, values, lesion_type, types, lesions, sure_from, parts
         )
     return None
 

@@ -63,10 +63,14 @@ class Annotator(_Named):
 
 
 class LabelClass(_Named):
-    """The `value` is its id: the number that its pixels have in a mask."""
+    """The `value` is its id: the number that its pixels have in a mask.
+
+    The pixels of a `part` are lesion too.
+    """
 
     value: int = Field(ge=1, le=LAST_ADDED)
     removed: bool = False
+    part: bool = False
 
 
 def find_class(classes: Sequence[LabelClass], value: int, name: str) -> int | None:

@@ -21,7 +21,13 @@ def summarise(study: Study) -> dict[str, Any]:
         for version, card in model_cards(study).items()
     ]
     removed = [case.name for case in study.manifest.removed]
-    return {"cases": cases, "models": models, "classes": study.classes, "removed": removed}
+    return {
+        "cases": cases,
+        "models": models,
+        "classes": study.classes,
+        "parts": list(study.parts.values()),
+        "removed": removed,
+    }
 
 
 def _case(study: Study, case: Case) -> dict[str, Any]:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from napari_skinseg.errors import Remedy, SkinsegError, WriteError
 from napari_skinseg.formats.model_cards import (
     CARD,
@@ -64,9 +66,22 @@ def _trained_on_ours(study: Study, card: ModelCard) -> bool:
 
 
 def class_table(study: Study, card: ModelCard) -> dict[int, int | None]:
-    """The study's value for each of a model's classes, or None if it has no such class."""
+    """The study's value for each of a model's classes and parts, or None if it has none such."""
     ours = _trained_on_ours(study, card)
-    return {value: study.class_for(value, name, ours) for value, name in card.classes.items()}
+    found = {
+        at: study.class_for(at, name, ours) for at, name in (card.classes | card.parts).items()
+    }
+    return {
+        value: own if (own in study.parts) == (value in card.parts) else None
+        for value, own in found.items()
+    }
+
+
+def in_study_parts(study: Study, card: ModelCard, parts: np.ndarray | None) -> np.ndarray | None:
+    """A model's predicted parts in the study's values, without those that the study lacks."""
+    ours = class_table(study, card)
+    table = np.array([ours.get(value) or 0 for value in range(256)], np.uint8)
+    return None if parts is None else table[parts]
 
 
 def present_classes(study: Study, card: ModelCard) -> dict[int, str]:

@@ -84,7 +84,12 @@ def predict_cases(
         cube = tests[key].open()
         found = model.predict(cube, study.digest_folder, with_type)
         seconds = time.perf_counter() - began
-        found = replace(found, labels=table[found.labels], values=tuple(ours.values()))
+        found = replace(
+            found,
+            labels=table[found.labels],
+            values=tuple(ours[value] for value in model.card.classes),
+            parts=versions.in_study_parts(study, model.card, found.parts),
+        )
         yield key, found, valid_pixels(cube, study.digest_folder), seconds
 
 

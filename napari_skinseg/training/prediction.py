@@ -31,6 +31,7 @@ from napari_skinseg.scoring.metrics import lesion_dice
 from napari_skinseg.study import predictions, versions
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import input_files, locate, open_case, reading_of
+from napari_skinseg.study.export_sources import predicted_mask
 from napari_skinseg.study.folder import Study, StudyLike, as_study, is_study
 from napari_skinseg.study.mask_import import origin_notes
 from napari_skinseg.training.parallel import run_tasks
@@ -181,11 +182,8 @@ def _predict_file(
             return _ImageResult()
         known = study and any(case.recording.key == cube.key for case in study.cases)
         prediction = model.predict(cube, study.digest_folder if study and known else None)
-        notes = origin_notes((Origin.of_model(model.card.token, None),))
-        write_mask(
-            target,
-            Mask(prediction.labels, BACKGROUND not in prediction.values, model.card.classes, notes),
-        )
+        origins = (Origin.of_model(model.card.token, None),)
+        write_mask(target, predicted_mask(prediction, model.card, origins))
     except WriteError:
         raise
     except SkinsegError as problem:

@@ -152,7 +152,7 @@ def _fit(
         study.digest_folder,
         preparation_for(study, recipe),
     )
-    planned = model_spec(recipe.method, recipe.options, fit, study.classes)
+    planned = model_spec(recipe.method, recipe.options, fit, study.flat_classes)
     # A stated length asks for a fit that can be repeated and compared, so it starts cold.
     starts_cold = spec.fresh or spec.minutes or spec.steps
     if (

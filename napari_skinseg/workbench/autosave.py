@@ -9,14 +9,13 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from psygnal import Signal
 
 from napari_skinseg.editing.annotation import Annotation
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.formats.masks.files import Mask, write_mask
+from napari_skinseg.formats.masks.files import write_mask
 from napari_skinseg.storage import user_folder
-from napari_skinseg.study.annotations import DrawnOn, recover_annotation, save_annotation
+from napari_skinseg.study.annotations import DrawnOn, as_mask, recover_annotation, save_annotation
 from napari_skinseg.study.cubes import record_checksums
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.mask_files import MaskVersion, renumbering
@@ -111,9 +110,7 @@ class Autosave:
         written = []
         for key, held in self._waiting.items():
             notes = origin_notes(held.origins) | {"draft": not held.approved}
-            mask = Mask(
-                np.asarray(held.labels), held.lesion_only, self._drawn_on[key].classes, notes
-            )
+            mask = as_mask(held, self._drawn_on[key].classes, study.parts, notes)
             written += write_mask(folder / study.mask_folder(*key).name / f"{key[0]}.png", mask)
         return written
 

@@ -11,6 +11,7 @@ from napari_skinseg.imaging.bands import band_axis
 from napari_skinseg.imaging.colour import as_picture, contrast_limits, has_true_colour
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.pictures import white_of_counts
+from napari_skinseg.study.annotations import as_mask
 from napari_skinseg.study.mask_import import origin_notes
 
 # Layer metadata holds functions, not objects, so that copying a layer's state copies no cube.
@@ -35,13 +36,13 @@ class LabelsData:
         self._classes = classes
         self.shape = annotation.labels.shape
         self.size = annotation.labels.size
-        self._plain = np.asarray(annotation.labels) if self.size <= _PLAIN_PIXELS else None
+        self._plain = np.asarray(annotation.joined) if self.size <= _PLAIN_PIXELS else None
 
     def __getitem__(self, key: Any) -> Any:
-        return self._annotation.labels[key]
+        return self._annotation.joined[key]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self._annotation.labels, dtype)
+        return np.asarray(self._annotation.joined, dtype)
 
     @property
     def array(self) -> Any:
@@ -49,15 +50,20 @@ class LabelsData:
 
     def update(self, annotation: Annotation) -> bool:
         """Show this mask, and say whether its labels are new."""
-        changed = annotation.labels is not self._annotation.labels
+        changed = annotation.joined is not self._annotation.joined
         self._annotation = annotation
         if changed and self._plain is not None:
-            self._plain[:] = annotation.labels
+            self._plain[:] = annotation.joined
         return changed
 
     def mask(self) -> Mask:
         shown = self._annotation
-        return Mask(np.asarray(self), shown.lesion_only, self._classes, origin_notes(shown.origins))
+        return as_mask(
+            shown,
+            self._classes,
+            shown.checked_parts & {*self._classes},
+            origin_notes(shown.origins),
+        )
 
 
 def colour_name(cube: Cube) -> str:

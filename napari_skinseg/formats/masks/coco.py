@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from napari_skinseg.formats.masks.shapes import (
     polygon,
 )
 from napari_skinseg.formats.masks.stored import Size
-from napari_skinseg.imaging.classes import outlined_values
+from napari_skinseg.imaging.classes import LESION, NAMES, outlined_values
 from napari_skinseg.storage import atomically
 
 _OUR_INFO = {"description": "Outlines from napari-skinseg"}
@@ -101,18 +101,19 @@ def _unpacked(text: str) -> list[int]:
 
 
 class CocoWriter:
-    def __init__(self, classes: Mapping[int, str]) -> None:
+    def __init__(self, classes: Mapping[int, str], part_values: Collection[int] = ()) -> None:
         self._classes = classes
+        self._supercategories = dict.fromkeys(part_values, NAMES[LESION])
         self._images: list[dict[str, Any]] = []
         self._annotations: list[dict[str, Any]] = []
 
-    def add(self, file_name: str, labels: np.ndarray) -> None:
+    def add(self, file_name: str, labels: np.ndarray, parts: np.ndarray | None = None) -> None:
         height, width = labels.shape
         number = len(self._images) + 1
         self._images.append(
             {"id": number, "file_name": file_name, "height": height, "width": width}
         )
-        for value, outline in outlines(labels, self._classes):
+        for value, outline in outlines(labels, self._classes, parts):
             left, top, right, bottom = outline.bounds
             self._annotations.append(
                 {
@@ -133,7 +134,11 @@ class CocoWriter:
             "images": self._images,
             "annotations": self._annotations,
             "categories": [
-                {"id": value, "name": self._classes[value], "supercategory": ""}
+                {
+                    "id": value,
+                    "name": self._classes[value],
+                    "supercategory": self._supercategories.get(value, ""),
+                }
                 for value in outlined_values(self._classes)
             ],
         }

@@ -3,7 +3,7 @@
 import json
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,8 @@ from napari_skinseg.formats.cubes import envi, photographs, tiff
 from napari_skinseg.formats.masks.mask_values import Values, interpret
 from napari_skinseg.formats.masks.readers import read_stored
 from napari_skinseg.formats.masks.stored import NOTES_KEY, MaskFile, Size
-from napari_skinseg.imaging.classes import IGNORE, NAMES, UNLABELLED, class_colour
+from napari_skinseg.imaging.classes import FIRST_ADDED, IGNORE, NAMES, UNLABELLED, class_colour
+from napari_skinseg.imaging.parts import join_parts, split_parts
 from napari_skinseg.storage import atomically
 
 FORMAT = 2
@@ -29,6 +30,9 @@ class Mask:
 
     `assumed` is the stored value that was taken for the lesion though nothing said so. A `doubt`
     says why it may not be what was drawn, so that it must come in as a draft.
+
+    `part_values` says which of its `classes` are parts of a lesion. Their pixels are LESION in
+    `labels`, and have their own values in `parts`. The `checked_parts` were looked for.
     """
 
     labels: np.ndarray
@@ -38,6 +42,18 @@ class Mask:
     assumed: str | None = None
     remarks: tuple[str, ...] = ()
     doubt: str | None = None
+    parts: np.ndarray | None = None
+    part_values: Collection[int] = ()
+    checked_parts: Collection[int] = ()
+
+    @property
+    def joined(self) -> np.ndarray:
+        """The labels as a file holds them."""
+        return join_parts(self.labels, self.parts)
+
+    def with_pixels(self, joined: np.ndarray) -> Mask:
+        labels, parts = split_parts(joined, self.part_values)
+        return replace(self, labels=labels, parts=parts)
 
 
 def read_labels(
@@ -58,6 +74,7 @@ def read_labels(
     -------
     numpy.ndarray
         uint8 (row, column): 0 unlabelled, 1 background, 2 skin, 3 lesion and 255 ignore.
+        Added classes, such as the parts of a lesion, have their own values, from 4.
 
     Examples
     --------
@@ -66,7 +83,7 @@ def read_labels(
     ((48, 64), True)
     """
     try:
-        return read_mask(Path(path), values, size=size).labels
+        return read_mask(Path(path), values, size=size).joined
     except AmbiguousMaskError as refusal:
         remedies = tuple(replace(each, option="values") for each in refusal.problem.remedies)
         refusal.problem = replace(refusal.problem, remedies=remedies)
@@ -79,18 +96,36 @@ def read_mask(
     classes: Mapping[int, str] = NAMES,
     size: Size | None = None,
     image: Path | None = None,
+    part_values: Collection[int] = (),
 ) -> Mask:
-    """`size` and `image` are those of its picture. A photograph's EXIF tag may turn the mask."""
+    """`size` and `image` are those of its picture. A photograph's EXIF tag may turn the mask.
+
+    `classes` and `part_values` are for another program's mask. The product's own names its own.
+    """
     file = file if isinstance(file, MaskFile) else MaskFile(file)
     with reading(file.path):
         stored = read_stored(file, size and (size[0], size[1]), image)
         if notes := _known_format(file.path, stored.notes):
             named = {int(value): str(name) for value, name in notes["classes"].items()}
-            return Mask(stored.pixels.astype(np.uint8), bool(notes["lesion_only"]), named, notes)
-    labels, lesion_only, assumed = interpret(file.path, stored, values, classes)
+            return Mask(
+                stored.pixels,
+                bool(notes["lesion_only"]),
+                named,
+                notes,
+                part_values=_added_among(notes.get("parts", ()), named),
+                checked_parts=_added_among(notes.get("checked_parts", ()), notes.get("parts", ())),
+            ).with_pixels(stored.pixels.astype(np.uint8))
+    found = interpret(file.path, stored, values, classes)
     return Mask(
-        labels, lesion_only, classes, assumed=assumed, remarks=stored.remarks, doubt=stored.doubt
-    )
+        found.labels,
+        found.lesion_only,
+        classes,
+        assumed=found.assumed,
+        remarks=stored.remarks,
+        doubt=stored.doubt,
+        part_values=part_values,
+        checked_parts=found.named & set(part_values),
+    ).with_pixels(found.labels)
 
 
 def is_as_written(mask: Mask) -> bool:
@@ -111,6 +146,8 @@ def write_mask(path: Path, mask: Mask, durable: bool = False) -> list[Path]:
         "format": FORMAT,
         "lesion_only": mask.lesion_only,
         "classes": mask.classes,
+        "parts": sorted(mask.part_values),
+        "checked_parts": sorted(mask.checked_parts),
         "checksum": _checksum(mask),
     }
     suffix = path.suffix.lower()
@@ -120,17 +157,21 @@ def write_mask(path: Path, mask: Mask, durable: bool = False) -> list[Path]:
         raise SkinsegError(f"{path}: masks are written as .png, .tif or .hdr. Choose one of those.")
     with atomically(path, durable) as scratch:
         if suffix == ".png":  # With no palette, which many readers would turn into colours.
-            image = Image.fromarray(mask.labels)
+            image = Image.fromarray(mask.joined)
             chunks = PngImagePlugin.PngInfo()
             chunks.add_text(NOTES_KEY, json.dumps(notes))
             image.save(scratch, "PNG", pnginfo=chunks, compress_type=zlib.Z_RLE)
         else:
-            tifffile.imwrite(scratch, mask.labels, compression="zlib", metadata={NOTES_KEY: notes})
+            tifffile.imwrite(scratch, mask.joined, compression="zlib", metadata={NOTES_KEY: notes})
     return [path]
 
 
+def _added_among(values: Collection[int], known: Collection[int]) -> set[int]:
+    return {value for value in map(int, values) if value >= FIRST_ADDED and value in known}
+
+
 def _checksum(mask: Mask) -> int:
-    return zlib.crc32(np.ascontiguousarray(mask.labels, np.uint8).data)
+    return zlib.crc32(np.ascontiguousarray(mask.joined, np.uint8).data)
 
 
 def _palette() -> list[int]:
@@ -139,7 +180,7 @@ def _palette() -> list[int]:
 
 def _write_classification(path: Path, mask: Mask, notes: Mapping[str, Any]) -> list[Path]:
     names = {UNLABELLED: "Unclassified", IGNORE: "ignore"} | dict(mask.classes)
-    count = max(int(mask.labels.max()), *mask.classes) + 1
+    count = max(int(mask.joined.max()), *mask.classes) + 1
     plain = [
         names.get(value, "unused").encode("ascii", "replace").decode() for value in range(count)
     ]
@@ -150,7 +191,7 @@ def _write_classification(path: Path, mask: Mask, notes: Mapping[str, Any]) -> l
         "class lookup": _palette()[: 3 * count],
         NOTES_KEY: json.dumps(notes).encode().hex(),
     }
-    return envi.write_envi(path, [mask.labels[None]], entries)
+    return envi.write_envi(path, [mask.joined[None]], entries)
 
 
 def _known_format(path: Path, notes: Mapping[str, Any]) -> Mapping[str, Any]:

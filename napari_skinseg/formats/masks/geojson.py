@@ -36,7 +36,9 @@ def drawing_in(content: Any) -> MaskDrawing:
     )
 
 
-def write_geojson(path: Path, labels: np.ndarray, classes: Mapping[int, str]) -> list[Path]:
+def write_geojson(
+    path: Path, labels: np.ndarray, classes: Mapping[int, str], parts: np.ndarray | None = None
+) -> list[Path]:
     features = [
         {
             "type": "Feature",
@@ -49,7 +51,7 @@ def write_geojson(path: Path, labels: np.ndarray, classes: Mapping[int, str]) ->
                 },
             },
         }
-        for value, outline in outlines(labels, classes)
+        for value, outline in outlines(labels, classes, parts)
     ]
     content = {"type": "FeatureCollection", "features": features, NOTES_KEY: labels.shape}
     with atomically(path, durable=False) as scratch:

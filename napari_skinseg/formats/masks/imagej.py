@@ -58,11 +58,13 @@ def read_roi_set(file: MaskFile, size: Size | None) -> MaskDrawing:
         return MaskDrawing(shapes, follows_exif=False)
 
 
-def write_rois(path: Path, labels: np.ndarray, classes: Mapping[int, str]) -> list[Path]:
+def write_rois(
+    path: Path, labels: np.ndarray, classes: Mapping[int, str], parts: np.ndarray | None = None
+) -> list[Path]:
     counts = Counter[str]()
     with atomically(path, durable=False) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.comment = "{} {} {}".format(NOTES_KEY, *labels.shape).encode()
-        for value, outline in outlines(labels, classes):
+        for value, outline in outlines(labels, classes, parts):
             stem = re.sub(r"[^\w -]", "_", classes[value])
             counts[stem] += 1
             roi = _roi(rings_of(outline))

@@ -19,11 +19,15 @@ Values = str | Mapping[Any, str | int] | None
 
 
 class Interpreted(NamedTuple):
-    """`assumed` is the stored value that was taken for the lesion though nothing said so."""
+    """`assumed` is the stored value that was taken for the lesion though nothing said so.
+
+    `named` holds the labels that the user or the file gave a value, whether or not it occurs.
+    """
 
     labels: np.ndarray
     lesion_only: bool
     assumed: str | None
+    named: set[int]
 
 
 def interpret(
@@ -52,7 +56,7 @@ def interpret(
     labels = np.zeros(pixels.shape, np.uint8)
     for value in present:
         labels[pixels == value] = meanings[value]
-    return Interpreted(labels, BACKGROUND not in meanings.values(), assumed)
+    return Interpreted(labels, BACKGROUND not in meanings.values(), assumed, {*meanings.values()})
 
 
 def parse_values(values: Values, classes: Mapping[int, str]) -> dict[float | str, int]:

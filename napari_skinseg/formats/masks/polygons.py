@@ -7,15 +7,21 @@ import numpy as np
 import shapely
 
 from napari_skinseg.imaging.classes import outlined_values
+from napari_skinseg.imaging.parts import pixels_of
 
 
-def outlines(labels: np.ndarray, classes: Mapping[int, str]) -> Iterator[tuple[int, Any]]:
+def outlines(
+    labels: np.ndarray, classes: Mapping[int, str], parts: np.ndarray | None = None
+) -> Iterator[tuple[int, Any]]:
     """Each lesion, and each region of an added class, as its label value and a shapely polygon.
 
-    The polygon follows the pixels' edges, so that it encloses exactly those pixels.
+    The polygon follows the pixels' edges, so that it encloses exactly those pixels. A part's
+    lies inside its lesion's.
     """
     for value in outlined_values(classes):
-        steps = np.diff((labels == value).astype(np.int8), prepend=np.int8(0), append=np.int8(0))
+        steps = np.diff(
+            pixels_of(value, labels, parts).astype(np.int8), prepend=np.int8(0), append=np.int8(0)
+        )
         rows, starts = np.nonzero(steps == 1)
         runs = shapely.box(starts, rows, np.nonzero(steps == -1)[1], rows + 1)
         for polygon in shapely.get_parts(shapely.union_all(runs)):
