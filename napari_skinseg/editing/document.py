@@ -23,6 +23,29 @@ class Document:
     def state(self) -> State:
         return self._state
 
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._undo)
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._redo)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the mask and its undo steps hold."""
+        sizes: dict[int, int] = {}
+        for each in (self._state.annotation, *self._undo, *self._redo):
+            sizes |= each.labels.sizes() | each.origin_map.sizes()
+        return sum(sizes.values())
+
+    def copy(self) -> Document:
+        """The same mask and undo steps, with no suggestion."""
+        copy = Document(self._state.annotation, self._state.classes)
+        copy._undo.extend(self._undo)
+        copy._redo.extend(self._redo)
+        return copy
+
     def apply(self, command: Command, gesture: object = None) -> bool:
         """Carry out a command, and say whether it changed anything.
 

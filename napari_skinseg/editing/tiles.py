@@ -74,6 +74,10 @@ class Tiles:
         """The values that occur."""
         return frozenset().union(*{tile.values for tile in self._tiles})
 
+    def sizes(self) -> dict[int, int]:
+        """The bytes of each tile by its id, so that a tile which copies share counts once."""
+        return {id(tile): tile.pixels.nbytes for tile in self._tiles}
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.crop(self._whole), dtype)
 

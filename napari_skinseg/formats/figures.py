@@ -125,6 +125,7 @@ class PictureFigure:
 
     def _draw(self, axes: Axes) -> None:
         from matplotlib.lines import Line2D
+        from matplotlib.patheffects import withStroke
         from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
         place: dict[str, Any] = {"extent": (0, self.size[1], self.size[0], 0)}
@@ -152,7 +153,8 @@ class PictureFigure:
             )
             axes.add_artist(scale_bar)
         if self.legend:
-            lines = [Line2D([], [], color=colour) for colour, _ in self.legend]
+            edge = [withStroke(linewidth=3, foreground="black")]  # As in the picture.
+            lines = [Line2D([], [], color=colour, path_effects=edge) for colour, _ in self.legend]
             _legend(axes, lines, [words for _, words in self.legend])
 
 

@@ -12,6 +12,7 @@ from qtpy.QtWidgets import QWidget
 from napari_skinseg.formats.figures import round_length
 from napari_skinseg.widgets.controls import View
 from napari_skinseg.workbench.bench import Workbench
+from napari_skinseg.workbench.overlays import SUGGESTED
 from napari_skinseg.workbench.tools import SPECTRUM
 
 _MARGIN = 8
@@ -89,7 +90,8 @@ class _Legend(_Note):
         for at, (colour, words) in enumerate(self.content):
             top = _PAD // 2 + at * line
             if colour:
-                painter.fillRect(_PAD, top + line // 2 - 1, 14, 3, QColor(colour))
+                for left, length in ((0, 5), (9, 5)) if colour == SUGGESTED else ((0, 14),):
+                    painter.fillRect(_PAD + left, top + line // 2 - 1, length, 3, QColor(colour))
             painter.drawText(_PAD + _indent(colour), top + self.fontMetrics().ascent(), words)
 
 

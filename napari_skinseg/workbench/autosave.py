@@ -75,6 +75,10 @@ class Autosave:
             return False
         return self._stored(key) != self._versions.get(key) or not self._fits_study(key)
 
+    def is_unchanged(self, key: Key) -> bool:
+        """Whether the mask and its meaning are as this session last loaded or edited them."""
+        return self._fits_study(key) and not self.is_outdated(key)
+
     def hold(self, key: Key, annotation: Annotation) -> None:
         """Keep a mask for the next write."""
         picture, classes = self._drawn_on[key]

@@ -84,7 +84,7 @@ class CaseSession:
         self.comparisons = Comparisons()
         self.awaited_model: int | None = None
         self.tasks = Tasks(background)
-        self._document = document
+        self.document = document
         self._settings = settings
         self._clock = clock
         self._assistant: Assistant | Unavailable = Unavailable.LOADING
@@ -107,7 +107,7 @@ class CaseSession:
 
     @property
     def state(self) -> State:
-        return self._document.state
+        return self.document.state
 
     @property
     def adjustment(self) -> suggestions.Adjustment | None:
@@ -148,7 +148,7 @@ class CaseSession:
         """Commands that share a `gesture` are one stroke, which `end_stroke` finishes."""
         if isinstance(command, commands.Accept):
             self._refuse_if_model_awaited()
-        self._change(partial(self._document.apply, command, gesture), gesture is not None)
+        self._change(partial(self.document.apply, command, gesture), gesture is not None)
 
     def end_stroke(self) -> None:
         if self.in_stroke and not self.tasks.closed:
@@ -159,10 +159,10 @@ class CaseSession:
         if self._adjustment is not None:
             self.drop_preview()
         else:
-            self._change(self._document.undo)
+            self._change(self.document.undo)
 
     def redo(self) -> None:
-        self._change(self._document.redo)
+        self._change(self.document.redo)
 
     def approve(self) -> None:
         """Approve what is on screen, once it has been there long enough to be seen."""
@@ -228,14 +228,14 @@ class CaseSession:
 
     def load(self, annotation: Annotation) -> None:
         """Show a version that another program stored. `replaced` ends any drag on the old one."""
-        self._document.load(annotation)
+        self.document.load(annotation)
         self.in_stroke = False
         self.replaced.emit()
         self.wait_to_be_seen()
         self._suggest()
 
     def set_classes(self, classes: dict[int, str]) -> None:
-        self._document.set_classes(classes)
+        self.document.set_classes(classes)
 
     def _preview(self, adjustment: suggestions.Adjustment) -> None:
         self._adjustment = adjustment
@@ -266,7 +266,7 @@ class CaseSession:
         self._suggest()
 
     def _apply_clean_up(self, command: Command) -> None:
-        self._document.apply(command)
+        self.document.apply(command)
         self._announce_edit(in_stroke=False)
 
     def _suggest(self, look_seconds: float = _GLANCE_SECONDS) -> None:
@@ -279,10 +279,10 @@ class CaseSession:
         if assistant is None and plan.start is Start.STARTER:
             plan = replace(plan, start=Start.MASK)  # It comes when the assistant does.
         if plan == Plan(Start.MASK, Marks.NONE):
-            self._document.suggest(None)
+            self.document.suggest(None)
             self.changed.emit()
         elif self.in_stroke or is_loading:
-            self._document.await_suggestion()
+            self.document.await_suggestion()
             self.changed.emit()
         else:
             shown = self.state.suggestion
@@ -303,12 +303,12 @@ class CaseSession:
 
     def _work_out(self, work: Callable[[], Any], then: Callable[[Any], object]) -> None:
         """Work out a suggestion. An edit cancels that, and approval waits for it."""
-        self._document.await_suggestion()
+        self.document.await_suggestion()
         self.changed.emit()
         self.tasks.run("suggestion", work, then, self._fail)
 
     def _show(self, suggestion: Suggestion | None, look_seconds: float = _GLANCE_SECONDS) -> None:
-        if self._document.suggest(suggestion):
+        if self.document.suggest(suggestion):
             self.wait_to_be_seen(look_seconds)
             self.changed.emit()
 

@@ -13,7 +13,12 @@ from PIL import Image, ImageColor
 from napari_skinseg.editing.tiles import Tiles
 
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-_DARK = "#000000c8"
+_SQUARE = np.ones((3, 3), np.uint8)
+_DARK = "#000000e6"
+# In pixels of the screen.
+_DASH = 7
+_DASH_PERIOD = 14
+_RING_GAP = 12
 
 
 @dataclass(frozen=True)
@@ -77,13 +82,25 @@ class Drawing:
         self._put(shown & (stripe < 4), _DARK)
         self._put(shown & (stripe < 2), colour)
 
-    def outline(self, region: np.ndarray, colour: str, closed: bool = False) -> None:
+    def outline(
+        self, region: np.ndarray, colour: str, closed: bool = False, dashed: bool = False
+    ) -> None:
         """A `closed` one also runs along the edge of the picture, or a full frame shows none."""
         inside = region.view(np.uint8)
         core = cv2.erode(inside, _CROSS, borderValue=0 if closed else 1)
         edge = cv2.dilate(inside, _CROSS) - core
-        self._put(cv2.dilate(edge, _CROSS), _DARK if len(colour) == 7 else "#00000040")
+        if dashed:
+            edge &= _dashes(inside)
+        self._put(cv2.dilate(edge, _SQUARE), _DARK if len(colour) == 7 else "#00000040")
         self._put(edge, colour)
+
+    def rings(self, circles: np.ndarray, colour: str) -> None:
+        """Go round each row, column and radius, at a distance. Rings that overlap merge."""
+        discs = np.zeros(self.viewport.shape, np.uint8)
+        radii = np.rint(circles[:, 2] / self.viewport.step).astype(int) + _RING_GAP
+        for centre, radius in zip(self.viewport.locate(circles[:, :2]), radii, strict=True):
+            cv2.circle(discs, centre, radius, 1, -1)
+        self.outline(discs.view(bool), colour)
 
     def line(self, points: np.ndarray, colour: str, width: int = 1) -> None:
         corners = [self.viewport.locate(np.vstack([points, points[-1:]]))]
@@ -110,6 +127,15 @@ class Drawing:
         box = np.s_[top : top + height, left : left + width]
         value = np.array(_rgba(colour), np.uint8).view(np.uint32)[0]
         np.copyto(self.rgba.view(np.uint32)[..., 0][box], value, where=where[box].view(bool))
+
+
+def _dashes(inside: np.ndarray) -> np.ndarray:
+    """1 beside every other stretch of a region's border."""
+    dashes = np.zeros_like(inside)
+    for contour in cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]:
+        x, y = contour[np.arange(len(contour)) % _DASH_PERIOD < _DASH, 0].T
+        dashes[y, x] = 1
+    return cv2.dilate(dashes, _SQUARE)
 
 
 def _rgba(colour: str) -> tuple[int, ...]:

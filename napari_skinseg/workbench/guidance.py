@@ -99,9 +99,16 @@ def progress(session: StudySession | None) -> str:
 
 
 def case_title(session: StudySession | None) -> str:
+    """The case's name and status. It says "approved" only over the approved outline."""
     if session is None or session.case is None:
         return ""
-    return f"{session.case.name} · {session.status(session.case.id)}"
+    status: str = session.status(session.case.id)
+    case = session.open
+    if case is not None and case.comparisons.earlier_version is not None:
+        status = "earlier version"
+    elif case is not None and case.state.suggestion is not None and status == "approved":
+        status = "preview" if case.state.suggestion.kind == "preview" else "suggestion"
+    return f"{session.case.name} · {status}"
 
 
 def annotator_title(session: StudySession | None) -> str:

@@ -21,6 +21,7 @@ from napari_skinseg.workbench.layer_data import MASK_KEY, LabelsData
 from napari_skinseg.workbench.layers import Layers, stretched_over
 from napari_skinseg.workbench.regions import ListedRegion
 from napari_skinseg.workbench.settings import PROBABILITY, UNCERTAINTY, Settings
+from napari_skinseg.workbench.specks import Pieces
 
 
 class MaskDisplay:
@@ -43,6 +44,8 @@ class MaskDisplay:
         self._drawn: Viewport | None = None
         self._sources: dict[str, tuple[object, ...]] = {}
         self._camera_moved = False
+        self._pieces: Pieces | None = None
+        self._suggested: Suggestion | None = None
         self._seen_whole: Suggestion | None = None
         self.legend: overlays.Legend = []
         self.colour_bar: ColourBar | None = None
@@ -70,6 +73,7 @@ class MaskDisplay:
         self._regions = ()
         self._sketch = None
         self._selection = None
+        self._pieces = self._suggested = None
         if case is not None:
             case.changed.connect(self.draw)
         if cube is not None:
@@ -127,8 +131,8 @@ class MaskDisplay:
                 self.draw()
 
     def has_shown_suggestion(self) -> bool:
-        """Whether the suggested lesions have been in view, all at once. True if there are none."""
-        suggestion = self._case.state.suggestion if self._case else None
+        """Whether all of the last suggestion has been in view, even if it is accepted by now."""
+        suggestion = self._suggested
         if suggestion is None or suggestion is self._seen_whole:
             return True
         viewport = self._viewport()
@@ -139,13 +143,15 @@ class MaskDisplay:
         self._show_heat()
         self._show_other_model()
         self.legend = []
+        if self._case is not None:
+            self._suggested = self._case.state.suggestion or self._suggested
         if self._cube is not None and (self._layers.get("outlines") or self._is_wanted()):
             drawing = Drawing(self._viewport())
             if not self._settings.hidden:
-                self.legend = self._draw_marks(drawing)
+                self.legend = self._draw_marks(drawing) + self._ring_specks(drawing)
                 corners = np.array([(0, 0), np.subtract(self._cube.size, 1)])
                 if self._case is not None and drawing.viewport.holds(corners):
-                    self._seen_whole = self._case.state.suggestion
+                    self._seen_whole = self._suggested
             self._put("outlines", "outlines", drawing, in_place=drawing.viewport == self._drawn)
             self._drawn = drawing.viewport
         self.changed.emit()
@@ -182,6 +188,17 @@ class MaskDisplay:
         if self._sketch is not None:
             drawing.line(self._sketch, "#ffffff")
         return legend
+
+    def _ring_specks(self, drawing: Drawing) -> overlays.Legend:
+        if (case := self._case) is None:
+            return []
+        shown = case.comparisons.earlier_version or case.state.shown
+        if not shown.is_complete:
+            return []
+        # Finding them reads the whole lesion, which a brush in mid-stroke must not wait for.
+        if self._pieces is None or not (self._pieces.labels is shown.labels or case.in_stroke):
+            self._pieces = Pieces(shown.labels)
+        return overlays.ring_specks(drawing, self._pieces)
 
     def _put(self, role: str, name: str, drawing: Drawing, in_place: bool, shift: Any = 0) -> None:
         layer = self._layers.get(role)

@@ -7,16 +7,21 @@ import numpy as np
 
 from napari_skinseg.editing.commands import State
 from napari_skinseg.editing.tiles import Tiles
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.imaging.classes import IGNORE, LESION, SKIN, UNLABELLED, class_colour
 from napari_skinseg.scoring.metrics import scorable
 from napari_skinseg.workbench.case_session import Comparisons
 from napari_skinseg.workbench.drawing import Drawing
 from napari_skinseg.workbench.settings import DISAGREEMENT, ERRORS, OUTLINE, Settings
+from napari_skinseg.workbench.specks import Pieces
 
 Legend = list[tuple[str, str]]
 """Colours, and what each stands for."""
 
+# White with a dark edge shows on any skin, and to any eye. A suggestion differs by its dashes too.
+OWN = "#ffffff"
 SUGGESTED = "#ffe14d"
+RINGED = "#ff9cf5"
 SELECTED = "#ffffff"
 MODEL = "#3ad6ff"
 LEFT_OUT = "#ff5cf0"
@@ -24,7 +29,7 @@ _MISSED = "#ff9f1c"
 _FALSE = "#3ad6ff"
 _DIMMED = "#00000090"
 _TIED = "#b57bff"
-_READERS = ("#ffffff", "#3ad6ff", "#ff7a1a", "#d67bff", "#9be564", "#ff8fb1")
+_READERS = ("#3ad6ff", "#ff7a1a", "#d67bff", "#9be564", "#ff8fb1")
 # Opacities, as the last two digits of a colour.
 _WASH = "55"
 _STROKE = "b0"
@@ -34,16 +39,16 @@ _OUTDATED = "70"
 def draw_case(drawing: Drawing, state: State, beside: Comparisons, settings: Settings) -> Legend:
     if beside.earlier_version is not None:
         draw_labels(drawing, beside.earlier_version.labels, settings.filled)
-        return [(class_colour(LESION), "An earlier version")]
+        return [(OWN, "An earlier version")]
     mask = state.annotation
     suggestion = state.suggestion
     legend = _draw_comparison(drawing, state, beside, settings.overlay)
     if suggestion is None and mask.is_complete:
         draw_labels(drawing, mask.labels, settings.filled)
-        legend.append((class_colour(LESION), "Approved" if mask.approved else "Your outline"))
+        legend.append((OWN, "Approved" if mask.approved else "Your outline"))
     elif suggestion is not None:
         if mask.is_complete:
-            _outline_lesion(drawing, mask.labels, class_colour(LESION) + _OUTDATED)
+            _outline_lesion(drawing, mask.labels, OWN + _OUTDATED)
         colour = SUGGESTED + (_OUTDATED if state.awaiting else "")
         draw_labels(drawing, suggestion.annotation.labels, settings.filled, colour)
         legend.append((SUGGESTED, _title(suggestion.kind, beside)))
@@ -51,7 +56,7 @@ def draw_case(drawing: Drawing, state: State, beside: Comparisons, settings: Set
         draw_labels(drawing, mask.labels, settings.filled)
         drawing.wash(drawing.viewport.sample(mask.labels) == UNLABELLED, _TIED + _WASH)
         legend += [
-            (class_colour(LESION), "The majority's outline"),
+            (OWN, "The majority's outline"),
             (_TIED, "Tied: for you to settle"),
         ]
     elif not mask.is_complete:
@@ -60,6 +65,14 @@ def draw_case(drawing: Drawing, state: State, beside: Comparisons, settings: Set
         colour = class_colour(LESION if click.inside else SKIN)
         drawing.dot(click.pixel, colour, "+" if click.inside else "-")
     return legend
+
+
+def ring_specks(drawing: Drawing, pieces: Pieces) -> Legend:
+    specks = pieces.specks(1 / drawing.viewport.step)
+    if not len(specks):
+        return []
+    drawing.rings(specks, RINGED)
+    return [(RINGED, f"Ringed: {pluralise(len(specks), 'speck')}")]
 
 
 def draw_selection(drawing: Drawing, footprint: Tiles) -> Legend:
@@ -84,7 +97,7 @@ def draw_labels(
     drawing: Drawing,
     labels: Tiles,
     filled: bool,
-    lesion_colour: str = class_colour(LESION),
+    lesion_colour: str = OWN,
 ) -> None:
     """Outline each class but skin, whose edge the other outlines show."""
     sampled = drawing.viewport.sample(labels)
@@ -92,7 +105,8 @@ def draw_labels(
         _wash(drawing, sampled, labels, _WASH)
     for value in sorted(labels.values - {UNLABELLED, SKIN, LESION}):
         drawing.outline(sampled == value, class_colour(value))
-    drawing.outline(sampled == LESION, lesion_colour, closed=True)
+    dashed = lesion_colour.startswith(SUGGESTED)
+    drawing.outline(sampled == LESION, lesion_colour, closed=True, dashed=dashed)
 
 
 def _draw_comparison(drawing: Drawing, state: State, beside: Comparisons, overlay: str) -> Legend:

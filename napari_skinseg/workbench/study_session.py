@@ -27,6 +27,7 @@ from napari_skinseg.workbench.review import Review
 from napari_skinseg.workbench.settings import Settings
 from napari_skinseg.workbench.study_changes import StudyChanges
 from napari_skinseg.workbench.thumbnails import Thumbnails
+from napari_skinseg.workbench.undo_history import UndoHistories
 from napari_skinseg.workbench.work_order import WorkOrder
 
 _CHECK_SECONDS = 0.25
@@ -65,6 +66,7 @@ class StudySession:
         self._prefetch = Prefetch(study, self.tasks)
         self._order = WorkOrder(study, self.cases, self.autosave)
         self.changes = StudyChanges(study, self.tasks)
+        self._histories = UndoHistories()
         self._checked = 0.0
         for part in (self.autosave, self.review):
             part.said.connect(self.said)
@@ -101,6 +103,7 @@ class StudySession:
         self.identity = choose_identity(self.study, name, blind, as_lead)
         case = self.case
         self.leave_case()
+        self._histories.clear()
         self.reload()
         self.open_first(case.id if case else None)
 
@@ -117,8 +120,8 @@ class StudySession:
         self.case = case
         try:
             prefetched = self._prefetch.take(case)
-            annotation, notice = self.autosave.load(key)
-            self.open = self._start_case(key, annotation, prefetched)
+            document, notice = self._load(key)
+            self.open = self._start_case(key, document, prefetched)
         finally:
             self.case_opened.emit()
         damage = [Problem(notice)] if notice else []
@@ -242,14 +245,25 @@ class StudySession:
             self.modelling.learning.rest()  # Or it would be refused at every poll.
             raise
 
-    def _start_case(self, key: Key, annotation: Annotation, prefetched: Prefetched) -> CaseSession:
+    def _load(self, key: Key) -> tuple[Document, str | None]:
+        """The mask, with its undo steps unless another program has changed it since."""
+        kept = self._histories.take(key)
+        if kept is not None and not self.autosave.is_unchanged(key):
+            kept = None
+        annotation, notice = self.autosave.load(key)
+        if kept is None or not kept.state.annotation.same_as(annotation):
+            return Document(annotation, self.study.classes), notice
+        kept.set_classes(self.study.classes)
+        return kept, notice
+
+    def _start_case(self, key: Key, document: Document, prefetched: Prefetched) -> CaseSession:
         _, annotator = key
         cube = CubeSession(prefetched, self.study.digest_folder, self._background)
         # A suggestion would make two annotators agree, and would undo a consensus's vote.
         assisted = not self.blind and annotator != CONSENSUS
         session = CaseSession(
             key,
-            Document(annotation, self.study.classes),
+            document,
             cube,
             assisted,
             self._settings,
@@ -309,6 +323,7 @@ class StudySession:
             if self.open.adjustment is not None:
                 self.said.emit("The preview was dropped. A keeps one, and Y approves it.", False)
             self.open.close()
+            self._histories.keep(self.open.key, self.open.document)
             self.open = None
             self.review.show(None)
             self.autosave.write_soon()

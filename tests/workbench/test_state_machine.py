@@ -49,6 +49,7 @@ class Model:
 
     def __init__(self):
         self.masks, self.person, self.blind = {}, "lead", False
+        self.steps = {}
         self.open("a")
 
     @property
@@ -58,12 +59,14 @@ class Model:
         )
 
     def open(self, case):
-        self.case, self.past, self.future = case, [], []
+        self.case = case
+        self.past, self.future = self.steps.setdefault(case, ([], []))
         self.brush, self.looked, self.waited = None, False, False
 
     def become(self, mask, new_step=True):
         self.past += [self.mask] * new_step
-        self.future, self.looked, self.in_step = [], False, False
+        self.future.clear()
+        self.looked = self.in_step = False
         self.masks[self.case, self.person] = mask
 
     def paint(self, where, value, new_step, says_approved):
@@ -225,6 +228,7 @@ class Labelling(RuleBasedStateMachine):
         )
         self.user.session.reload()
         self.model.become(Mask(labels, np.zeros(SHAPE, bool), approved=True))
+        del self.model.steps[self.model.case]
         self.model.open(self.model.case)
 
     @precondition(has_worked_a_while)
@@ -233,6 +237,7 @@ class Labelling(RuleBasedStateMachine):
         self.began = Labelling.steps
         self.user.session.work_as(person.upper(), blind)
         self.model.person, self.model.blind = person, blind
+        self.model.steps.clear()
         self.model.open(self.model.case)
 
     @precondition(has_worked_a_while)
@@ -242,6 +247,7 @@ class Labelling(RuleBasedStateMachine):
         self.user.bench.close_study()
         self.check_stored(self.model.masks)
         self.user.bench.open_study(self.study(), self.model.case)
+        self.model.steps.clear()
         self.model.open(self.model.case)
 
     @invariant()
