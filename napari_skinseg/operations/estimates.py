@@ -9,7 +9,7 @@ from napari_skinseg.methods.registry import find_method
 from napari_skinseg.study.folder import Study
 from napari_skinseg.training.specs import FitSpec
 
-# Seconds on two cores, from docs/performance.md. Cubes are counted in billions of values.
+# Seconds, as measured on two cores. Cubes are counted in billions of values.
 _START_SECONDS = 10
 _CASE_SECONDS = 0.03
 _EXPORT_SECONDS = 1.5
