@@ -13,28 +13,31 @@ nav:
   - index.md
   - install.md
   - tutorial.md
-  - Label:
+  - Bring in your data:
+      - adding.md
+      - formats.md
+      - quality.md
+  - Outline lesions:
       - labelling.md
       - starter.md
+  - Work with colleagues:
       - cases.md
-      - quality.md
-  - Analyse:
+      - study-folder.md
+  - Study spectra:
       - bands.md
       - choosing-bands.md
+  - Train and publish:
       - training.md
       - methods.md
       - evaluation.md
-  - Files:
-      - formats.md
-      - study-folder.md
-  - Without the window:
+      - performance.md
+  - Work without the window:
       - command-line.md
       - python.md
       - api.md
       - cluster.md
   - For developers:
       - architecture.md
-      - performance.md
 
 plugins:
   - search
