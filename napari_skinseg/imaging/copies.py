@@ -76,7 +76,7 @@ def landmarks_of(picture: np.ndarray) -> Landmarks:
     grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
     scale = min(1, _SIDE / np.sqrt(grey.size))
     size = [max(1, round(side * scale)) for side in grey.shape[::-1]]
-    return _with_keypoints(cv2.resize(grey, size, interpolation=cv2.INTER_AREA))
+    return with_keypoints(cv2.resize(grey, size, interpolation=cv2.INTER_AREA))
 
 
 class LandmarkIndex:
@@ -95,7 +95,7 @@ class LandmarkIndex:
         """Their positions. `itself` is the picture's own, if it is among them."""
         if len(self._points) < _NEIGHBOURS:
             return set()
-        mirrored = _with_keypoints(np.ascontiguousarray(picture.grey[:, ::-1]))
+        mirrored = with_keypoints(np.ascontiguousarray(picture.grey[:, ::-1]))
         return {at for each in (picture, mirrored) for at in self._matching(each, itself)}
 
     def _matching(self, picture: Landmarks, itself: int | None) -> Iterator[int]:
@@ -128,17 +128,20 @@ def _signs(hashes: Sequence[str]) -> np.ndarray:
     return 2 * bits.reshape(-1, _GRID, _GRID).astype(np.float32) - 1
 
 
-def _with_keypoints(grey: np.ndarray) -> Landmarks:
+def with_keypoints(
+    grey: np.ndarray, count: int = _KEYPOINTS, where: np.ndarray | bool = True
+) -> Landmarks:
+    """The strongest keypoints of a uint8 picture. Their descriptors see only `where`."""
     # Skin has little contrast, so it is evened out first.
-    detail = _detail(grey, 0.5, 6)
+    detail = detail_of(grey, 0.5, 6) * where
     even = detail / (np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), 12)) + 0.5)
-    sift = cv2.SIFT.create(_KEYPOINTS)
+    sift = cv2.SIFT.create(count)
     found, descriptors = sift.detectAndCompute((128 + 40 * even).clip(0, 255).astype("u1"), None)
     points = np.array([each.pt for each in found], np.float32).reshape(-1, 2)
     return Landmarks(grey, points, np.array(descriptors if found else [], "u1").reshape(-1, 128))
 
 
-def _detail(grey: np.ndarray, finest: float, coarsest: float) -> np.ndarray:
+def detail_of(grey: np.ndarray, finest: float, coarsest: float) -> np.ndarray:
     values = grey.astype(np.float32)
     return cv2.GaussianBlur(values, (0, 0), finest) - cv2.GaussianBlur(values, (0, 0), coarsest)
 
@@ -155,5 +158,5 @@ def _same_texture(grey: np.ndarray, other: np.ndarray, transform: np.ndarray) ->
     if overlap.sum() < max(_FEWEST_PIXELS, _LEAST_OVERLAP * smaller):
         return False
     # By sign, so that a lesion's rim counts for no more than the skin. Flat parts do not agree.
-    agreement = _detail(moved, 1, 2) * _detail(other, 1, 2) > 1e-6
+    agreement = detail_of(moved, 1, 2) * detail_of(other, 1, 2) > 1e-6
     return bool(agreement[overlap].mean() >= _LEAST_AGREEMENT)

@@ -10,12 +10,23 @@ from napari_skinseg.operations import (
     sharing,
     spectral,
     tidying,
+    visits,
 )
 from napari_skinseg.operations.operation import Operation
 
 OPERATIONS: dict[str, Operation] = {
     each.name: each
-    for module in (adding, tidying, quality, spectral, bands, modelling, evaluating, sharing)
+    for module in (
+        adding,
+        tidying,
+        visits,
+        quality,
+        spectral,
+        bands,
+        modelling,
+        evaluating,
+        sharing,
+    )
     for each in vars(module).values()
     if isinstance(each, Operation)
 }

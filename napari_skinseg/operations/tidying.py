@@ -248,21 +248,3 @@ def consensus(study: Study, spec: ConsensusSpec, _: ProgressCallback) -> Outcome
             problems.append(refusal.problem)
     study.announce_change()
     return Outcome("\n".join(lines), left_out=tuple(problems), change=Change.STUDY)
-
-
-class VisitsSpec(Spec):
-    pass
-
-
-@operation(VisitsSpec, "Visits", reveals="the other visits", has_json=True)
-def visits(study: Study, spec: VisitsSpec, _: ProgressCallback) -> Outcome:
-    """List how each lesion that was seen on several dates has changed."""
-    from napari_skinseg.study import lesions
-
-    if not (rows := lesions.visits(study)):
-        return Outcome("No lesion id occurs in two cases with approved masks.", summary=rows)
-    cells = [
-        [f"{cell:.3f}" if isinstance(cell, float) else cell for cell in row.values()]
-        for row in rows
-    ]
-    return Outcome(listing=[list(lesions.VISIT_COLUMNS), *cells], summary=rows)

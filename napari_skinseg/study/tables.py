@@ -1,5 +1,7 @@
 """The tables that the Python API returns, as DataFrames."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
@@ -9,10 +11,10 @@ from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.scoring.lesions import COLUMNS, lesion_map, measure_regions
-from napari_skinseg.study import lesions
 from napari_skinseg.study.folder import StudyLike, as_study
 from napari_skinseg.study.quality import Quality, qualities
 from napari_skinseg.study.summary import summarise
+from napari_skinseg.study.visits import VISIT_COLUMNS, visit_rows
 
 
 def case_table(study: StudyLike) -> pd.DataFrame:
@@ -121,20 +123,25 @@ def measure_lesions(
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def visits(study: StudyLike) -> pd.DataFrame:
+def visits(study: StudyLike, out: str | Path | None = None) -> pd.DataFrame:
     """Compare the visits of each lesion that was seen more than once.
 
     Parameters
     ----------
     study
         The study. Cases of one patient that share a lesion id are visits of that lesion.
+    out
+        A folder for the growth map of each visit that can be registered.
 
     Returns
     -------
     pandas.DataFrame
         A row for each visit, by date. `area_change` and `diameter_change` are shares of the first
         visit's size, and need both pixel sizes. `spectral_angle` is the angle in degrees between
-        the two mean spectra, and needs the same bands.
+        the two mean spectra, and needs the same bands. `registered` says whether the skin around
+        the lesion matches that of the first visit. If so, `registration_error`, `area_gained` and
+        `area_lost` are in the row's `unit`, and `registered_area_change` is a share that needs no
+        pixel size. `note` says why not, or that the pixel sizes disagree with the skin.
 
     Examples
     --------
@@ -143,8 +150,8 @@ def visits(study: StudyLike) -> pd.DataFrame:
     >>> skinseg.visits(study)["case"].tolist()
     ['sample_001', 'sample_002']
     """
-    study = as_study(study)
-    return pd.DataFrame(lesions.visits(study), columns=lesions.VISIT_COLUMNS)
+    rows = visit_rows(as_study(study), None if out is None else Path(out))
+    return pd.DataFrame(rows, columns=VISIT_COLUMNS)
 
 
 def _as_labels(mask: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from napari_skinseg.widgets.keys import TOOLS, accept
 from napari_skinseg.widgets.measure_dialog import measure
 from napari_skinseg.widgets.quality_dialog import show_quality
 from napari_skinseg.widgets.view_choice import ViewChoice
+from napari_skinseg.widgets.visits_page import compare_visits
 from napari_skinseg.workbench import tools
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.suggestions import CLEAN_UPS
@@ -121,7 +122,7 @@ class LabelTab(View):
                 "Measure…": partial(measure, self),
                 "Quality…": partial(show_quality, self),
                 "Lesions…": partial(lesion_dialogs.name_lesions, self),
-                "Compare visits…": partial(lesion_dialogs.compare_visits, self),
+                "Compare visits…": partial(compare_visits, self),
                 "History…": partial(case_dialogs.history, self),
             },
             clean_ups | {"The rest is skin": lambda: case().apply(RestIsSkin())},

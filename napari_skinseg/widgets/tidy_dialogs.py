@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QCheckBox, QLineEdit
 from napari_skinseg.operations.tidying import CaseEditSpec
 from napari_skinseg.study.records import Case
 from napari_skinseg.widgets.controls import View, text, titled
-from napari_skinseg.widgets.lesion_dialogs import compare_visits
+from napari_skinseg.widgets.visits_page import compare_visits
 from napari_skinseg.workbench import requests
 
 Tidying = Callable[[View, list[str]], None]

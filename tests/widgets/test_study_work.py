@@ -1,6 +1,5 @@
 import csv
 
-import numpy as np
 import pytest
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import (
@@ -16,12 +15,11 @@ from superqt import QCollapsible
 import napari_skinseg as skinseg
 from napari_skinseg.editing.commands import AddClick
 from napari_skinseg.study import versions
-from tests.making import labels_of
 from tests.widgets.driver import LEFT
 from tests.widgets.sample import CASE
 
 
-def test_tidying_in_the_cases_tab_and_comparing_visits(driver, study):
+def test_tidying_in_the_cases_tab(driver, study):
     driver.menu("Open study…", study.folder)
     tab = driver.panel.cases_tab
     driver.panel.tabs.setCurrentIndex(1)
@@ -39,11 +37,6 @@ def test_tidying_in_the_cases_tab_and_comparing_visits(driver, study):
     assert any("year-month-day" in each.text() for each in driver.dialog().findChildren(QLabel))
     driver.field("Date").setText("2026-04-03")
     driver.press("Save", driver.dialog())
-    driver.more("Compare visits…")
-    texts = " ".join(each.text() for each in driver.dialog().findChildren(QLabel))
-    assert all(f"Area {np.sum(labels_of(study, case) == 3)} px²" in texts for case in tab.model.ids)
-    assert "Lesion mole of patient synthetic-0-003" in texts
-    driver.dialog().reject()
     driver.menu("Exclude…")
     driver.press("Exclude", driver.dialog())
     assert driver.panel.title.text() == "study: 8/10\u00a0done"

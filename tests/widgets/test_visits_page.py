@@ -1,0 +1,50 @@
+import numpy as np
+from qtpy.QtCore import QPointF, Qt
+from qtpy.QtWidgets import QApplication
+
+from napari_skinseg.widgets.visits_page import VisitsView
+from tests.revisiting import mole, study_of_visits
+from tests.widgets.driver import LEFT
+
+
+def test_visits_are_swiped_and_only_a_registered_pair_has_a_map(driver, tmp_path):
+    picture, lesion = mole(0)
+    turned = np.rot90(picture // 2), np.rot90(lesion)
+    study = study_of_visits(tmp_path, (picture, lesion), turned, mole(1))
+    driver.menu("Open study…", study.folder)
+    driver.say_who("Dr A")
+    driver.focus()
+    driver.more("Compare visits…")
+    window = driver.panel.window()
+    view = window.findChild(VisitsView)
+    assert "cannot be registered" in view.verdict.text()
+    assert (view.swipe.divider, view.save.isEnabled()) == (None, False)
+    assert "Gained" not in view.figures.text()
+
+    driver.qtbot.keyClick(view.other, Qt.Key.Key_Up)
+    driver.settle()
+    assert "Gained (yellow): 0 px²" in view.figures.text()
+    assert f"2026-01-05 (c): {lesion.sum():,} px²" in view.sizes.text()
+
+    def at(x):
+        return view.swipe.mapFromScene(view.swipe.box.mapViewToScene(QPointF(x, 100)))
+
+    def redness():
+        return view.swipe.viewport().grab().toImage().pixelColor(at(155)).red()
+
+    later = redness()
+    canvas = view.swipe.viewport()
+    start = view.swipe.divider.value()
+    driver.qtbot.mouseMove(canvas, at(start))
+    driver.qtbot.mousePress(canvas, LEFT, pos=at(start))
+    for x in (130, 150, 170):
+        driver.qtbot.wait(30)
+        driver.qtbot.mouseMove(canvas, at(x))
+    driver.qtbot.mouseRelease(canvas, LEFT, pos=at(170))
+    assert later < 128 < redness()
+
+    driver.answers.append(tmp_path / "map.svg")
+    driver.press("Save the map…", window)
+    assert "2025-01-05 (b); gained: 0 px²" in (tmp_path / "map.svg").read_text("utf-8")
+    driver.qtbot.keyClick(QApplication.focusWidget(), Qt.Key.Key_Escape)
+    assert driver.panel.isEnabled()
