@@ -36,7 +36,7 @@ class Document:
         """The memory that the mask and its undo steps hold."""
         sizes: dict[int, int] = {}
         for each in (self._state.annotation, *self._undo, *self._redo):
-            sizes |= each.labels.sizes() | each.origin_map.sizes()
+            sizes |= each.labels.sizes() | each.origin_map.sizes() | each.parts.sizes()
         return sum(sizes.values())
 
     def copy(self) -> Document:

@@ -57,8 +57,10 @@ class PlotSettings:
         """What the values are, for a plot's vertical axis."""
         recipe = self.preparation
         name = scale if self.form == "reflectance" else self.form
+        if self.form == "absorbance" and scale == "counts":
+            name = "−log10 of counts"
         if recipe.own_skin:
-            name = "ratio to skin" if self.form == "reflectance" else f"{name} against skin"
+            name = "ratio to skin" if self.form == "reflectance" else f"{self.form} against skin"
         if recipe.filters and recipe.derivative:
             name = f"{('slope', 'curvature')[recipe.derivative - 1]} of {name}"
         return f"SNV of {name}" if recipe.snv else name

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.utils.colormaps import ensure_colormap
-from qtpy.QtCore import QEvent, QObject, QRect, Qt
+from qtpy.QtCore import QEvent, QObject, QRect, QRegularExpression, Qt
 from qtpy.QtGui import QColor, QCursor, QLinearGradient, QPainter, QPen, QPixmap
 from qtpy.QtWidgets import QWidget
 
@@ -154,6 +154,7 @@ class CanvasNotes(View):
         canvas.window().installEventFilter(self)
         self.follow(self._show, bench.cube_display.changed, bench.mask_display.changed)
         self.follow(self._show, bench.study_changed, bench.tools.changed)
+        self.follow(self._hide_band_counter, bench.cube_display.changed)
         self._show()
 
     def eventFilter(self, watched: QObject, event: Any) -> bool:
@@ -194,6 +195,11 @@ class CanvasNotes(View):
         zoom = self.bench.viewer.scene.camera.zoom
         self.scale_bar.set(shown and case and case.pixel_mm and _scale(zoom / case.pixel_mm))
         self._show_cursor()
+
+    def _hide_band_counter(self) -> None:
+        """napari counts a slider's steps from 0. The label before it gives the wavelength."""
+        for part in self._canvas.window().findChildren(QWidget, QRegularExpression("^slice_label")):
+            part.setVisible(self.bench.layers.get("bands") is None)
 
     def _show_cursor(self) -> None:
         tools = self.bench.tools

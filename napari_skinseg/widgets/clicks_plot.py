@@ -43,7 +43,8 @@ class ClicksPlot(View):
             session.tasks.run("clicks", count, self._show)
 
     def _show(self, counts: list[int]) -> None:
-        self.plot.setVisible(bool(counts))
+        for part in (self.plot, self.caption):
+            part.setVisible(bool(counts))
         self.caption.setText(_caption(counts))
         ends = range(1, len(counts) + 1)
         self.counts.setData(counts)
@@ -55,7 +56,7 @@ class ClicksPlot(View):
 
 def _caption(counts: list[int]) -> str:
     if not counts:
-        return "Clicks per case appear here as you approve cases."
+        return ""
     if len(counts) < 2 * _CASES_AVERAGED:
         return f"Clicks per case: {np.mean(counts):.1f} on average."
     first = np.mean(counts[:_CASES_AVERAGED])

@@ -7,14 +7,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from napari.components import ViewerModel
+from napari.utils.theme import get_theme
 from psygnal import SignalInstance
-from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtCore import QEvent, QObject, QSize, Qt
 from qtpy.QtGui import QColor, QIcon, QImage, QKeySequence, QPixmap
 from qtpy.QtWidgets import (
     QCheckBox,
     QComboBox,
     QDialog,
     QDialogButtonBox,
+    QFrame,
+    QGridLayout,
     QHBoxLayout,
     QLabel,
     QMenu,
@@ -40,6 +44,8 @@ PRIMARY = (
     "QPushButton:enabled:hover { background: #25915f; }"
 )
 """The style of the one button that is the next step."""
+
+QUIET_LIST = "QListWidget { background: transparent; border: 1px solid rgba(128, 128, 128, 70); }"
 
 
 class View(QWidget):
@@ -78,6 +84,10 @@ class View(QWidget):
         button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         button.clicked.connect(self.guarded(action))
         return button
+
+    def give_icon(self, button: QPushButton, name: str) -> None:
+        """One of napari's icons, which the button then keeps in the colour of the theme."""
+        button.installEventFilter(_ThemedIcon(button, name, self.bench.viewer))
 
     def tick(self, text: str, tip: str, action: Callable[[bool], object]) -> QCheckBox:
         box = QCheckBox(text)
@@ -167,6 +177,20 @@ class View(QWidget):
         return dialog
 
 
+class _ThemedIcon(QObject):
+    def __init__(self, button: QPushButton, name: str, viewer: ViewerModel) -> None:
+        super().__init__(button)
+        self._name = name
+        self._viewer = viewer
+        button.setIconSize(QSize(20, 20))
+
+    def eventFilter(self, button: Any, event: Any) -> bool:
+        # napari restyles every widget when its theme changes.
+        if event.type() in (QEvent.Type.Polish, QEvent.Type.StyleChange):
+            button.setIcon(QIcon(f"theme_{get_theme(self._viewer.theme).id}:/{self._name}.svg"))
+        return False
+
+
 class _FitHeight(QObject):
     """Makes a dialog taller when a refusal or an unfolded section needs the room."""
 
@@ -211,6 +235,28 @@ def row(*parts: QWidget, stretch: int | None = None) -> QHBoxLayout:
     layout.setSpacing(3)
     for at, part in enumerate(parts):
         layout.addWidget(part, int(at == stretch))
+    return layout
+
+
+def grid(parts: Iterable[QWidget], across: int) -> QGridLayout:
+    layout = QGridLayout()
+    layout.setSpacing(3)
+    for at, part in enumerate(parts):
+        layout.addWidget(part, *divmod(at, across))
+        layout.setColumnStretch(at % across, 1)
+    return layout
+
+
+def rule() -> QVBoxLayout:
+    """A faint line between groups of controls, in the middle of whatever room it is given."""
+    line = QFrame()
+    line.setFixedHeight(1)
+    line.setStyleSheet("background: rgba(128, 128, 128, 70);")
+    layout = QVBoxLayout()
+    layout.setSpacing(0)
+    layout.addStretch()
+    layout.addWidget(line)
+    layout.addStretch()
     return layout
 
 

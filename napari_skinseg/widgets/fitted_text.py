@@ -11,6 +11,8 @@ from qtpy.QtWidgets import QSizePolicy, QWidget
 from napari_skinseg.widgets.controls import plain_tip
 
 _SMALLEST = 0.7
+# A longer text begins at the top of its room, beside what it is about.
+_MOST_CENTRED_LINES = 3
 
 
 class FittedText(QWidget):
@@ -84,7 +86,8 @@ class FittedText(QWidget):
     def paintEvent(self, event: Any) -> None:
         self.fit()
         painter = QPainter(self)
-        painter.translate(0, max(0, (self.height() - self._document.size().height()) // 2))
+        if self._lines <= _MOST_CENTRED_LINES:
+            painter.translate(0, max(0, (self.height() - self._document.size().height()) // 2))
         context = self._document.documentLayout().PaintContext()
         context.palette.setColor(
             context.palette.ColorRole.Text, self.palette().windowText().color()

@@ -87,8 +87,7 @@ class JobBar(View):
         return self._progress
 
     def _say(self) -> None:
-        """The progress bar or the remedies take their room from the message, so no button"
-        " moves."""
+        """The progress bar or the remedies take their room from the message, so nothing moves."""
         message = self.bench.message
         self._show_remedies()
         has_row = bool(self.remedies) or not self._progress.isHidden()
@@ -145,8 +144,9 @@ class JobBar(View):
         progress = self.bench.long_task.progress
         if progress is None and job is not None:
             progress = job.progress[-1] if job.progress else Progress("Starting", 0)
-        self.retrain.setEnabled(modelling is not None and job is None)
-        self.automatic.setVisible(modelling is not None)
+        self.retrain.setEnabled(job is None)
+        for control in (self.retrain, self.automatic):
+            control.setVisible(modelling is not None)
         learning = modelling.learning if modelling else KeepLearning()
         self.automatic.setChecked(learning.is_on)
         doing = "(training)" if learning.is_learning else "(resting)"

@@ -35,7 +35,7 @@ TOOLS = {
 
 _SHEET = {
     "Y": "Approve, and go to the next unfinished case",
-    "A": "Accept the yellow outline and stay",
+    "A": "Accept the dashed outline and stay",
     ",  .": "Previous case, next case",
     "Ctrl+Z": "Undo; with Shift, redo",
     "−  +  M": "Shrink, grow or smooth the outline",

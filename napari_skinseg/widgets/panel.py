@@ -63,10 +63,10 @@ class Panel(View):
             "T": self.toggle_layer_docks,
         }
         bind_keys(self, own_keys)
-        self.follow(self._show, bench.study_changed, bench.case_changed, bench.cases_changed)
-        self.follow(self._show, bench.tools.changed)
+        self.follow(self._follow_study, bench.study_changed)
+        self.follow(self._show, bench.case_changed, bench.cases_changed, bench.tools.changed)
         self.follow(self._begin, bench.study_opened)
-        self._show()
+        self._follow_study()
 
     def sizeHint(self) -> QSize:
         return QSize(350, 560)
@@ -120,6 +120,9 @@ class Panel(View):
         self.bands_tab = BandsTab(self.bench)
         self._on_bands = False
         self.tabs = QTabWidget()
+        policy = self.tabs.sizePolicy()
+        policy.setRetainSizeWhenHidden(True)
+        self.tabs.setSizePolicy(policy)
         self.tabs.tabBar().setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.tabs.addTab(_scrolling(self.label_tab), "Label")
         self.tabs.addTab(_scrolling(self.cases_tab), "Cases")
@@ -184,11 +187,28 @@ class Panel(View):
         if on_bands != self._on_bands:
             self._on_bands = on_bands
             self.bands_tab.set_active(on_bands)
-            self.spectrum.set_roomy(on_bands)
 
     def _correct(self) -> None:
         self.bench.tools.use(BORDER)
         self.tabs.setCurrentIndex(0)
+
+    def _follow_study(self) -> None:
+        cases = self.bench.session.study.cases if self.bench.session else []
+        self._has_cubes = any(case.recording.scale != "photograph" for case in cases)
+        self._show()
+
+    def _show_tabs(self, has_cases: bool) -> None:
+        """Only those that apply to what is open."""
+        has_spectra = self._has_cubes or self.bench.spectra.cube is not None
+        own = {self.label_tab: True, self.bands_tab: has_spectra}
+        tabs = self.tabs
+        wanted = [own.get(tabs.widget(at).widget(), has_cases) for at in range(tabs.count())]
+        if not wanted[tabs.currentIndex()]:
+            tabs.setCurrentIndex(0)
+        for at, is_wanted in enumerate(wanted):
+            if tabs.isTabVisible(at) != is_wanted:
+                tabs.setTabVisible(at, is_wanted)
+        tabs.setVisible(has_cases or self.bench.cube is not None)
 
     def _show(self) -> None:
         bench = self.bench
@@ -203,7 +223,8 @@ class Panel(View):
         self.approve.setVisible(has_cases and not unassigned)
         self.approve.setEnabled(bench.case is not None)
         for button in self._steps:
-            button.setEnabled(has_cases)
+            button.setVisible(has_cases)
+        self._show_tabs(has_cases)
         self.facts.setText(guidance.case_facts(bench))
         self.next_step.setText(guidance.next_step(bench))
         self.title.setText(guidance.progress(session))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
@@ -11,15 +11,16 @@ from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QFrame, QListWidget, QListWidgetItem, QMainWindow, QWidget
 
 from napari_skinseg.formats.figures import Chart, Curve
-from napari_skinseg.scoring.plot_settings import Form
 from napari_skinseg.widgets.controls import View, column, plain_tip, row, swatch
 from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.widgets.plots import Plot
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.explored_views import PlotLasso
 
-_USUAL_HEIGHT = 165
-_ROOMY_HEIGHT = 300
+_HEIGHT = 230
+_SIDE_WIDTH = 330
+# The axis names the values, which may be reflectance or counts.
+_FORMS = {"As recorded": "reflectance", "Absorbance": "absorbance", "Normalised": "normalised"}
 _MOST_CURVES = 120
 
 
@@ -129,7 +130,6 @@ class ChartView(View):
         for curve in chart.curves:
             item = QListWidgetItem(swatch(curve.colour), curve.name, self.legend)
             item.setToolTip(plain_tip(curve.name))
-        self.legend.setFixedWidth(int(np.clip(self.legend.sizeHintForColumn(0) + 24, 130, 240)))
         self.cursor_curve.clear()
         self.plot.enableAutoRange()
         if chart is self.bench.spectra.chart and len(axis):
@@ -165,6 +165,7 @@ class EnlargedPlot(ChartView):
         self.setWindowTitle("Spectrum")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.plot.setMouseEnabled(True, True)
+        self.legend.setFixedWidth(260)
         buttons = (
             self.button("Show all", "Undo the zoom", self.plot.enableAutoRange),
             self.button("Save…", "As PNG, SVG or PDF, or its numbers as CSV", self.plot.save),
@@ -179,30 +180,35 @@ class EnlargedPlot(ChartView):
 
 class SpectrumDock(ChartView):
     def __init__(self, bench: Workbench) -> None:
-        super().__init__(bench, 1)
+        super().__init__(bench, 7)
         spectra = bench.spectra
-        side = QWidget()
         self._is_wanted: bool | None = None
-        forms = map(str.capitalize, get_args(Form))
         self.form = self.choice(
-            forms, "How spectra are drawn", lambda form: spectra.choose(form=form.lower())
+            _FORMS, "How spectra are drawn", lambda title: spectra.choose(form=_FORMS[title])
         )
-        column(
-            side,
+        self.form.setMinimumWidth(122)
+        self._clear = self.button(
+            "Clear picks", "Remove the unnamed picks", bench.regions.clear_picks
+        )
+        controls = row(
             self.form,
+            self._clear,
             self.button("Enlarge", "Show the plot in a window of its own", self._enlarge),
             self.button("Save…", "As PNG, SVG or PDF, or its numbers as CSV", self.plot.save),
-            self.button("Clear picks", "Remove the unnamed picks", bench.regions.clear_picks),
-        ).addStretch()
-        side.setFixedWidth(128)
-        top = row(self.plot, self.legend, side, stretch=0)
-        column(self, top, self.caption, margin=2).setSpacing(0)
-        self.plot.setMinimumHeight(120)
+            stretch=0,
+        )
+        side = QWidget()
+        side.setFixedWidth(_SIDE_WIDTH)
+        column(side, controls, self.legend, self.caption)
+        column(self, row(self.plot, side, stretch=0), margin=2)
+        self.legend.setMinimumHeight(20)
         self.follow(self.follow_cube, spectra.changed, bench.study_plots.changed)
+        self.follow(self._show_clear, bench.regions.changed)
+        self._show_clear()
         self.draw()
 
     def sizeHint(self) -> QSize:
-        return QSize(500, 150)
+        return QSize(500, _HEIGHT)
 
     def follow_cube(self) -> None:
         """The dock comes and goes with the cubes. In between, the user may hide it."""
@@ -212,22 +218,15 @@ class SpectrumDock(ChartView):
             self._is_wanted = is_wanted
             self.parentWidget().setVisible(is_wanted)
 
-    def set_roomy(self, roomy: bool) -> None:
-        """While the Bands tab shows, the plot matters as much as the picture."""
-        dock = self.parentWidget()
-        window = self.window()
-        self.caption.set_lines(3 if roomy else 1)
-        if roomy and self._is_wanted:
-            dock.show()
-        if isinstance(window, QMainWindow):
-            height = _ROOMY_HEIGHT if roomy else _USUAL_HEIGHT
-            window.resizeDocks([dock], [height], Qt.Orientation.Vertical)
-
     def showEvent(self, event: Any) -> None:
         # Under the canvas only: on a small screen, the side panels need the full height.
         if isinstance(window := self.window(), QMainWindow):
             window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
             window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
+
+    def _show_clear(self) -> None:
+        listed = self.bench.regions.listed
+        self._clear.setVisible(any(each.is_here and each.region.is_pick for each in listed))
 
     def _enlarge(self) -> None:
         enlarged = self.findChild(EnlargedPlot) or EnlargedPlot(self.bench, self)

@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any
 
-import pyqtgraph as pg
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHBoxLayout, QWidget
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.text import pluralise
-from napari_skinseg.methods.registry import METHODS
+from napari_skinseg.methods.papers.recipes import PAPER_METHODS
+from napari_skinseg.methods.registry import DEFAULT_METHOD, METHODS
 from napari_skinseg.operations.modelling import ModelVersionSpec, method_title
 from napari_skinseg.study import versions
 from napari_skinseg.study.choices import listed
@@ -21,25 +21,18 @@ from napari_skinseg.widgets.file_dialogs import choose_folder, name_new
 from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.widgets.forms import SpecForm
 from napari_skinseg.widgets.operation_dialog import ask_for
-from napari_skinseg.widgets.plots import Plot
+from napari_skinseg.widgets.training_curves import TrainingCurves
 from napari_skinseg.workbench import requests
 from napari_skinseg.workbench.bench import Workbench
-
-_MOST_POINTS = 300
 
 
 class TrainTab(View):
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        self.method = self.choice(
-            map(method_title, METHODS),
-            "The method that Retrain uses",
-            lambda _: self._choose_method(),
-        )
+        self.method = self.choice([], "The method that Retrain uses", self._choose_method)
+        self._list_methods()
         self.summary = FittedText(2)
-        for at, method in enumerate(METHODS.values()):
-            self.method.setItemData(at, method.summary, Qt.ItemDataRole.ToolTipRole)
-        self._set_up_plot()
+        self.curves = TrainingCurves(bench)
         self.clicks = ClicksPlot(bench)
         self.versions = self.choice([], "The study's models", lambda _: self._describe())
         self.about = text()
@@ -70,7 +63,7 @@ class TrainTab(View):
             self.summary,
             row(self.bands, self.all_bands, stretch=0),
             self.device,
-            self.plot,
+            self.curves,
             self.versions,
             self.about,
             self._model_row(),
@@ -78,14 +71,12 @@ class TrainTab(View):
             advanced(self._holder, tune),
             margin=4,
         ).addStretch()
-        self.follow(self._show_curves, bench.job_changed)
         self.follow(self._show_device, bench.job_changed, bench.study_changed)
         self.follow(self._describe, bench.job_changed)
         self.follow(self._show_recipe, bench.study_changed)
         self.follow(self._show_models, bench.study_changed)
         self._show_recipe()
         self._show_models()
-        self._show_curves()
 
     def spec(self) -> TrainingSpec:
         """What holds for the next Retrain alone. The rest is the study's recipe."""
@@ -100,23 +91,20 @@ class TrainTab(View):
     def _show_device(self) -> None:
         known = self.bench.session.modelling.device if self.bench.session else ""
         self.device.setText(known)
+        self.device.setVisible(bool(known))
 
-    def _set_up_plot(self) -> None:
-        self.plot = Plot(self.bench.viewer, ("training done (%)", "error or Dice"))
-        self.plot.setFixedHeight(140)
-        self.plot.setLabel("bottom", "training done (%)")
-        self.plot.setXRange(0, 100)
-        self.plot.setYRange(0, 1.7)
-        self.plot.addLegend(offset=(-1, 1), colCount=2)
-        self.plot.setToolTip("The error on the training cases, and the Dice on the held-out ones")
-        self.loss = self.plot.plot(pen=pg.mkPen("#ff7a1a"), name="training error")
-        self.score = self.plot.plot(
-            pen=pg.mkPen("#2fc98e"),
-            symbol="o",
-            symbolSize=5,
-            symbolBrush="#2fc98e",
-            name="held-out Dice",
-        )
+    def _list_methods(self) -> None:
+        papers = [each.name for each in PAPER_METHODS]
+        others = [name for name in METHODS if name not in (DEFAULT_METHOD, *papers)]
+        groups = {"": [DEFAULT_METHOD], "From the papers": papers, "From other packages": others}
+        self.method.setMaxVisibleItems(len(METHODS) + len(groups))
+        for heading, names in groups.items():
+            if heading and names:
+                self.method.addItem(heading)
+                self.method.model().item(self.method.count() - 1).setEnabled(False)
+            for name in names:
+                self.method.addItem(f"{'    ' if heading else ''}{method_title(name)}", name)
+                self.method.model().item(self.method.count() - 1).setToolTip(METHODS[name].summary)
 
     def _model_row(self) -> QHBoxLayout:
         self.restore = self.button(
@@ -136,8 +124,8 @@ class TrainTab(View):
         finally:
             self._show_recipe()
 
-    def _choose_method(self) -> None:
-        name = list(METHODS)[self.method.currentIndex()]
+    def _choose_method(self, _: str) -> None:
+        name = self.method.currentData()
         if name != self._recipe().method:
             self._change(method=name, options={})
 
@@ -156,7 +144,7 @@ class TrainTab(View):
         recipe = self._recipe()
         for control in (self.method, self._holder):
             control.setEnabled(self.bench.session is not None)
-        self.method.setCurrentIndex(self.method.findText(method_title(recipe.method)))
+        self.method.setCurrentIndex(self.method.findData(recipe.method))
         self.everyone.setChecked(recipe.all)
         wide = f", each {recipe.band_width:g} wide" if recipe.band_width else ""
         self.bands.setText(f"Only the bands at {listed(list(recipe.bands))}{wide}.")
@@ -183,17 +171,6 @@ class TrainTab(View):
         self.options.changed.connect(self.guarded(self._change_options))
         self._holder.layout().addWidget(self.options.native)
 
-    def _show_curves(self) -> None:
-        job = self.bench.session and self.bench.session.modelling.job
-        for curve, name in ((self.loss, "loss"), (self.score, "score")):
-            points = [
-                each for each in (job.progress if job else []) if getattr(each, name) is not None
-            ]
-            points = points[:: 1 + len(points) // _MOST_POINTS]
-            curve.setData(
-                [100 * each.fraction for each in points], [getattr(each, name) for each in points]
-            )
-
     def _show_models(self) -> None:
         modelling = self.bench.session.modelling if self.bench.session else None
         cards, current = (modelling.cards, modelling.current) if modelling else ({}, None)
@@ -211,8 +188,10 @@ class TrainTab(View):
     def _describe(self) -> None:
         session = self.bench.session
         has_model = session is not None and self.versions.currentData() in session.modelling.cards
-        for button in (self.restore, self.export):
-            button.setEnabled(has_model)
+        for control in (self.versions, self.export):
+            control.setVisible(has_model)
+        current = session.modelling.current if session else None
+        self.restore.setVisible(has_model and self._chosen() != current)
         self.bring_in.setEnabled(session is not None)
         if session is not None and has_model:
             version = self._chosen()

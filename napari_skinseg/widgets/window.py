@@ -49,7 +49,8 @@ def open_window(path: Path | None, welcome: bool = False) -> tuple[napari.Viewer
     # The geometry is for a screen with no window manager, which ignores the request.
     panel.window().setGeometry(panel.screen().availableGeometry())
     panel.window().showMaximized()
-    _keep_docked(panel.parentWidget())
+    for part in (panel, panel.spectrum):
+        _keep_docked(part.parentWidget())
     panel.window().installEventFilter(_QuietClose(panel))
     drops = _Drops(panel)
     drops.dropped.connect(panel.study_menu.drop, Qt.ConnectionType.QueuedConnection)
@@ -72,7 +73,7 @@ def run_window(path: Path | None, welcome: bool) -> None:
 
 
 def _keep_docked(dock: QDockWidget) -> None:
-    """Here the panel is the program, so it has no button that closes it."""
+    """Here the docks are the program, so they have no button that closes them."""
 
     def remove_title(*_: object) -> None:
         dock.setTitleBarWidget(QWidget(dock))

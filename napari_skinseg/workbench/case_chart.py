@@ -43,6 +43,7 @@ class ChartInputs:
     labels: Tiles | None = field(compare=False)
     lesion_only: bool
     digest: Digest | None
+    is_suggested: bool
 
 
 class CaseChart:
@@ -177,6 +178,7 @@ def _caption(inputs: ChartInputs, has_curves: bool, is_marked: bool) -> str:
     statistic = inputs.settings.statistic
     return curves.sentences(
         f"Lines are the {statistic} over valid pixels, and the shading is {SPREADS[statistic]}.",
+        inputs.is_suggested and "The classes are those of the suggested outline.",
         inputs.lesion_only and f"The skin is the {NEAR_SKIN}.",
         is_marked and "Yellow is where this lesion differs most from its skin.",
         curves.recipe_words(inputs.settings.preparation),

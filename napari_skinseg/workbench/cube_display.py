@@ -21,6 +21,8 @@ from napari_skinseg.workbench.cube_session import CubeSession
 from napari_skinseg.workbench.layer_data import CUBE_KEY, colour_name
 from napari_skinseg.workbench.layers import Layers, stretched_over
 
+_WHOLE_RANGE = (0.0, 1.0)
+
 
 @dataclass(frozen=True)
 class ColourBar:
@@ -32,7 +34,8 @@ class ColourBar:
 class CubeDisplay:
     """Fills the picture's layers. An `index` map or an explored one shows over the `view`.
 
-    `changed` is for the view, the band and the colour bar.
+    `changed` is for the view, the band and the colour bar. `contrast` is the part of a view's own
+    range of values that is spread from dark to light.
     """
 
     changed = Signal()
@@ -47,6 +50,8 @@ class CubeDisplay:
         self.index: IndexMap | None = None
         self._explored: tuple[str, np.ndarray] | None = None
         self.choices = views.Choices()
+        self.contrast = _WHOLE_RANGE
+        self._ranges: dict[str, tuple[float, float]] = {}
         self._map_bar: ColourBar | None = None
         self._limits: list[float] | None = None
         self._picture: np.ndarray | None = None
@@ -83,7 +88,10 @@ class CubeDisplay:
         if self.session is not None and bands is not None and self._shows_band():
             limits = tuple(bands.contrast_limits)
             return ColourBar(bands.colormap.name, limits, self.session.cube.scale)
-        return self._map_bar
+        view = self._layers.get("view")
+        if self._map_bar is None or view is None:
+            return None
+        return replace(self._map_bar, limits=tuple(view.contrast_limits))
 
     def show(self, session: CubeSession | None, case: CaseSession | None) -> None:
         """A band shows at once, and the colour picture as soon as there is one."""
@@ -91,6 +99,7 @@ class CubeDisplay:
         self.session = session
         self._case = case
         self._picture = self._map_bar = self._explored = None
+        self.contrast = _WHOLE_RANGE
         if earlier is not None:
             earlier.changed.disconnect(self._show_view)
         if session is None:
@@ -130,6 +139,13 @@ class CubeDisplay:
         if (layer := self._layers.get("bands")) is not None:
             dims = self._viewer.dims
             dims.set_point(dims.ndim - 3, int(np.clip(band, 0, layer.data.shape[0] - 1)))
+
+    def set_contrast(self, low: float, high: float) -> None:
+        if low < high:
+            self.contrast = low, high
+            for role, limits in self._ranges.items():
+                self._spread(role, limits)
+            self.changed.emit()
 
     def set_view(self, name: str) -> None:
         if self.session is None:
@@ -187,6 +203,14 @@ class CubeDisplay:
         if self.session is not None:
             self._fill_bands(self.session)
             self._show_view()
+
+    def _spread(self, role: str, limits: tuple[float, float]) -> None:
+        """Note a layer's own range, and show the part of it that `contrast` says."""
+        self._ranges[role] = limits
+        if (layer := self._layers.get(role)) is not None:
+            layer.contrast_limits = np.interp(self.contrast, _WHOLE_RANGE, limits).tolist()
+            if role == "bands":
+                self._limits = list(layer.contrast_limits)
 
     def _shows_band(self) -> bool:
         session = self.session
@@ -250,6 +274,7 @@ class CubeDisplay:
                 rgb=True,
                 **stretched_over(session.size, pictures[0].shape),
             )
+            self._spread("colour", _colour_range(pictures[0]))
         self._layers.show("colour", bool(pictures) and self.view != views.ONE_BAND)
 
     def _take_view(self, session: CubeSession, picture: np.ndarray) -> None:
@@ -272,6 +297,7 @@ class CubeDisplay:
             visible=True,
             **settings,
         )
+        self._spread("view", self._map_bar.limits if self._map_bar else _colour_range(picture))
         self.changed.emit()
 
     def _tissue(self, values: np.ndarray) -> np.ndarray:
@@ -297,7 +323,7 @@ class CubeDisplay:
             session.tasks.run("ahead", partial(session.bands.read_ahead, band))
 
     def _reveal_band(self, session: CubeSession) -> None:
-        """Each band gets its own contrast, until the user sets one."""
+        """Each band gets its own contrast, until the user sets one in napari's controls."""
         layer = self._layers.get("bands")
         assert layer is not None
         if self._limits in (None, list(layer.contrast_limits)):
@@ -305,8 +331,7 @@ class CubeDisplay:
             valid = session.digest.valid_at(sample.shape) if session.digest else ...
             low, high = contrast_limits(sample[valid])
             layer.contrast_limits_range = min(low, 0), high + (high - low)
-            layer.contrast_limits = low, high
-            self._limits = list(layer.contrast_limits)
+            self._spread("bands", (low, high))
         self._layers.show("bands", True)
 
     def _announce(self) -> None:
@@ -314,3 +339,7 @@ class CubeDisplay:
         if self._layers.get("bands") is not None and dims.axis_labels[-3] != self.band_name:
             dims.set_axis_label(dims.ndim - 3, self.band_name)
         self.changed.emit()
+
+
+def _colour_range(picture: np.ndarray) -> tuple[float, float]:
+    return 0, 255 if picture.dtype == np.uint8 else 1

@@ -196,8 +196,8 @@ class MaskDisplay:
         if not shown.is_complete:
             return []
         # Finding them reads the whole lesion, which a brush in mid-stroke must not wait for.
-        if self._pieces is None or not (self._pieces.labels is shown.labels or case.in_stroke):
-            self._pieces = Pieces(shown.labels)
+        if self._pieces is None or not (self._pieces.mask is shown or case.in_stroke):
+            self._pieces = Pieces(shown)
         return overlays.ring_specks(drawing, self._pieces)
 
     def _put(self, role: str, name: str, drawing: Drawing, in_place: bool, shift: Any = 0) -> None:

@@ -127,7 +127,7 @@ class Spectra:
         session = self._session
         if session is None or self._maker is None or (case and case.in_stroke):
             return
-        labels = case.state.annotation.labels if case and session.digest else None
+        labels = case.state.shown.labels if case and session.digest else None
         shown = [each for each in self.references if each.shown]
         inputs = ChartInputs(
             self.settings,
@@ -137,8 +137,9 @@ class Spectra:
             self.is_synthetic,
             id(labels),
             labels,
-            bool(case and case.state.annotation.lesion_only),
+            bool(case and case.state.shown.lesion_only),
             session.digest,
+            bool(case and case.state.suggestion),
         )
         if inputs != self._inputs:
             self._inputs = inputs

@@ -17,7 +17,7 @@ from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, SKIN, UNLABELLED
 from napari_skinseg.workbench.modelling import ModelPrediction
 from napari_skinseg.workbench.settings import Settings
 
-SNAP = "Snap to the edge"
+SNAP = "Snap to edge"
 FILL_HOLES = "Fill holes"
 DROP_SPECKS = "Drop specks"
 

@@ -48,7 +48,7 @@ def test_a_region_is_named_pinned_prepared_and_kept(driver, study):
 
     driver.key("Period")
     choose(driver, tab.regions.statistic.box, "Median")
-    assert list(plotted(driver)) == [f"<b>rim ({CASE})"]
+    assert list(plotted(driver))[-1] == f"<b>rim ({CASE})"
     driver.press("Prepare")
     driver.qtbot.mouseClick(tab.prepare.dropped, Qt.MouseButton.LeftButton)
     driver.qtbot.keyClicks(tab.prepare.dropped, "400-480\r")

@@ -43,17 +43,14 @@ def test_the_whole_loop(driver, study):
         "research only" in driver.panel.review_tab.predicted.text()
         or "no lesion" in driver.panel.review_tab.predicted.text()
     )
-    assert (
-        len(driver.panel.train_tab.loss.getData()[0])
-        > 1
-        < len(driver.panel.train_tab.score.getData()[0])
-    )
+    curves = driver.panel.train_tab.curves
+    assert len(curves.loss.curve.getData()[0]) > 1 < len(curves.score.curve.getData()[0])
 
     driver.answers.append(study.folder / "loss.csv")
-    driver.panel.train_tab.plot.menu.actions()[0].trigger()
+    curves.loss.plot.menu.actions()[0].trigger()
     driver.settle()
     losses = np.genfromtxt(study.folder / "loss.csv", delimiter=",", skip_header=1)[:2, 2]
-    assert np.allclose(losses, driver.panel.train_tab.loss.getData()[1][:2], rtol=1e-4)
+    assert np.allclose(losses, curves.loss.curve.getData()[1][:2], rtol=1e-4)
 
     painted = labels_of(study, "sample_012")
     driver.key("K")
@@ -83,7 +80,7 @@ def test_clicks_measuring_history_and_export(driver, study, tmp_path):
     accepted = labels_of(study, CASE)
     assert dice(accepted == 3, TRUTH == 3) > 0.9
 
-    driver.more("Measure…")
+    driver.press("Measure…")
     driver.press("Draw on a ruler", driver.dialog())
     driver.drag((10, 10), (10, 20), (10, 30))
     driver.dialog().findChild(QDoubleSpinBox).setValue(10)

@@ -99,7 +99,7 @@ def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path
         ]
 
     driver.panel.tabs.setCurrentIndex(3)
-    driver.panel.train_tab.method.setCurrentText("Spectral SVM (svm)")
+    driver.panel.train_tab.method.setCurrentIndex(driver.panel.train_tab.method.findData("svm"))
     driver.panel.train_tab.method.activated.emit(0)
     driver.panel.train_tab.findChild(QCollapsible).expand()
     driver.settle()
@@ -168,19 +168,13 @@ def test_an_imported_models_score_is_not_taken_for_this_studys(driver, study, tr
     assert "Imported" not in driver.panel.train_tab.about.text()
 
 
-def test_group_names_have_room_and_legends_follow_the_theme(driver, study):
+def test_group_names_have_room(driver, study):
     driver.menu("Open study…", study.folder)
     driver.panel.tabs.setCurrentIndex(4)
     driver.press("Groups")
     groups = driver.panel.bands_tab.groups
     needed = groups.fontMetrics().horizontalAdvance("basal cell carcinoma") + 30
     assert min(groups.first.width(), groups.second.width()) > needed
-    plot = driver.panel.train_tab.plot
-    for theme in ("dark", "light"):
-        driver.viewer.theme = theme
-        driver.settle()
-        colours = {label.opts["color"] for _, label in plot.getPlotItem().legend.items}
-        assert colours == {plot.getAxis("left").textPen().color().name()}
 
 
 def test_a_refusals_button_mends_it_and_moves_no_other_button(driver, study, tmp_path):

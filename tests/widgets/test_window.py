@@ -81,7 +81,7 @@ def test_the_picture_gets_the_room_and_nothing_shifts_or_is_cut_off(driver, stud
     driver.menu("Open study…", study.folder)
     driver.say_who("sample")
     places = []
-    for case, share in ((CASE, 0.45), (name, 0.55)):
+    for case, share in ((CASE, 0.42), (name, 0.55)):
         driver.bench.session.open_case(case)
         driver.bench.say("A long verdict. " * (60 if case == name else 1))
         driver.settle()

@@ -37,7 +37,7 @@ def test_every_speck_is_ringed_even_if_no_pixel_of_the_screen_shows_it():
         labels[row : row + rows, column : column + columns] = random.choice([3, 4])
         zoom = random.uniform(0.1, 1)
         drawing = Drawing(Viewport((0, 0), 1 / zoom, (int(1500 * zoom),) * 2))
-        legend = overlays.ring_specks(drawing, Pieces(Tiles.of(labels)))
+        legend = overlays.ring_specks(drawing, Pieces(drawn(labels)))
         assert [words for _, words in legend] == ["Ringed: 1 speck"]
         ring = np.argwhere(drawing.rgba[..., 0])
         middle = np.array([row + (rows - 1) / 2, column + (columns - 1) / 2]) * zoom

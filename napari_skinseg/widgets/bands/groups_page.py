@@ -35,7 +35,8 @@ class GroupsPage(View):
             checkable=True,
         )
         self.words = FittedText(5)
-        which = row(self.of, text("by", wrap=False), self.by, stretch=0)
+        self._by_title = text(wrap=False)
+        which = row(self.of, self._by_title, self.by, stretch=0)
         which.setStretch(2, 1)
         pair = QFormLayout()  # A row each, as diagnoses have long names.
         pair.setSpacing(3)
@@ -79,8 +80,9 @@ class GroupsPage(View):
             refill(self.by, groupings(session.study) if session else GROUPINGS, request.by)
         whole = request.by in ("class", "region")
         classes = list((session.study.classes if session else NAMES).values())
-        refill(self.of, ["spectra"] if whole else classes, request.of)
-        self.of.setEnabled(not whole)
+        refill(self.of, classes, request.of)
+        self.of.setVisible(not whole)
+        self._by_title.setText("Spectra by" if whole else "by")
         self.minus_skin.setChecked(request.minus_skin)
         groups = list(shown.groups) if shown else []
         if shown is not None:

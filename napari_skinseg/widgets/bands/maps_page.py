@@ -13,7 +13,7 @@ from napari_skinseg.imaging.named_maps import IndexMap
 from napari_skinseg.imaging.views import TRUE_COLOUR
 from napari_skinseg.operations.spectral import MapSpec
 from napari_skinseg.study.maps import checked_map, maps_of
-from napari_skinseg.widgets.controls import View, column, row, text, titled
+from napari_skinseg.widgets.controls import QUIET_LIST, View, column, row, text, titled
 from napari_skinseg.widgets.figure_saving import save_view
 from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.widgets.measure_dialog import measure
@@ -34,6 +34,7 @@ class MapsPage(View):
         self.list = QListWidget()
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.list.setMinimumHeight(60)
+        self.list.setStyleSheet(QUIET_LIST)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.itemClicked.connect(self.guarded(self._choose))
         self.about = FittedText(2)
@@ -83,8 +84,8 @@ class MapsPage(View):
 
     def _describe(self) -> None:
         chosen = self._chosen()
-        self.edit.setEnabled(chosen is not None)
-        self.delete.setEnabled(bool(chosen and not chosen.source and self.bench.session))
+        self.edit.setVisible(chosen is not None)
+        self.delete.setVisible(bool(chosen and not chosen.source and self.bench.session))
         if chosen is None:
             self.about.setText("Click a map to show it.")
         elif chosen.source:

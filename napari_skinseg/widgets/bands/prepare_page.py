@@ -123,7 +123,7 @@ class PreparePage(View):
         refill(self.smoothing, list(map(_window_title, windows)), _window_title(preparation.window))
         orders = [f"order {each}" for each in sorted({*_ORDERS, preparation.order})]
         refill(self.order, orders, f"order {preparation.order}")
-        self.order.setEnabled(bool(preparation.window))
+        self.order.setVisible(bool(preparation.window))
         self.derivative.setCurrentIndex(preparation.derivative)
         self.snv.setChecked(preparation.snv)
         self.own_skin.setChecked(preparation.own_skin)

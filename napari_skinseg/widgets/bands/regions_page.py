@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QLineEdit, QListWidget, QListWidgetItem
 
 from napari_skinseg.scoring.summaries import Statistic
 from napari_skinseg.widgets.bands.library_dialog import manage_library
-from napari_skinseg.widgets.controls import View, column, row, swatch
+from napari_skinseg.widgets.controls import QUIET_LIST, View, column, row, swatch
 from napari_skinseg.widgets.file_dialogs import name_new
 from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.workbench.bench import Workbench
@@ -44,6 +44,7 @@ class RegionsPage(View):
         self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setMinimumHeight(60)
+        self.list.setStyleSheet(QUIET_LIST)
         self.list.itemDoubleClicked.connect(self.guarded(self._rename))
         self.list.itemSelectionChanged.connect(self._show_buttons)
         self._listed: list[ListedRegion] = []
@@ -86,14 +87,15 @@ class RegionsPage(View):
     def _show_buttons(self) -> None:
         chosen = self._chosen()
         for button in self._editing:
+            button.setVisible(bool(self._listed))
             button.setEnabled(bool(chosen))
+        self.export.setVisible(any(each.is_here for each in self._listed))
         self.pin.setText(
             "Unpin" if chosen and all(each.region.pinned for each in chosen) else "Pin"
         )
 
     def _show_help(self) -> None:
         self.references.setEnabled(self.bench.session is not None)
-        self.export.setEnabled(self.bench.spectra.cube is not None)
         if self.bench.spectra.cube is None:
             self.help.setText("Open a hyperspectral cube. A photograph has no spectrum.")
         elif self.bench.tools.draws_regions:
