@@ -20,6 +20,7 @@ nav:
   - Outline lesions:
       - labelling.md
       - starter.md
+      - measuring.md
   - Work with colleagues:
       - cases.md
       - study-folder.md

@@ -32,6 +32,7 @@ from .methods.method import Method as Method
 from .methods.model import Model as Model
 from .reporting.page import report as report
 from .spectra.band_choice import choose_bands as choose_bands
+from .spectra.border_profiles import border_profile as border_profile
 from .spectra.comparison import compare_bands as compare_bands
 from .spectra.groups import study_spectra as study_spectra
 from .spectra.spectra_table import classify_spectra as classify_spectra
@@ -45,6 +46,7 @@ from .study.lesions import edit_lesion as edit_lesion
 from .study.library import add_reference_spectra as add_reference_spectra
 from .study.maps import add_map as add_map
 from .study.maps import remove_map as remove_map
+from .study.margins import set_margin as set_margin
 from .study.merging import merge as merge
 from .study.packs import pack as pack
 from .study.preparing import noisy_ranges as noisy_ranges

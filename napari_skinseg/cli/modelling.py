@@ -44,14 +44,17 @@ def predict(
         str | None,
         Option(metavar="ADDRESS", help="A Dask scheduler, or 'slurm:queue=NAME,jobs=5'."),
     ] = None,
+    pixel_mm: Annotated[
+        float | None, Option(metavar="MM", help="The size of a pixel, for the measurements.")
+    ] = None,
     **options: Any,
 ) -> None:
-    """Write a mask for each image, and its lesion type if the model knows types."""
+    """Write a mask for each image, its lesions' measurements, and any lesion types."""
     from napari_skinseg.training.cluster import executor_at
     from napari_skinseg.training.prediction import predict
 
     with progress_bar() as on_progress, executor_at(scheduler) as executor:
-        predicted = predict(model, images, out, executor, on_progress, **options)
+        predicted = predict(model, images, out, executor, on_progress, pixel_mm, **options)
     for path in predicted.masks:
         print(path)
     fail_if(map(Problem, predicted.problems))

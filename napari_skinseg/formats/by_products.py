@@ -10,7 +10,7 @@ from napari_skinseg.formats.text import folded, words
 
 _ILLUSTRATION = re.compile(r".*[ _-](superpixels|viz|overlay)", re.IGNORECASE)
 _OTHER_FOLDER = re.compile(
-    r"__macosx|overlays|lesion-numbers|.*visuali[sz]ation|Segmentation(Object|Instance).*",
+    r"__macosx|overlays|margin-lines|lesion-numbers|.*visuali[sz]ation|Segmentation(Object|Instance).*",
     re.IGNORECASE,
 )
 _PREVIEW_WORDS = {"image", "img", "rgb", "preview", "thumbnail", "thumb", "quicklook", "synthetic"}

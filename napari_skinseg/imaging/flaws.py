@@ -116,10 +116,15 @@ def skin_near_lesion(labels: np.ndarray, valid_mask: np.ndarray, colour: np.ndar
     ring = ring if ring.any() else small_skin
     if not ring.any():
         return skin
-    colours = to_lab(resize_picture(colour, size))[ring]
-    unlikeness = np.linalg.norm(colours - np.median(colours, 0), axis=1)
-    ring[ring.copy()] = unlikeness <= 3 * np.median(unlikeness) + 1
+    ring[ring.copy()] = like_most(resize_picture(colour, size)[ring])
     return skin & resize_labels(ring, labels.shape)
+
+
+def like_most(colours: np.ndarray) -> np.ndarray:
+    """Which of those uint8 (pixel, 3) colours are like most of them."""
+    lab = to_lab(colours[None])[0]
+    unlikeness = np.linalg.norm(lab - np.median(lab, 0), axis=1)
+    return unlikeness <= 3 * np.median(unlikeness) + 1
 
 
 def pixels_used(is_near_skin: bool) -> str:

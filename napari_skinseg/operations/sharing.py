@@ -77,16 +77,20 @@ def _check_export(study: Study, spec: ExportSpec) -> None:
     is_read_only=True,
 )
 def export(study: Study, spec: ExportSpec, on_progress: ProgressCallback) -> Outcome:
-    """Write the approved masks, class spectra and lesion measurements.
+    """Write the approved masks, class spectra, lesion measurements and margins.
 
     Excluded cases are at most listed by name. Outlined pictures, cubes and nnU-Net's files show the
     skin, even in an anonymous export.
     """
+    from napari_skinseg.study.margins import without_margin
     from napari_skinseg.training.exporting import export
 
     problems = export(study, watch=on_progress, **dict(spec))
     return Outcome(
-        f"Exported to {spec.out}", left_out=tuple(map(Problem, problems)), path=str(spec.out)
+        f"Exported to {spec.out}",
+        notes=without_margin(study),
+        left_out=tuple(map(Problem, problems)),
+        path=str(spec.out),
     )
 
 

@@ -1,6 +1,7 @@
-"""How a study prepares its spectra, and its maps, regions and reference spectra."""
+"""How a study prepares its spectra, and its maps, borders, regions and reference spectra."""
 
 from pathlib import Path
+from typing import Literal
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.spec import Spec, option, whole_numbers
@@ -8,7 +9,8 @@ from napari_skinseg.formats.text import pluralise
 from napari_skinseg.imaging.band_ranges import parse_ranges, ranges_text
 from napari_skinseg.imaging.preparation import Preparation
 from napari_skinseg.imaging.progress import ProgressCallback
-from napari_skinseg.operations.operation import Change, Outcome, operation
+from napari_skinseg.operations.operation import Change, Outcome, Runner, operation
+from napari_skinseg.spectra.specs import REACH_MM, SPECTRUM
 from napari_skinseg.study.folder import Study
 
 
@@ -100,6 +102,63 @@ def map(study: Study, spec: MapSpec, _: ProgressCallback) -> Outcome:
         return Outcome(notes=tuple(f"Wrote {file}" for file in spec.out), change=Change.STUDY)
     rows = [[each.name, each.expression, each.source] for each in maps.maps_of(study)]
     return Outcome(listing=[["map", "expression", "source"], *rows], change=Change.STUDY)
+
+
+class BorderSpec(Spec):
+    of: str = option(SPECTRUM, "'spectrum', a map's name, or an expression such as R800.", "MAP")
+    by: str = option("diagnosis", "diagnosis (the default), patient, case or a column.", "FIELD")
+    case: str | None = option(None, "Take only this case.", "ID")
+    minus_skin: bool = option(True, "Subtract each lesion's own far skin, as by default.")
+    reach_mm: float = option(REACH_MM, "How far to go on each side of the border.", "MM")
+    statistic: Literal["mean", "median"] = option("mean", "Over the patients.")
+    form: Literal["reflectance", "absorbance", "normalised"] = option(
+        "reflectance", "Of the spectrum."
+    )
+    out: tuple[Path, ...] = option((), "A .png, .svg, .pdf or .csv to write.", "FILE")
+
+
+def _check_border(study: Study, spec: BorderSpec) -> None:
+    from napari_skinseg.study.export import check_figure_name
+
+    for file in spec.out:
+        check_figure_name(study, file)
+
+
+@operation(
+    BorderSpec,
+    "Border",
+    runner=Runner.TASK,
+    reveals="the diagnoses and the others' masks",
+    check=_check_border,
+    has_json=True,
+)
+def border(study: Study, spec: BorderSpec, on_progress: ProgressCallback) -> Outcome:
+    """Plot the spectrum, or a map, against distance from the lesions' borders."""
+    from napari_skinseg.spectra.border_profiles import border_profile
+
+    profile = border_profile(study, watch=on_progress, **spec.model_dump(exclude={"out"}))
+    for file in spec.out:
+        profile.save(file)
+    sizes = [[name, len(patients)] for name, patients in profile.patients.items()]
+    return Outcome(
+        "\n".join([profile.chart.caption, *profile.findings]),
+        notes=(*profile.left_out, *(f"Wrote {file}" for file in spec.out)),
+        listing=[["group", "patients"], *sizes],
+        summary=profile.table().to_dict("records"),
+    )
+
+
+class MarginSpec(Spec):
+    margin_mm: float
+
+
+@operation(MarginSpec, "Margin", has_command=False)
+def margin(study: Study, spec: MarginSpec, _: ProgressCallback) -> Outcome:
+    """Set the study's margin. Unlike `configure`, it shows nothing that a blind reader may not."""
+    from napari_skinseg.study.margins import set_margin, without_margin
+
+    set_margin(study, spec.margin_mm)
+    return Outcome(notes=without_margin(study), change=Change.STUDY)
 
 
 class RegionSpec(Spec):

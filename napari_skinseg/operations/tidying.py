@@ -122,6 +122,9 @@ class SettingsSpec(Spec):
     pixel_mm: float | None = option(
         None, "The size of a pixel, in every case.", "MM", ge=1e-6, form="absent"
     )
+    margin_mm: float | None = option(
+        None, "A line at this distance round each lesion; 0 is none.", "MM", form="absent"
+    )
 
 
 def _settings_choices(study: Study) -> dict[str, Choices]:
@@ -148,9 +151,11 @@ def _lead_change(study: Study, spec: SettingsSpec, _: int = 0) -> str:
 )
 def configure(study: Study, spec: SettingsSpec, _: ProgressCallback) -> Outcome:
     """Show or change a study's settings."""
-    from napari_skinseg.study import annotations, annotators, label_classes, tidying
+    from napari_skinseg.study import annotations, annotators, label_classes, margins, tidying
 
     lines: list[str] = []
+    if spec.margin_mm is not None:
+        margins.set_margin(study, spec.margin_mm)
     for old, new in spec.rename_annotator.items():
         lines += [f"{old} is now {new}.", *annotators.rename_annotator(study, old, new)]
     for old, new in spec.rename_class.items():
@@ -177,7 +182,10 @@ def configure(study: Study, spec: SettingsSpec, _: ProgressCallback) -> Outcome:
         ["risk order", ", ".join(study.manifest.risk_order) or None],
         ["classes", ", ".join(f"{value}={name}" for value, name in study.classes.items())],
         ["parts of a lesion", ", ".join(study.parts.values()) or None],
+        ["margin (mm)", study.manifest.margin_mm],
     ]
+    if spec.margin_mm:
+        lines += margins.without_margin(study)
     message = "\n".join(filter(None, lines)) or ("The settings are saved." if spec.stated() else "")
     return Outcome(message, listing=listing, change=Change.STUDY)
 

@@ -13,6 +13,7 @@ from skimage.measure import perimeter_crofton
 from napari_skinseg.imaging.classes import IGNORE, LESION, UNLABELLED
 from napari_skinseg.imaging.colour import to_lab
 from napari_skinseg.imaging.resizing import resize_picture
+from napari_skinseg.scoring.margins import leaves_frame, margins_of
 
 COLUMNS = (
     "lesion",
@@ -23,7 +24,14 @@ COLUMNS = (
     "border_irregularity",
     "colour_spread",
 )
+NO_PIXEL_SIZE = "no pixel size"
+_MARGIN_COLUMNS = ("margin_mm", "area_with_margin", "margin_note")
 _SPECK_PIXELS = 9
+
+
+def measurement_columns(margin_mm: float | None, details: Sequence[str] = ()) -> list[str]:
+    """The columns of a table of `measure_regions`, with a place for the lesions' `details`."""
+    return [*COLUMNS, *details, "cut_by_frame", *(_MARGIN_COLUMNS if margin_mm else ())]
 
 
 def lesion_map(labels: np.ndarray, anchors: Sequence[tuple[int, int] | None] = ()) -> np.ndarray:
@@ -79,7 +87,11 @@ def nearest_lesion(numbers: np.ndarray) -> np.ndarray:
 
 
 def measure_regions(
-    numbers: np.ndarray, labels: np.ndarray, picture: np.ndarray, pixel_mm: float | None
+    numbers: np.ndarray,
+    labels: np.ndarray,
+    picture: np.ndarray,
+    pixel_mm: float | None,
+    margin_mm: float | None = None,
 ) -> list[dict[str, float | str]]:
     """A row for each lesion of a `lesion_map`. `picture` is uint8 sRGB (row, column, 3).
 
@@ -90,6 +102,8 @@ def measure_regions(
     if picture.shape[:2] != labels.shape:
         picture = resize_picture(picture, labels.shape)
     size = pixel_mm or 1.0
+    margins = _measure_margins(numbers, pixel_mm, margin_mm)
+    edges = np.concatenate([numbers[0], numbers[-1], numbers[:, 0], numbers[:, -1]])
     rows: list[dict[str, float | str]] = []
     for number, box in enumerate(find_objects(numbers), 1):
         if box is None:
@@ -107,9 +121,29 @@ def measure_regions(
                 "asymmetry": _asymmetry(inside),
                 "border_irregularity": float(perimeter_crofton(inside)) ** 2 / (4 * math.pi * area),
                 "colour_spread": math.sqrt(colours.var(0).sum()) if len(colours) else math.nan,
+                "cut_by_frame": number in edges,
+                **margins.get(number, {}),
             }
         )
     return rows
+
+
+def _measure_margins(
+    numbers: np.ndarray, pixel_mm: float | None, margin_mm: float | None
+) -> dict[int, dict[str, float | str]]:
+    """By each lesion's number, its cells in the margin's columns."""
+    if not margin_mm:
+        return {}
+    if not pixel_mm:
+        return {number: {"margin_note": NO_PIXEL_SIZE} for number in range(1, numbers.max() + 1)}
+    return {
+        number: {
+            "margin_mm": margin_mm,
+            "area_with_margin": margin.area * pixel_mm**2,
+            "margin_note": "cut by the frame" if leaves_frame(margin, numbers.shape) else "",
+        }
+        for number, margin in margins_of(numbers, margin_mm / pixel_mm).items()
+    }
 
 
 def _gap(regions: np.ndarray, box: np.ndarray, region: int, pixel: tuple[int, int]) -> float:

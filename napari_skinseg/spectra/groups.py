@@ -2,8 +2,9 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,6 +32,7 @@ from napari_skinseg.study.library import reference_spectra
 from napari_skinseg.study.names import id_key
 from napari_skinseg.study.patients import roles_of
 from napari_skinseg.study.preparing import spectral_cases
+from napari_skinseg.study.records import Case
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -120,18 +122,21 @@ def study_spectra(
     study = as_study(study)
     grouping = Grouping.checked(study, by, of, minus_skin)
     settings = PlotSettings(study.manifest.preparation, form, statistic)
-    seen, left_out = _observe_all(study, grouping, settings, watch)
+    observe_case = partial(observe, study, grouping=grouping, settings=settings)
+    seen, left_out = observe_all(study, grouping.by, observe_case, watch)
     axes = [settings.axis(each.wavelengths) for each in seen]
     shared = shared_bands(axes)
     axis = shared.common
     typical = seen[[np.array_equal(own, axis) for own in axes].index(True)]
-    patients, equal_size_samples = _by_patient(study, seen, grouping, settings, shared)
+    pairs = by_patient(study, seen, grouping.by, settings, shared)
+    patients, equal_size_samples = (_row_of(pairs, row) for row in (0, 1))
     recording = typical.case.recording
     lines = _curves(study, patients, grouping, settings, axis)
     if recording.wavelength_range and not (minus_skin or settings.preparation.own_skin):
         library = reference_spectra(study)
         lines += curves.reference_curves(library, typical.wavelengths, recording.scale, settings)
-    provenance = _provenance(seen, settings)
+    skin_words = curves.undecided_skin_words(sum(each.undecided_skin for each in seen))
+    provenance = provenance_of(seen, settings, skin_words)
     quantity = settings.quantity(recording.scale)
     chart = Chart(
         lines,
@@ -158,26 +163,32 @@ def _narrow_cases(
     return dict(narrow)
 
 
-def _provenance(seen: Sequence[Observed], settings: PlotSettings) -> str:
+def provenance_of(seen: Sequence[Observed], settings: PlotSettings, skin_words: str) -> str:
     """What a reader must know of where the spectra came from."""
     cases = [each.case for each in seen]
     return curves.sentences(
         curves.recipe_words(settings.preparation),
-        curves.undecided_skin_words(sum(each.undecided_skin for each in seen)),
+        skin_words,
         any(case.synthetic for case in cases) and SYNTHETIC,
         any(case.recording.digest_only for case in cases) and _APPROXIMATE,
     )
 
 
-def _observe_all(
-    study: Study, grouping: Grouping, settings: PlotSettings, watch: ProgressCallback
+def observe_all(
+    study: Study,
+    by: str,
+    observe_case: Callable[[Case], Observed],
+    watch: ProgressCallback,
+    only: Case | None = None,
 ) -> tuple[list[Observed], list[str]]:
     """Each usable case's spectra, and sentences on the cases that are left out."""
-    cases = spectral_cases(study)
+    if only is not None and only.recording.scale == "photograph":
+        raise SkinsegError(f"{only.name} is a photograph, so it has no spectra.")
+    cases = [only] if only else spectral_cases(study)
     seen = []
     problems = []
     lacking: dict[str, list[str]] = defaultdict(list)
-    for case in study.cases:
+    for case in cases if only else study.cases:
         if case.recording.scale == "photograph" and not case.excluded:
             lacking["only red, green and blue"].append(case.name)
     kinds = {
@@ -192,13 +203,13 @@ def _observe_all(
                     if kinds[case.id][0] != usual[0]
                     else "bands that cannot be matched to the others' by wavelength"
                 )
-            found = observe(study, case, grouping, settings)
+            found = observe_case(case)
             names = [name for name, _ in found.spectra]
             if any(names):
                 seen.append(found)
             if not all(names):
                 where = " for a lesion" if len(names) > 1 else ""
-                raise LeftOutError(f"no {grouping.by}{where}")
+                raise LeftOutError(f"no {by}{where}")
         except LeftOutError as reason:
             lacking[str(reason)].append(case.name)
         except SkinsegError as problem:
@@ -217,35 +228,40 @@ def group_key(by: str, name: str) -> str:
     return plain_diagnosis(name) if by == "diagnosis" else id_key(name)
 
 
-def _by_patient(
+def by_patient(
     study: Study,
     seen: Sequence[Observed],
-    grouping: Grouping,
+    by: str,
     settings: PlotSettings,
     shared: SharedBands,
-) -> tuple[_Spectra, _Spectra]:
-    """Each patient's mean spectrum in each group, from all pixels and from equal samples."""
+) -> _Spectra:
+    """In each group, each patient's mean of the (row, band) values, on the common bands."""
     patient_of = roles_of(study.manifest).patient
     spellings: dict[str, str] = {}
     found: dict[str, dict[str, list[np.ndarray]]] = defaultdict(lambda: defaultdict(list))
     for each, covered in zip(seen, shared.coverage, strict=True):
         own_axis = settings.axis(each.wavelengths)
-        for name, pair in each.spectra:
+        for name, rows in each.spectra:
             if name:
-                group = spellings.setdefault(group_key(grouping.by, name), name)
-                resampled = [np.interp(shared.common, own_axis, spectrum) for spectrum in pair]
+                group = spellings.setdefault(group_key(by, name), name)
+                resampled = [np.interp(shared.common, own_axis, spectrum) for spectrum in rows]
                 found[group][patient_of[each.case.id]].append(np.where(covered, resampled, np.nan))
-
-    def means(row: int) -> _Spectra:
-        return {
-            group: {
-                patient: summarise(np.array(pairs)[:, row].T, "mean").centre
-                for patient, pairs in found[group].items()
-            }
-            for group in sorted(found, key=natural_order)
+    return {
+        group: {
+            patient: summarise(np.reshape(own, (len(own), -1)).T, "mean").centre.reshape(
+                own[0].shape
+            )
+            for patient, own in found[group].items()
         }
+        for group in sorted(found, key=natural_order)
+    }
 
-    return means(0), means(1)
+
+def _row_of(spectra: _Spectra, row: int) -> _Spectra:
+    return {
+        group: {patient: rows[row] for patient, rows in patients.items()}
+        for group, patients in spectra.items()
+    }
 
 
 def _curves(

@@ -58,9 +58,9 @@ class Grouping:
 class Observed:
     """A case's prepared spectra, each with its group. An empty group means that it has none.
 
-    Each is (2, band): the mean or median of all its pixels, and that of a small sample, which has
-    the same size for all the case's groups. `undecided_skin` is whether they rest on the skin near
-    a lesion, for a mask that gives no other.
+    Each is (row, band). `observe` gives two rows: the mean or median of all its pixels, and that of
+    a small sample, which has the same size for all the case's groups. `undecided_skin` is whether
+    they rest on the skin of a mask that gives only the lesion.
     """
 
     case: Case
@@ -73,6 +73,13 @@ def groupings(study: Study) -> list[str]:
     return list(
         dict.fromkeys([*GROUPINGS, *(name for case in study.cases for name in case.columns)])
     )
+
+
+def group_of(case: Case, by: str, lesion: int = 1) -> str:
+    """The group of a case's lesion of that number, or "" if it has none."""
+    diagnosis = case.lesions[lesion - 1].diagnosis if lesion <= len(case.lesions) else None
+    own = {"diagnosis": diagnosis, "patient": case.patient, "case": case.name}
+    return (case.columns | own).get(by) or ""
 
 
 def observe(study: Study, case: Case, grouping: Grouping, settings: PlotSettings) -> Observed:
@@ -133,9 +140,7 @@ def _labelled(
             if value in samples.labels and not (grouping.minus_skin and value == SKIN):
                 yield name, samples.of_class(value).T
     elif grouping.by == "diagnosis" and grouping.of == LESION:
-        diagnoses = dict(enumerate((lesion.diagnosis for lesion in case.lesions), 1))
         for number, pixels in samples.by_lesion().items():
-            yield diagnoses.get(number) or "", pixels.T
+            yield group_of(case, grouping.by, number), pixels.T
     elif grouping.of in samples.labels:
-        own = {"diagnosis": case.diagnosis, "patient": case.patient, "case": case.name}
-        yield (case.columns | own).get(grouping.by) or "", samples.of_class(grouping.of).T
+        yield group_of(case, grouping.by), samples.of_class(grouping.of).T

@@ -1,10 +1,12 @@
-"""Which bands to choose: one typed spec for the button, the command line and Python."""
+"""What the buttons, the command line and Python share of band choice and border plots."""
 
 from typing import Any
 
 from napari_skinseg.formats.spec import Spec, option
 
 MOST_BANDS = 50
+SPECTRUM = "spectrum"
+REACH_MM = 10.0
 
 
 def width_option() -> Any:

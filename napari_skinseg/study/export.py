@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from shapely import Polygon
 
 from napari_skinseg.errors import SkinsegError, WriteError
 from napari_skinseg.formats.cubes.envi import write_cube
 from napari_skinseg.formats.export_record import ExportRecord
 from napari_skinseg.formats.figures import check_suffix
+from napari_skinseg.formats.margin_lines import draw_margins, write_margins
 from napari_skinseg.formats.masks.coco import CocoWriter
 from napari_skinseg.formats.masks.files import Mask, write_mask
 from napari_skinseg.formats.masks.geojson import write_geojson
@@ -22,8 +24,9 @@ from napari_skinseg.formats.tables.files import write_table
 from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.pictures import full_picture
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
-from napari_skinseg.scoring import lesions
 from napari_skinseg.scoring.class_spectra import class_spectra
+from napari_skinseg.scoring.lesions import measurement_columns
+from napari_skinseg.scoring.margins import margins_of
 from napari_skinseg.scoring.risk import usual_spellings
 from napari_skinseg.study import disclosure
 from napari_skinseg.study.cubes import input_files, open_case
@@ -55,10 +58,12 @@ _FILES = {
 }
 _WRITERS = {"binary": write_binary, "geojson": write_geojson, "imagej": write_rois}
 _COCO = "coco.json"
+_MARGINS = "margin-lines"
 _NNUNET = "nnunet"
+MEASUREMENTS = "measurements.csv"
 _TABLES = {
     "cases.csv": (*EXPORTED, "lesion", "date", "split", "excluded", "pixel_mm"),
-    "measurements.csv": ("case", *lesions.COLUMNS, "lesion_id", "diagnosis"),
+    MEASUREMENTS: (),  # Its columns depend on the study.
     "class_spectra.csv": (
         "case",
         "class",
@@ -94,7 +99,10 @@ def export_study(
     masked = {case.name for case in included if source.status(case) in ("approved", "predicted")}
     record = ExportRecord(out, input_files(study))
     with_cube = [case.name for case in included] if cubes else []
-    record.guard(out / name for name in _file_names(mask_format, sorted(masked), with_cube))
+    sized = {case.name for case in included if case.pixel_mm}
+    with_margin = masked & sized if manifest.margin_mm else set()
+    names = _file_names(mask_format, sorted(masked), with_cube, sorted(with_margin))
+    record.guard(out / name for name in names)
     if nnunet:
         approved = [case for case in included if AnnotatorMasks(study).status(case) == "approved"]
         export_nnunet(study, approved, roles_of(manifest), out / _NNUNET, record, on_progress)
@@ -114,9 +122,10 @@ def export_study(
     # What an earlier export wrote of a case must not pass for today's result.
     kept = record.withdraw(("masks", "overlays"), masked)
     kept += record.withdraw(("lesion-numbers",), writer.with_several_lesions)
+    kept += record.withdraw((_MARGINS,), with_margin)
     kept += record.withdraw(("cubes",), {case.name for case in included})
     if record.checksums(_TABLES) != earlier_tables:
-        kept += record.withdraw_earlier(("masks", "overlays", _COCO, _NNUNET))
+        kept += record.withdraw_earlier(("masks", "overlays", _MARGINS, _COCO, _NNUNET))
         if not nnunet and (out / _NNUNET).exists():
             kept = [*(path for path in kept if out / _NNUNET not in path.parents), out / _NNUNET]
     return problems + [
@@ -138,10 +147,17 @@ def check_figure_name(study: Study | None, path: Path, inputs: Iterable[Path] = 
             )
 
 
-def _file_names(mask_format: MaskFormat, with_mask: list[str], with_cube: list[str]) -> list[str]:
+def measurements_header(margin_mm: float | None) -> list[str]:
+    return ["case", *measurement_columns(margin_mm, ("lesion_id", "diagnosis"))]
+
+
+def _file_names(
+    mask_format: MaskFormat, with_mask: list[str], with_cube: list[str], with_margin: list[str]
+) -> list[str]:
     """The files that an export will write, from the names of its cases."""
     names = [pattern.format(case) for case in with_mask for pattern in _FILES[mask_format]]
     names += [f"cubes/{case}{ending}" for case in with_cube for ending in (".hdr", ".img")]
+    names += [f"{_MARGINS}/{case}.geojson" for case in with_margin]
     names += _TABLES
     if mask_format == "coco":
         names.append(_COCO)
@@ -160,6 +176,7 @@ class _Writer:
     ) -> None:
         self._anonymous = anonymous
         self._study = study
+        self._margin_mm = study.manifest.margin_mm
         self._out = out
         self._source = source
         self._format = mask_format
@@ -188,14 +205,14 @@ class _Writer:
         mask = replace(mask, classes=self._classes)
         fillers = (str(origin) for origin in origins if not origin.by_hand)
         row["filled_by"] = "; ".join(dict.fromkeys(fillers))
-        self._write_mask(case, mask)
-        self._write_lesion_map(case, mask)
+        numbers, _ = lesions_in(case, mask.labels)
+        self._write_mask(case, mask, self._write_margins(case, numbers))
+        self._write_lesion_map(case, numbers)
         cube = open_case(self._study, case)
         digest = digest_of(cube, self._study.digest_folder)
         labels = mask.labels
-        self._add_rows(
-            "measurements.csv", case, measure_case(case, labels, digest.painted_over().colour)
-        )
+        colour = digest.painted_over().colour
+        self._add_rows(MEASUREMENTS, case, measure_case(case, labels, colour, self._margin_mm))
         measured = digest.measured(labels, mask.lesion_only)
         spectra = class_spectra(cube, measured, dict(mask.classes), mask.lesion_only)
         self._add_rows("class_spectra.csv", case, spectra)
@@ -207,27 +224,35 @@ class _Writer:
             self._record.add(self._coco.write(self._out / _COCO))
         titles = (name for case in cases if not case.excluded for name in case.columns)
         kept = dict.fromkeys(map(_kept_title, titles))
-        for row in (*self._rows["cases.csv"], *self._rows["measurements.csv"]):
+        for row in (*self._rows["cases.csv"], *self._rows[MEASUREMENTS]):
             texts = {name: cell for name, cell in row.items() if isinstance(cell, str)}
             row |= {name: disclosure.without_folders(text) for name, text in texts.items()}
+        extra = {"cases.csv": list(kept), MEASUREMENTS: measurements_header(self._margin_mm)}
         for name, columns in _TABLES.items():
-            extra = kept if name == "cases.csv" else {}
-            write_table(self._out / name, [*columns, *extra], self._rows[name])
+            write_table(self._out / name, [*columns, *extra.get(name, ())], self._rows[name])
             self._record.add([self._out / name])
 
     def _add_rows(self, table: str, case: Case, rows: Iterable[dict[str, Any]]) -> None:
         self._rows[table] += [{"case": case.name} | row for row in rows]
 
-    def _write_lesion_map(self, case: Case, mask: Mask) -> None:
+    def _write_margins(self, case: Case, numbers: np.ndarray) -> list[Polygon]:
+        """Returns them, for an overlay to draw."""
+        if not (self._margin_mm and case.pixel_mm):
+            return []
+        margins = margins_of(numbers, self._margin_mm / case.pixel_mm)
+        path = self._out / _MARGINS / f"{case.name}.geojson"
+        self._record.add([write_margins(path, margins, self._margin_mm)])
+        return list(margins.values())
+
+    def _write_lesion_map(self, case: Case, numbers: np.ndarray) -> None:
         """Where there are several, each lesion's pixels hold its number in the measurements."""
-        numbers, _ = lesions_in(case, mask.labels)
         if numbers.max() > 1:
             path = self._out / "lesion-numbers" / f"{case.name}.png"
             self._record.guard([path])
             self._record.add(write_picture(path, numbers.astype(np.uint16)))
             self.with_several_lesions.add(case.name)
 
-    def _write_mask(self, case: Case, mask: Mask) -> None:
+    def _write_mask(self, case: Case, mask: Mask, margins: list[Polygon]) -> None:
         if self._format == "coco":
             is_photograph = case.recording.scale == "photograph"
             suffix = Path(case.recording.paths[0]).suffix if is_photograph else ".png"
@@ -236,7 +261,9 @@ class _Writer:
         path = self._out / _FILES[self._format][0].format(case.name)
         if self._format == "overlay":
             picture = full_picture(open_case(self._study, case))
-            written = write_picture(path, outlined(picture, mask.labels, mask.classes, mask.parts))
+            picture = outlined(picture, mask.labels, mask.classes, mask.parts)
+            draw_margins(picture, margins)
+            written = write_picture(path, picture)
         elif self._format in _WRITERS:
             written = _WRITERS[self._format](path, mask.labels, mask.classes, mask.parts)
         else:

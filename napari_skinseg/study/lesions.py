@@ -14,10 +14,12 @@ from napari_skinseg.study.names import id_key, tidy_name
 from napari_skinseg.study.records import Case
 
 
-def measure_case(case: Case, labels: np.ndarray, picture: np.ndarray) -> list[dict[str, Any]]:
+def measure_case(
+    case: Case, labels: np.ndarray, picture: np.ndarray, margin_mm: float | None = None
+) -> list[dict[str, Any]]:
     """Each lesion's measurements, with its id and diagnosis."""
     numbers, lesions = lesions_in(case, labels)
-    rows = measure_regions(numbers, labels, picture, case.pixel_mm)
+    rows = measure_regions(numbers, labels, picture, case.pixel_mm, margin_mm)
     records = (lesions[int(row["lesion"]) - 1] for row in rows)
     return [
         row | {"lesion_id": lesion.name, "diagnosis": lesion.diagnosis}

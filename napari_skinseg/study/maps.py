@@ -25,6 +25,7 @@ from napari_skinseg.study.names import checked_name, tidy_name
 from napari_skinseg.study.records import Case
 
 MAP_COLUMNS = ("lesion", "lesion_id", "map", "expression", "lesion_mean", "skin_mean", "skin_from")
+CHROMOPHORE_MAPS = tuple(IndexMap(name=name, expression="") for name in CHROMOPHORES)
 
 
 def maps_of(study: Study | None, also: IndexMap | None = None) -> list[IndexMap]:
@@ -100,6 +101,20 @@ def find_map(study: Study, name: str) -> IndexMap:
     return maps[tidy_name(name).casefold()]
 
 
+def map_or_expression(study: Study, typed: str) -> IndexMap:
+    """The map or chromophore of that name, or else a map of that expression."""
+    typed = tidy_name(typed)
+    maps = {each.name.casefold(): each for each in (*maps_of(study), *CHROMOPHORE_MAPS)}
+    if typed.casefold() in maps:
+        return maps[typed.casefold()]
+    try:
+        parse(typed)
+    except SkinsegError as refusal:
+        known = ", ".join(each.name for each in maps.values())
+        raise SkinsegError(f"'{typed}' is none of {known}, and no expression. {refusal}") from None
+    return IndexMap(name=typed, expression=typed)
+
+
 def map_picture(study: Study, case: Case, chosen: IndexMap) -> PictureFigure:
     cube = open_case(study, case)
     if reason := obstacle(chosen, cube):
@@ -133,7 +148,10 @@ def map_means(
     present = np.flatnonzero(np.bincount(numbers.ravel())[1:]) + 1
     if not len(present):
         return
-    for name, expression, values in _maps(cube, digest, maps):
+    for each in (*maps, *CHROMOPHORE_MAPS):
+        if map_obstacle(each, cube):
+            continue
+        values = map_values(each, cube, digest)
         known = np.isfinite(values)
         counts, totals = (
             np.bincount(zones[known], weights, len(lesions) + 2)
@@ -141,16 +159,17 @@ def map_means(
         )
         means = (totals / np.where(counts, counts, np.nan)).tolist()
         for number in present.tolist():
-            cells = (number, lesions[number - 1].name, name, expression, means[number], means[-1])
+            lesion = number, lesions[number - 1].name
+            cells = (*lesion, each.name, each.expression, means[number], means[-1])
             yield dict(zip(MAP_COLUMNS, (*cells, pixels_used(lesion_only)), strict=True))
 
 
-def _maps(
-    cube: Cube, digest: Digest, maps: Sequence[IndexMap]
-) -> Iterator[tuple[str, str, np.ndarray]]:
-    for each in maps:
-        if obstacle(each, cube) is None:
-            yield each.name, each.expression, index_map(cube, each.expression, digest.valid_mask)
-    for name in CHROMOPHORES:
-        if VIEWS[name].obstacle(cube) is None:
-            yield name, "", resize(VIEWS[name].render(digest, Choices()), cube.shape[1:])
+def map_obstacle(chosen: IndexMap, cube: Cube) -> str | None:
+    return obstacle(chosen, cube) if chosen.expression else VIEWS[chosen.name].obstacle(cube)
+
+
+def map_values(chosen: IndexMap, cube: Cube, digest: Digest) -> np.ndarray:
+    """(row, column) at the cube's size, and NaN where a pixel is not valid."""
+    if chosen.expression:
+        return index_map(cube, chosen.expression, digest.valid_mask)
+    return resize(VIEWS[chosen.name].render(digest, Choices()), cube.shape[1:])

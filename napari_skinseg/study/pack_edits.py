@@ -95,6 +95,7 @@ def _settings(study: Study) -> Details:
     settings: dict[str, object] = {
         "lead annotator": study.annotator_name(manifest.lead_annotator),
         "risk order": ", ".join(manifest.risk_order),
+        "margin": manifest.margin_mm,
         "recipe": manifest.recipe.model_dump(exclude_defaults=True),
         "preparation": manifest.preparation.model_dump(exclude_defaults=True),
     }

@@ -153,6 +153,7 @@ def _copy_manifest(
         manifest.preparation = source.preparation
         manifest.recipe = source.recipe
         manifest.maps = source.maps
+        manifest.margin_mm = source.margin_mm
         manifest.held_out = [copy.id for case_id, copy in copies.items() if case_id in held_out]
         manifest.risk_order = source.risk_order if identified else []
 

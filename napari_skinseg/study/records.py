@@ -24,6 +24,7 @@ from napari_skinseg.study.names import name_key
 
 FORMAT = 2
 CONSENSUS = "consensus"
+WIDEST_MARGIN_MM = 100
 
 Status = Literal["unlabelled", "draft", "approved"]
 
@@ -307,6 +308,7 @@ class Manifest(BaseModel):
     preparation: Preparation = Preparation()
     recipe: Recipe = Recipe()
     maps: list[IndexMap] = []
+    margin_mm: float | None = Field(default=None, gt=0, le=WIDEST_MARGIN_MM)
     held_out: list[str] = []
     current_model: int | None = None
     inputs: list[str] = []

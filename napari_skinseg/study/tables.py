@@ -10,8 +10,9 @@ from napari_skinseg.imaging.classes import LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
-from napari_skinseg.scoring.lesions import COLUMNS, lesion_map, measure_regions
+from napari_skinseg.scoring.lesions import lesion_map, measure_regions, measurement_columns
 from napari_skinseg.study.folder import StudyLike, as_study
+from napari_skinseg.study.margins import check_margin, check_pixel_size
 from napari_skinseg.study.quality import Quality, qualities
 from napari_skinseg.study.summary import summarise
 from napari_skinseg.study.visits import VISIT_COLUMNS, visit_rows
@@ -77,7 +78,10 @@ def quality_table(study: StudyLike, watch: ProgressCallback = ignore_progress) -
 
 
 def measure_lesions(
-    labels: np.ndarray, picture: Cube | np.ndarray, pixel_mm: float | None = None
+    labels: np.ndarray,
+    picture: Cube | np.ndarray,
+    pixel_mm: float | None = None,
+    margin_mm: float | None = None,
 ) -> pd.DataFrame:
     """Measure the size, shape and colour of each lesion in a mask.
 
@@ -89,6 +93,9 @@ def measure_lesions(
         Its cube or photograph, or a picture as uint8 sRGB (row, column, 3).
     pixel_mm
         The size of a pixel. Without it, lengths and areas are in pixels.
+    margin_mm
+        The distance of a margin round each lesion. It adds `area_with_margin`, and a `margin_note`
+        if the frame cuts the margin or there is no pixel size.
 
     Returns
     -------
@@ -96,7 +103,8 @@ def measure_lesions(
         A row for each lesion, largest first. `diameter` is the longest chord. `asymmetry` is the
         share left uncovered when the lesion is folded along a principal axis, as a mean over both.
         `border_irregularity` is perimeter² over 4π × area, which is 1 for a disc. `colour_spread`
-        is the root mean square CIELAB distance from the lesion's mean colour.
+        is the root mean square CIELAB distance from the lesion's mean colour. A lesion that is
+        `cut_by_frame` touches the picture's edge, and may be larger than it measures.
 
     Examples
     --------
@@ -117,10 +125,10 @@ def measure_lesions(
         picture = digest_of(picture).painted_over().colour
     if np.shape(picture)[2:] != (3,) or picture.dtype != np.uint8:
         raise SkinsegError("The picture must be a Cube, or uint8 sRGB as (row, column, 3).")
-    if pixel_mm is not None and not pixel_mm > 0:
-        raise SkinsegError(f"The size of a pixel must be above 0, not {pixel_mm}.")
-    rows = measure_regions(lesion_map(labels), labels, picture, pixel_mm)
-    return pd.DataFrame(rows, columns=COLUMNS)
+    check_pixel_size(pixel_mm)
+    check_margin(margin_mm or 0)
+    rows = measure_regions(lesion_map(labels), labels, picture, pixel_mm, margin_mm)
+    return pd.DataFrame(rows, columns=measurement_columns(margin_mm))
 
 
 def visits(study: StudyLike, out: str | Path | None = None) -> pd.DataFrame:

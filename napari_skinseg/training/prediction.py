@@ -15,6 +15,7 @@ from napari_skinseg.errors import SkinsegError, WriteError
 from napari_skinseg.formats.case_ids import case_ids
 from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.discovery import as_paths, discover
+from napari_skinseg.formats.export_record import ExportRecord
 from napari_skinseg.formats.masks.files import Mask, write_mask
 from napari_skinseg.formats.model_cards import CARD, read_card
 from napari_skinseg.formats.outputs import guard_outputs
@@ -22,17 +23,20 @@ from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.tables.files import write_table
 from napari_skinseg.imaging.classes import BACKGROUND, NAMES
 from napari_skinseg.imaging.cube import Cube
-from napari_skinseg.imaging.digest_cache import valid_pixels
+from napari_skinseg.imaging.digest_cache import digest_of, valid_pixels
 from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
 from napari_skinseg.methods.model import Model
 from napari_skinseg.scoring.doubt import doubt
+from napari_skinseg.scoring.lesions import lesion_map, measure_regions
 from napari_skinseg.scoring.metrics import lesion_dice
 from napari_skinseg.study import predictions, versions
 from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import input_files, locate, open_case, reading_of
+from napari_skinseg.study.export import MEASUREMENTS, measurements_header
 from napari_skinseg.study.export_sources import predicted_mask
 from napari_skinseg.study.folder import Study, StudyLike, as_study, is_study
+from napari_skinseg.study.margins import check_pixel_size
 from napari_skinseg.study.mask_import import origin_notes
 from napari_skinseg.training.parallel import run_tasks
 from napari_skinseg.training.starter_model import is_starter
@@ -51,8 +55,9 @@ class Predicted:
 
 @dataclass(frozen=True)
 class _ImageResult:
-    """An image's rows in the two tables of lesion types, or the reason that it was refused."""
+    """An image's rows in each table, or the reason that it was refused."""
 
+    measurements: Sequence[Row] = ()
     image_rows: Sequence[Row] = ()
     lesion_rows: Sequence[Row] = ()
     problem: str = ""
@@ -64,9 +69,12 @@ def predict(
     out: str | os.PathLike[str],
     executor: Executor | None = None,
     watch: ProgressCallback = ignore_progress,
+    pixel_mm: float | None = None,
     **options: Any,
 ) -> Predicted:
-    """Write `out/<stem>.png` for each image, and `lesions.csv` if the model knows lesion types.
+    """Write `out/<stem>.png` for each image, and the lesions' `measurements.csv`.
+
+    A model that knows lesion types also writes `lesions.csv`.
 
     Parameters
     ----------
@@ -80,6 +88,8 @@ def predict(
         A `concurrent.futures` executor, to predict several images at once.
     watch
         A function that is given each `Progress`.
+    pixel_mm
+        The size of a pixel in every image. By default it is what the study or the file states.
     **options
         How to read the cubes: the fields of `Reading`.
 
@@ -94,6 +104,7 @@ def predict(
     >>> [path.name for path in found.masks], found.problems
     (['sample_011.png'], [])
     """
+    check_pixel_size(pixel_mm)
     folder, study = (None, None) if is_starter(model) else locate_model(model)
     found = discover(as_paths(images))
     readings = _readings(study, found.cubes, Reading(**options).with_absolute_paths())
@@ -102,21 +113,29 @@ def predict(
     paths = dict(zip(case_ids(found.cubes), found.cubes, strict=True))
     out = Path(out).absolute()
     targets = {name: out / f"{name}.png" for name in paths}
-    guard_outputs(
-        [out / _IMAGE_TABLE, out / _LESION_TABLE, *targets.values()],
-        {*found.cubes, *(input_files(study) if study else ())},
-        ["image,type", "image,lesion"],
-    )
+    _guard(out, targets.values(), {*found.cubes, *(input_files(study) if study else ())})
     tasks = {
-        name: partial(_predict_file, folder, study, path, readings[path], targets[name])
+        name: partial(_predict_file, folder, study, path, readings[path], pixel_mm, targets[name])
         for name, path in paths.items()
     }
     results = dict(run_tasks(tasks, executor, watch))
     done = {name: results[name] for name in paths if not results[name].problem}
+    if done:
+        rows = [{"case": name} | row for name, each in done.items() for row in each.measurements]
+        margin_mm = study.manifest.margin_mm if study else None
+        write_table(out / MEASUREMENTS, measurements_header(margin_mm), rows)
     _write_rows(out / _IMAGE_TABLE, {name: each.image_rows for name, each in done.items()})
     _write_rows(out / _LESION_TABLE, {name: each.lesion_rows for name, each in done.items()})
     problems = [each.problem for each in results.values() if each.problem]
     return Predicted([targets[name] for name in done], [*map(str, found.problems), *problems])
+
+
+def _guard(out: Path, masks: Iterable[Path], inputs: set[Path]) -> None:
+    tables = [out / name for name in (MEASUREMENTS, _IMAGE_TABLE, _LESION_TABLE)]
+    # An export's measurements look like earlier predictions', and must not be replaced by them.
+    exported = ExportRecord(out, ()).earlier([MEASUREMENTS])
+    openings = ["case,lesion,unit", "image,type", "image,lesion"]
+    guard_outputs([*tables, *masks], {*inputs, *exported}, openings)
 
 
 def locate_model(source: StudyLike) -> tuple[Path, Study | None]:
@@ -169,6 +188,7 @@ def _predict_file(
     study: Study | None,
     path: Path,
     reading: Reading,
+    pixel_mm: float | None,
     target: Path,
     on_progress: ProgressCallback,
 ) -> _ImageResult:
@@ -177,18 +197,30 @@ def _predict_file(
     model = _loaded_model(folder, study) if folder else None
     try:
         cube = open_with(path, reading)
+        cases = study.cases if study else []
+        case = next((each for each in cases if each.recording.key == cube.key), None)
+        cache = study.digest_folder if study and case else None
         if model is None:
-            write_mask(target, _starter_mask(cube))
-            return _ImageResult()
-        known = study and any(case.recording.key == cube.key for case in study.cases)
-        prediction = model.predict(cube, study.digest_folder if study and known else None)
-        origins = (Origin.of_model(model.card.token, None),)
-        write_mask(target, predicted_mask(prediction, model.card, origins))
+            mask = _starter_mask(cube)
+            result = _ImageResult()
+        else:
+            prediction = model.predict(cube, cache)
+            origins = (Origin.of_model(model.card.token, None),)
+            mask = predicted_mask(prediction, model.card, origins)
+            result = _type_rows(prediction) if prediction.types else _ImageResult()
+        write_mask(target, mask)
+        measurements = measure_regions(
+            lesion_map(mask.labels),
+            mask.labels,
+            digest_of(cube, cache).painted_over().colour,
+            pixel_mm or (case or cube).pixel_mm,
+            study.manifest.margin_mm if study else None,
+        )
     except WriteError:
         raise
     except SkinsegError as problem:
         return _ImageResult(problem=str(problem))
-    return _type_rows(prediction) if prediction.types else _ImageResult()
+    return replace(result, measurements=measurements)
 
 
 def _type_rows(prediction: Prediction) -> _ImageResult:
@@ -198,7 +230,7 @@ def _type_rows(prediction: Prediction) -> _ImageResult:
         row, column = lesion.pixel
         cells = {"lesion": number, "row": row, "column": column, "type": lesion.lesion_type}
         lesions.append(cells | _probabilities(lesion.types))
-    return _ImageResult([largest], lesions)
+    return _ImageResult(image_rows=[largest], lesion_rows=lesions)
 
 
 def _write_rows(path: Path, by_image: Mapping[str, Sequence[Row]]) -> None:

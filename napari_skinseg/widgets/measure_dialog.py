@@ -1,5 +1,7 @@
-"""The open case's lesion measurements, and the size of its pixels."""
+"""The open case's lesion measurements, the size of its pixels, and the study's margin."""
 
+import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -7,17 +9,24 @@ import numpy as np
 from qtpy.QtWidgets import QDoubleSpinBox, QTableWidget
 
 from napari_skinseg.errors import NotReadyError
+from napari_skinseg.formats.spec import Spec
+from napari_skinseg.formats.text import abbreviate_list, pluralise
 from napari_skinseg.imaging.flaws import NEAR_SKIN
+from napari_skinseg.operations.spectral import MarginSpec
 from napari_skinseg.operations.tidying import CaseEditSpec
-from napari_skinseg.scoring import lesions
+from napari_skinseg.spectra.curves import sentences
 from napari_skinseg.study.lesions import measure_case
 from napari_skinseg.study.maps import map_means, maps_of
-from napari_skinseg.study.records import Case
+from napari_skinseg.study.records import WIDEST_MARGIN_MM, Case
 from napari_skinseg.widgets.case_dialogs import require_chosen_case
 from napari_skinseg.widgets.controls import Action, View, table, text, titled
 from napari_skinseg.workbench import requests
 
-_UNITLESS = ("Asymmetry", "Border irregularity", "Colour spread")
+_UNITLESS = {
+    "asymmetry": ("Asymmetry", ".2f"),
+    "border_irregularity": ("Border irregularity", ".2f"),
+    "colour_spread": ("Colour spread", ".1f"),
+}
 _TALLEST_TABLE = 240
 
 _Rows = list[dict[str, Any]]
@@ -32,48 +41,93 @@ def measure(view: View) -> None:
     cube = opened.cube.cube
     digest = opened.cube.digest
     subject = "the suggested outline" if opened.state.suggestion else "your outline"
-    maps = maps_of(view.bench.require_study().study)
+    study = view.bench.require_study().study
+    maps = maps_of(study)
+    margin_mm = study.manifest.margin_mm
 
     def work() -> tuple[_Rows, _Rows]:
         mask = np.asarray(shown.labels)
         means = list(map_means(case, cube, digest, mask, maps, shown.lesion_only))
-        return measure_case(case, mask, digest.painted_over().colour), means
+        return measure_case(case, mask, digest.painted_over().colour, margin_mm), means
 
     opened.tasks.run("measure", work, lambda found: _show(view, case, subject, *found))
 
 
 def _show(view: View, case: Case, subject: str, found: _Rows, means: _Rows) -> None:
-    size = _millimetres(case.pixel_mm or 0)
+    margin_mm = view.bench.require_study().study.manifest.margin_mm
+    size = _millimetres("pixel size", case.pixel_mm or 0, "unknown")
+    margin = _millimetres("margin", margin_mm or 0, "none", 1, WIDEST_MARGIN_MM)
+    margin.setToolTip("A line at this distance round each lesion, in every case. No mask changes.")
+    # The boxes round what they show, which must not be stored unless it was changed.
+    shown_size = size.value()
+    shown_margin = margin.value()
 
-    def set_size() -> None:
-        _set_pixel_size(view, case, size.value() or None)
+    def apply() -> None:
+        specs: list[Spec] = []
+        if size.value() != shown_size:
+            specs.append(_pixel_size([case], size.value()))
+        if margin.value() != shown_margin:
+            specs.append(MarginSpec(margin_mm=margin.value()))
+        for spec in specs:
+            requests.run(view.bench, spec, partial(measure, view) if spec is specs[-1] else None)
 
-    unit = "mm" if case.pixel_mm else "px"
-    titles = ["Lesion", f"Area ({unit}²)", f"Diameter ({unit})", *_UNITLESS]
+    tables = [_lesion_table(found, case, margin_mm)] if found else []
+    tables += [_means_table(means)] if means else []
+    for each in tables:
+        each.setFixedHeight(min(each.minimumHeight(), _TALLEST_TABLE))
+    words = text(_summary(found, case, subject, margin_mm))
+    parts = [words, *tables, *titled({"Pixel size": size, "Margin": margin})]
+    actions: dict[str, Action] = {"Apply": apply, "Draw on a ruler": partial(_ruler, view)}
+    view.ask("Measurements", parts, actions, "Close")
+
+
+def _summary(found: _Rows, case: Case, subject: str, margin_mm: float | None) -> str:
+    """The count and the total, and what makes any figure less than it seems."""
+    if not found:
+        return f"There is no lesion in {subject}."
+    area = _size_text(sum(each["area"] for each in found), case)
+    total = f"{area} {found[0]['unit']}²{' in all' if len(found) > 1 else ''}"
+    cut = abbreviate_list(_name(each) for each in found if each["cut_by_frame"])
+    cut_margins = abbreviate_list(_name(each) for each in found if each.get("margin_note"))
+    return sentences(
+        f"{subject.capitalize()} has {pluralise(len(found), 'lesion')}, of {total}.",
+        cut and f"The frame cuts lesion {cut}, so only what shows is measured.",
+        case.pixel_mm and cut_margins and f"The frame cuts the margin of lesion {cut_margins}.",
+        margin_mm and not case.pixel_mm and "There is no margin until the pixel size is known.",
+    )
+
+
+def _lesion_table(found: _Rows, case: Case, margin_mm: float | None) -> QTableWidget:
+    unit = found[0]["unit"]
+    sizes = {"area": f"Area ({unit}²)", "diameter": f"Diameter ({unit})"}
+    if margin_mm and case.pixel_mm:
+        sizes["area_with_margin"] = f"With margin ({unit}²)"
     cells = [
         [
-            each["lesion_id"] or each["lesion"],
-            *(f"{each[name]:.2f}" for name in lesions.COLUMNS[2:]),
+            f"{_name(each)} (cut)" if each["cut_by_frame"] else _name(each),
+            *(_size_text(each[name], case) for name in sizes),
+            *(f"{each[name]:{style}}".replace("nan", "") for name, (_, style) in _UNITLESS.items()),
         ]
         for each in found
     ]
-    tables = [table(titles, cells), *([_means_table(means)] if means else [])]
-    for each in tables:
-        each.setFixedHeight(min(each.minimumHeight(), _TALLEST_TABLE))
-    parts = [text(f"Of {subject}."), *tables, *titled({"Pixel size": size})]
-    actions: dict[str, Action] = {
-        "Set the pixel size": set_size,
-        "Draw on a ruler": partial(_ruler, view),
-    }
-    view.ask("Measurements", parts, actions, "Close")
+    return table(["Lesion", *sizes.values(), *(title for title, _ in _UNITLESS.values())], cells)
+
+
+def _name(lesion: dict[str, Any]) -> str:
+    return str(lesion["lesion_id"] or lesion["lesion"])
+
+
+def _size_text(size: float, case: Case) -> str:
+    """Whole pixels, or millimetres to at least three digits."""
+    return f"{size:#.3g}" if case.pixel_mm and size < 99.95 else f"{size:,.0f}"
 
 
 def _means_table(means: _Rows) -> QTableWidget:
     cells = [
         [
-            each["lesion_id"] or each["lesion"],
+            _name(each),
             each["map"],
-            *(f"{each[name]:.4g}".replace("nan", "") for name in ("lesion_mean", "skin_mean")),
+            *_mean_texts(each["lesion_mean"], each["skin_mean"]),
         ]
         for each in means
     ]
@@ -81,14 +135,23 @@ def _means_table(means: _Rows) -> QTableWidget:
     return table(["Lesion", "Map", "Mean in the lesion", f"Mean in {skin}"], cells)
 
 
+def _mean_texts(*means: float) -> list[str]:
+    """All with the decimals that give the largest four digits."""
+    largest = max((abs(mean) for mean in means if math.isfinite(mean)), default=0) or 1
+    decimals = max(0, 3 - math.floor(math.log10(largest)))
+    return [f"{mean:z.{decimals}f}" if math.isfinite(mean) else "" for mean in means]
+
+
 def _ruler(view: View) -> None:
     def drawn(ends: np.ndarray) -> None:
         _, case = require_chosen_case(view)
-        length = _millimetres(10)
+        length = _millimetres("length", 10, "unknown")
         pixels = max(1.0, float(np.hypot(*(ends[1] - ends[0]))))
 
         def apply(everywhere: bool) -> None:
-            _set_pixel_size(view, case, length.value() / pixels or None, everywhere)
+            cases = view.bench.require_study().study.cases if everywhere else [case]
+            spec = _pixel_size(cases, length.value() / pixels)
+            requests.run(view.bench, spec, partial(measure, view))
 
         view.ask(
             "Ruler",
@@ -100,17 +163,18 @@ def _ruler(view: View) -> None:
     view.bench.say("Drag a line along the ruler in the image.")
 
 
-def _set_pixel_size(view: View, case: Case, size: float | None, everywhere: bool = False) -> None:
-    cases = view.bench.require_study().study.cases if everywhere else [case]
-    spec = CaseEditSpec(cases=[each.id for each in cases], fields={"pixel_mm": size})
-    requests.run(view.bench, spec, partial(measure, view))
+def _pixel_size(cases: Sequence[Case], size: float) -> CaseEditSpec:
+    return CaseEditSpec(cases=[each.id for each in cases], fields={"pixel_mm": size or None})
 
 
-def _millimetres(value: float) -> QDoubleSpinBox:
+def _millimetres(
+    name: str, value: float, if_zero: str, decimals: int = 5, most: float = 10_000
+) -> QDoubleSpinBox:
     box = QDoubleSpinBox()
-    box.setDecimals(5)
-    box.setRange(0, 10_000)
+    box.setObjectName(name)
+    box.setDecimals(decimals)
+    box.setRange(0, most)
     box.setSuffix(" mm")
-    box.setSpecialValueText("unknown")
+    box.setSpecialValueText(if_zero)
     box.setValue(value)
     return box

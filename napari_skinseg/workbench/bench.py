@@ -254,6 +254,8 @@ class Workbench:
         self.explorer.selected.connect(self.mask_display.set_selection)
         self.case_changed.connect(self._follow_suggestion)
         self.cases_changed.connect(self.study_plots.refresh, max_args=0)
+        for signal in (self.case_changed, self.cases_changed, self.study_changed):
+            signal.connect(self._follow_margin, max_args=0)
         tools.refused.connect(self.complain)
         tools.sketched.connect(self.mask_display.set_sketch)
         tools.hovered.connect(self.spectra.hover)
@@ -297,6 +299,12 @@ class Workbench:
         if index is not None and index not in maps_of(self.require_study().study):
             self.cube_display.set_view(TRUE_COLOUR)
         self.study_changed.emit()
+
+    def _follow_margin(self) -> None:
+        session = self.session
+        margin_mm = session.study.manifest.margin_mm if session else None
+        pixel_mm = session.case.pixel_mm if session and session.case else None
+        self.mask_display.margins.follow(self.case, margin_mm, pixel_mm)
 
     def _follow_suggestion(self) -> None:
         """Take down a refusal that asked the user to wait, once the wait is over."""

@@ -19,6 +19,7 @@ from napari_skinseg.workbench.cube_session import CubeSession
 from napari_skinseg.workbench.drawing import Drawing, Viewport
 from napari_skinseg.workbench.layer_data import MASK_KEY, LabelsData
 from napari_skinseg.workbench.layers import Layers, stretched_over
+from napari_skinseg.workbench.margin_lines import MarginLines
 from napari_skinseg.workbench.regions import ListedRegion
 from napari_skinseg.workbench.settings import PROBABILITY, UNCERTAINTY, Settings
 from napari_skinseg.workbench.specks import Pieces
@@ -47,6 +48,8 @@ class MaskDisplay:
         self._pieces: Pieces | None = None
         self._suggested: Suggestion | None = None
         self._seen_whole: Suggestion | None = None
+        self.margins = MarginLines()
+        self.margins.changed.connect(self.draw)
         self.legend: overlays.Legend = []
         self.colour_bar: ColourBar | None = None
         for event in (
@@ -169,6 +172,7 @@ class MaskDisplay:
         if (case := self._case) is not None:
             legend += overlays.draw_case(drawing, case.state, case.comparisons, self._settings)
             legend += overlays.other_classes(case.state, case.comparisons, self._classes)
+            legend += self.margins.draw(drawing, case)
             if other := case.comparisons.other_prediction:
                 legend.append((overlays.MODEL, f"Model v{other.version}, on the right"))
         elif self._cube is not None and self._cube.prediction is not None:

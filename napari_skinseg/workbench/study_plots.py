@@ -12,6 +12,7 @@ from napari_skinseg.errors import SkinsegError, problem_of
 from napari_skinseg.formats.figures import Chart
 from napari_skinseg.imaging.progress import Progress, ProgressCallback
 from napari_skinseg.scoring.plot_settings import PlotSettings
+from napari_skinseg.spectra.border_profiles import BorderProfile
 from napari_skinseg.spectra.comparison import BandComparison, compare_bands
 from napari_skinseg.spectra.curves import sentences
 from napari_skinseg.spectra.groups import GroupSpectra, study_spectra
@@ -38,8 +39,11 @@ class StudyPlot:
     chart: Chart
     words: str = ""
     groups: tuple[str, ...] = ()
-    result: BandComparison | GroupSpectra | None = None
+    result: BandComparison | GroupSpectra | BorderProfile | None = None
     is_outdated: bool = False
+
+
+_Source = Callable[[PlotSettings, ProgressCallback, Study], StudyPlot]
 
 
 class StudyPlots:
@@ -51,7 +55,7 @@ class StudyPlots:
     def __init__(self) -> None:
         self._session: StudySession | None = None
         self._settings = PlotSettings()
-        self._source: Callable[[Study], StudyPlot] | None = None
+        self._source: _Source = partial(_group_plot, PlotRequest())
         # Set to stop the work under way, which may be reading many cubes. It stays set while no
         # plot is wanted.
         self._stop = threading.Event()
@@ -72,15 +76,15 @@ class StudyPlots:
 
     def ask(self, **changes: Any) -> None:
         self.request = replace(self.request, **changes)
-        self._start(None)
+        self.ask_with(partial(_group_plot, self.request))
 
     def show(self, source: Callable[[Study], StudyPlot]) -> None:
         """Show another plot of the study, which `source` makes in the background."""
-        self._start(source)
+        self.ask_with(lambda _settings, _on_progress, study: source(study))
 
     def refresh(self) -> None:
         if not self._stop.is_set():
-            self._start(self._source)
+            self.ask_with(self._source)
 
     def hide(self) -> None:
         self._stop.set()
@@ -89,7 +93,8 @@ class StudyPlots:
         if self.plot is not None:
             self._take(None)
 
-    def _start(self, source: Callable[[Study], StudyPlot] | None) -> None:
+    def ask_with(self, source: _Source) -> None:
+        """As `show`, for a plot that depends on the settings and reports its progress."""
         self._source = source
         self._stop.set()
         self._stop = stop = threading.Event()
@@ -107,8 +112,8 @@ class StudyPlots:
                 raise SkinsegError("Stopped.")
             post(f"{progress.stage}: {progress.fraction:.0%}")
 
-        work = source or partial(_group_plot, self.request, self._settings, on_progress)
-        session.tasks.run(_TASK, partial(work, session.study), self._take, self._fail)
+        work = partial(source, self._settings, on_progress, session.study)
+        session.tasks.run(_TASK, work, self._take, self._fail)
 
     def _take(self, plot: StudyPlot | None) -> None:
         self.plot = plot

@@ -88,6 +88,10 @@ def test_clicks_measuring_history_and_export(driver, study, tmp_path):
     assert float(driver.dialog().findChild(QTableWidget).item(0, 1).text()) == pytest.approx(
         np.sum(accepted == 3) / 4, rel=0.03
     )
+    driver.field("margin").setValue(2)
+    driver.press("Apply", driver.dialog())
+    assert driver.dialog().findChild(QTableWidget).columnCount() == 7
+    assert "2 mm margin" in driver.legend
     driver.dialog().reject()
     length, words = driver.panel.notes.scale_bar.content
     zoom = driver.viewer.scene.camera.zoom

@@ -1,9 +1,10 @@
-"""The Bands tab: a row of pages, each for one kind of spectral question."""
+"""The Bands tab: pages that are each for one kind of spectral question."""
 
 from functools import partial
 
 from qtpy.QtWidgets import QStackedWidget
 
+from napari_skinseg.widgets.bands.border_page import BorderPage
 from napari_skinseg.widgets.bands.camera_page import CameraPage
 from napari_skinseg.widgets.bands.explore_page import ExplorePage
 from napari_skinseg.widgets.bands.groups_page import GroupsPage
@@ -20,6 +21,7 @@ class BandsTab(View):
         self.regions = RegionsPage(bench)
         self.groups = GroupsPage(bench)
         self.maps = MapsPage(bench)
+        self.border = BorderPage(bench)
         self.explore = ExplorePage(bench)
         self.prepare = PreparePage(bench)
         self.camera = CameraPage(bench)
@@ -27,6 +29,7 @@ class BandsTab(View):
             "Regions": (self.regions, "This case's picks and regions, and reference spectra"),
             "Groups": (self.groups, "The study's spectra by group, and where two groups differ"),
             "Maps": (self.maps, "Erythema, melanin, water, and your own expressions"),
+            "Border": (self.border, "The spectrum or a map against distance from the border"),
             "Explore": (self.explore, "Clusters, unmixing, thresholds and scatter plots"),
             "Prepare": (self.prepare, "Drop bands, smooth and normalise, for plots and models"),
             "Camera": (self.camera, "Which few bands would be enough, and which the model uses"),
@@ -36,9 +39,8 @@ class BandsTab(View):
         for at, (name, (page, tip)) in enumerate(pages.items()):
             self._pages.addWidget(page)
             self._buttons.append(self.button(name, tip, partial(self._open, at), checkable=True))
-            self._buttons[-1].setStyleSheet("padding: 3px 0px;")
         self._buttons[0].setChecked(True)
-        column(self, row(*self._buttons), self._pages, margin=4)
+        column(self, row(*self._buttons[:4]), row(*self._buttons[4:]), self._pages, margin=4)
         self.follow(self._follow_pick, bench.tools.picked)
         self.destroyed.connect(lambda: bench.study_plots.hide())
         # Later, as that redraws parts of the panel that are half deleted now.
@@ -64,6 +66,8 @@ class BandsTab(View):
         self.bench.explorer.set_active(self._pages.currentWidget() is self.explore)
         if self._pages.currentWidget() is self.groups:
             self.bench.study_plots.ask()
+        elif self._pages.currentWidget() is self.border:
+            self.border.plot()
         elif self._pages.currentWidget() is self.camera:
             self.camera.show_result()
         else:
