@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageGrab
 from qtpy.QtCore import QPoint
-from qtpy.QtWidgets import QApplication, QDialog
+from qtpy.QtWidgets import QApplication, QDialog, QPushButton
 
 import napari_skinseg as skinseg
 from napari_skinseg.editing.borders import borders_of
@@ -22,11 +22,12 @@ from napari_skinseg.study.sample import DEFAULT_SHAPE, sample_cases
 from napari_skinseg.widgets.canvas import canvas_of
 from napari_skinseg.widgets.intake_dialog import start_intake
 from napari_skinseg.widgets.window import open_window
-from napari_skinseg.workbench.settings import PROBABILITY
+from napari_skinseg.workbench.explored_views import PlotLasso
+from napari_skinseg.workbench.settings import OUTLINE, PROBABILITY
 from tests.simulated_user import depth_in
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
-LABEL, CASES, REVIEW, TRAIN = range(4)
+LABEL, CASES, REVIEW, TRAIN, BANDS = range(5)
 
 study = skinseg.make_sample(Path(tempfile.mkdtemp()) / "sample", 14, unlabelled=4)
 truths = [sample.scene.labels for sample in sample_cases(14, DEFAULT_SHAPE, 0)]
@@ -109,7 +110,7 @@ for share in (0.2, 0.5, 0.9):
         )
     )
     frame(500, "train")
-panel.tabs.setCurrentIndex(CASES)
+panel.tabs.setCurrentIndex(REVIEW)
 wait(until=lambda: all(row.doubt is not None for row in bench.session.cases.rows.values()))
 bench.session.review_doubtful()
 wait(1)
@@ -117,6 +118,20 @@ frame(1500)
 bench.settings.overlay = PROBABILITY
 wait(1)
 frame(1500, "review")
+
+bench.settings.overlay = OUTLINE
+bench.session.open_case("sample_002")
+panel.tabs.setCurrentIndex(BANDS)
+panel.bands_tab.findChild(QPushButton, "Explore").click()
+bench.explorer.ask(name="Melanin index", against="Erythema index")
+wait(1)
+lesion = np.column_stack([plane[truths[1] == 3] for plane in bench.explorer.view.planes])
+low, high = np.nanpercentile(lesion, [3, 97], axis=0)
+turn = np.linspace(0, 2 * np.pi, 24)
+circle = np.column_stack([np.cos(turn), np.sin(turn)])
+bench.explorer.select(PlotLasso((low + high) / 2 + 0.7 * (high - low) * circle))
+wait(1)
+frame(0, "explore")
 
 skinseg.export(study, truth := study.folder.parent / "truth")
 masks, table = truth / "masks", truth / "cases.csv"

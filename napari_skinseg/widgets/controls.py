@@ -247,17 +247,25 @@ def grid(parts: Iterable[QWidget], across: int) -> QGridLayout:
     return layout
 
 
-def rule() -> QVBoxLayout:
-    """A faint line between groups of controls, in the middle of whatever room it is given."""
+def rule() -> QWidget:
+    """A faint line between groups of controls. It takes a little of any spare room."""
     line = QFrame()
     line.setFixedHeight(1)
     line.setStyleSheet("background: rgba(128, 128, 128, 70);")
-    layout = QVBoxLayout()
-    layout.setSpacing(0)
-    layout.addStretch()
-    layout.addWidget(line)
-    layout.addStretch()
-    return layout
+    gap = QWidget()
+    gap.setMaximumHeight(29)
+    policy = gap.sizePolicy()
+    policy.setVerticalStretch(1)
+    gap.setSizePolicy(policy)
+    column(gap, line)
+    return gap
+
+
+def group(*parts: Any) -> QWidget:
+    """Controls that are shown and hidden together."""
+    holder = QWidget()
+    column(holder, *parts)
+    return holder
 
 
 def titled(fields: Mapping[str, QWidget]) -> list[QHBoxLayout]:
@@ -279,11 +287,9 @@ def column(owner: QWidget, *parts: Any, margin: int = 0) -> QVBoxLayout:
 
 def advanced(*parts: Any) -> QWidget:
     """Settings that few need, folded away."""
-    holder = QWidget()
     section = QCollapsible("Advanced")
-    column(holder, *parts)
     section.setDuration(0)
-    section.addWidget(holder)
+    section.addWidget(group(*parts))
     section.layout().setContentsMargins(0, 0, 0, 0)
     section.content().layout().setContentsMargins(0, 0, 0, 0)
     section.toggleButton().setFocusPolicy(Qt.FocusPolicy.NoFocus)

@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QMenu, QWidget
 from napari_skinseg.editing.commands import RestIsSkin
 from napari_skinseg.widgets import case_dialogs, lesion_dialogs
 from napari_skinseg.widgets.class_buttons import ClassButtons
-from napari_skinseg.widgets.controls import View, column, grid, row, rule, text
+from napari_skinseg.widgets.controls import View, column, grid, group, row, rule, text
 from napari_skinseg.widgets.fitted_text import FittedText
 from napari_skinseg.widgets.keys import TOOLS, accept
 from napari_skinseg.widgets.measure_dialog import measure
@@ -54,19 +54,10 @@ class LabelTab(View):
             for name in _ICONS
         }
         self.tool_help = FittedText(2)
-        self._outline = self._outline_changes()
-        self._mask = self._mask_row()
-        groups = (
-            [self.views],
-            [self.classes, grid(self.tools.values(), 3), self.tool_help, self._tool_options()],
-            [self._outline],
-        )
-        layout = column(self, margin=4)
-        for group in groups:
-            column(holder := QWidget(), *group)
-            layout.addWidget(holder)
-            layout.addLayout(rule(), 1)
-        layout.addWidget(self._mask)
+        drawing = rule(), group(self.classes, grid(self.tools.values(), 3))
+        changing = self._tool_options(), rule(), self._outline_changes(), rule(), self._mask_row()
+        self._editing = *drawing, *changing
+        column(self, self.views, *drawing, self.tool_help, *changing, margin=4).addStretch()
         self.follow(self._show, bench.case_changed, bench.tools.changed, bench.study_changed)
         self.follow(self._show, bench.settings.events.distance)
         for name, button in self.tools.items():
@@ -87,8 +78,7 @@ class LabelTab(View):
             "Move the drawn line on to a nearby edge in the picture",
             partial(setattr, own, "cling"),
         )
-        holder = QWidget()
-        column(holder, row(self.size_title, self.size_slider, self.cling, stretch=1))
+        holder = group(row(self.size_title, self.size_slider, self.cling, stretch=1))
         holder.setFixedHeight(22)
         return holder
 
@@ -111,9 +101,7 @@ class LabelTab(View):
             self.button(name, tip, partial(self._clean_up, name))
             for name, tip in _CLEAN_UPS.items()
         ]
-        holder = QWidget()
-        column(holder, steps, row(self.distance_title, self.distance, stretch=1), row(*clean_ups))
-        return holder
+        return group(steps, row(self.distance_title, self.distance, stretch=1), row(*clean_ups))
 
     def _mask_row(self) -> QWidget:
         case = self.bench.require_case
@@ -125,9 +113,7 @@ class LabelTab(View):
         self.more = self.button("More", "History, visits, other tools and settings", lambda: None)
         self.more.setMenu(self._more_menu())
         self.more.setMinimumWidth(66)
-        holder = QWidget()
-        column(holder, row(self.undo, self.redo, self.accept, size, self.more))
-        return holder
+        return group(row(self.undo, self.redo, self.accept, size, self.more))
 
     def _more_menu(self) -> QMenu:
         case = self.bench.require_case
@@ -169,19 +155,16 @@ class LabelTab(View):
         case = bench.case
         tool = bench.tools.tool
         for name, button in self.tools.items():
-            usable = bench.spectra.cube if name == tools.SPECTRUM else case
-            button.setEnabled(
-                usable is not None and (name != tools.CLICK or bool(case and case.assisted))
-            )
-            button.setChecked(name == tool and usable is not None)
+            button.setChecked(name == tool)
+        self.tools[tools.CLICK].setEnabled(bool(case and case.assisted))
         self.tools[tools.SPECTRUM].setVisible(bench.spectra.cube is not None)
         pans = tool == tools.SPECTRUM and not bench.tools.draws_regions
         advice = _WHILE_A_DRAG_PANS if pans else TOOLS[tool].use
         self.tool_help.setText(advice if case or bench.spectra.cube else "")
         self._show_tool_options(tool)
         self._show_distance()
-        for part in (self._outline, self._mask):
-            part.setEnabled(case is not None)
+        for part in self._editing:
+            part.setVisible(case is not None)
         if case is not None:
             self.undo.setEnabled(case.document.can_undo or case.adjustment is not None)
             self.redo.setEnabled(case.document.can_redo)

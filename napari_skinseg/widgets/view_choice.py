@@ -14,6 +14,7 @@ from napari_skinseg.study.maps import maps_of
 from napari_skinseg.widgets.controls import (
     View,
     column,
+    group,
     pass_wheel_on,
     plain_tip,
     refill,
@@ -58,9 +59,7 @@ class ViewChoice(View):
             box.setSingleStep(10)
             box.setKeyboardTracking(False)
             box.valueChanged.connect(self.guarded(self._choose_wavelengths))
-        holder = QWidget()
-        column(holder, row(*self._wavelengths))
-        return holder
+        return group(row(*self._wavelengths))
 
     def _choose_wavelengths(self) -> None:
         self.bench.cube_display.choose(wavelengths=[box.value() for box in self._wavelengths])

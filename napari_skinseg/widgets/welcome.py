@@ -75,6 +75,7 @@ class Welcome(View):
 
     def _list_recent(self) -> None:
         while item := self._recent.takeAt(0):
+            item.widget().hide()
             item.widget().deleteLater()
         if folders := recent_studies():
             self._recent.addWidget(text("\nRecent studies"))
