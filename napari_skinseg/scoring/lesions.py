@@ -27,6 +27,8 @@ COLUMNS = (
 NO_PIXEL_SIZE = "no pixel size"
 _MARGIN_COLUMNS = ("margin_mm", "area_with_margin", "margin_note")
 _SPECK_PIXELS = 9
+# A larger lesion's asymmetry and colour are taken from an even sample of about this many pixels.
+_MOST_SAMPLED = 1_000_000
 
 
 def measurement_columns(margin_mm: float | None, details: Sequence[str] = ()) -> list[str]:
@@ -110,7 +112,9 @@ def measure_regions(
             continue
         inside = numbers[box] == number
         area = int(np.count_nonzero(inside))
-        colours = to_lab(picture[box])[inside & (labels[box] == LESION)].astype(float)
+        sample = (slice(None, None, max(1, math.isqrt(area // _MOST_SAMPLED))),) * 2
+        coloured = inside[sample] & (labels[box][sample] == LESION)
+        colours = to_lab(picture[box][sample])[coloured].astype(float)
         hull = cv2.convexHull(cv2.findNonZero(inside.astype(np.uint8))).reshape(-1, 2)
         rows.append(
             {
@@ -118,7 +122,7 @@ def measure_regions(
                 "unit": "mm" if pixel_mm else "px",
                 "area": area * size**2,
                 "diameter": (float(pdist(hull).max()) + 1) * size,
-                "asymmetry": _asymmetry(inside),
+                "asymmetry": _asymmetry(inside[sample]),
                 "border_irregularity": float(perimeter_crofton(inside)) ** 2 / (4 * math.pi * area),
                 "colour_spread": math.sqrt(colours.var(0).sum()) if len(colours) else math.nan,
                 "cut_by_frame": number in edges,

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 import cv2
 import numpy as np
 import shapely
-from scipy.ndimage import find_objects
 
 # In pixels. It smooths away the border's stairs, which would make a large margin slow.
 _BORDER_TOLERANCE = 0.9
@@ -20,19 +19,20 @@ def margins_of(numbers: np.ndarray, distance: float) -> dict[int, shapely.Polygo
 
     A margin has no holes, and goes on past the picture's edge.
     """
-    margins = {}
-    for number, box in enumerate(find_objects(numbers), 1):
-        if box is not None:
-            inside = (numbers[box] == number).view(np.uint8)
-            (border,), _ = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-            corners = cv2.approxPolyDP(border, _BORDER_TOLERANCE, closed=True)[:, 0]
-            middles = corners + np.add((box[1].start, box[0].start), 0.5)
-            # In two pieces, as a closed line that doubles back is buffered wrongly.
-            line = shapely.MultiLineString([[middles[0], *middles], middles[[-1, 0]]])
-            # It joins the outermost pixels' middles, which lie half a pixel within the border.
-            grown = line.buffer(distance + 0.5, quad_segs=_STEPS_IN_A_QUARTER_TURN)
-            margins[number] = shapely.Polygon(grown.exterior)
-    return margins
+    inside = (numbers > 0).view(np.uint8)
+    borders, tree = cv2.findContours(inside, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    outer = (border for at, border in enumerate(borders) if tree[0, at, 3] < 0)
+    by_number = {int(numbers[border[0, 0, 1], border[0, 0, 0]]): border for border in outer}
+    return {number: _grown(by_number[number], distance) for number in sorted(by_number)}
+
+
+def _grown(border: np.ndarray, distance: float) -> shapely.Polygon:
+    middles = cv2.approxPolyDP(border, _BORDER_TOLERANCE, closed=True)[:, 0] + 0.5
+    # In two pieces, as a closed line that doubles back is buffered wrongly.
+    line = shapely.MultiLineString([[middles[0], *middles], middles[[-1, 0]]])
+    # It joins the outermost pixels' middles, which lie half a pixel within the border.
+    grown = line.buffer(distance + 0.5, quad_segs=_STEPS_IN_A_QUARTER_TURN)
+    return shapely.Polygon(grown.exterior)
 
 
 def leaves_frame(margin: shapely.Polygon, size: Sequence[int]) -> bool:

@@ -107,13 +107,12 @@ class _Rings:
     unit: str
 
     @classmethod
-    def suiting(cls, cases: Sequence[Case], reach_mm: float, allow_pixels: bool) -> _Rings:
+    def suiting(cls, cases: Sequence[Case], reach_mm: float) -> _Rings:
         """No ring is thinner than a pixel of any case, or it would be empty in some."""
-        pixel_mm = max((case.pixel_mm or 0 for case in cases), default=0)
-        in_pixels = allow_pixels and not pixel_mm
-        reach = min(cases[0].size) / 2 if in_pixels else reach_mm
-        width = max(reach / _RINGS_A_SIDE, 1 if in_pixels else pixel_mm)
-        return cls(width, math.ceil(round(reach / width, 6)), "px" if in_pixels else "mm")
+        pixel_mm = max(case.pixel_mm or 0 for case in cases)
+        reach = reach_mm if pixel_mm else min(min(case.size) for case in cases) / 2
+        width = max(reach / _RINGS_A_SIDE, pixel_mm or 1)
+        return cls(width, math.ceil(round(reach / width, 6)), "mm" if pixel_mm else "px")
 
     @property
     def distances(self) -> np.ndarray:
@@ -142,11 +141,12 @@ def border_profile(
     by
         "diagnosis", "patient", "case", or a column of the case table.
     case
-        Take only this case, with a group for each lesion. It needs no pixel size.
+        Take only this case, with a group for each lesion.
     minus_skin
         Subtract each lesion's own far skin, which is the furthest third of its outer rings.
     reach_mm
-        How far to go on each side of the border.
+        How far to go on each side of the border. If no case has a pixel size, distances are in
+        pixels, and go half across the picture.
     statistic
         "mean" or "median", over the patients.
     form
@@ -186,7 +186,7 @@ def profile_of(
     if index is not None:  # A map is made from the bands as they were recorded.
         settings = PlotSettings(statistic=settings.statistic)
     only = None if request.case is None else study.find_case(request.case)
-    rings = _Rings.suiting([only] if only else spectral_cases(study), request.reach_mm, bool(only))
+    rings = _Rings.suiting([only] if only else spectral_cases(study), request.reach_mm)
     observe = partial(_observe, study, replace(request, by=by), index, rings, settings)
     seen, left_out = groups.observe_all(study, by, observe, watch, only)
     shared = shared_bands([settings.axis(each.wavelengths) for each in seen])
@@ -310,6 +310,6 @@ def _caption(
     return curves.sentences(
         f"Means over rings {rings.width:.2g} {rings.unit} wide{cases}.",
         "Yellow is inside the lesion.",
-        not request.case and f"Lines are the {statistic} over patients.",
+        not request.case and f"Lines are the {statistic} over the patients who have each ring.",
         any(line.low is not None for line in lines) and f"The shading is {SPREADS[statistic]}.",
     )

@@ -41,7 +41,8 @@ def ring_means(
     cube = open_case(study, case)
     try:
         if index is not None and (reason := map_obstacle(index, cube)):
-            raise SkinsegError(f"{index.name} cannot be made of {case.name}. {reason}")
+            cause = f"{index.name} cannot be made of {case.name}. {reason}"
+            raise SkinsegError(cause, code="map-obstacle", subject=case.name)
         digest = digest_of(cube, study.digest_folder)
         numbers, lesions = lesions_in(case, labels)
         zones = ring_zones(numbers, digest.measured(labels), width, count)

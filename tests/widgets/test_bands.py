@@ -6,6 +6,7 @@ from qtpy.QtWidgets import QLineEdit, QTableWidget
 
 import napari_skinseg as skinseg
 from napari_skinseg.study.cubes import open_case
+from napari_skinseg.widgets.bands.border_page import BorderPage
 from napari_skinseg.widgets.spectrum_dock import EnlargedPlot
 
 CASE, NEXT = "sample_011", "sample_012"
@@ -124,6 +125,11 @@ def test_a_map_is_shown_measured_and_saved(driver, study, tmp_path):
     expected = (values[-1] / values[0])[driver.mask == 3].mean()
     assert np.isclose(float(means.item(row, 2).text()), expected, rtol=2e-3)
     driver.dialog().reject()
+    driver.press("Border")
+    driver.qtbot.keyClicks(driver.panel.findChild(BorderPage).of, "Ratio")
+    driver.settle()
+    assert driver.bench.study_plots.plot.chart.y_label == "Ratio minus far skin"
+    driver.press("Maps")
     driver.press("Delete")
     assert (driver.legend[0], skinseg.Study(study.folder).manifest.maps) == ("True colour", [])
 
