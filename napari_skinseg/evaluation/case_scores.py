@@ -14,7 +14,6 @@ from napari_skinseg.imaging.resizing import resize, resize_labels, within
 from napari_skinseg.methods.contract import Example
 from napari_skinseg.methods.model import Model
 from napari_skinseg.scoring import metrics
-from napari_skinseg.scoring.doubt import doubt
 from napari_skinseg.scoring.lesions import count_false_lesions, lesion_map, nearest_lesion
 from napari_skinseg.study.folder import Study
 from napari_skinseg.training.held_out import predict_cases
@@ -84,7 +83,6 @@ def score_prediction(
         false_lesions=count_false_lesions(targets, prediction.labels),
         tolerance_mm=pixel_mm and max(pixel_mm, metrics.TOLERANCE_MM),
         outline=_outline(prediction.labels == LESION),
-        doubt=doubt(prediction.lesion_probability),
         lesion_type=prediction.lesion_type,
         types=prediction.types,
     )

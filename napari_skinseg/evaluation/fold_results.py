@@ -36,7 +36,6 @@ class CaseResult(Record):
     false_lesions: int | None = None
     tolerance_mm: float | None = None
     outline: list[list[tuple[float, float]]]
-    doubt: float
     lesion_type: str | None
     types: dict[str, float]
     lesions: list[LesionResult] = []

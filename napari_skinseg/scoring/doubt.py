@@ -10,6 +10,10 @@ def uncertainty(probabilities: np.ndarray) -> np.ndarray:
 
 
 def doubt(lesion_probability: np.ndarray) -> float:
-    """One minus the Jaccard between a strict and a lenient outline. No lesion at all is 1."""
-    strict, lenient = (np.count_nonzero(lesion_probability > level) for level in (0.9, 0.1))
-    return float(1 - strict / lenient) if lenient else 1.0
+    """The mean uncertainty between lesion and the rest within the outline. With none it is 1.
+
+    What lies outside is left out: spots that the model weighed and rejected say little about
+    whether its outline is right (`benchmarks/doubt.py`).
+    """
+    inside = lesion_probability[lesion_probability > 0.5]
+    return float(2 * (1 - inside.mean())) if inside.size else 1.0

@@ -21,7 +21,12 @@ from napari_skinseg.study.records import Case
 DISPUTED_DICE = 0.6
 """Under this Dice, a model has a case wrong."""
 
-_MODELS_KEPT = 3
+STARTER_VERSION = 0
+"""The starter's number among a study's model versions."""
+
+_MODELS_KEPT = 4
+# Its number rises whenever doubt is defined anew, so that two kinds are never ranked together.
+_SCORE_SUFFIX = ".2.json"
 
 
 @dataclass(frozen=True)
@@ -89,12 +94,12 @@ def load_prediction(study: Study, model: str, case: Case) -> Prediction | None:
 
 
 def store_score(study: Study, model: str, case: Case, score: Score) -> None:
-    with atomically(_path(study, model, case, ".json"), durable=False) as scratch:
+    with atomically(_path(study, model, case, _SCORE_SUFFIX), durable=False) as scratch:
         scratch.write_text(json.dumps(asdict(score)))
 
 
 def load_score(study: Study, model: str, case: Case) -> Score | None:
-    path = _path(study, model, case, ".json")
+    path = _path(study, model, case, _SCORE_SUFFIX)
     with suppress(SkinsegError), reading(path):
         return Score(**json.loads(path.read_bytes()))
     return None

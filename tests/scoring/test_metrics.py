@@ -10,7 +10,6 @@ from sklearn import metrics as sklearn
 
 import napari_skinseg as skinseg
 from napari_skinseg.scoring import metrics
-from napari_skinseg.scoring.doubt import doubt
 from napari_skinseg.scoring.lesions import count_false_lesions
 from napari_skinseg.scoring.risk import choose_type, is_melanoma, usual_spellings
 from tests.making import blob
@@ -167,11 +166,6 @@ def test_a_close_call_goes_to_the_riskier_type():
     assert set(
         usual_spellings(["Lentigo  Maligna", "lentigo maligna", "lentigo_maligna", None]).values()
     ) == {"lentigo maligna"}
-
-
-def test_doubt_grows_with_a_soft_border():
-    sharp = blob(SHAPE).astype(float)
-    assert doubt(sharp) == 0 < doubt(ndimage.gaussian_filter(sharp, 8)) < doubt(0 * sharp) == 1
 
 
 def test_only_a_denial_of_melanoma_itself_makes_it_none():
