@@ -29,9 +29,15 @@ class Predictor:
         self._done = done
         self._queue: list[Request] = []
         self._change = threading.Condition()
+        self._is_answering = False
         self._closed = False
         self._process: subprocess.Popen[bytes] | None = None
         threading.Thread(target=self._serve, daemon=True).start()
+
+    @property
+    def is_busy(self) -> bool:
+        with self._change:
+            return self._is_answering or bool(self._queue)
 
     def request(self, requests: Iterable[Request], urgent: bool = False) -> None:
         with self._change:
@@ -64,7 +70,9 @@ class Predictor:
                 if self._closed:
                     break
                 request = self._queue.pop(0)
+                self._is_answering = True
             problem = self._ask(request)
+            self._is_answering = False
             if not self._closed:
                 self._done(request, problem)
         if self._process is not None:

@@ -39,7 +39,7 @@ from napari_skinseg.study.folder import Study, StudyLike, as_study, is_study
 from napari_skinseg.study.margins import check_pixel_size
 from napari_skinseg.study.mask_import import origin_notes
 from napari_skinseg.training.parallel import run_tasks
-from napari_skinseg.training.starter_model import is_starter
+from napari_skinseg.training.starter_model import StarterModel, is_starter
 
 _IMAGE_TABLE = "lesions.csv"
 _LESION_TABLE = "each-lesion.csv"
@@ -161,13 +161,14 @@ def _loaded_model(folder: Path, study: Study | None) -> Model:
 
 def predict_case(study: Study, version: int, case_id: str) -> None:
     """Bring the stored prediction of a case, and the score on it, up to date."""
-    folder = versions.model_folder(study, version)
     case = study.case(case_id)
-    token = read_card(folder).token
-    truth = predictions.truth_name(study, case_id)
+    is_trained = version != predictions.STARTER_VERSION
+    folder = versions.model_folder(study, version) if is_trained else None
+    token = (read_card(folder) if folder else starter.card()).token
+    truth = predictions.truth_name(study, case_id) if is_trained else ""
     prediction = predictions.load_prediction(study, token, case)
     if prediction is None:
-        model = _loaded_model(folder, study)
+        model = _loaded_model(folder, study) if folder else StarterModel(starter.card())
         prediction = model.predict(open_case(study, case), study.digest_folder)
         predictions.store_prediction(study, token, case, prediction)
     dice = None

@@ -22,6 +22,7 @@ class CanvasPage(View):
     def __init__(self, opener: View, title: str, content: QWidget, *controls: QWidget) -> None:
         window = _main_window(opener)
         super().__init__(opener.bench, window.centralWidget())
+        self.is_open = True
         self._hidden = self.bench.session, self.bench.cube
         self._enable_docks(False)
         opener.destroyed.connect(self.leave)
@@ -41,13 +42,10 @@ class CanvasPage(View):
         self.show()
         self.setFocus()
 
-    @property
-    def is_open(self) -> bool:
-        return not self._sheet.isHidden()
-
     def leave(self) -> None:
         if not self.is_open:
             return
+        self.is_open = False
         self._sheet.hide()
         self._enable_docks(True)
         canvas_of(self.window()).setFocus()

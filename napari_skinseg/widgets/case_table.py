@@ -1,5 +1,6 @@
-"""The case list as a Qt model, for a table and for a wall of thumbnails."""
+"""The case list as a Qt model."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
@@ -7,9 +8,11 @@ from qtpy.QtGui import QColor, QIcon, QPixmap
 
 from napari_skinseg.widgets.controls import as_pixmap, plain_tip
 from napari_skinseg.workbench.bench import Workbench
-from napari_skinseg.workbench.case_rows import CaseListRow
+from napari_skinseg.workbench.case_rows import CaseListRow, Field
+from napari_skinseg.workbench.thumbnails import Thumbnail
 
 _Role = Qt.ItemDataRole
+_ROOM = (68, 88)
 
 
 class CaseListModel(QAbstractTableModel):
@@ -18,7 +21,7 @@ class CaseListModel(QAbstractTableModel):
     def __init__(self, bench: Workbench) -> None:
         super().__init__()
         self._bench = bench
-        self._blank = QPixmap(96, 72)
+        self._blank = QPixmap(*_ROOM[::-1])
         self._blank.fill(QColor(128, 128, 128, 50))
         self.ids: list[str] = []
         self.field = "Patient"
@@ -47,7 +50,7 @@ class CaseListModel(QAbstractTableModel):
         row = session.cases.rows.get(self.ids[index.row()]) if session else None
         if session is None or session.identity is None or row is None:
             return None
-        warning = _warning(row)
+        warning = warning_of(row)
         if role == _Role.DisplayRole:
             field = session.cases.fields.get(self.field)
             if column == 1:
@@ -55,22 +58,26 @@ class CaseListModel(QAbstractTableModel):
                 return f"{state}\ntest set" if row.case.test else state
             return _wrappable(row.case.name if column == 0 else field and field(row))
         if role == _Role.DecorationRole and column == 0:
-            picture = session.thumbnails.of(row.case.id, session.identity.annotator)
+            picture = session.thumbnails.of(
+                Thumbnail(row.case.id, session.identity.annotator, _ROOM)
+            )
             return QIcon(self._blank if picture is None else as_pixmap(picture))
         if role == _Role.ForegroundRole and (not row.counts or (column == 1 and warning)):
             return QColor("#e8730c" if row.counts else "#888888")
         if role == _Role.ToolTipRole:
-            values = {title: field(row) for title, field in session.cases.fields.items()}
-            facts = (
-                f"{title}: {_text(value)}"
-                for title, value in values.items()
-                if value not in (None, "")
-            )
-            return plain_tip(" · ".join(facts))
+            return case_tip(row, session.cases.fields)
         return None
 
 
-def _warning(row: CaseListRow) -> str | None:
+def case_tip(row: CaseListRow, fields: Mapping[str, Field]) -> str:
+    values = {title: field(row) for title, field in fields.items()}
+    facts = (
+        f"{title}: {_text(value)}" for title, value in values.items() if value not in (None, "")
+    )
+    return plain_tip(" · ".join(facts))
+
+
+def warning_of(row: CaseListRow) -> str | None:
     if not row.counts:
         return None
     return "model wrong" if row.disputed else "flagged" if row.case.flag else None

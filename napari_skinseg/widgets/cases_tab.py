@@ -8,21 +8,19 @@ from qtpy.QtWidgets import (
     QHBoxLayout,
     QHeaderView,
     QLineEdit,
-    QListView,
-    QStackedWidget,
     QTableView,
 )
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.widgets import tidy_dialogs
 from napari_skinseg.widgets.canvas import canvas_of
+from napari_skinseg.widgets.case_order import OrderMenus
 from napari_skinseg.widgets.case_table import CaseListModel
-from napari_skinseg.widgets.controls import View, column, refill, row, text
+from napari_skinseg.widgets.case_wall import wall_button
+from napari_skinseg.widgets.controls import View, column, row, text
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.case_list import Query
-from napari_skinseg.workbench.case_rows import QUALITY_FIELDS
 
-_AS_ADDED = "As added"
 _LEAVING_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape)
 
 
@@ -31,7 +29,7 @@ class CasesTab(View):
         super().__init__(bench)
         self.model = CaseListModel(bench)
         self._marked: str | None = None
-        self._set_up_views()
+        self._set_up_table()
         self.search = QLineEdit(placeholderText="Search, or diagnosis:melanoma -patient:7")
         self.search.setToolTip("Words in any field, field:word for one, and -word to leave out")
         self.search.setClearButtonEnabled(True)
@@ -40,16 +38,8 @@ class CasesTab(View):
             self.guarded(lambda: self._choose(search=self.search.text()))
         )
         self.search.installEventFilter(self)
-        self.only = self.choice([], "Which cases to list", lambda name: self._choose(only=name))
-        self.sort = self.choice([], "The field to show and sort by", self._sort_by)
-        self.reverse = self.button("↓", "Reverse the order", self._reverse, checkable=True)
-        parts = (
-            self.search,
-            row(self.only, self.sort, self.reverse),
-            self.views,
-            self._actions_row(),
-        )
-        column(self, *parts, margin=4).setStretchFactor(self.views, 1)
+        parts = (self.search, OrderMenus(bench), self.table, self._actions_row())
+        column(self, *parts, margin=4).setStretchFactor(self.table, 1)
         self.follow(self._show_rows, bench.cases_changed)
         self.follow(self._show_query, bench.study_changed)
         self.follow(self._mark_case, bench.case_changed)
@@ -72,48 +62,35 @@ class CasesTab(View):
             raise SkinsegError("Select some cases first. Ctrl-click or Shift-click for several.")
         return [self.model.ids[at] for at in rows]
 
-    def _set_up_views(self) -> None:
+    def _set_up_table(self) -> None:
         self.table = QTableView()
-        self.wall = QListView()
-        self.views = QStackedWidget()
-        for view in (self.table, self.wall):
-            view.setModel(self.model)
-            view.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
-            view.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-            view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-            view.setWordWrap(True)
-            view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-            view.setStyleSheet(
-                "* { font-size: 11px; } QHeaderView::section, ::item { padding: 0px; }"
-            )
-            view.clicked.connect(self._open)
-            self.views.addWidget(view)
-        self.wall.setSelectionModel(self.table.selectionModel())
-        self.wall.setViewMode(QListView.ViewMode.IconMode)
-        self.wall.setMovement(QListView.Movement.Static)
-        self.wall.setResizeMode(QListView.ResizeMode.Adjust)
-        self.wall.setLayoutMode(QListView.LayoutMode.Batched)
-        self.wall.setUniformItemSizes(True)
-        self.wall.setIconSize(QSize(96, 72))
-        self.wall.setGridSize(QSize(101, 118))
+        self.table.setModel(self.model)
+        self.table.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
+        self.table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.table.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.table.setShowGrid(False)
+        self.table.setStyleSheet(
+            "* { font-size: 11px; } QHeaderView::section, ::item { padding: 0px; }"
+        )
+        self.table.clicked.connect(self._open)
         self.table.setIconSize(QSize(44, 34))
         self.table.verticalHeader().hide()
         self.table.verticalHeader().setDefaultSectionSize(42)
         header = self.table.horizontalHeader()
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+        header.setHighlightSections(False)
         header.resizeSection(1, 66)
         header.resizeSection(2, 78)
         header.sectionClicked.connect(self._sort_by_column)
-        self.views.setMinimumHeight(120)
+        self.table.setMinimumHeight(120)
 
     def _actions_row(self) -> QHBoxLayout:
         def on_selection(action: tidy_dialogs.Tidying) -> None:
             action(self, self.selected())
 
         self.count = text(wrap=False)
-        self.as_wall = self.button(
-            "Wall", "Thumbnails in place of the table", self._switch, checkable=True
-        )
         self.tidy = self.button(
             "Tidy", "Edit, exclude, assign or remove the selected cases", lambda: None
         )
@@ -123,30 +100,19 @@ class CasesTab(View):
             for group in tidy_dialogs.MENU
         ]
         self.tidy.setMenu(self.menu(*groups))
-        everything = self.button(
+        self.select_all = self.button(
             "Select all", "Select every case that is listed", self.table.selectAll
         )
-        return row(self.count, self.as_wall, everything, self.tidy, stretch=0)
-
-    def _switch(self) -> None:
-        self.views.setCurrentWidget(self.wall if self.as_wall.isChecked() else self.table)
+        return row(self.count, wall_button(self), self.select_all, self.tidy, stretch=0)
 
     def _choose(self, **changes: object) -> None:
         if self.bench.session is not None:
             self.bench.session.cases.choose(**changes)
 
-    def _sort_by(self, title: str) -> None:
-        worst_is_highest = title in {"Doubt", *QUALITY_FIELDS} - {"Focus"}
-        self._choose(sort=None if title == _AS_ADDED else title, descending=worst_is_highest)
-
     def _sort_by_column(self, section: int) -> None:
         title = ("Case", "Status", self.model.field)[section]
         query = self._query()
         self._choose(sort=title, descending=title == query.sort and not query.descending)
-
-    def _reverse(self) -> None:
-        query = self._query()
-        self._choose(sort=query.sort or "Case", descending=not query.descending)
 
     def _query(self) -> Query:
         return self.bench.session.cases.query if self.bench.session else Query()
@@ -174,20 +140,14 @@ class CasesTab(View):
             self._mark_case()
         if case_id is None:
             self._show_query()
-        self.views.currentWidget().viewport().update()
+        self.table.viewport().update()
 
     def _show_query(self) -> None:
         session = self.bench.session
         query = self._query()
         self.setEnabled(session is not None)
-        self.tidy.setEnabled(session is not None and not session.blind)
-        refill(self.only, list(session.cases.filters) if session else [], query.only)
-        refill(
-            self.sort,
-            [_AS_ADDED, *(session.cases.fields if session else ())],
-            query.sort or _AS_ADDED,
-        )
-        self.reverse.setChecked(query.descending)
+        self.tidy.setVisible(session is not None and not session.blind)
+        self.select_all.setVisible(not self.tidy.isHidden())
         if self.search.text() != query.search:
             self.search.setText(query.search)
         if session is None and self.model.ids:
@@ -201,4 +161,4 @@ class CasesTab(View):
             index = self.model.index(self.model.ids.index(case.id), 0)
             flags = QItemSelectionModel.SelectionFlag
             self.table.selectionModel().setCurrentIndex(index, flags.ClearAndSelect | flags.Rows)
-            self.views.currentWidget().scrollTo(index)
+            self.table.scrollTo(index)

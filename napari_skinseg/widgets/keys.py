@@ -67,7 +67,7 @@ def bind_keys(view: View, own: Mapping[str, Action]) -> None:
         "Ctrl+Shift+Z": bench.redo,
         ",": lambda: bench.require_study().step(-1),
         ".": lambda: bench.require_study().step(1),
-        "N": lambda: bench.require_study().step(1),
+        "N": lambda: bench.require_study().skip(),
         "-": partial(bench.adjust, growth=-1),
         "+": partial(bench.adjust, growth=1),
         "=": partial(bench.adjust, growth=1),

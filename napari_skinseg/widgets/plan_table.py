@@ -51,7 +51,8 @@ class PlanRows(QAbstractTableModel):
         self._folders = {name: _shared_folder([*cells, *self._masks], name) for name in PATHS}
         if is_reshaped:
             self.endResetModel()
-        self.dataChanged.emit(self.index(0, 0), self.index(len(cells) - 1, len(titles) - 1))
+        elif cells:
+            self.dataChanged.emit(self.index(0, 0), self.index(len(cells) - 1, len(titles) - 1))
 
     def choices(self, index: QModelIndex) -> dict[str, Row]:
         """By its title, the cells that each choice for a cell gives. Unused masks come first."""

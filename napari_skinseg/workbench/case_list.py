@@ -3,7 +3,7 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import compress
@@ -20,7 +20,7 @@ from napari_skinseg.study.quality import Quality, qualities
 from napari_skinseg.study.records import Case
 from napari_skinseg.workbench import case_rows
 from napari_skinseg.workbench.background import Tasks
-from napari_skinseg.workbench.case_rows import ALL_CASES, REMOVED, CaseListRow, Field
+from napari_skinseg.workbench.case_rows import ALL_CASES, REMOVED, CaseListRow, Field, Outliner
 from napari_skinseg.workbench.identity import Identity
 
 # An optional minus, an optional field and colon, and a word or a quoted phrase.
@@ -52,7 +52,7 @@ class CaseList:
         self._study = study
         self._tasks = tasks
         self._identity: Identity | None = None
-        self._model: str | None = None
+        self._model: Outliner | None = None
         self._columns: list[str] = []
         self._words: dict[str, str] = {}
         self._updated: set[str] = set()
@@ -74,8 +74,22 @@ class CaseList:
         sighted = self._identity is not None and not self._identity.blind
         return case_rows.FILTERS if sighted else case_rows.OPEN_FILTERS
 
-    def reload(self, identity: Identity | None, model: str | None) -> None:
-        """Read every case's masks and verdicts again, in the background."""
+    def applicable(self, titles: Iterable[str]) -> list[str]:
+        """Those fields or filters that mean something in this study, or are in use."""
+        hidden = set()
+        if not self.tally["shared"]:
+            hidden |= case_rows.ABOUT_READERS
+        if self._model is None:
+            hidden |= case_rows.ABOUT_MODEL
+        hidden -= {self.query.only, self.query.sort}
+        return [title for title in titles if title not in hidden]
+
+    def reload(self, identity: Identity | None, token: str | None) -> None:
+        """Read every case's masks and scores again, in the background. `token` is the model's."""
+        manifest = self._study.manifest
+        model = None
+        if token and manifest.current_model:
+            model = Outliner(manifest.current_model, token, frozenset(manifest.held_out))
         if identity != self._identity:
             self.rows = {}
             self.query = Query()
@@ -109,7 +123,8 @@ class CaseList:
             self._words[case_id] = _searchable(row, fields)
             self.tally.subtract(_tallied(before))
             self.tally.update(_tallied(row))
-            self._unsorted |= before.doubt != row.doubt or before.removed != row.removed
+            is_reordered = before.doubt != row.doubt and self.query != Query()
+            self._unsorted |= is_reordered or before.removed != row.removed
             self.changed.emit(case_id)
         self._compare_annotators([self.rows[each] for each in case_ids if each in self.rows])
 
@@ -224,12 +239,14 @@ def _fields(identity: Identity | None, columns: list[str]) -> dict[str, Field]:
 
 
 def _tallied(row: CaseListRow) -> list[str]:
-    """The counts that a row adds to: its status, "cases", "disputed", "mine" or "labelled"."""
+    """The counts that a row adds to: its status, "cases", "disputed", "mine" and so on."""
     if not row.counts:
         return []
     keys = ["cases", row.status]
     if row.disputed:
         keys.append("disputed")
+    if row.is_shared:
+        keys.append("shared")
     if row.is_mine:
         keys += ["mine", f"mine {row.status}"]
     return [*keys, "labelled"] if row.readings else keys
@@ -241,7 +258,7 @@ def _searchable(row: CaseListRow, fields: dict[str, Field]) -> str:
 
 
 def _read_rows(
-    study: Study, identity: Identity, model: str | None
+    study: Study, identity: Identity, model: Outliner | None
 ) -> tuple[dict[str, CaseListRow], dict[str, str], list[str]]:
     """The rows, their text for searching, and the case table's columns."""
     manifest = study.manifest

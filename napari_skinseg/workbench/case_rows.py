@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from napari_skinseg.assist import starter
 from napari_skinseg.study import predictions
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.quality import FIGURES, Quality
@@ -16,10 +17,20 @@ _DISAGREEING_DICE = 0.85
 
 
 @dataclass(frozen=True)
+class Outliner:
+    """A model version, or the starter. It outlines no unfinished case that is `held_out`."""
+
+    version: int
+    token: str
+    held_out: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
 class CaseListRow:
     """`status` is the annotator's own, and `readings` everyone's, by name.
 
-    `agreement` is the lowest Dice between two annotators. A `stale` row waits for the model.
+    `agreement` is the lowest Dice between two annotators. `doubt` is that of the `outliner`, whose
+    outline the case opens with, and a `stale` row waits for it. A blind annotator's has none.
     `quality` is filled in only while the list is sorted by one of its figures.
     """
 
@@ -30,6 +41,7 @@ class CaseListRow:
     assigned: tuple[str, ...]
     is_mine: bool
     removed: bool = False
+    outliner: Outliner | None = None
     dice: float | None = None
     doubt: float | None = None
     agreement: float | None = None
@@ -46,6 +58,11 @@ class CaseListRow:
         return not (self.removed or self.case.excluded)
 
     @property
+    def is_shared(self) -> bool:
+        """Whether the case is assigned, or has a mask that is not the annotator's own."""
+        return bool(self.assigned) or len(self.readings) > (self.status != "unlabelled")
+
+    @property
     def state(self) -> str:
         return "removed" if self.removed else "excluded" if self.case.excluded else self.status
 
@@ -57,29 +74,41 @@ def without_answers(case: Case) -> Case:
 
 
 def case_row(
-    study: Study, case: Case, identity: Identity, model: str | None, removed: bool
+    study: Study, case: Case, identity: Identity, model: Outliner | None, removed: bool
 ) -> CaseListRow:
-    """`model` is the current model's token."""
-    annotator = identity.annotator
-    if identity.blind:
-        case = without_answers(case)
-        model = None
+    """`model` is the study's current one."""
     statuses = study.statuses(case.id)
     assigned = [study.person(each) for each in case.assigned]
-    score = predictions.load_score(study, model, case) if model else None
-    fresh = score is not None and score.truth == predictions.truth_name(study, case.id)
-    return CaseListRow(
-        case,
-        statuses.get(annotator, "unlabelled"),
+    row = CaseListRow(
+        without_answers(case) if identity.blind else case,
+        statuses.get(identity.annotator, "unlabelled"),
         {study.annotator_name(each): status for each, status in statuses.items()},
         statuses.get(study.truth_among(statuses)) == "approved",
         tuple(map(study.annotator_name, assigned)),
-        annotator in assigned,
+        identity.annotator in assigned,
         removed,
-        score.dice if score and fresh else None,
-        score.doubt if score else None,
-        stale=bool(model) and not (fresh or removed or case.excluded),
     )
+    if identity.blind:
+        return row
+    if model is None or (case.id in model.held_out and not row.truth_approved):
+        return _with_starters_doubt(study, row)
+    score = predictions.load_score(study, model.token, case)
+    fresh = score is not None and score.truth == predictions.truth_name(study, case.id)
+    return replace(
+        row,
+        outliner=model,
+        dice=score.dice if score and fresh else None,
+        doubt=score.doubt if score else None,
+        stale=row.counts and not fresh,
+    )
+
+
+def _with_starters_doubt(study: Study, row: CaseListRow) -> CaseListRow:
+    """The starter has not learnt the study's ways, so it is no judge of a finished mask."""
+    outliner = Outliner(predictions.STARTER_VERSION, starter.card().token)
+    score = predictions.load_score(study, outliner.token, row.case)
+    stale = score is None and row.counts and row.status != "approved"
+    return replace(row, outliner=outliner, doubt=score.doubt if score else None, stale=stale)
 
 
 def tallied(names: Iterable[str | None]) -> str:
@@ -100,6 +129,8 @@ def _quality_field(name: str) -> Field:
 
 QUALITY_FIELDS = {title: _quality_field(name) for name, (title, _) in FIGURES.items()}
 
+DOUBT = "Doubt"
+
 # What a blind annotator may see.
 OPEN_FIELDS: dict[str, Field] = {
     "Case": lambda row: row.case.name,
@@ -116,7 +147,7 @@ FIELDS: dict[str, Field] = OPEN_FIELDS | {
         name for name, each in row.readings.items() if each == "approved"
     ),
     "Agreement": lambda row: row.agreement,
-    "Doubt": lambda row: row.doubt,
+    DOUBT: lambda row: row.doubt,
     "Dice": lambda row: row.dice,
     "Note": lambda row: "; ".join(filter(None, [row.case.flag, row.case.excluded])),
     **QUALITY_FIELDS,
@@ -143,6 +174,17 @@ FILTERS: dict[str, Field] = OPEN_FILTERS | {
     "Excluded": lambda row: row.case.excluded,
     REMOVED: lambda row: True,
 }
+
+# The fields and filters that mean nothing in a one-person study, and those that need a model.
+ABOUT_READERS = {
+    "Assigned",
+    "Reader",
+    "Agreement",
+    "Assigned to me",
+    "Assigned, not yet read",
+    "Readers disagree",
+}
+ABOUT_MODEL = {"Dice", DISPUTED}
 
 
 def column_field(title: str) -> Field:

@@ -19,7 +19,7 @@ from napari_skinseg.imaging.classes import BACKGROUND, IGNORE
 from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.jobs.files import Job
 from napari_skinseg.jobs.launching import launch
-from napari_skinseg.jobs.predictor import Predictor
+from napari_skinseg.jobs.predictor import Predictor, Request
 from napari_skinseg.jobs.standby import Standby
 from napari_skinseg.methods.model import stored_marking_network
 from napari_skinseg.study import predictions, versions
@@ -114,6 +114,10 @@ class Modelling:
     def is_training(self) -> bool:
         return self.job is not None and self.is_busy and self.job.operation.spec is TrainingSpec
 
+    @property
+    def is_predicting(self) -> bool:
+        return self._predictor.is_busy
+
     def reload(self) -> None:
         token = self._token
         self.cards = versions.model_cards(self._study)
@@ -156,8 +160,8 @@ class Modelling:
         if self.job is not None and self.is_busy:
             self.job.cancel()
 
-    def request(self, version: int, cases: Iterable[str], urgent: bool = False) -> None:
-        self._predictor.request([(version, case) for case in cases], urgent)
+    def request(self, requests: Iterable[Request], urgent: bool = False) -> None:
+        self._predictor.request(requests, urgent)
 
     def stored(self, version: int, case: Case) -> ModelPrediction | None:
         """A prediction that is ready. Safe on any thread."""

@@ -28,7 +28,7 @@ from napari_skinseg.workbench.settings import Settings
 from napari_skinseg.workbench.study_changes import StudyChanges
 from napari_skinseg.workbench.thumbnails import Thumbnails
 from napari_skinseg.workbench.undo_history import UndoHistories
-from napari_skinseg.workbench.work_order import WorkOrder
+from napari_skinseg.workbench.work_order import NARROWED, WorkOrder
 
 _CHECK_SECONDS = 0.25
 
@@ -64,13 +64,15 @@ class StudySession:
         self._background = background
         self._clock = clock
         self._prefetch = Prefetch(study, self.tasks)
-        self._order = WorkOrder(study, self.cases, self.autosave)
+        self.order = WorkOrder(study, self.cases, self.autosave)
         self.changes = StudyChanges(study, self.tasks)
         self._histories = UndoHistories()
         self._checked = 0.0
         for part in (self.autosave, self.review):
             part.said.connect(self.said)
         self.autosave.saved.connect(self._refresh_row)
+        self.modelling.predicted.connect(self.thumbnails.take_prediction)
+        self.thumbnails.wanted.connect(self.review.request)
         self.changes.changed.connect(self._follow_study)
 
     @property
@@ -110,10 +112,10 @@ class StudySession:
     def open_first(self, case_id: str | None = None) -> None:
         """Open that case, else the first that is not approved."""
         if self.study.cases and self.identity is not None:
-            self.open_case(case_id or self._order.first(self.identity.annotator))
+            self.open_case(case_id or self.order.first(self.identity.annotator))
 
-    def open_case(self, case_id: str, annotator: str | None = None) -> None:
-        """Open the annotator's own mask, unless another `annotator` is named."""
+    def open_case(self, case_id: str, annotator: str | None = None, caveat: str = "") -> None:
+        """Open the annotator's own mask, unless another `annotator` is named. Say any `caveat`."""
         case = self.study.case(case_id)
         key = case_id, annotator or self.require_identity().annotator
         self._close_case()
@@ -124,8 +126,8 @@ class StudySession:
             self.open = self._start_case(key, document, prefetched)
         finally:
             self.case_opened.emit()
-        damage = [Problem(notice)] if notice else []
-        self._say_problems([*damage, *conflicts.case_conflicts(self.study, case)])
+        notices = [Problem(words) for words in (notice, caveat) if words]
+        self._say_problems([*notices, *conflicts.case_conflicts(self.study, case)])
         verify = partial(verify_values, self.study, case, prefetched.cube)
         self.open.tasks.run("verify", verify, otherwise=self._reject_cube)
         self._look_ahead()
@@ -147,12 +149,25 @@ class StudySession:
         if found := next(self.cases.following(self.case.id if self.case else None, by), None):
             self.open_case(found)
 
+    def skip(self) -> None:
+        """Go on to the next case, and leave this one as it is."""
+        if not (self.order.is_by_doubt and self._advance_queue()):
+            self.step(1)
+
     def review_doubtful(self) -> None:
-        """Sort by the model's doubt, and open the first unfinished case, else the first of all."""
-        self.cases.choose(sort="Doubt", descending=True)
-        unfinished = self._order.next_unfinished(None, self.require_identity().annotator)
-        if found := unfinished or next(self.cases.following(None, 1), None):
-            self.open_case(found)
+        """Sort by doubt, and open the most doubtful unfinished case, else that of all."""
+        self.refuse_if_blind("the model's doubt")
+        self.review.score_cases()
+        self.order.go_by_doubt()
+        self.order.restart_queue()
+        queue = self.order.queue(None)
+        if queue.scored:
+            caveat = f"{queue.caveat} {NARROWED if queue.is_narrowed else ''}"
+            self.open_case(queue.next[0], caveat=caveat.strip())
+        elif queue.unscored or not self.cases.rows:
+            raise SkinsegError("No case is scored yet. The Review tab shows them as they come.")
+        else:
+            raise SkinsegError("No case in the list is left to review.")
 
     def review_disputed(self) -> None:
         """List the cases that the model gets wrong, and open the worst."""
@@ -174,12 +189,12 @@ class StudySession:
             self.said.emit("The consensus is now the truth of that case.", False)
         if self.cases.query.only == DISPUTED:  # That list holds no unfinished case to go on to.
             self.cases.choose(only=ALL_CASES)
-        if found := self._order.next_unfinished(
+        if self.order.is_by_doubt and self._advance_queue():
+            return
+        if found := self.order.next_unfinished(
             self.open.case_id, self.require_identity().annotator
         ):
             self.open_case(found)
-        elif self.cases.query.sort == "Doubt":
-            self.step(1)
         else:
             self.said.emit("No case in the list is left to approve.", False)
 
@@ -236,6 +251,16 @@ class StudySession:
         self.cases.poll()
         self.changes.poll()
         self._follow_stored_mask()
+
+    def _advance_queue(self) -> bool:
+        """Put this case at the back of the queue and open the first, if there is another."""
+        case_id = self.case.id if self.case else None
+        if case_id:
+            self.order.send_to_back(case_id)
+        queue = self.order.queue(case_id)
+        if queue.next:
+            self.open_case(queue.next[0], caveat=queue.caveat)
+        return bool(queue.next)
 
     def _start_round(self) -> None:
         try:
@@ -296,7 +321,7 @@ class StudySession:
 
     def _follow_case(self, before: Case, is_new_annotator: bool) -> None:
         if any(case.id == before.id for case in self.study.manifest.removed):
-            if following := self._order.after_removed(before.id):
+            if following := self.order.after_removed(before.id):
                 self.open_case(following)
             else:
                 self.leave_case()
@@ -362,7 +387,7 @@ class StudySession:
     def _look_ahead(self) -> None:
         if self.open is None or self.identity is None or self.open.cube.digest is None:
             return
-        likely = self._order.likely_next(self.open.case_id, self.identity.annotator)
+        likely = self.order.likely_next(self.open.case_id, self.identity.annotator)
         self._prefetch.start(self.study.case(likely or self.open.case_id))
 
     def _refresh_row(self, case_id: str) -> None:

@@ -1,13 +1,37 @@
 """Which case an annotator gets next."""
 
+import heapq
 from collections.abc import Iterable
-from itertools import chain, islice
+from dataclasses import dataclass
+from itertools import chain, count, islice
 
 from napari_skinseg.study.folder import Study
 from napari_skinseg.workbench.autosave import Autosave
 from napari_skinseg.workbench.case_list import CaseList
+from napari_skinseg.workbench.case_rows import ALL_CASES, DOUBT, CaseListRow
+
+NARROWED = "A search, filter or assignment leaves some cases out."
 
 _MOST_SEARCHED = 2000
+
+
+@dataclass(frozen=True)
+class Queue:
+    """The `next` cases to review, and how many of all that wait are `scored` or `unscored`.
+
+    It `is_narrowed` if a search, a filter or the annotator's assignment leaves cases out.
+    """
+
+    next: list[str]
+    scored: int
+    unscored: int
+    is_narrowed: bool
+
+    @property
+    def caveat(self) -> str:
+        """Why the first may not be the most doubtful, while scoring is unfinished."""
+        counts = f"only {self.scored:,} of {self.scored + self.unscored:,} were scored"
+        return f"A more doubtful case may be waiting, as {counts}." if self.unscored else ""
 
 
 class WorkOrder:
@@ -17,6 +41,36 @@ class WorkOrder:
         self._study = study
         self._cases = cases
         self._autosave = autosave
+        self._passed: dict[str, int] = {}
+        self._turns = count(1)
+
+    @property
+    def is_by_doubt(self) -> bool:
+        """Whether the `queue` gives the next case, wherever the open one is in the list."""
+        return self._cases.query.sort == DOUBT and self._cases.query.descending
+
+    def go_by_doubt(self) -> None:
+        self._cases.choose(sort=DOUBT, descending=True)
+
+    def send_to_back(self, case_id: str) -> None:
+        self._passed[case_id] = next(self._turns)
+
+    def restart_queue(self) -> None:
+        self._passed.clear()
+
+    def queue(self, case_id: str | None, length: int = 1) -> Queue:
+        """The unfinished cases after this one, most doubtful first. With none, the approved."""
+        cases = self._cases
+        listed = [row for row in map(cases.rows.get, cases.shown) if row and row.counts]
+        waiting = [row for row in listed if self._is_waiting(row)]
+        if all(row.case.id == case_id for row in waiting):
+            waiting = [row for row in listed if row.stale or row.doubt is not None]
+        others = (row for row in waiting if row.case.id != case_id)
+        first = heapq.nsmallest(length, others, key=self._place_in_queue)
+        scored = sum(row.doubt is not None for row in waiting)
+        is_narrowed = cases.query.search or cases.query.only != ALL_CASES or cases.tally["mine"]
+        ids = [row.case.id for row in first]
+        return Queue(ids, scored, len(waiting) - scored, bool(is_narrowed))
 
     def first(self, annotator: str) -> str:
         """The first unfinished case, else the first case. The study must have one."""
@@ -30,6 +84,8 @@ class WorkOrder:
 
     def likely_next(self, case_id: str, annotator: str) -> str | None:
         """Someone who is labelling goes to an unfinished case, and someone browsing to the next."""
+        if self.is_by_doubt:
+            return next(iter(self.queue(case_id).next), None)
         ahead = self._cases.following(case_id, 1)
         if self._autosave.status((case_id, annotator)) == "approved":
             return next(ahead, None)
@@ -43,11 +99,16 @@ class WorkOrder:
     def _first_unfinished(self, ids: Iterable[str], annotator: str) -> str | None:
         return next((each for each in ids if self._is_unfinished(each, annotator)), None)
 
+    def _place_in_queue(self, row: CaseListRow) -> tuple[int, bool, float]:
+        return self._passed.get(row.case.id, 0), row.doubt is None, -(row.doubt or 0)
+
+    def _is_waiting(self, row: CaseListRow) -> bool:
+        return row.status != "approved" and (row.is_mine or not self._cases.tally["mine"])
+
     def _is_unfinished(self, case_id: str, annotator: str) -> bool:
-        if (row := self._cases.rows.get(case_id)) is not None:
-            is_anothers = self._cases.tally["mine"] > 0 and not row.is_mine
-            if is_anothers or row.status == "approved":
-                return False
+        row = self._cases.rows.get(case_id)
+        if row is not None and not self._is_waiting(row):
+            return False
         if self._study.case(case_id).excluded:
             return False
         # A row can be behind an edit that is not saved yet.

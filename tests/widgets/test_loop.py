@@ -125,8 +125,7 @@ def test_reviewing_with_keys_and_outlining_another_picture(driver, trained, tmp_
     driver.until(lambda: all(row.doubt is not None for row in cases.rows.values()))
     driver.press("Most doubtful first")
     order = sorted(cases.rows, key=lambda case: -cases.rows[case].doubt)
-    first = next(at for at, case in enumerate(order) if trained.status(case) != "approved")
-    order = order[first:] + order[:first]
+    order = [case for case in order if trained.status(case) != "approved"]
     assert driver.bench.session.case.id == order[0]
     driver.key("N")
     assert driver.bench.session.case.id == order[1]

@@ -1,29 +1,33 @@
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QApplication, QLabel
+from qtpy.QtWidgets import QApplication
 
-from napari_skinseg.widgets.canvas_page import CanvasPage
+from napari_skinseg.jobs.predictor import Predictor
+from napari_skinseg.widgets.case_wall import Wall
 from tests.widgets.driver import LEFT
 
 
-def click_on_screen(driver, widget):
-    """Click whatever lies uppermost at the widget's middle."""
+def click_on_screen(driver, widget, point=None):
+    """Click whatever lies uppermost at that point of the widget, or at its middle."""
     window = driver.panel.window()
-    point = widget.mapTo(window, widget.rect().center())
+    point = widget.mapTo(window, point or widget.rect().center())
     driver.qtbot.mouseClick(window.windowHandle(), LEFT, pos=point)
     driver.settle()
 
 
-def test_nothing_reaches_the_case_behind_a_page(driver, study):
+def test_nothing_reaches_the_case_behind_the_wall_and_a_click_opens_another(
+    driver, study, monkeypatch
+):
+    monkeypatch.setattr(Predictor, "request", lambda *_: None)
     driver.menu("Open study…", study.folder)
     driver.look()
     case = driver.bench.case
     before = case.state.annotation
-    page = CanvasPage(driver.panel.cases_tab, "A page", QLabel())
+    page = Wall(driver.panel.cases_tab)
     assert page.geometry().contains(driver.canvas.geometry())
     for key in (Qt.Key.Key_Y, Qt.Key.Key_A, Qt.Key.Key_Period):
         driver.qtbot.keyClick(QApplication.focusWidget(), key)
-    for widget in (driver.canvas, driver.panel.approve):
-        click_on_screen(driver, widget)
+    for widget in (driver.canvas, driver.panel.approve):  # No tile lies there.
+        click_on_screen(driver, widget, widget.rect().bottomRight() * 0.8)
     assert (driver.bench.case, case.state.annotation) == (case, before)
 
     driver.qtbot.keyClick(QApplication.focusWidget(), Qt.Key.Key_Escape)
@@ -33,6 +37,11 @@ def test_nothing_reaches_the_case_behind_a_page(driver, study):
     driver.key("Y")
     assert case.state.annotation.approved
 
-    page = CanvasPage(driver.panel.cases_tab, "A page", QLabel())
+    page = Wall(driver.panel.cases_tab)
+    _, tile = list(page.grid.tiles())[7]
+    click_on_screen(driver, page.grid.viewport(), tile.center())
+    assert (page.is_open, driver.bench.case.case_id) == (False, "sample_008")
+
+    page = Wall(driver.panel.cases_tab)
     driver.close_panel()
     assert not page.is_open

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import ImageColor
 
 import napari_skinseg as skinseg
 from napari_skinseg.operations.tidying import CaseEditSpec
@@ -7,6 +8,8 @@ from napari_skinseg.study.annotations import save_annotation
 from napari_skinseg.study.records import Lesion
 from napari_skinseg.workbench import requests
 from napari_skinseg.workbench.guidance import case_facts
+from napari_skinseg.workbench.overlays import OWN
+from napari_skinseg.workbench.thumbnails import Thumbnail
 from tests.making import blob, drawn
 
 
@@ -68,13 +71,16 @@ def test_removing_or_excluding_moves_on_and_thumbnails_follow_the_mask(study, ne
     assert (user.session.case.id, 11 in numbers(user)) == ("sample_012", False)
     pictures = []
     for _ in range(2):
-        user.session.thumbnails.of("sample_012", "sample")
+        user.session.thumbnails.of(Thumbnail("sample_012", "sample", (68, 88)))
         user.look()
-        pictures.append(user.session.thumbnails.of("sample_012", "sample"))
+        pictures.append(user.session.thumbnails.of(Thumbnail("sample_012", "sample", (68, 88))))
         user.bench.tools.use("Lasso")
         user.drag((10, 10), (10, 40), (40, 40), (40, 10), (11, 10))
         user.look()
-    assert [np.any(np.all(each == (255, 79, 109), -1)) for each in pictures] == [False, True]
+    assert [np.any(np.all(each == ImageColor.getrgb(OWN), -1)) for each in pictures] == [
+        False,
+        True,
+    ]
     requests.run(user.bench, CaseEditSpec(cases=["sample_012"], exclude="blurred"))
     user.look()
     assert user.session.cases.tally["approved"] == user.session.cases.tally["cases"] == 10
