@@ -284,10 +284,6 @@ def problem_of(error: BaseException) -> Problem:
     return error.problem if isinstance(error, SkinsegError) else Problem(_describe(error))
 
 
-def describe(error: BaseException) -> str:
-    return problem_of(error).with_flags()
-
-
 def _describe(error: BaseException) -> str:
     if _is_out_of_memory(error):
         return "The computer ran out of memory. Close other programs, or lower the batch size."

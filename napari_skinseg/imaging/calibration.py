@@ -8,9 +8,7 @@ import numpy as np
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.cube import ALL, Cube
-from napari_skinseg.imaging.saturation import saturated_share
-
-_SATURATED_SHARE = 0.01
+from napari_skinseg.imaging.saturation import MUCH_SATURATED, saturated_share
 
 Region = tuple[int, int, int, int]
 """Top, left, bottom and right in pixels; bottom and right are excluded."""
@@ -124,7 +122,7 @@ def calibration_doubts(cube: Cube) -> list[str]:
         return []
     white = calibration.white
     doubts = []
-    if (share := saturated_share(white.cube, white.region)) > _SATURATED_SHARE:
+    if (share := saturated_share(white.cube, white.region)) > MUCH_SATURATED:
         doubts.append(
             f"its white is saturated in {share:.0%} of its pixels, so its reflectance is too high"
             " there. Record the white with a shorter exposure"

@@ -10,6 +10,7 @@ import platformdirs
 from napari_skinseg.errors import SkinsegError, reading
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest, make_digest
+from napari_skinseg.imaging.resizing import resize_labels
 from napari_skinseg.storage import atomically
 
 _LAYOUT = 3
@@ -25,7 +26,7 @@ def digest_of(cube: Cube, folder: Path | None = None) -> Digest:
     """The cube's digest, cached in `folder`, else in the user's own cache."""
     if not cube.key or cube.data.size < _WORTH_CACHING:
         return make_digest(cube)
-    path = (folder or user_cache() / "digests") / f"{cube.key}.{_LAYOUT}.npz"
+    path = _path(cube, folder)
     with contextlib.suppress(SkinsegError), reading(path), np.load(path) as stored:
         return _unpack(stored, cube)
     packed = _pack(make_digest(cube))
@@ -61,7 +62,16 @@ def valid_pixels(cube: Cube, cache: str | os.PathLike[str] | None = None) -> np.
     >>> int((~skinseg.valid_pixels(skinseg.Cube.from_array(values))).sum())
     25
     """
-    return digest_of(cube, Path(cache) if cache else None).valid_at(cube.shape[1:])
+    folder = Path(cache) if cache else None
+    path = _path(cube, folder)
+    # The flaws alone are a small part of a cached digest.
+    with contextlib.suppress(SkinsegError), reading(path), np.load(path) as stored:
+        return resize_labels(stored["flaws"] == 0, cube.shape[1:])
+    return digest_of(cube, folder).valid_at(cube.shape[1:])
+
+
+def _path(cube: Cube, folder: Path | None) -> Path:
+    return (folder or user_cache() / "digests") / f"{cube.key}.{_LAYOUT}.npz"
 
 
 def _pack(digest: Digest) -> dict[str, np.ndarray]:

@@ -4,6 +4,9 @@ import numpy as np
 
 from napari_skinseg.imaging.cube import ALL, Cube
 
+MUCH_SATURATED = 0.01
+"""The share of saturated pixels that is worth a remark."""
+
 _FULL_SCALES = 2.0 ** np.arange(8, 17, 2)
 # A sensor may stop a count or two short, or fill only the upper bits of its numbers.
 _SHORTFALL = 1 / 256

@@ -8,8 +8,7 @@ import numpy as np
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.cube import ALL, Cube
 from napari_skinseg.imaging.digest import Digest
-from napari_skinseg.imaging.digest_cache import digest_of
-from napari_skinseg.imaging.resizing import resize_labels
+from napari_skinseg.imaging.digest_cache import valid_pixels
 from napari_skinseg.imaging.sampling import sample_spectra
 from napari_skinseg.imaging.threads import in_parallel
 
@@ -42,7 +41,7 @@ class ValidSpectra:
             raise SkinsegError(
                 f"The pixels to use must be a boolean mask of shape {size}, such as labels == 3."
             )
-        mask = resize_labels((digest or digest_of(cube)).valid_mask, size)
+        mask = digest.valid_at(size) if digest else valid_pixels(cube)
         if within is not None:
             mask = mask & within
         if not mask.any():

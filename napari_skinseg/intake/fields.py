@@ -1,6 +1,7 @@
 """Giving a case what its row says of it."""
 
 import datetime
+import re
 from collections.abc import Container
 from typing import Any
 
@@ -11,6 +12,8 @@ from napari_skinseg.intake.table import FIELDS, Row, choice_in, own_columns
 from napari_skinseg.scoring.risk import plain_diagnosis
 from napari_skinseg.study.names import id_key
 from napari_skinseg.study.records import Case
+
+_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 
 
 def with_fields(
@@ -56,6 +59,13 @@ def _parsed(case: Case, row: Row, name: str) -> Any:
     if name == "pixel_mm" and (number_in(cell) or 0) <= 0:
         cause = f"The pixel size of {case.name}, '{cell}', is not a positive number."
         raise SkinsegError(cause, code="cell-pixel_mm", subject=case.name)
+    if name in ("patient", "lesion") and _ROUNDED.fullmatch(cell):
+        raise SkinsegError(
+            f"The {name} id of {case.name}, '{cell}', is a long number that a spreadsheet has"
+            " rounded, so it may stand for several. Format the column as text, and enter it again.",
+            code=f"cell-{name}",
+            subject=case.name,
+        )
     if name == "date":
         try:
             return datetime.date.fromisoformat(cell)

@@ -1,6 +1,6 @@
 """A plan: the intake table, what scanning found beside it, and what checking it showed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -157,6 +157,20 @@ class Plan(Findings):
             each.refusal for each in self.entries if isinstance(each.refusal, AmbiguousMaskError)
         )
         return list(dict.fromkeys(value for refusal in unclear for value in refusal.values))
+
+    def rows_offering(self, remedy: Remedy) -> list[int]:
+        """The places of the rows whose image has a problem with that remedy, or is unread."""
+
+        def problems(entry: Entry) -> Iterable[Problem]:
+            if entry.image:
+                return entry.image.remarks
+            return [entry.refusal.problem] if entry.refusal else []
+
+        return [
+            at
+            for at, entry in enumerate(self.entries)
+            if entry.is_unread or any(remedy in each.remedies for each in problems(entry))
+        ]
 
     def tally(self) -> str:
         unread = [entry.row for entry in self.entries if entry.is_unread]

@@ -14,10 +14,9 @@ from napari_skinseg.formats.sources import refusal
 from napari_skinseg.imaging.alignment import drift
 from napari_skinseg.imaging.calibration import calibration_doubts
 from napari_skinseg.imaging.cube import ALL, Cube
-from napari_skinseg.imaging.saturation import saturated_share
+from napari_skinseg.imaging.saturation import MUCH_SATURATED, saturated_share
 from napari_skinseg.study.records import Case
 
-_SATURATED_SHARE = 0.01
 _MOVED_PIXELS = 1
 
 
@@ -41,7 +40,7 @@ def cautions(cube: Cube) -> list[Problem]:
     found = [*(remark.rstrip(".") for remark in cube.remarks), *calibration_doubts(cube)]
     if cube.scale == "photograph":
         return list(map(Problem, found))
-    if (share := saturated_share(cube)) > _SATURATED_SHARE:
+    if (share := saturated_share(cube)) > MUCH_SATURATED:
         found.append(f"saturated in about {share:.0%} of its pixels")
     if cube.scale == "counts" and re.match("white|dark|black", cube.path.name.lower()):
         found.append("named like a reference, but is added as a case")
@@ -49,14 +48,17 @@ def cautions(cube: Cube) -> list[Problem]:
         found.append(
             "its grey pictures are taken for bands; if they are photographs, add them one by one"
         )
+    problems = list(map(Problem, found))
+    if cube.wavelengths is None:
+        state = Remedy("Give the wavelengths", "wavelengths", "FIRST:LAST:BANDS")
+        problems.append(Problem("no wavelengths, so no true colour or maps", (state,)))
     if cube.shifts is not None:
-        found.append(
-            f"its bands were aligned, by up to {np.hypot(*cube.shifts.T).max():.1f} pixels"
-        )
+        most = np.hypot(*cube.shifts.T).max()
+        problems.append(Problem(f"its bands were aligned, by up to {most:.1f} pixels"))
     elif not cube.line_scan and drift(cube) > _MOVED_PIXELS:
         moved = "its bands are shifted against each other, as if the patient moved"
-        return [*map(Problem, found), Problem(moved, (Remedy("Align them", "align", value=True),))]
-    return list(map(Problem, found))
+        problems.append(Problem(moved, (Remedy("Align them", "align", value=True),)))
+    return problems
 
 
 def oddities(new: Sequence[Case], known: Sequence[Case]) -> dict[str, list[str]]:

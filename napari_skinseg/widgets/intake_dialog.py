@@ -17,7 +17,7 @@ from napari_skinseg.intake.plan import Plan
 from napari_skinseg.intake.previews import mask_previews
 from napari_skinseg.intake.scanning import scan
 from napari_skinseg.intake.spec import AddSpec
-from napari_skinseg.intake.table import Row
+from napari_skinseg.intake.table import READING_COLUMNS, Row, cell_of
 from napari_skinseg.operations import OPERATIONS
 from napari_skinseg.study.folder import Study, is_study
 from napari_skinseg.widgets.controls import PRIMARY, View, as_pixmap, column, plain_tip, row, text
@@ -167,6 +167,11 @@ class IntakeView(View):
             )
         elif remedy.value is None:
             self._ask([remedy.option], plan)
+        elif remedy.option in READING_COLUMNS and (places := plan.rows_offering(remedy)):
+            for at in places:
+                cells = {remedy.option: cell_of(remedy.value)}
+                self._corrections.record(self._scanned.rows[at], cells)
+            self._preview()
         else:
             self._state(plan, remedy.options)
 

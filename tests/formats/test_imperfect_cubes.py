@@ -51,6 +51,8 @@ def first_cube(folder):
         ("Integration Time = .5", "Integration Time = 2.5E-1"),
         (";Exposure (ms) = 20", "; exposure (ms) = 10"),
         ("exposure = 20 ms", "exposure time [us] = 10000"),
+        ("int time = 20", "Int. Time = 10"),
+        ("exposure = 20\nexposure units = ms", "exposure = 10000\nExposure Units = microseconds"),
         ("exposure mode = 1\nshutter = {0.02 s}", "shutter = 10ms"),
     ],
 )

@@ -88,3 +88,12 @@ def test_punctuation_tells_patients_apart_in_repeated_rows(tmp_path, other, prob
     lay_out(tmp_path / "in", "{}.png", count=1)
     (table := tmp_path / "t.csv").write_text(f"image,patient\n1.png,P1-2\n1.png,{other}\n")
     assert len(added(tmp_path, table=table)[0].problems) == problems
+
+
+@pytest.mark.parametrize("rounded", ["1.23457E+11", "1,23457E+11", "1E+12"])
+def test_an_id_that_a_spreadsheet_rounded_is_refused(tmp_path, rounded):
+    lay_out(tmp_path / "in", "{}.png", count=2)
+    (tmp_path / "cases.csv").write_text(f"case;patient\n1;{rounded}\n2;12E4\n")
+    plan = skinseg.add(tmp_path / "study", [tmp_path / "in"], table=tmp_path / "cases.csv")
+    assert f"'{rounded}', is a long number that a spreadsheet has" in str(plan.problems[0])
+    assert [case.patient for case in skinseg.Study(tmp_path / "study").cases] == ["12E4"]

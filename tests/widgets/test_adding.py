@@ -114,3 +114,20 @@ def test_choosing_what_to_add_and_replace_then_exporting_it(driver, tmp_path):
         len(json.loads((tmp_path / "out" / "masks" / "a.geojson").read_text("utf-8"))["features"])
         == 1
     )
+
+
+def test_a_remedy_reaches_only_the_rows_that_it_is_for(driver, tmp_path):
+    grey = photograph(0, (96, 96))[0][..., 1]
+    filters = np.random.default_rng(0).uniform(0.3, 1, (4, 4))
+    picture(tmp_path / "in" / "frame.png", (grey * np.tile(filters, (24, 24))).astype("u1"))
+    picture(tmp_path / "in" / "grey.png", grey)
+    driver.menu("Add a folder…", tmp_path / "in", tmp_path / "new")
+    for title in ("Keep it elsewhere…", "Read it as a cube", "Give the wavelengths"):
+        driver.press(title, driver.dialog())
+    driver.field("wavelengths").setCurrentText("470:620:16")
+    driver.press("Use these", driver.dialog())
+    driver.press("Add", driver.dialog())
+    driver.say_who("Dr A")
+    frame, plain = (case.recording for case in skinseg.Study(tmp_path / "new").cases)
+    assert (frame.shape, frame.wavelength_range) == ((16, 24, 24), (470, 620))
+    assert plain.shape == (3, 96, 96)

@@ -32,11 +32,12 @@ _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "
 _ENTRY = re.compile(r"^([^=\n{}]+)=[ \t]*(?:\s*\{([^}]*)\}|(.*))", re.MULTILINE)
 _EXPOSURES = ("tint", "shutter", "exposure time", "exposure", "integration time")
 _EXPOSURE = re.compile(
-    rf"(?:^|[;#{{,]) ?(?:{'|'.join(_EXPOSURES).replace(' ', ' ?')}|shutter speed)"
+    rf"(?:^|[;#{{,]) ?(?:{'|'.join(_EXPOSURES).replace(' ', ' ?')}|shutter speed|int\.? ?time)"
     r" ?[(\[]?(?P<unit>(?:.|milli|micro)?s(?:ec\w*)?|)[)\]]? ?[=:][ {\"'+]*"
     r"(?P<thousands>(?:\d+,)+(?=\d{3}\.))?(?P<number>\d*[.,]?\d+(?:\.?e[-+]?\d+)?)\.?"
     r"(?: ?/ ?(?P<divisor>[1-9]\d*))? ?[(\[]?(?P<own_unit>\w*)"
 )
+_EXPOSURE_UNIT = re.compile(r"(tint|shutter|exposure|int(egration)?)[ _]?(time[ _]?)?units?")
 _MILLISECONDS_IN = {"s|sec.*": 1000, "[u\u00b5\u03bc]s.*|micro.*": 0.001}
 _PADDING_BYTES = 1 << 16
 
@@ -278,10 +279,12 @@ def _entries_in(lines: list[str]) -> dict[str, str]:
 def _exposure(header: Header) -> float | None:
     """In milliseconds, unless another unit is stated. Headwall writes it in a comment."""
     entries = [f"{key}={{{value}" for key, value in header.entries.items() if key != "description"]
+    units = (value for key, value in header.entries.items() if _EXPOSURE_UNIT.fullmatch(key))
+    stated_unit = next(units, "").strip().lower()
     for line in (*entries, *header.comments, *header.text("description").splitlines()):
         if found := _EXPOSURE.search(" ".join(line[:1000].lower().replace("_", " ").split())):
             # A fraction is a photographer's, and so of a second.
-            unit = found["own_unit"] or found["unit"] or ("s" if found["divisor"] else "")
+            unit = found["own_unit"] or found["unit"] or ("s" if found["divisor"] else stated_unit)
             sizes = (size for name, size in _MILLISECONDS_IN.items() if re.fullmatch(name, unit))
             digits = (found["thousands"] or "").replace(",", "") + found["number"].replace(",", ".")
             number = float(digits) / int(found["divisor"] or 1)

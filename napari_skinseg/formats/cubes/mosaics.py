@@ -45,8 +45,9 @@ def demosaiced(frame: Cube, side: int) -> Cube:
             frame, remarks=(*frame.remarks, "it is not one grey frame, so it is no mosaic")
         )
     remarks = frame.remarks
-    if (seen := mosaic_side(frame)) and seen != side:
-        remarks += (f"its mosaic looks like {seen} × {seen}, and not {side} × {side}",)
+    if (seen := mosaic_side(frame)) != side:
+        looks = f"{seen} × {seen}" if seen else "a plain picture"
+        remarks += (f"its mosaic looks like {looks}, and not {side} × {side}",)
     cube = replace(
         frame,
         remarks=remarks,

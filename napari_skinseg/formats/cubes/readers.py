@@ -11,7 +11,7 @@ from warnings import warn
 
 from pydantic import TypeAdapter
 
-from napari_skinseg.errors import SkinsegError, describe
+from napari_skinseg.errors import SkinsegError, problem_of
 from napari_skinseg.formats.cubes import (
     channel_files,
     containers,
@@ -103,7 +103,7 @@ def _open_added(reader: Reader, path: Path, options: Reading) -> Cube:
         raise refusal(
             path,
             "unreadable",
-            f"cannot be read by the added reader '{reader.name}'. {describe(error)}",
+            f"cannot be read by the added reader '{reader.name}'. {problem_of(error).cause}",
         ) from error
 
 
