@@ -25,7 +25,7 @@ SLURM = "slurm:jobs=1,cores=1,host=127.0.0.1"
 # The job waits in the queue, runs until the file `walltime` appears, and is then killed.
 RUN = """[ "$1" != --test-only ] || exit 0
 cp "$1" job.sh; touch queued
-(sleep 0.5; set -m; bash job.sh & until [ -e walltime ]; do sleep 0.1; done
+(sleep 0.5; set -m; bash job.sh & while [ -e job.sh -a ! -e walltime ]; do sleep 0.1; done
  kill -9 -- -$!; rm queued) >/dev/null 2>&1 &
 echo Submitted batch job 7"""
 
