@@ -21,6 +21,9 @@ if "vispy" in sys.modules:
     sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
 
 
+# Out of memory or a missing operator; a type that MPS lacks; a build without that device.
+_CARD_ERRORS = (RuntimeError, TypeError, AssertionError, ImportError)
+
 # Why each graphics card was given up, by its name. It is not tried again in this process.
 _failures: dict[str, str] = {}
 
@@ -39,18 +42,23 @@ def device_notice() -> str:
 
 def with_fallback[Result](work: Callable[[], Result]) -> Result:
     """Call `work`. If it fails on a graphics card, call it again on the processor."""
-    if device().type != "cpu":
-        with _given_up_if_it_fails(_wanted_device()):
-            return work()
-    return work()
+    if device().type == "cpu":
+        return work()
+    name = _wanted_device()
+    with _given_up_if_it_fails(name):
+        return work()
+    try:
+        return work()
+    except _CARD_ERRORS:
+        del _failures[name]  # The card was not to blame.
+        raise
 
 
 @contextmanager
 def _given_up_if_it_fails(name: str) -> Iterator[None]:
     try:
         yield
-    # Out of memory or a missing operator; a type that MPS lacks; a build without that device.
-    except (RuntimeError, TypeError, AssertionError, ImportError) as error:
+    except _CARD_ERRORS as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         _failures[name] = f"The graphics card '{name}' failed, so the processor took over: {cause}."
 

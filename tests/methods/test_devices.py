@@ -1,6 +1,7 @@
 """Devices, threads and downloads, as far as they can be tested on a processor with no network."""
 
 import socket
+from importlib import import_module
 
 import pytest
 import torch
@@ -53,6 +54,13 @@ def test_a_device_that_fails_gives_way_to_the_processor(study, monkeypatch, name
     assert "failed" not in skinseg.train(study, spec).message
     after_failure, plain = study.folder.glob("models/*/weights.safetensors")
     assert after_failure.read_bytes() == plain.read_bytes()
+
+
+def test_a_device_is_not_given_up_for_a_fault_that_the_processor_has_too(monkeypatch):
+    monkeypatch.setenv("SKINSEG_DEVICE", "meta:2")
+    with pytest.raises(ImportError):
+        devices.with_fallback(lambda: import_module("no_such_library"))
+    assert (devices.device().type, devices.device_notice()) == ("meta", "")
 
 
 @pytest.mark.parametrize(
