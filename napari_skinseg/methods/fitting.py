@@ -59,6 +59,8 @@ def fit_model(
 def load_libraries() -> str:
     """Load what the default method needs, ahead of its use. Returns the device, in words."""
     import_module(f"{__package__}.auto.retraining")
+    for name in ("linear_model", "model_selection"):  # For lesion types.
+        import_module(f"sklearn.{name}")
     torch.optim.SGD([torch.zeros(1)])  # The first optimiser imports for seconds.
     return describe_device()
 

@@ -1,9 +1,9 @@
 """Fitting the spectral classifier to a sample of a study's pixels."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ from napari_skinseg.methods import devices, trainer
 from napari_skinseg.methods.auto.spectral import SpectralClassifier, perceptron_inputs
 from napari_skinseg.methods.auto.windows import LabelledWindows, WindowReader
 from napari_skinseg.methods.channels import allowed_outputs, output_channels
-from napari_skinseg.methods.contract import Budget, Example, prefix
+from napari_skinseg.methods.contract import Arrays, Budget, Example
 from napari_skinseg.methods.options import GradientOptions
 
 _WIDTH = 48
@@ -45,10 +45,12 @@ _OPTIONS = GradientOptions(learning_rate=0.01, pretrained=False)
 
 
 class Samples(NamedTuple):
-    """How (sample, bin) spectra differ from their pictures' skin, and each one's label."""
+    """How (sample, bin) spectra differ from their pictures' skin, each one's label, and the half
+    of the patients that it is from."""
 
     differences: np.ndarray
     labels: np.ndarray
+    halves: np.ndarray
 
     @property
     def is_skin(self) -> np.ndarray:
@@ -78,63 +80,86 @@ class FittedSpectra:
         return self.without_patient.get(example.patient, self.classifier)
 
 
+class _Perceptrons(nn.Module):
+    """One that learns from everyone, and one for each half of the patients that learns without it.
+
+    They are so small that training them side by side takes little longer than training one.
+    """
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.weights = nn.ParameterList()
+        self.biases = nn.ParameterList()
+        for before, after in pairwise((inputs, _WIDTH, _WIDTH // 2, outputs)):
+            for values, columns in ((self.weights, before), (self.biases, 1)):
+                start = torch.empty(1 + _HALVES, after, columns).uniform_(-1, 1)
+                values.append(start / before**0.5)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """(perceptron, class, sample) logits, for (sample, input) values."""
+        values = inputs.T.expand(1 + _HALVES, -1, -1)
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            values = torch.baddbmm(bias, weight, values.relu() if layer else values)
+        return values
+
+    def classifier(self, at: int, whitening: np.ndarray) -> SpectralClassifier:
+        state = trainer.state_arrays(self)
+        arrays: Arrays = {"whitening": whitening}
+        for layer in range(len(self.weights)):
+            arrays[f"layers.{2 * layer}.weight"] = state[f"weights.{layer}"][at].copy()
+            arrays[f"layers.{2 * layer}.bias"] = state[f"biases.{layer}"][at].flatten()
+        return SpectralClassifier(arrays)
+
+
 def fit_spectra(reader: WindowReader, examples: Sequence[Example]) -> FittedSpectra:
-    def fitted_to(some: Sequence[Example]) -> SpectralClassifier:
-        def cases() -> Iterator[LabelledWindows]:
-            return map(reader.read, counting(some, "Learning the spectra", reader.fit.on_progress))
-
-        return _fit_classifier(cases, list(reader.spec.classes), reader.fit.budget.seed)
-
-    classifier = fitted_to(examples)
-    patients = list(dict.fromkeys(example.patient for example in examples))
-    without_patient: dict[str, SpectralClassifier] = {}
-    for half in range(_HALVES if len(patients) > _HALVES else 0):
-        left_out = patients[half::_HALVES]
-        with suppress(SkinsegError):  # The other half may have only lesions marked.
-            other = fitted_to([each for each in examples if each.patient not in left_out])
-            without_patient |= dict.fromkeys(left_out, other)
-    return FittedSpectra(classifier, without_patient)
-
-
-def _fit_classifier(
-    cases: Callable[[], Iterable[LabelledWindows]], classes: Sequence[int], seed: int
-) -> SpectralClassifier:
     """Fit to a sample of each label, and then again with the pixels that it got wrong.
 
     Those are freckles, ink and hair, which are too few to be sampled by chance.
     """
-    random = np.random.default_rng(seed)
-    values = [*classes, NOT_LESION]
-    samples = _sample(cases(), values, partial(_random_pixels, random))
+    classes = list(reader.spec.classes)
+    patients = dict.fromkeys(example.patient for example in examples)
+    half_of = {patient: at % _HALVES for at, patient in enumerate(patients)}
+    random = np.random.default_rng(reader.fit.budget.seed)
+
+    def sample(choose: Choose) -> Samples:
+        parts = (
+            part
+            for each in counting(examples, "Learning the spectra", reader.fit.on_progress)
+            for part in _sample(reader.read(each), half_of[each.patient], classes, choose)
+        )
+        return _joined(*parts)
+
+    samples = sample(partial(_random_pixels, random))
     if BACKGROUND in classes and SKIN not in classes:
-        skin = _sample(cases(), values, partial(_unlabelled_skin, random))
-        samples = _joined(samples, skin)
+        samples = _joined(samples, sample(partial(_unlabelled_skin, random)))
     if not samples.is_skin.any():
         raise SkinsegError("Too little besides the lesions is labelled. Paint some more skin.")
-    bins = samples.differences.shape[1]
-    layers = nn.Sequential(
-        nn.Linear(bins + 1, _WIDTH),
-        nn.ReLU(inplace=True),
-        nn.Linear(_WIDTH, _WIDTH // 2),
-        nn.ReLU(inplace=True),
-        nn.Linear(_WIDTH // 2, len(classes)),
-    ).to(devices.device())
+    perceptrons = _Perceptrons(samples.differences.shape[1] + 1, len(classes)).to(devices.device())
     whitening = _whitening(samples)
-    classifier = _trained(whitening, layers, samples, classes)
-    mistakes = _sample(cases(), values, partial(_false_positives, random, classifier, classes))
-    return _trained(whitening, layers, _joined(samples, mistakes), classes)
+    _train(perceptrons, whitening, samples, classes)
+    mistakes = partial(_false_positives, random, perceptrons.classifier(0, whitening), classes)
+    _train(perceptrons, whitening, _joined(samples, sample(mistakes)), classes)
+    everyone, *others = (perceptrons.classifier(at, whitening) for at in range(1 + _HALVES))
+    without_patient = {
+        patient: others[half]
+        for patient, half in half_of.items()
+        # The other half may have only lesions marked.
+        if len(patients) > _HALVES and (samples.halves[samples.is_skin] != half).any()
+    }
+    return FittedSpectra(everyone, without_patient)
 
 
-def _sample(cases: Iterable[LabelledWindows], values: Sequence[int], choose: Choose) -> Samples:
-    parts = []
-    for case in cases:
-        for window, labels in zip(case.spectra, case.labels, strict=True):
-            coverage = shares(labels, values, window.shape[1:])
-            pure = (coverage > 0) & (coverage == coverage.sum(0))
-            spectra = window.reshape(len(window), -1)
-            for value, pixels in choose(window, case.skin, dict(zip(values, pure, strict=True))):
-                parts.append(Samples(spectra[:, pixels].T - case.skin, np.full(len(pixels), value)))
-    return _joined(*parts)
+def _sample(
+    case: LabelledWindows, half: int, classes: Sequence[int], choose: Choose
+) -> Iterator[Samples]:
+    values = [*classes, NOT_LESION]
+    for window, labels in zip(case.spectra, case.labels, strict=True):
+        coverage = shares(labels, values, window.shape[1:])
+        pure = (coverage > 0) & (coverage == coverage.sum(0))
+        spectra = window.reshape(len(window), -1)
+        for value, pixels in choose(window, case.skin, dict(zip(values, pure, strict=True))):
+            differences = spectra[:, pixels].T - case.skin
+            yield Samples(differences, np.full(len(pixels), value), np.full(len(pixels), half))
 
 
 def _joined(*parts: Samples) -> Samples:
@@ -193,9 +218,9 @@ def _whitening(samples: Samples) -> np.ndarray:
     return directions * weights @ directions.T @ robust_whitening(variation, NOISE_FLOOR**2)
 
 
-def _trained(
-    whitening: np.ndarray, layers: nn.Module, samples: Samples, classes: Sequence[int]
-) -> SpectralClassifier:
+def _train(
+    perceptrons: _Perceptrons, whitening: np.ndarray, samples: Samples, classes: Sequence[int]
+) -> None:
     # All batches are drawn and varied at once, which is several times as fast as one by one.
     values, which, counts = np.unique(samples.labels, return_inverse=True, return_counts=True)
     drawn = torch.multinomial(torch.from_numpy(1 / counts[which]), _STEPS * _BATCH, True)
@@ -207,15 +232,16 @@ def _trained(
     inputs = torch.from_numpy(perceptron_inputs(contrast)).to(devices.device())
     allowed = torch.tensor(allowed_outputs(output_channels(classes, []), values.tolist()))
     wrong = ~allowed[torch.from_numpy(which)[drawn]].to(devices.device())
-    batches = zip(inputs.split(_BATCH), wrong.split(_BATCH), strict=True)
+    counts_for = torch.from_numpy(samples.halves)[drawn, None] != torch.arange(-1, _HALVES)
+    parts = (inputs, wrong, counts_for.to(devices.device()))
+    batches = zip(*(each.split(_BATCH) for each in parts), strict=True)
 
     def next_loss() -> Tensor:
-        batch, ruled_out = next(batches)
-        return -layers(batch).log_softmax(1).masked_fill(ruled_out, -torch.inf).logsumexp(1).mean()
+        batch, ruled_out, counted = next(batches)
+        right = perceptrons(batch).log_softmax(1).masked_fill(ruled_out.T, -torch.inf).logsumexp(1)
+        return -(right * counted.T).mean()
 
-    trainer.optimise(layers, next_loss, _OPTIONS, Budget(steps=_STEPS), ignore_progress)
-    arrays = prefix("layers", trainer.state_arrays(layers))
-    return SpectralClassifier(arrays | {"whitening": whitening})
+    trainer.optimise(perceptrons, next_loss, _OPTIONS, Budget(steps=_STEPS), ignore_progress)
 
 
 def _augment(differences: Tensor, labels: Tensor, skin: Tensor) -> Tensor:
