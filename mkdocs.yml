@@ -21,6 +21,7 @@ nav:
       - labelling.md
       - starter.md
       - measuring.md
+      - visits.md
   - Work with colleagues:
       - cases.md
       - study-folder.md

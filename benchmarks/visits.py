@@ -89,7 +89,20 @@ def second_photographs(part):
     return [pair for paths in lesions.values() for pair in pairwise(paths)]
 
 
-def main(part="test", count=80):
+def real_pairs():
+    """Both parts, since test has so few. The lesion is the same, so any change is the outlines'."""
+    changes = []
+    for part in ("train", "test"):
+        pairs = [[around(*load(path)) for path in pair] for pair in second_photographs(part)]
+        began = time.process_time()
+        found = [growth for pair in pairs if (growth := attempt(*pair))]
+        seconds = (time.process_time() - began) / len(pairs)
+        print(f"Second photographs, {part}: {len(found)} of {len(pairs)}, {seconds:.2f} s a pair.")
+        changes += [100 * abs(each.later.sum() / each.earlier.sum() - 1) for each in found]
+    print(f"Their outlines differ in area by {spread(changes)} %.")
+
+
+def main(part="test", count=60):
     for name in SETS:
         paths = sorted((SHARED / "data" / name / part / "images").iterdir())
         # One of each patient, so that neighbours are unrelated.
@@ -98,11 +111,7 @@ def main(part="test", count=80):
         for title, lens in ((name, np.asarray), (f"{name}, rim and ruler", through_dermoscope)):
             warped_copies(title, photographs, lens)
             unrelated(title, photographs, lens)
-    pairs = [[around(*load(path)) for path in pair] for pair in second_photographs(part)]
-    began = time.process_time()
-    found = [attempt(*pair) for pair in pairs]
-    seconds = (time.process_time() - began) / len(pairs)
-    print(f"Second photographs: {sum(map(bool, found))} of {len(pairs)}, {seconds:.2f} s a pair.")
+    real_pairs()
 
 
 if __name__ == "__main__":

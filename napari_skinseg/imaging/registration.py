@@ -23,12 +23,14 @@ from napari_skinseg.imaging.copies import Landmarks, detail_of, with_keypoints
 from napari_skinseg.imaging.resizing import Shape, resize, resize_labels, resize_picture, within
 
 _KEPT_PIXELS = 1_000_000
-_WORKING_PIXELS = 160_000
+# Finer texture than this seldom survives a change of light or focus.
+_WORKING_PIXELS = 80_000
 # The skin that is used lies between these distances from the lesion, in its radii.
 _NEAREST = 0.15
 _FURTHEST = 2.0
-# These are in working pixels.
+# A small lesion needs more, which is given in the case's pixels.
 _LEAST_REACH = 110
+# These are in working pixels.
 _CLEARANCE = 4
 _PATCH = 25
 _SEARCH = 7
@@ -216,6 +218,7 @@ def _refined(registration: Registration) -> tuple[Registration, int]:
             return registration, 0
         terms = _terms(here - first.centre)
         misses = np.linalg.norm(registration(here) - there, axis=1)
+        # Least squares, in which patches that miss count for less and less.
         for softness in tolerance * np.geomspace(3, 0.7, 8):
             weights = 1 / (1 + (misses[found, None] / softness) ** 2)
             fit = np.linalg.lstsq(terms[found] * weights, there[found] * weights)[0]
@@ -262,6 +265,7 @@ def _peak(correlation: np.ndarray) -> np.ndarray:
         return np.full(2, np.nan)
     before = correlation[[y, y - 1], [x - 1, x]]
     after = correlation[[y, y + 1], [x + 1, x]]
+    # The top of a parabola along each axis.
     return np.array([x, y]) + (after - before) / (2 * (2 * height - before - after) + 1e-9)
 
 
@@ -270,6 +274,7 @@ def _agreeing_directions(offsets: np.ndarray, agrees: np.ndarray) -> int:
     order = np.argsort(np.hypot(*offsets.T))
     directions = np.arctan2(*offsets[order].T) // (2 * np.pi / _DIRECTIONS) % _DIRECTIONS
     nearest = (agrees[order][directions == each][:_NEAREST_PATCHES] for each in range(_DIRECTIONS))
+    # Neighbouring patches overlap, so one alone proves little.
     return sum(2 * each.sum() > max(len(each), 2) for each in nearest)
 
 

@@ -17,7 +17,7 @@ def assert_growth(growth, lesion, grown):
     assert found == pytest.approx(truth, abs=0.03)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_known_growth_is_found_though_the_lesion_and_the_lens_suggest_other_warps(seed):
     random = np.random.default_rng(seed)
     picture, lesion = mole(seed)

@@ -1,10 +1,13 @@
 import numpy as np
-from qtpy.QtCore import QPointF, Qt
+from qtpy.QtCore import QEvent, QPointF, Qt
+from qtpy.QtGui import QMouseEvent
 from qtpy.QtWidgets import QApplication
 
 from napari_skinseg.widgets.visits_page import VisitsView
 from tests.revisiting import mole, study_of_visits
 from tests.widgets.driver import LEFT
+
+NONE = Qt.MouseButton.NoButton
 
 
 def test_visits_are_swiped_and_only_a_registered_pair_has_a_map(driver, tmp_path):
@@ -33,14 +36,18 @@ def test_visits_are_swiped_and_only_a_registered_pair_has_a_map(driver, tmp_path
         return view.swipe.viewport().grab().toImage().pixelColor(at(155)).red()
 
     later = redness()
-    canvas = view.swipe.viewport()
-    start = view.swipe.divider.value()
-    driver.qtbot.mouseMove(canvas, at(start))
-    driver.qtbot.mousePress(canvas, LEFT, pos=at(start))
-    for x in (130, 150, 170):
+    for kind, x, button, held in [
+        (QEvent.Type.MouseMove, 110, NONE, NONE),
+        (QEvent.Type.MouseButtonPress, 110, LEFT, LEFT),
+        (QEvent.Type.MouseMove, 140, NONE, LEFT),
+        (QEvent.Type.MouseMove, 170, NONE, LEFT),
+        (QEvent.Type.MouseButtonRelease, 170, LEFT, NONE),
+    ]:
+        point = QPointF(at(x))
+        screen = QPointF(view.swipe.mapToGlobal(at(x)))
+        event = QMouseEvent(kind, point, screen, button, held, Qt.KeyboardModifier.NoModifier)
+        QApplication.sendEvent(view.swipe.viewport(), event)
         driver.qtbot.wait(30)
-        driver.qtbot.mouseMove(canvas, at(x))
-    driver.qtbot.mouseRelease(canvas, LEFT, pos=at(170))
     assert later < 128 < redness()
 
     driver.answers.append(tmp_path / "map.svg")
