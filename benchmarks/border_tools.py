@@ -16,8 +16,9 @@ from scipy import ndimage
 
 import napari_skinseg as skinseg
 from benchmarks.data import isic_cases
-from napari_skinseg.editing import borders, commands, footprints
+from napari_skinseg.editing import borders, footprints
 from napari_skinseg.editing.annotation import Annotation, Origin
+from napari_skinseg.editing.chosen_class import ChosenClass
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.workbench import gestures
 from napari_skinseg.workbench.suggestions import Adjustment
@@ -57,19 +58,19 @@ def with_border_tools(mask: Annotation, truth: np.ndarray, longest: float) -> It
     found = borders.borders_of(mask.labels)
 
     def lasso(path: np.ndarray, hand: Hand) -> Annotation:
-        return commands.reshaped(
+        return ChosenClass().reshaped(
             mask, *gestures.lasso_change(mask.labels, hand(path), zoom), "stroke"
         )
 
     def drag(to: np.ndarray, reach: float, hand: Hand) -> Annotation:
         border, held, _ = borders.nearest(found, hand(to[None])[0])
         points = borders.dragged(border, held, hand(to[None])[0], reach / zoom)
-        return commands.reshaped(mask, *borders.moved(truth.shape, border, points), "stroke")
+        return ChosenClass().reshaped(mask, *borders.moved(truth.shape, border, points), "stroke")
 
     if longest >= 1:
         yield partial(lasso, outline)
     for growth in (-24, -16, -12, -9, -6, -3, 3, 6, 9, 12, 16, 24):
-        yield lambda _, growth=growth: Adjustment(mask, growth).result()
+        yield lambda _, growth=growth: Adjustment(mask, growth=growth).result()
     for start in range(0, len(outline), len(outline) // 12):
         for share in (1 / 6, min(longest, 0.5)):
             stretch = np.roll(outline, -start, 0)[: round(share * len(outline))]

@@ -54,11 +54,12 @@ class Origin:
 
 @dataclass(frozen=True)
 class Click:
-    """A click in or out of the lesion. It is `used` once its answer has been accepted."""
+    """A click in or out of the class `value`. It is `used` once its answer has been accepted."""
 
     pixel: Pixel
     inside: bool
     used: bool = False
+    value: int = LESION
 
 
 _NO_PARTS = Tiles.full((0, 0))
@@ -194,14 +195,29 @@ class Annotation:
             return replace(after, approved=False)
         return after
 
+    def with_parts(self, footprint: Tiles, parts: int | Tiles, origin: Origin) -> Annotation:
+        """With lesion and those parts under a footprint. What a person drew stays theirs."""
+        after = self.painted(footprint, LESION, origin, parts)
+        if after is self or origin.by_hand:
+            return after
+        origin_map = after.origin_map.where(self.hand_drawn(footprint), self.origin_map)
+        return replace(after, origin_map=origin_map)
+
+    def filled_with_parts(self, parts: Tiles, origin: Origin) -> Annotation:
+        """With `parts` wherever the lesion has none, unless a person has taken one away there."""
+        erased = self.origin_map.among(self._places("of_part"), self.hand_drawn())
+        return self.with_parts(self.joined.among([LESION], parts).where(erased, 0), parts, origin)
+
     def renumbered(self, values: Mapping[int, int | None]) -> Annotation:
         """With other values for some classes. None is for a class of which it has no pixel."""
         table = np.array([values.get(value) or value for value in range(256)], np.uint8)
+        clicks = (replace(each, value=int(table[each.value])) for each in self.clicks)
         checked = (values.get(value, value) for value in self.checked_parts)
         return replace(
             self,
             labels=self.labels.mapped(table),
             parts=self.parts.mapped(table),
+            clicks=tuple(clicks),
             checked_parts=frozenset(filter(None, checked)),
         )
 
@@ -216,5 +232,5 @@ class Annotation:
             return self
         return replace(self, clicks=tuple(replace(click, used=True) for click in self.clicks))
 
-    def _places(self, quality: Literal["by_hand", "lesion_only"]) -> list[int]:
+    def _places(self, quality: Literal["by_hand", "lesion_only", "of_part"]) -> list[int]:
         return [at for at, origin in enumerate(self.origins, 1) if getattr(origin, quality)]

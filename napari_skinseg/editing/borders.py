@@ -87,7 +87,7 @@ def lassoed(
             return _replaced(labels.shape, border, *rejoined)
     raise SkinsegError(
         "Start and end the lasso on the outline to add or cut a piece, or close the loop to draw"
-        " a whole lesion."
+        " a whole one."
     )
 
 

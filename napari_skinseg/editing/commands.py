@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 from napari_skinseg.editing.annotation import Annotation, Click, Origin
+from napari_skinseg.editing.chosen_class import ChosenClass
 from napari_skinseg.editing.tiles import Pixel, Tiles
 from napari_skinseg.errors import IncompleteMaskError, SkinsegError, StaleSuggestionError
-from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, SKIN, UNLABELLED
+from napari_skinseg.imaging.classes import BACKGROUND, FIRST_ADDED, IGNORE, LESION, SKIN, UNLABELLED
+
+_TAKEN = "Another class is there. To replace it, paint over it with the Brush."
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +28,23 @@ class Suggestion:
 
 @dataclass(frozen=True)
 class State:
-    """A document at one moment. While `awaiting`, the answer to its last change is on its way."""
+    """A document at one moment. While `awaiting`, the answer to its last change is on its way.
+
+    `parts` are those of the `classes` that are parts of a lesion.
+    """
 
     annotation: Annotation
     classes: Collection[int]
     revision: int = 0
     suggestion: Suggestion | None = None
     awaiting: bool = False
+    parts: Collection[int] = ()
+
+    def chosen(self, value: int) -> ChosenClass:
+        """One of the study's classes, or ignore."""
+        if value not in (*self.classes, IGNORE):
+            raise SkinsegError(f"The value {value} is not one of this study's classes.")
+        return ChosenClass(value, value in self.parts)
 
     @property
     def shown(self) -> Annotation:
@@ -52,51 +65,82 @@ class Command(Protocol):
 
 @dataclass(frozen=True)
 class Stroke:
-    """Paint every pixel of the footprint, those that have the label already included."""
+    """Paint every pixel of the footprint, those that have the label already included.
+
+    A part makes its pixels lesion. Lesion leaves the parts that are under it.
+    """
 
     footprint: Tiles
     value: int
 
     def result(self, state: State) -> Annotation:
-        if self.value not in (*state.classes, IGNORE):
-            raise SkinsegError(f"The value {self.value} is not one of this study's classes.")
+        if state.chosen(self.value).is_part:
+            origin = Origin("stroke", of_part=True)
+            return state.annotation.with_parts(self.footprint, self.value, origin)
         return state.annotation.painted(self.footprint, self.value, Origin("stroke"))
 
 
 @dataclass(frozen=True)
 class Erase:
-    """Take strokes out of an unfinished mask, or turn what a whole one outlines into skin."""
+    """Take strokes out of an unfinished mask, or take an outlined class out of a whole one.
+
+    An added class is erased only if it is the `value`, and then nothing else is.
+    """
 
     footprint: Tiles
+    value: int = LESION
 
     def result(self, state: State) -> Annotation:
         mask = state.annotation
-        if not (mask.is_complete or mask.has_ties):
-            return mask.painted(mask.labels.among(range(1, 256), self.footprint), UNLABELLED, None)
-        outlined = mask.labels.among(set(range(256)) - {SKIN, BACKGROUND}, self.footprint)
-        return mask.painted(outlined, SKIN, Origin("stroke", lesion_only=mask.lesion_only))
+        is_whole = mask.is_complete or mask.has_ties
+        if self.value >= FIRST_ADDED:
+            erased = mask.joined.among([self.value], self.footprint)
+        else:
+            values = (LESION, IGNORE) if is_whole else (BACKGROUND, SKIN, LESION, IGNORE)
+            erased = mask.labels.among(values, self.footprint)
+        if not is_whole:
+            return mask.painted(erased, UNLABELLED, None)
+        if self.value in state.parts:
+            return mask.with_parts(erased, 0, Origin("stroke", of_part=True))
+        return mask.painted(erased, SKIN, Origin("stroke", lesion_only=mask.lesion_only))
 
 
 @dataclass(frozen=True)
 class AddClick:
     pixel: Pixel
     inside: bool
+    value: int = LESION
 
     def result(self, state: State) -> Annotation:
         mask = state.annotation
-        kept = [click for click in mask.clicks if click.used or click.pixel != self.pixel]
-        return replace(mask, clicks=(*kept, Click(self.pixel, self.inside)))
+        if self.value != LESION and self.inside:
+            _check_click(state.shown, self.pixel, state.chosen(self.value))
+        click = Click(self.pixel, self.inside, value=self.value)
+        kept = [each for each in mask.clicks if replace(each, inside=self.inside) != click]
+        return replace(mask, clicks=(*kept, click))
+
+
+def _check_click(shown: Annotation, pixel: Pixel, chosen: ChosenClass) -> None:
+    if chosen.is_part and shown.labels[pixel] != LESION:
+        raise SkinsegError("A part lies in a lesion. Outline the lesion first, then click in it.")
+    if shown.joined[pixel] not in (chosen.value, *chosen.may_cover(by_hand=False)):
+        raise SkinsegError(_TAKEN)
 
 
 @dataclass(frozen=True)
 class Reshape:
-    """Move the lesion's border by hand, on the mask or suggestion that is on screen."""
+    """Move a class's border by hand, on the mask or suggestion that is on screen."""
 
     added: Tiles
     removed: Tiles
+    value: int = LESION
 
     def result(self, state: State) -> Annotation:
-        mask = reshaped(state.on_screen.with_clicks_used(), self.added, self.removed, "stroke")
+        chosen = state.chosen(self.value)
+        shown = state.on_screen.with_clicks_used()
+        mask = chosen.reshaped(shown, self.added, self.removed, "stroke")
+        if self.added.any() and not chosen.is_in(mask):
+            raise SkinsegError(_TAKEN)
         if mask.has_ties:
             return mask
         rest = mask.labels.among([UNLABELLED])
@@ -161,7 +205,7 @@ class Accept:
 
 @dataclass(frozen=True)
 class Approve:
-    """Approve what is on screen, or nothing."""
+    """Approve what is on screen, or nothing. A part that it does not show is then absent."""
 
     def result(self, state: State) -> Annotation:
         shown = state.on_screen.with_clicks_used()
@@ -173,14 +217,7 @@ class Approve:
             raise IncompleteMaskError(
                 "Some pixels are still unlabelled, so the mask cannot be approved yet."
             )
-        return shown if shown.approved else replace(shown, approved=True)
-
-
-def reshaped(
-    mask: Annotation, added: Tiles, removed: Tiles, kind: Literal["stroke", "clean-up"]
-) -> Annotation:
-    """With lesion under `added`, but for ignored pixels, and skin for what is `removed`."""
-    gained = mask.labels.among(set(range(256)) - {LESION, IGNORE}, added)
-    lost = mask.labels.among([LESION], removed)
-    cut = Origin(kind, lesion_only=mask.lesion_only)
-    return mask.painted(gained, LESION, Origin(kind)).painted(lost, SKIN, cut)
+        checked = frozenset(state.parts)
+        if shown.approved and checked <= shown.checked_parts:
+            return shown
+        return replace(shown, approved=True, checked_parts=checked)

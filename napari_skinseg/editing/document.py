@@ -13,8 +13,10 @@ _STEPS_KEPT = 200
 class Document:
     """One annotator's mask of one case. Every change gives it a new revision number."""
 
-    def __init__(self, annotation: Annotation, classes: Collection[int]) -> None:
-        self._state = State(annotation, classes)
+    def __init__(
+        self, annotation: Annotation, classes: Collection[int], parts: Collection[int] = ()
+    ) -> None:
+        self._state = State(annotation, classes, parts=parts)
         self._undo: deque[Annotation] = deque(maxlen=_STEPS_KEPT)
         self._redo: list[Annotation] = []
         self._gesture: object = None
@@ -81,8 +83,8 @@ class Document:
         self._redo.clear()
         self._become(annotation)
 
-    def set_classes(self, classes: Collection[int]) -> None:
-        self._state = replace(self._state, classes=classes)
+    def set_classes(self, classes: Collection[int], parts: Collection[int]) -> None:
+        self._state = replace(self._state, classes=classes, parts=parts)
 
     def await_suggestion(self) -> None:
         """Until `suggest` answers, nothing on screen can be accepted or approved."""

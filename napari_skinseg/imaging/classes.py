@@ -30,5 +30,10 @@ def outlined_values(values: Iterable[int]) -> list[int]:
     return [value for value in values if value >= LESION]
 
 
+def outlined_with(chosen: int) -> int:
+    """The class that outlining tools work on: a chosen one that was added, else the lesion."""
+    return chosen if FIRST_ADDED <= chosen <= LAST_ADDED else LESION
+
+
 def class_colour(value: int) -> str:
     return _COLOURS.get(value) or _ADDED_COLOURS[(value - FIRST_ADDED) % len(_ADDED_COLOURS)]

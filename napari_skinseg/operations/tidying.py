@@ -170,6 +170,10 @@ def configure(study: Study, spec: SettingsSpec, _: ProgressCallback) -> Outcome:
         study.add_class(name)
     for name in spec.add_part:
         study.add_class(name, part=True)
+        lines.append(
+            f"{name} is now a part of a lesion. A mask that is approved already teaches nothing of"
+            " it until it is approved again."
+        )
     lines.append(_lead_change(study, spec))
     order = None if spec.risk_order is None else spec.risk_order.split(",")
     study.configure(spec.lead, order, spec.pixel_mm)

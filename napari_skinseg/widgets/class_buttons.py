@@ -2,15 +2,18 @@
 
 from functools import partial
 
-from qtpy.QtWidgets import QGridLayout, QPushButton
+from qtpy.QtWidgets import QGridLayout, QLineEdit, QPushButton, QRadioButton, QSizePolicy
 
-from napari_skinseg.imaging.classes import IGNORE, NAMES, class_colour
-from napari_skinseg.widgets.controls import View, column, swatch
+from napari_skinseg.imaging.classes import IGNORE, NAMES, UNLABELLED, class_colour
+from napari_skinseg.operations.tidying import SettingsSpec
+from napari_skinseg.widgets.controls import View, column, row, swatch, text, titled
 from napari_skinseg.widgets.keys import CLASS_KEYS
-from napari_skinseg.workbench import tools
+from napari_skinseg.workbench import requests
 from napari_skinseg.workbench.bench import Workbench
 
 _ACROSS = 2
+_PART = "A part of a lesion, such as an ulcer or a crust"
+_PLAIN = "Something that is no lesion, such as ink"
 
 
 class ClassButtons(View):
@@ -19,7 +22,12 @@ class ClassButtons(View):
         self.buttons: dict[int, QPushButton] = {}
         self._grid = QGridLayout()
         self._grid.setSpacing(3)
-        column(self, self._grid)
+        self.add = self.button("+", "Add a part of a lesion, or another class", self._ask)
+        self.add.setFixedWidth(28)
+        self.add.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
+        beside = row(self.add)
+        beside.insertLayout(0, self._grid, 1)
+        column(self, beside)
         self.follow(self._show, bench.case_changed, bench.tools.changed, bench.study_changed)
         self._show()
 
@@ -28,9 +36,30 @@ class ClassButtons(View):
         self._lay_out(
             (bench.session.study.classes if bench.session else NAMES) | {IGNORE: "ignore"}
         )
+        self.add.setVisible(not (bench.session and bench.session.blind))
+        self.add.setEnabled(bench.case is not None)
         for value, button in self.buttons.items():
             button.setEnabled(bench.case is not None)
-            button.setChecked(value == bench.tools.label and bench.tools.tool in tools.PAINTING)
+            button.setChecked(value == bench.tools.active_class)
+
+    def _ask(self) -> None:
+        session = self.bench.require_study()
+        name = QLineEdit()
+        part = QRadioButton(_PART)
+        part.setChecked(True)
+        about = text("A part counts as lesion too. It also has its own area, share and spectrum.")
+
+        def choose(added: str) -> None:
+            if self.bench.case is not None and (value := session.study.class_named(added)):
+                self.bench.tools.choose_class(value)
+
+        def add() -> None:
+            added = session.study.checked_class_name(name.text(), UNLABELLED)
+            spec = SettingsSpec(**{"add_part" if part.isChecked() else "add_class": added})
+            requests.run(self.bench, spec, partial(choose, added))
+
+        fields = [*titled({"Name": name}), part, QRadioButton(_PLAIN), about]
+        self.ask("Add a class", fields, {"Add": add})
 
     def _lay_out(self, classes: dict[int, str]) -> None:
         titles = {value: name[:1].upper() + name[1:] for value, name in classes.items()}
@@ -41,7 +70,7 @@ class ClassButtons(View):
         self.buttons = {}
         for at, (value, name) in enumerate(classes.items()):
             tip = (
-                "Paint hair or faint glare, to leave it out" if value == IGNORE else f"Paint {name}"
+                "Paint hair or faint glare, to leave it out" if value == IGNORE else f"Draw {name}"
             )
             choose = partial(self.bench.tools.choose_class, value)
             button = self.button(titles[value], tip, choose, CLASS_KEYS.get(value, ""), True)

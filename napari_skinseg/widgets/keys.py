@@ -23,11 +23,11 @@ class ToolHelp:
 
 
 TOOLS = {
-    tools.CLICK: ToolHelp("C", "Click a lesion to outline it. Right-click what is not lesion."),
-    tools.BORDER: ToolHelp("B", "Drag the outline. The part within the ring follows."),
-    tools.LASSO: ToolHelp("L", "Redraw a part of the outline, or draw all round a lesion."),
+    tools.CLICK: ToolHelp("C", "Click to outline the chosen class. Right-click what it is not."),
+    tools.BORDER: ToolHelp("B", "Drag the outline. What is within the ring follows."),
+    tools.LASSO: ToolHelp("L", "Redraw a stretch of the outline, or draw a whole one."),
     tools.BRUSH: ToolHelp("P", "Paint with the chosen class."),
-    tools.ERASE: ToolHelp("E", "Turn lesion back into skin, or take a stroke away."),
+    tools.ERASE: ToolHelp("E", "Rub out the lesion or the chosen added class, or a stroke."),
     tools.SPECTRUM: ToolHelp("K", "Click a pixel, or drag round a region, to plot its spectrum."),
     tools.FILL: ToolHelp("F", "Click a region to give all of it the chosen class."),
     tools.POLYGON: ToolHelp("3", "Click the corners, then double-click or press Enter."),

@@ -148,7 +148,7 @@ class LabelTab(View):
             self._show()
 
     def _clean_up(self, name: str) -> None:
-        self.bench.require_case().clean_up(name)
+        self.bench.require_case().clean_up(name, self.bench.tools.outlined)
 
     def _show(self) -> None:
         bench = self.bench

@@ -213,7 +213,7 @@ class Workbench:
     def adjust(self, growth: int = 0, smoothing: int = 0) -> None:
         """Preview the outline grown or smoothed by that many steps of the chosen distance."""
         step = self.settings.distance
-        self.require_case().adjust(growth * step, smoothing * step)
+        self.require_case().adjust(growth * step, smoothing * step, self.tools.outlined)
 
     def undo(self) -> None:
         """Undo in the mask, or only in the regions while those are being drawn."""

@@ -15,6 +15,7 @@ from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.flaws import NEAR_SKIN
+from napari_skinseg.imaging.parts import pixels_of
 from napari_skinseg.imaging.sampling import polygon_spectra, sample_spectra
 from napari_skinseg.scoring.plot_settings import PlotSettings, skin_spectrum
 from napari_skinseg.scoring.separation import remove_lighting_gain, separation
@@ -32,7 +33,7 @@ _NO_SKIN = "Label some skin first: the study's preparation divides each spectrum
 
 @dataclass(frozen=True)
 class ChartInputs:
-    """All that the plot depends on, beside the cube. Labels are compared by `labels_id`."""
+    """All that the plot depends on, beside the cube. The mask is compared by `labels_id`."""
 
     settings: PlotSettings
     regions: Sequence[ListedRegion]
@@ -44,6 +45,7 @@ class ChartInputs:
     lesion_only: bool
     digest: Digest | None
     is_suggested: bool
+    parts: Tiles | None = field(default=None, compare=False)
 
 
 class CaseChart:
@@ -53,7 +55,7 @@ class CaseChart:
         self._cube = cube
         self._study = study
         self._wavelengths = band_axis(cube, cube.shape[0])
-        self._sampled: tuple[Tiles | None, bool] = None, False
+        self._sampled: tuple[Tiles | None, Tiles | None, bool] = None, None, False
         self._samples: dict[int, np.ndarray] = {}
         self._regions: dict[Hashable, Curve] = {}
         self.skin: np.ndarray | None = None
@@ -104,18 +106,19 @@ class CaseChart:
         return curves.shaded(settings.axis(self._wavelengths), chosen, settings.preparation)
 
     def _sample(self, inputs: ChartInputs) -> None:
-        labels, lesion_only = self._sampled
-        is_sampled = inputs.labels is labels and inputs.lesion_only == lesion_only
+        sampled = inputs.labels, inputs.parts, inputs.lesion_only
+        is_sampled = sampled == self._sampled
         if inputs.labels is None or inputs.digest is None or is_sampled:
             return
         measured = inputs.digest.measured(np.asarray(inputs.labels), inputs.lesion_only)
+        parts = None if inputs.parts is None else np.asarray(inputs.parts) * (measured == LESION)
         self._samples = {
             value: sample_spectra(self._cube, inside)
-            for value in inputs.labels.values & {*inputs.classes}
-            if (inside := measured == value).any()
+            for value in inputs.classes
+            if (inside := pixels_of(value, measured, parts)).any()
         }
         self.skin = skin_spectrum(self._samples.get(SKIN, np.empty(0)))
-        self._sampled = inputs.labels, inputs.lesion_only
+        self._sampled = sampled
 
     def _region_curves(self, inputs: ChartInputs, problems: list[str]) -> Iterator[Curve]:
         settings = inputs.settings

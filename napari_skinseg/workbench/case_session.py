@@ -15,7 +15,7 @@ from napari_skinseg.editing.commands import Command, State, Suggestion
 from napari_skinseg.editing.document import Document
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.errors import NotReadyError, SkinsegError, UnseenError, problem_of
-from napari_skinseg.imaging.classes import IGNORE, LESION
+from napari_skinseg.imaging.classes import LESION, outlined_with
 from napari_skinseg.study.agreement import Agreement
 from napari_skinseg.workbench import suggestions
 from napari_skinseg.workbench.background import Background, Tasks
@@ -178,29 +178,34 @@ class CaseSession:
             raise UnseenError
         self.apply(commands.Approve())
 
-    def clean_up(self, name: str) -> None:
-        shown = self._outlined()
+    def clean_up(self, name: str, value: int = LESION) -> None:
+        shown = self._outlined(value)
         revision = self.state.revision
         if isinstance(self._assistant, Unavailable):
             raise NotReadyError
         self._work_out(
-            partial(suggestions.cleaned, shown, name, self._assistant),
+            partial(suggestions.cleaned, shown, self.state.chosen(value), name, self._assistant),
             lambda cleaned: self._apply_clean_up(commands.CleanUp(revision, cleaned)),
         )
 
-    def adjust(self, growth: int = 0, smoothing: float = 0) -> None:
-        """Preview the lesions grown, shrunk or smoothed by that many more pixels."""
-        start = self._adjustment or suggestions.Adjustment(self._outlined())
+    def adjust(self, growth: int = 0, smoothing: float = 0, value: int = LESION) -> None:
+        """Preview a class grown, shrunk or smoothed by that many more pixels."""
+        chosen = self.state.chosen(value)
+        start = self._adjustment
+        if start is None or start.chosen != chosen:
+            start = suggestions.Adjustment(self._outlined(value), chosen)
         self._preview(start.further(growth, smoothing))
 
     def suggest_selection(self, footprint: Tiles, value: int) -> None:
         """Preview what is on screen with that class under a footprint, in place of any preview."""
         if not self.assisted:
             raise SkinsegError(UNASSISTED)
-        if value not in (*self.state.classes, IGNORE):
-            raise SkinsegError(f"The value {value} is not one of this study's classes.")
+        chosen = self.state.chosen(value)
         start = self._adjustment.start if self._adjustment else self.state.on_screen
-        self._preview(suggestions.Adjustment(start, selection=(footprint, value)))
+        if chosen.is_part and not start.labels.among([LESION], footprint).any():
+            raise SkinsegError("A part lies in a lesion, and none of the selection does.")
+        outlined = self.state.chosen(outlined_with(value))
+        self._preview(suggestions.Adjustment(start, outlined, selection=(footprint, chosen)))
 
     def drop_preview(self) -> None:
         self._suggest()
@@ -234,8 +239,8 @@ class CaseSession:
         self.wait_to_be_seen()
         self._suggest()
 
-    def set_classes(self, classes: dict[int, str]) -> None:
-        self.document.set_classes(classes)
+    def set_classes(self, classes: dict[int, str], parts: dict[int, str]) -> None:
+        self.document.set_classes(classes, parts)
 
     def _preview(self, adjustment: suggestions.Adjustment) -> None:
         self._adjustment = adjustment
@@ -250,10 +255,11 @@ class CaseSession:
                 code=MODEL_AWAITED,
             )
 
-    def _outlined(self) -> Annotation:
+    def _outlined(self, value: int) -> Annotation:
         shown = self.state.on_screen
-        if LESION not in shown.labels.values:
-            raise SkinsegError("There is no outline to change yet. Click the lesion first.")
+        if not self.state.chosen(value).is_in(shown):
+            subject = "the lesion" if value == LESION else "or draw the chosen class"
+            raise SkinsegError(f"There is no outline to change yet. Click {subject} first.")
         return shown
 
     def _change(self, edit: Callable[[], bool], in_stroke: bool = False) -> None:

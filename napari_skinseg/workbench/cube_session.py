@@ -8,7 +8,7 @@ import numpy as np
 from psygnal import Signal
 
 from napari_skinseg.editing.tiles import Tiles
-from napari_skinseg.formats.masks.files import read_labels
+from napari_skinseg.formats.masks.files import read_mask
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.digest_cache import digest_of
@@ -70,7 +70,7 @@ class CubeSession:
             self.prediction = labels
             self.changed.emit()
 
-        self.tasks.run("prediction", lambda: Tiles.of(read_labels(mask)), take)
+        self.tasks.run("prediction", lambda: Tiles.of(read_mask(mask).labels), take)
 
     def _take_digest(self, digest: Digest) -> None:
         self.digest = digest

@@ -9,7 +9,9 @@ import numpy as np
 from napari_skinseg.assist.edges import snap_path_to_edges
 from napari_skinseg.editing import borders, commands, footprints
 from napari_skinseg.editing.tiles import Tiles
+from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.workbench.case_session import CaseSession
+from napari_skinseg.workbench.suggestions import without_suggested_specks
 
 # In pixels of the screen, so that the tools feel the same at any zoom.
 _GRAB_PIXELS = 40
@@ -34,21 +36,22 @@ class Gesture(Protocol):
 
 
 class Painting:
-    """The brush, or with no `value` the eraser."""
+    """The brush, or the eraser if it `erases`."""
 
     def __init__(
-        self, case: CaseSession, point: np.ndarray, width: float, value: int | None
+        self, case: CaseSession, point: np.ndarray, width: float, value: int, erases: bool
     ) -> None:
         self._case = case
         self._last = point
         self._width = width
         self._value = value
+        self._command = commands.Erase if erases else commands.Stroke
         # The gesture's name for the document, which must not hold on to the gesture itself.
         self._name = object()
         state = case.state
         dab = footprints.brush(case.cube.size, point[None], width)
         # Off a stroke, the eraser works on the suggested outline, which is what the user sees.
-        if value is None and state.suggestion and not state.annotation.hand_drawn(dab).any():
+        if erases and state.suggestion and not state.annotation.hand_drawn(dab).any():
             case.apply(commands.Accept(), self._name)
         self.move(point)
 
@@ -56,10 +59,7 @@ class Painting:
         path = np.array([self._last, point])
         self._last = point
         footprint = footprints.brush(self._case.cube.size, path, self._width)
-        if self._value is None:
-            self._case.apply(commands.Erase(footprint), self._name)
-        else:
-            self._case.apply(commands.Stroke(footprint, self._value), self._name)
+        self._case.apply(self._command(footprint, self._value), self._name)
 
     def finish(self) -> None:
         self._case.end_stroke()
@@ -68,22 +68,25 @@ class Painting:
 
 
 class BorderDrag:
-    def __init__(self, case: CaseSession, border: borders.Border, held: int, reach: float) -> None:
+    def __init__(
+        self, case: CaseSession, value: int, border: borders.Border, held: int, reach: float
+    ) -> None:
         self._case = case
+        self._value = value
         self._border = border
         self._held = held
         self._reach = reach
-        self._labels = case.state.on_screen.labels
+        self._labels = case.state.on_screen.joined
         self._points: np.ndarray | None = None
 
     @classmethod
     def near(
-        cls, case: CaseSession, point: np.ndarray, reach: float, zoom: float
+        cls, case: CaseSession, value: int, point: np.ndarray, reach: float, zoom: float
     ) -> BorderDrag | None:
-        if found := borders.borders_of(case.state.on_screen.labels):
+        if found := borders.borders_of(case.state.chosen(value).as_lesion(case.state.on_screen)):
             border, held, gap = borders.nearest(found, point)
             if gap * zoom <= _GRAB_PIXELS:
-                return cls(case, border, held, reach)
+                return cls(case, value, border, held, reach)
         return None
 
     def move(self, point: np.ndarray) -> np.ndarray:
@@ -92,17 +95,20 @@ class BorderDrag:
 
     def finish(self) -> None:
         # A suggestion that arrived during the drag has another border than the one that was held.
-        if self._points is not None and self._case.state.on_screen.labels is self._labels:
+        if self._points is not None and self._case.state.on_screen.joined is self._labels:
             change = borders.moved(self._labels.shape, self._border, self._points)
-            self._case.apply(commands.Reshape(*change))
+            self._case.apply(commands.Reshape(*change, self._value))
 
     def cancel(self) -> None:
         """Nothing has changed yet."""
 
 
 class Lasso:
-    def __init__(self, case: CaseSession, point: np.ndarray, zoom: float, cling: bool) -> None:
+    def __init__(
+        self, case: CaseSession, value: int, point: np.ndarray, zoom: float, cling: bool
+    ) -> None:
         self._case = case
+        self._value = value
         self._path = [point]
         self._zoom = zoom
         self._cling = cling
@@ -114,10 +120,11 @@ class Lasso:
     def finish(self) -> None:
         case = self._case
         pictures = case.cube.pictures if self._cling else []
-        change = lasso_change(
-            case.state.on_screen.labels, np.array(self._path), self._zoom, pictures
-        )
-        case.apply(commands.Reshape(*change))
+        labels = case.state.chosen(self._value).as_lesion(case.state.on_screen)
+        change = lasso_change(labels, np.array(self._path), self._zoom, pictures)
+        if self._value == LESION:
+            change = without_suggested_specks(case.state, change)
+        case.apply(commands.Reshape(*change, self._value))
 
     def cancel(self) -> None:
         """Nothing has changed yet."""

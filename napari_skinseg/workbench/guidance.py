@@ -36,6 +36,8 @@ def next_step(bench: Workbench) -> str:
         return _while_model_works(case, LESION in shown.labels.values)
     if not shown.is_complete:
         return _how_to_outline(bench.tools.tool, case.assisted)
+    if advice := _about_added_classes(session, case, bench.tools):
+        return advice
     if shown.approved and suggestion is None:
         return _after_approval(session, case)
     return _how_to_correct(shown.labels.values, bench.tools, case.assisted)
@@ -76,6 +78,18 @@ def _how_to_correct(values: Set[int], tools: Tools, assisted: bool) -> str:
     if tools.tool == SPECTRUM:
         return "Clicks take spectra now. Press Y if the outline is right, or C to correct it."
     return "If the outline is right, press Y. If not, click the error (C) or drag the border (B)."
+
+
+def _about_added_classes(session: StudySession, case: CaseSession, tools: Tools) -> str:
+    shown = case.state.shown
+    unchecked = [name for at, name in session.study.parts.items() if at not in shown.checked_parts]
+    if shown.approved and unchecked:
+        names = " or ".join(unchecked)
+        return f"This mask says nothing yet of any {names}. Draw it, or press Y if there is none."
+    name = session.study.classes.get(tools.outlined)
+    if shown.approved or tools.outlined == LESION or not name:
+        return ""
+    return f"The tools now work on {name}. Press Y when all is right, or D for the lesion."
 
 
 def _after_approval(session: StudySession, case: CaseSession) -> str:

@@ -34,9 +34,10 @@ from napari_skinseg.workbench.preferences import load_preferences, remember_retr
 
 @dataclass(frozen=True, eq=False)
 class ModelPrediction:
-    """`labels` are in the study's classes. `seen` says that the model trained on this patient.
+    """`labels` and `parts` are in the study's classes.
 
-    `network` answers the marks that correct it, if this model can.
+    `seen` says that the model trained on this patient. `network` answers the marks that correct
+    it, if this model can.
     """
 
     prediction: Prediction
@@ -45,6 +46,7 @@ class ModelPrediction:
     version: int
     seen: bool
     network: Network | None
+    parts: Tiles | None = None
 
 
 class Activity(Enum):
@@ -181,7 +183,9 @@ class Modelling:
         with suppress(SkinsegError):
             folder = versions.model_folder(self._study, version)
             network = stored_marking_network(folder, card.token)
-        return ModelPrediction(found, labels, origin, version, seen, network)
+        parts = versions.in_study_parts(self._study, card, found.parts)
+        tiles = None if parts is None else Tiles.of(parts)
+        return ModelPrediction(found, labels, origin, version, seen, network, tiles)
 
     def follow_job(self) -> Job | None:
         """Read the newest job's progress, whoever started it. Returns the job once, as it ends."""

@@ -31,6 +31,7 @@ _DIMMED = "#00000090"
 _TIED = "#b57bff"
 _READERS = ("#3ad6ff", "#ff7a1a", "#d67bff", "#9be564", "#ff8fb1")
 # Opacities, as the last two digits of a colour.
+_TINT = "20"
 _WASH = "55"
 _STROKE = "b0"
 _OUTDATED = "70"
@@ -38,31 +39,36 @@ _OUTDATED = "70"
 
 def draw_case(drawing: Drawing, state: State, beside: Comparisons, settings: Settings) -> Legend:
     if beside.earlier_version is not None:
-        draw_labels(drawing, beside.earlier_version.labels, settings.filled)
+        draw_labels(
+            drawing,
+            beside.earlier_version.labels,
+            settings.filled,
+            parts=beside.earlier_version.parts,
+        )
         return [(OWN, "An earlier version")]
     mask = state.annotation
     suggestion = state.suggestion
     legend = _draw_comparison(drawing, state, beside, settings.overlay)
     if suggestion is None and mask.is_complete:
-        draw_labels(drawing, mask.labels, settings.filled)
+        draw_labels(drawing, mask.labels, settings.filled, parts=mask.parts)
         legend.append((OWN, "Approved" if mask.approved else "Your outline"))
     elif suggestion is not None:
         if mask.is_complete:
             _outline_lesion(drawing, mask.labels, OWN + _OUTDATED)
         colour = SUGGESTED + (_OUTDATED if state.awaiting else "")
-        draw_labels(drawing, suggestion.annotation.labels, settings.filled, colour)
+        draw_labels(drawing, state.shown.labels, settings.filled, colour, state.shown.parts)
         legend.append((SUGGESTED, _title(suggestion.kind, beside)))
     if mask.has_ties:
-        draw_labels(drawing, mask.labels, settings.filled)
+        draw_labels(drawing, mask.labels, settings.filled, parts=mask.parts)
         drawing.wash(drawing.viewport.sample(mask.labels) == UNLABELLED, _TIED + _WASH)
         legend += [
             (OWN, "The majority's outline"),
             (_TIED, "Tied: for you to settle"),
         ]
     elif not mask.is_complete:
-        _wash(drawing, drawing.viewport.sample(mask.labels), mask.labels, _STROKE)
+        _wash(drawing, drawing.viewport.sample(mask.joined), mask.joined, _STROKE)
     for click in mask.open_clicks:
-        colour = class_colour(LESION if click.inside else SKIN)
+        colour = class_colour(click.value if click.inside else SKIN)
         drawing.dot(click.pixel, colour, "+" if click.inside else "-")
     return legend
 
@@ -89,7 +95,7 @@ def other_classes(state: State, beside: Comparisons, names: Mapping[int, str]) -
     return [
         (class_colour(value), name[:1].upper() + name[1:])
         for value, name in {**names, IGNORE: "ignored"}.items()
-        if value in shown.labels.values - {SKIN, LESION}
+        if value in shown.joined.values - {SKIN, LESION}
     ]
 
 
@@ -98,6 +104,7 @@ def draw_labels(
     labels: Tiles,
     filled: bool,
     lesion_colour: str = OWN,
+    parts: Tiles | None = None,
 ) -> None:
     """Outline each class but skin, whose edge the other outlines show."""
     sampled = drawing.viewport.sample(labels)
@@ -105,6 +112,11 @@ def draw_labels(
         _wash(drawing, sampled, labels, _WASH)
     for value in sorted(labels.values - {UNLABELLED, SKIN, LESION}):
         drawing.outline(sampled == value, class_colour(value))
+    if parts is not None and parts.any():
+        sampled_parts = drawing.viewport.sample(parts)
+        _wash(drawing, sampled_parts, parts, _WASH if filled else _TINT)
+        for value in sorted(parts.values - {UNLABELLED}):
+            drawing.outline(sampled_parts == value, class_colour(value))
     dashed = lesion_colour.startswith(SUGGESTED)
     drawing.outline(sampled == LESION, lesion_colour, closed=True, dashed=dashed)
 

@@ -127,7 +127,7 @@ class Spectra:
         session = self._session
         if session is None or self._maker is None or (case and case.in_stroke):
             return
-        labels = case.state.shown.labels if case and session.digest else None
+        mask = case.state.shown if case and session.digest else None
         shown = [each for each in self.references if each.shown]
         inputs = ChartInputs(
             self.settings,
@@ -135,11 +135,12 @@ class Spectra:
             shown,
             self._classes,
             self.is_synthetic,
-            id(labels),
-            labels,
+            id(mask and mask.joined),
+            mask.labels if mask else None,
             bool(case and case.state.shown.lesion_only),
             session.digest,
             bool(case and case.state.suggestion),
+            mask.parts if mask and mask.parts.any() else None,
         )
         if inputs != self._inputs:
             self._inputs = inputs

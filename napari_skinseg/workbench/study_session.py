@@ -277,8 +277,8 @@ class StudySession:
             kept = None
         annotation, notice = self.autosave.load(key)
         if kept is None or not kept.state.annotation.same_as(annotation):
-            return Document(annotation, self.study.classes), notice
-        kept.set_classes(self.study.classes)
+            return Document(annotation, self.study.classes, self.study.parts), notice
+        kept.set_classes(self.study.classes, self.study.parts)
         return kept, notice
 
     def _start_case(self, key: Key, document: Document, prefetched: Prefetched) -> CaseSession:
@@ -330,7 +330,7 @@ class StudySession:
         elif not reads_alike(self.study.case(before.id), before):
             self.open_case(*self.open.key)
         else:
-            self.open.set_classes(self.study.classes)
+            self.open.set_classes(self.study.classes, self.study.parts)
             self._follow_stored_mask()
             self.review.refresh()
 

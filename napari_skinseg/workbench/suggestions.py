@@ -1,7 +1,7 @@
 """Working out what a mask would become. These are slow and pure, so they run in the background."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 import numpy as np
@@ -9,11 +9,14 @@ import numpy as np
 from napari_skinseg.assist import finishing, starter
 from napari_skinseg.assist.assistant import Assistant
 from napari_skinseg.assist.network import Network
-from napari_skinseg.editing import borders
-from napari_skinseg.editing.annotation import Annotation, Origin
-from napari_skinseg.editing.commands import State, Suggestion, reshaped
+from napari_skinseg.assist.other_classes import clicked_region
+from napari_skinseg.assist.regions import touching, without_specks
+from napari_skinseg.editing import borders, footprints
+from napari_skinseg.editing.annotation import Annotation, Click, Origin
+from napari_skinseg.editing.chosen_class import ChosenClass
+from napari_skinseg.editing.commands import State, Suggestion
 from napari_skinseg.editing.tiles import Tiles
-from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, SKIN, UNLABELLED
+from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, SKIN, UNLABELLED
 from napari_skinseg.workbench.modelling import ModelPrediction
 from napari_skinseg.workbench.settings import Settings
 
@@ -30,28 +33,28 @@ CLEAN_UPS: dict[str, Callable[[np.ndarray, Assistant], np.ndarray]] = {
 
 @dataclass(frozen=True)
 class Adjustment:
-    """A mask with its lesions smoothed, then grown or shrunk, by distances in pixels.
+    """A mask with one class smoothed, then grown or shrunk, by distances in pixels.
 
     Before that, any `selection`, a footprint and a class, is filled in around a person's strokes.
     """
 
     start: Annotation
+    chosen: ChosenClass = field(default_factory=ChosenClass)
     growth: int = 0
     smoothing: float = 0
-    selection: tuple[Tiles, int] | None = None
+    selection: tuple[Tiles, ChosenClass] | None = None
 
     def result(self) -> Annotation:
-        mask = self.start
-        shape = self.start.labels.shape
-        if self.selection is not None:
-            origin = Origin("assistant", lesion_only=mask.lesion_only)
-            mask = mask.filled(mask.labels.where(*self.selection), origin)
+        mask = self.start if self.selection is None else _selected(self.start, *self.selection)
+        shape = mask.labels.shape
+        chosen = self.chosen
         if self.smoothing:
-            for border in borders.borders_of(mask.labels):
+            for border in borders.borders_of(chosen.as_lesion(mask)):
                 points = borders.smoothed(border, shape, self.smoothing)
-                mask = reshaped(mask, *borders.moved(shape, border, points), "clean-up")
+                mask = chosen.reshaped(mask, *borders.moved(shape, border, points), "clean-up")
         if self.growth:
-            mask = reshaped(mask, *borders.offset(mask.labels, self.growth), "clean-up")
+            change = borders.offset(chosen.as_lesion(mask), self.growth)
+            mask = chosen.reshaped(mask, *change, "clean-up")
         return mask
 
     def further(self, growth: int, smoothing: float) -> Adjustment:
@@ -104,6 +107,20 @@ class Plan:
     def suggestion(
         self, state: State, assistant: Assistant | None, prediction: ModelPrediction | None
     ) -> Suggestion | None:
+        """The lesions are outlined first, and then any added class that has been clicked."""
+        found = self._lesions(state, assistant, prediction)
+        clicks = [each for each in state.annotation.open_clicks if each.value != LESION]
+        if assistant is None or not clicks:
+            return found
+        mask = found.annotation if found else state.annotation
+        for value in dict.fromkeys(each.value for each in clicks if each.value in state.classes):
+            own = [each for each in clicks if each.value == value]
+            mask = _clicked(mask, state.chosen(value), own, assistant)
+        return Suggestion(found.kind if found else "proposal", state.revision, mask)
+
+    def _lesions(
+        self, state: State, assistant: Assistant | None, prediction: ModelPrediction | None
+    ) -> Suggestion | None:
         strokes = self.marks is Marks.STROKES
         if assistant is not None and self.marks is Marks.LIKE_STROKES:
             return like_strokes(state, assistant)
@@ -124,7 +141,7 @@ def suggestion_for(
     mask = state.annotation
     if prediction is not None:
         mask = mask.filled(prediction.labels, prediction.origin)
-    if assistant is not None:
+    if assistant is not None and (strokes or _lesion_clicks(mask)):
         start = prediction.labels if prediction else mask.labels if mask.is_complete else None
         network = prediction.network if prediction else None
         labels = _corrected(start, state.annotation, assistant, strokes, network)
@@ -134,6 +151,8 @@ def suggestion_for(
         mask = mask.filled(
             labels, Origin("assistant", lesion_only=may_be_either or mask.lesion_only)
         )
+    if prediction is not None and prediction.parts is not None:
+        mask = mask.filled_with_parts(prediction.parts, prediction.origin)
     if mask is state.annotation:
         return None
     return Suggestion("prediction" if prediction else "proposal", state.revision, mask)
@@ -143,7 +162,7 @@ def starter_suggestion(state: State, assistant: Assistant, strokes: bool) -> Sug
     """The starter's outline, corrected by the open clicks and any `strokes`."""
     first = Tiles.of(assistant.outline())
     labels = first
-    if strokes or state.annotation.open_clicks:
+    if strokes or _lesion_clicks(state.annotation):
         labels = _corrected(first, state.annotation, assistant, strokes)
     lesion_only = BACKGROUND not in labels.values
     mask = state.annotation.filled(first, Origin.of_model(starter.NAME, None, lesion_only))
@@ -173,7 +192,7 @@ def _corrected(
     network: Network | None = None,
 ) -> Tiles:
     """`start` in agreement with the mask's open clicks, and with its strokes if they count."""
-    clicks = mask.open_clicks
+    clicks = _lesion_clicks(mask)
     labels = assistant.propose(
         np.asarray(mask.strokes()) if strokes and mask.has_strokes else None,
         [click.pixel for click in clicks if click.inside],
@@ -185,6 +204,47 @@ def _corrected(
     return Tiles.of(labels)
 
 
-def cleaned(mask: Annotation, name: str, assistant: Assistant) -> Annotation:
-    lesion = Tiles.of(CLEAN_UPS[name](np.asarray(mask.labels), assistant).view(np.uint8))
-    return reshaped(mask, lesion, lesion.among([0]), "clean-up")
+def _lesion_clicks(mask: Annotation) -> list[Click]:
+    return [click for click in mask.open_clicks if click.value == LESION]
+
+
+def _clicked(
+    mask: Annotation, chosen: ChosenClass, clicks: Sequence[Click], assistant: Assistant
+) -> Annotation:
+    """With an added class in agreement with its clicks, around a person's strokes of it."""
+    before = chosen.as_lesion(mask)
+    room = mask.joined.among([chosen.value, *chosen.may_cover(by_hand=False)])
+    marks = [(click.pixel, click.inside) for click in clicks]
+    region = Tiles.of(
+        clicked_region(assistant.picture, np.asarray(before) == LESION, np.asarray(room) > 0, marks)
+    )
+    return chosen.reshaped(mask, region, region.among([0]).where(mask.hand_drawn(), 0), "assistant")
+
+
+def _selected(mask: Annotation, footprint: Tiles, chosen: ChosenClass) -> Annotation:
+    if chosen.is_part:
+        return mask.filled_with_parts(
+            Tiles.full(footprint.shape).where(footprint, chosen.value), Origin("assistant")
+        )
+    origin = Origin("assistant", lesion_only=mask.lesion_only)
+    return mask.filled(mask.labels.where(footprint, chosen.value), origin)
+
+
+def cleaned(mask: Annotation, chosen: ChosenClass, name: str, assistant: Assistant) -> Annotation:
+    region = Tiles.of(CLEAN_UPS[name](np.asarray(chosen.as_lesion(mask)), assistant).view(np.uint8))
+    return chosen.reshaped(mask, region, region.among([0]), "clean-up")
+
+
+def without_suggested_specks(state: State, change: borders.BorderChange) -> borders.BorderChange:
+    """A change to the suggested lesions that also takes away the specks that nobody has marked."""
+    added, removed = change
+    after = state.on_screen.labels.where(added, LESION).where(removed, SKIN)
+    if state.suggestion is None or (window := after.bounds(LESION)) is None:
+        return change
+    marked = state.annotation.labels.among([LESION]).where(added, 1)
+    for click in state.annotation.clicks:
+        if click.inside:
+            marked = marked.where(footprints.brush(after.shape, np.array([click.pixel]), 1), 1)
+    lesions = after.crop(window) == LESION
+    specks = lesions & ~without_specks(lesions)
+    return added, removed.marked(window, specks & ~touching(specks, marked.crop(window) > 0))

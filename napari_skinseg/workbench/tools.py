@@ -12,7 +12,7 @@ from psygnal import Signal
 from napari_skinseg.editing import commands, footprints
 from napari_skinseg.editing.tiles import Pixel
 from napari_skinseg.errors import NoStudyError, SkinsegError
-from napari_skinseg.imaging.classes import IGNORE, LESION
+from napari_skinseg.imaging.classes import IGNORE, LESION, outlined_with
 from napari_skinseg.workbench import gestures
 from napari_skinseg.workbench.case_session import UNASSISTED, CaseSession
 from napari_skinseg.workbench.cube_session import CubeSession
@@ -70,15 +70,27 @@ class Tools:
             return SPECTRUM
         shown = self._case.state.shown
         photograph = self._cube.cube.scale == "photograph"
-        outlined = LESION in shown.labels.values
+        outlined = self.outlined in shown.labels.values | shown.parts.values
         usable = {BORDER: outlined, SPECTRUM: not photograph, CLICK: self._case.assisted}
         if self._wanted is not None and usable.get(self._wanted, True):
             return self._wanted
-        if self._wanted is None and shown.approved:
+        if self._wanted is None and shown.approved and self.outlined == LESION:
             return BORDER if photograph else SPECTRUM
         if self._case.assisted:
             return CLICK
         return BORDER if outlined else LASSO
+
+    @property
+    def outlined(self) -> int:
+        """The class that is clicked, reshaped or erased."""
+        return outlined_with(self.label)
+
+    @property
+    def active_class(self) -> int | None:
+        """The class that the present tool works on."""
+        if self.tool == SPECTRUM:
+            return None
+        return self.label if self.tool in PAINTING else self.outlined
 
     @property
     def draws_regions(self) -> bool:
@@ -105,6 +117,8 @@ class Tools:
             case.replaced.connect(self.cancel, unique=True)
         if self._chosen == ERASE:
             self._chosen = None
+        if case is not None and not case.state.annotation.is_complete and self.tool not in PAINTING:
+            self.label = LESION  # A new case's first click or lasso is for its lesion.
         self.changed.emit()
 
     def use(self, tool: str) -> None:
@@ -121,10 +135,12 @@ class Tools:
 
     def choose_class(self, value: int) -> None:
         if self._case is not None and value not in (*self._case.state.classes, IGNORE):
-            raise SkinsegError("This study has no such class. Add one under Study → Settings.")
-        if self.tool not in PAINTING:
-            self.use(BRUSH)
+            raise SkinsegError("This study has no such class. Add one with the + button.")
+        # Every tool can draw an added class, so turning to one or back from one keeps the tool.
+        is_turning = outlined_with(value) == value and {value, self.outlined} != {LESION}
         self.label = value
+        if self.tool == SPECTRUM or not (is_turning or self.tool in PAINTING):
+            self.use(BRUSH)
         self.changed.emit()
 
     def set_size(self, size: float) -> None:
@@ -206,11 +222,15 @@ class Tools:
         if case is None or tool == SPECTRUM:
             return gestures.RegionDrag(point, zoom, self._pick) if self.draws_regions else None
         if tool in (BRUSH, ERASE):
-            value = self.label if tool == BRUSH else None
-            return gestures.Painting(case, point, self.sizes[tool] / zoom, value)
+            value = self.label if tool == BRUSH else self.outlined
+            return gestures.Painting(case, point, self.sizes[tool] / zoom, value, tool == ERASE)
         if tool == BORDER:
-            return gestures.BorderDrag.near(case, point, self.sizes[tool] / 2 / zoom, zoom)
-        return gestures.Lasso(case, point, zoom, self.cling) if tool == LASSO else None
+            return gestures.BorderDrag.near(
+                case, self.outlined, point, self.sizes[tool] / 2 / zoom, zoom
+            )
+        return (
+            gestures.Lasso(case, self.outlined, point, zoom, self.cling) if tool == LASSO else None
+        )
 
     def _drag(self, gesture: gestures.Gesture, event: Any) -> Iterator[None]:
         camera = self._viewer.scene.camera
@@ -237,11 +257,11 @@ class Tools:
             if plain:
                 self.picked.emit([pixel])
         elif tool == CLICK:
-            case.apply(commands.AddClick(pixel, inside=plain))
+            case.apply(commands.AddClick(pixel, plain, self.outlined))
         elif tool == FILL and plain:
-            case.apply(
-                commands.Stroke(footprints.region(case.state.on_screen.labels, pixel), self.label)
-            )
+            shown = case.state.on_screen
+            labels = shown.joined if self.label in case.state.parts else shown.labels
+            case.apply(commands.Stroke(footprints.region(labels, pixel), self.label))
         elif tool == POLYGON and plain:
             self._corners.append(np.array(pixel, float))
             self.sketched.emit(np.array(self._corners))

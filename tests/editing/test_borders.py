@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from napari_skinseg.assist.edges import snap_path_to_edges
 from napari_skinseg.editing import borders, footprints
-from napari_skinseg.editing.commands import reshaped
+from napari_skinseg.editing.chosen_class import ChosenClass
 from napari_skinseg.errors import SkinsegError
 from tests.making import dice, drawn
 
@@ -18,7 +18,9 @@ DISC = RADII <= 80
 
 def changed(lesion, change):
     mask = drawn(2 + lesion)
-    result = reshaped(mask, *change(mask.labels, borders.borders_of(mask.labels)), "stroke")
+    result = ChosenClass().reshaped(
+        mask, *change(mask.labels, borders.borders_of(mask.labels)), "stroke"
+    )
     assert result.is_complete
     return np.asarray(result.labels) == 3
 

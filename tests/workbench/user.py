@@ -133,7 +133,7 @@ class User:
         return sum(value * (colours == colour).all(-1) for value, colour in COLOURS.items())
 
 
-def add_model(study, labels_by_case, classes=None, **fields):
+def add_model(study, labels_by_case, classes=None, parts_by_case=None, **fields):
     """A model that is only a card, with its predictions already stored."""
     classes = classes or {1: "background", 2: "skin", 3: "lesion"}
     card = ModelCard(
@@ -153,5 +153,6 @@ def add_model(study, labels_by_case, classes=None, **fields):
     versions.add_version(study, save, True)
     for case_id, labels in labels_by_case.items():
         probabilities = np.stack([labels == value for value in classes]).astype("f4")
-        prediction = Prediction(labels.astype("u1"), probabilities, tuple(classes))
+        parts = (parts_by_case or {}).get(case_id)
+        prediction = Prediction(labels.astype("u1"), probabilities, tuple(classes), parts=parts)
         predictions.store_prediction(study, card.token, study.case(case_id), prediction)
