@@ -16,7 +16,7 @@ from napari_skinseg.methods.model import Model
 from napari_skinseg.scoring import metrics
 from napari_skinseg.scoring.lesions import count_false_lesions, lesion_map, nearest_lesion
 from napari_skinseg.study.folder import Study
-from napari_skinseg.training.held_out import predict_cases
+from napari_skinseg.training.held_out import predict_cases, score_parts
 from napari_skinseg.training.starter_model import StarterModel
 
 _OUTLINE_PIXELS = 100_000
@@ -41,6 +41,9 @@ def score_model(
         )
         anchors = [pixel for pixel, _ in tests[key].lesions]
         result.lesions = score_lesions(targets, found, anchors, valid_mask)
+        if isinstance(model, Model) and study.parts:
+            parts = score_parts(tests[key], found, valid_mask, study.case(key).pixel_mm)
+            result.add_parts({name: parts[at] for at, name in study.parts.items() if at in parts})
         results.append(result)
         total_seconds += seconds
     return FoldResult(

@@ -27,6 +27,9 @@ class CaseResult(Record):
     lesion's contours as shares of the picture. `lesions` scores each on its own, if there are
     several. `tolerance_mm` is that of boundary F1, if the size of a pixel was known. Releases
     before 0.3 did not count `false_lesions`, or the `lesion_pixels`, which include invalid ones.
+
+    A part of a lesion is in `scores` only if it was looked for in this case. `false_parts` were
+    predicted though the truth has none.
     """
 
     case: str
@@ -39,6 +42,7 @@ class CaseResult(Record):
     lesion_type: str | None
     types: dict[str, float]
     lesions: list[LesionResult] = []
+    false_parts: list[str] = []
 
     @model_validator(mode="after")
     def _score_only_true_classes(self) -> Self:
@@ -47,6 +51,14 @@ class CaseResult(Record):
             if not self.has(name):
                 self.scores[name] = dict.fromkeys(scores, math.nan)
         return self
+
+    def add_parts(self, parts: dict[str, dict[str, float]]) -> None:
+        self.scores |= parts
+        for name, scores in parts.items():
+            if not self.has(name):
+                self.scores[name] = dict.fromkeys(scores, math.nan)
+                if not scores["dice"]:
+                    self.false_parts.append(name)
 
     def has(self, name: str) -> bool:
         """Whether the truth has any pixel of that class."""

@@ -135,6 +135,7 @@ class FoldRunner:
             synthetic=any(self._everything[key].synthetic for key in scored),
             cross_validated=len(folds) > 1,
             classes=list(self._study.flat_classes.values()),
+            parts=list(self._study.parts.values()),
             software={"Python": platform.python_version()}
             | {name: version(name) for name in _PACKAGES},
             folds=folds,
@@ -264,7 +265,7 @@ def _run_fold(
     budget: Budget,
     on_progress: ProgressCallback,
 ) -> FoldResult:
-    fit = Fit(examples, budget, (), on_progress, study.digest_folder, row.preparation)
+    fit = Fit(examples, budget, (), on_progress, study.digest_folder, row.preparation, study.parts)
     spec = model_spec(row.method, row.options, fit, study.flat_classes)
     model = fit_model(spec, fit, study.manifest.risk_order)
     result = score_model(model, study, tests, len({each.patient for each in examples}), on_progress)

@@ -79,6 +79,7 @@ class Evaluation(Record):
     synthetic: bool
     cross_validated: bool
     classes: list[str]
+    parts: list[str] = Field(default_factory=list)
     software: dict[str, str]
     folds: list[list[str]]
     left_out: int = 0
@@ -246,6 +247,8 @@ class Evaluation(Record):
         if test := self.test:
             scope = f"test set of {pluralise(len(test.cases_with_class()), 'case')}"
             lines += [f"{row.title}, {scope}: {test.estimate(row)}" for row in test.all_rows]
+        for part in filter(None, [self, self.test]):
+            lines += part._part_lines("" if part is self else " of the test set")
         return "\n".join([*lines, *self._caveats()])
 
     def summary(self) -> dict[str, Any]:
@@ -255,7 +258,9 @@ class Evaluation(Record):
             "folds": [self._names(fold) for fold in self.folds],
             "synthetic": self.synthetic,
             "began_as_prediction": self._names(predicted),
-            "cases_with_class": {name: len(self.cases_with_class(name)) for name in self.classes},
+            "cases_with_class": {
+                name: len(self.cases_with_class(name)) for name in self.classes + self.parts
+            },
             "lesion_free": self._names(self.lesion_free),
             "methods": {row.method: self._means(row, self.facts) for row in self.methods},
             "rgb_only": {r.method: self._means(r, self.facts) for r in self.rows if r.colour_only},
@@ -291,6 +296,20 @@ class Evaluation(Record):
             for name, scores in result.scores.items()
             if result.has(name)
         )
+
+    def _part_lines(self, where: str) -> Iterator[str]:
+        for name in self.parts:
+            if not (cases := self.cases_with_class(name)):
+                yield f"No scored case{where} shows the part '{name}'."
+                continue
+            scope = pluralise(len(cases), "case") + where
+            yield f"Dice of the part '{name}' on the {scope} with it:"
+            for row in self.full_rows:
+                results = row.cases.values()
+                without = [each for each in results if name in each.scores and not each.has(name)]
+                false = sum(name in each.false_parts for each in without)
+                wrong = f", and found in {false} of {len(without)} without it" if without else ""
+                yield f"{row.title}: {self.estimate(row, name, cases=cases)}{wrong}"
 
     def _caveats(self) -> Iterator[str]:
         if self.rows[0].preparation != Preparation():

@@ -184,14 +184,16 @@ def _refuse_if_seen(study: Study, cases: set[str]) -> None:
 def _rename_classes(manifest: Manifest, part: Evaluation) -> None:
     # Several classes may have had one name. The oldest that is still there comes first.
     unmatched = sorted(manifest.classes, key=lambda label: label.removed)
-    names = {name: name for name in part.classes}
+    names = {name: name for name in part.classes + part.parts}
     for name in names:
         if label := next((each for each in unmatched if each.was_called(name)), None):
             names[name] = anonymous_class(label).name
             unmatched.remove(label)
-    part.classes = list(names.values())
+    part.classes = [names[name] for name in part.classes]
+    part.parts = [names[name] for name in part.parts]
     for result in (result for row in part.all_rows for result in row.cases.values()):
         result.scores = {names[name]: scores for name, scores in result.scores.items()}
+        result.false_parts = [names[name] for name in result.false_parts]
 
 
 def _mark_tuned(study: Study, manifest: Manifest, part: Evaluation, row: MethodResult) -> None:

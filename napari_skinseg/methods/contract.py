@@ -33,6 +33,8 @@ class Example:
 
     `drawn_by` is "model" if a trained model had any part in the mask, and "assistant" if the
     starter or the assistant had. `is_corrected` is False for a model's outline, approved as it was.
+
+    `parts` gives the pixels of each part of a lesion that was looked for, by its value.
     """
 
     open: Callable[[], Cube]
@@ -49,6 +51,7 @@ class Example:
     weight: int = 1
     drawn_by: Literal["person", "assistant", "model"] = "person"
     is_corrected: bool = True
+    parts: Callable[[], dict[int, np.ndarray]] = dict
 
     def training_targets(self) -> np.ndarray:
         """Its targets. In a mask with background marked, the rest of "not lesion" is skin."""
@@ -91,7 +94,7 @@ class Fit:
     """The examples and budget of one training run.
 
     `validation_examples` feed the live score curve and must not influence the model. `cache` is
-    the folder of the cubes' digests.
+    the folder of the cubes' digests. `parts` names the parts of a lesion that are to be learnt.
     """
 
     examples: Sequence[Example]
@@ -100,6 +103,7 @@ class Fit:
     on_progress: ProgressCallback = ignore_progress
     cache: Path | None = None
     preparation: Preparation = field(default_factory=Preparation)
+    parts: Mapping[int, str] = field(default_factory=dict)
 
     def load(self, example: Example, spec: ModelSpec) -> tuple[Scan, np.ndarray]:
         """The scan and its targets, with only valid pixels labelled."""

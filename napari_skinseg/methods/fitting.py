@@ -13,6 +13,7 @@ from napari_skinseg.methods.contract import Budget, Effort, Fit, Segmenter
 from napari_skinseg.methods.devices import describe_device, with_fallback
 from napari_skinseg.methods.lesion_types import LesionTypes, fit_lesion_types
 from napari_skinseg.methods.model import Model
+from napari_skinseg.methods.part_finder import fit_part_finder
 from napari_skinseg.methods.registry import find_method
 
 # torch's random state belongs to the whole process.
@@ -39,6 +40,7 @@ def fit_model(
         return segmenter, effort, types
 
     segmenter, effort, types = with_fallback(train)
+    part_finder = fit_part_finder(fit, spec)
     fingerprints = {example.fingerprint for example in fit.examples}
     seen = start.card.seen_cases if start else SeenCases()
     seen.trained_on = sorted({*fingerprints, *seen.trained_on})
@@ -52,8 +54,9 @@ def fit_model(
         synthetic=any(example.synthetic for example in fit.examples),
         from_starter=segmenter.options.starts_from_starter,
         started_from=start.card.token if start else None,
+        parts={value: fit.parts[value] for value in part_finder.heads} if part_finder else {},
     )
-    return Model(card, segmenter, types, list(risk_order))
+    return Model(card, segmenter, types, list(risk_order), part_finder)
 
 
 def load_libraries() -> str:

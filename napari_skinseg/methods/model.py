@@ -22,6 +22,7 @@ from napari_skinseg.methods.auto.segmenter import marking_network
 from napari_skinseg.methods.contract import Arrays, Segmenter
 from napari_skinseg.methods.lesion_features import only_lesion
 from napari_skinseg.methods.lesion_types import LesionTypes, TypesCard
+from napari_skinseg.methods.part_finder import PartFinder
 from napari_skinseg.methods.registry import find_method
 from napari_skinseg.methods.scans import Scan
 from napari_skinseg.scoring.lesions import deepest_pixel, lesion_map
@@ -44,6 +45,8 @@ class Model:
         The classifier of lesion types, if it has one.
     risk_order
         Diagnoses, riskiest first, for close calls between types.
+    part_finder
+        The classifier of the parts of a lesion, if it has one.
 
     Examples
     --------
@@ -55,6 +58,7 @@ class Model:
     segmenter: Segmenter
     lesion_types: LesionTypes | None = None
     risk_order: list[str] = field(default_factory=list)
+    part_finder: PartFinder | None = None
 
     @property
     def types(self) -> list[str]:
@@ -100,6 +104,10 @@ class Model:
                 if stored.types:
                     arrays = _read_arrays(folder / files.TYPES_WEIGHTS)
                     model.lesion_types = LesionTypes.restore(stored, arrays)
+        if card.parts:
+            with reading(folder / files.PARTS_WEIGHTS):
+                arrays = _read_arrays(folder / files.PARTS_WEIGHTS)
+                model.part_finder = PartFinder.restore(list(card.parts), arrays)
         return model
 
     def save(self, folder: Path) -> None:
@@ -111,6 +119,8 @@ class Model:
             (folder / files.TYPES_CARD).write_text(stored.model_dump_json(), encoding="utf-8")
         if self.lesion_types:
             _write_arrays(folder / files.TYPES_WEIGHTS, self.lesion_types.arrays())
+        if self.part_finder:
+            _write_arrays(folder / files.PARTS_WEIGHTS, self.part_finder.arrays())
         card = self.card.model_copy(update={"files": files.checksums(folder)})
         files.write_card(folder, card, layout)
 
@@ -130,6 +140,7 @@ class Model:
         -------
         Prediction
             Its `labels`, `probabilities` and, with types, `lesion_type`, `types` and `lesions`.
+            If it finds parts of a lesion, `parts` holds their values, and 0 elsewhere.
 
         Examples
         --------
@@ -146,7 +157,10 @@ class Model:
         if labels is None:
             labels = likeliest(output.probabilities, values, cube.shape[1:])
         scan.digest.label_unseen(labels)
-        prediction = Prediction(labels, output.probabilities, values, sure_from=self._sure_from)
+        parts = self.part_finder.find(scan, labels) if self.part_finder else None
+        prediction = Prediction(
+            labels, output.probabilities, values, sure_from=self._sure_from, parts=parts
+        )
         if not (self.types and with_type):
             return prediction
         if self.lesion_types:

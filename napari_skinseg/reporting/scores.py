@@ -139,7 +139,9 @@ def band_table(curve: BandCurve) -> Table:
 
 def classes_table(sources: Sources) -> Table:
     evaluation = sources.evaluation
-    names = [name for name in reversed(evaluation.classes) if evaluation.cases_with_class(name)]
+    names = list(
+        filter(evaluation.cases_with_class, [*evaluation.classes[::-1], *evaluation.parts])
+    )
     rows: list[list[Cell]] = []
     for row in evaluation.methods:
         rows.append(

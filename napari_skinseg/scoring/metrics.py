@@ -92,8 +92,14 @@ def class_scores(
     truth: np.ndarray, predicted: np.ndarray, value: int, pixel_mm: float | None = None
 ) -> dict[str, float]:
     """Every mask metric of one class. The masks come from `scorable`."""
-    scored = truth > 0
-    pair = truth == value, predicted == value
+    return region_scores(truth == value, predicted == value, truth > 0, pixel_mm)
+
+
+def region_scores(
+    truth: np.ndarray, predicted: np.ndarray, scored: np.ndarray, pixel_mm: float | None = None
+) -> dict[str, float]:
+    """Every mask metric of two boolean masks, over the `scored` pixels."""
+    pair = truth & scored, predicted & scored
     return overlap(*pair, int(np.count_nonzero(scored))) | boundary(*pair, scored, pixel_mm)
 
 

@@ -114,6 +114,7 @@ def _example(
     return Example(
         open=partial(open_case, study, case),
         targets=partial(_targets, version),
+        parts=partial(_parts, version),
         patient=group,
         fingerprint=case.recording.fingerprint,
         diagnosis=diagnoses.pop() if len(diagnoses) == 1 else None,
@@ -164,6 +165,11 @@ def preparation_for(study: Study, recipe: Recipe) -> Preparation:
 
 def _targets(version: MaskVersion) -> np.ndarray:
     return read_version(version).targets()
+
+
+def _parts(version: MaskVersion) -> dict[int, np.ndarray]:
+    mask = read_version(version)
+    return {value: np.asarray(mask.parts) == value for value in sorted(mask.checked_parts)}
 
 
 def data_hash(study: Study, masks: Snapshot, examples: Mapping[str, Example]) -> str:

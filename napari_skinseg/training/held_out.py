@@ -18,7 +18,7 @@ from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.imaging.progress import ProgressCallback, counting
 from napari_skinseg.methods.contract import Example
 from napari_skinseg.scoring.intervals import mean_over_patients
-from napari_skinseg.scoring.metrics import lesion_dice
+from napari_skinseg.scoring.metrics import lesion_dice, region_scores, scorable
 from napari_skinseg.study import versions
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.patients import roles_of
@@ -102,6 +102,23 @@ def score_cases(
         for key, found, valid_mask, _ in predict_cases(
             model, study, tests, on_progress, with_type=False
         )
+    }
+
+
+def score_parts(
+    example: Example, found: Prediction, valid_mask: np.ndarray, pixel_mm: float | None = None
+) -> dict[int, dict[str, float]]:
+    """The metrics of each part that was looked for in a case.
+
+    Where the case has none, its sensitivity is NaN, and its Dice is 1 unless one was predicted.
+    """
+    if not (parts := example.parts()):
+        return {}
+    scored = scorable(example.targets() * valid_mask, found.labels)[0] > 0
+    predicted = np.zeros_like(found.labels) if found.parts is None else found.parts
+    return {
+        value: region_scores(pixels, predicted == value, scored, pixel_mm)
+        for value, pixels in parts.items()
     }
 
 

@@ -151,6 +151,7 @@ def _fit(
         on_progress,
         study.digest_folder,
         preparation_for(study, recipe),
+        study.parts,
     )
     planned = model_spec(recipe.method, recipe.options, fit, study.flat_classes)
     # A stated length asks for a fit that can be repeated and compared, so it starts cold.

@@ -28,7 +28,13 @@ from napari_skinseg.study.patients import roles_of
 from napari_skinseg.study.predictions import DISPUTED_DICE
 from napari_skinseg.study.records import Recipe
 from napari_skinseg.study.splits import FEWEST_TO_HOLD_OUT
-from napari_skinseg.training.held_out import Predicting, mean_score, score_cases
+from napari_skinseg.training.held_out import (
+    Predicting,
+    mean_score,
+    predict_cases,
+    score_cases,
+    score_parts,
+)
 from napari_skinseg.training.specs import TrainingSpec
 from napari_skinseg.training.starter_model import starter_for
 
@@ -42,6 +48,9 @@ _AGREED_DROP = 0.05
 _LARGE_DROP = 0.2
 # Less does not show in a score, and a mask that is this close to a model's outline is that outline.
 _NEGLIGIBLE = 0.001
+
+_PartScores = dict[str, dict[int, dict[str, float]]]
+"""By case id, part and metric."""
 
 
 @dataclass(frozen=True)
@@ -102,18 +111,19 @@ class _Comparison:
 
 def judge(run: TrainingRun, model: Model, earlier: ModelCard | None) -> Verdict:
     """Judge a model against the current one, whose card is `earlier`."""
-    tested = run.score(model, [k for k, each in run.held_out.items() if each.drawn_by != "model"])
+    tested, parts = _test(run, model)
     scores = {key: tested[key] for key in run.with_lesion(tested)}
     failure, checked = _failure_to_learn(run, model, scores)
     comparison = _compare(run, earlier, scores) if earlier else _against_starter(run, scores)
     unfair = {*comparison.copied, *(run.seen_by_starter if model.card.from_starter else ())}
     fair = {key: score for key, score in scores.items() if key not in unfair}
-    fault = "has not learnt" if failure else _shortfall(run, earlier, comparison)
+    fault = "has not learnt" if failure else _shortfall(run, model, earlier, comparison)
     stays = f"v{run.study.manifest.current_model} stays current" if earlier else "it is not used"
     explanation = _joined(
         failure,
         _score_sentence(run, fair),
         comparison.sentence,
+        *(_part_sentence(run, model, value, parts) for value in run.fit.parts),
         _tuned_sentence(run, model, fair),
         _healthy_sentence([score for key, score in tested.items() if key not in scores]),
         _background_sentence(run, model),
@@ -138,9 +148,25 @@ def is_clearly_worse(gains: Sequence[float], patients: Sequence[str]) -> bool:
     return mean_over_patients(gains, patients) < -(_AGREED_DROP if do_agree else _LARGE_DROP)
 
 
-def _shortfall(run: TrainingRun, earlier: ModelCard | None, comparison: _Comparison) -> str:
+def _test(run: TrainingRun, model: Model) -> tuple[dict[str, float], _PartScores]:
+    """The lesion Dice and the parts' scores of the held-out cases that no model drew."""
+    tests = {key: each for key, each in run.held_out.items() if each.drawn_by != "model"}
+    lesions = {}
+    parts = {}
+    for key, found, valid_mask, _ in predict_cases(
+        model, run.study, tests, run.fit.on_progress, with_type=False
+    ):
+        lesions[key] = lesion_dice(tests[key].targets() * valid_mask, found.labels)
+        parts[key] = score_parts(tests[key], found, valid_mask) if model.card.parts else {}
+    return lesions, parts
+
+
+def _shortfall(
+    run: TrainingRun, model: Model, earlier: ModelCard | None, comparison: _Comparison
+) -> str:
     """Why a model that has learnt does not take over, or nothing."""
-    if not run.spec.automatic:
+    known_parts = versions.class_table(run.study, earlier).values() if earlier else ()
+    if not run.spec.automatic or model.card.parts.keys() - set(known_parts):
         return "is clearly worse" if comparison.is_clearly_worse else ""
     if comparison.gain is not None:
         return "" if comparison.gain > _NEGLIGIBLE else "is no better"
@@ -265,6 +291,26 @@ def _score_sentence(run: TrainingRun, scores: Mapping[str, float]) -> str:
     patients = pluralise(len({example.patient for example in scored}), "held-out patient")
     kind = " (synthetic data)" if any(example.synthetic for example in scored) else ""
     return f"Lesion Dice {mean_score(scores, run.held_out):.3f} on {patients}{kind}."
+
+
+def _part_sentence(run: TrainingRun, model: Model, value: int, parts: _PartScores) -> str:
+    name = f"the part '{run.fit.parts[value]}'"
+    if value not in model.card.parts:
+        return f"It does not find {name}, as no approved training case shows it."
+    scores = {key: each[value] for key, each in parts.items() if value in each}
+    shown = {
+        key: each["dice"] for key, each in scores.items() if not math.isnan(each["sensitivity"])
+    }
+    without = [each["dice"] for key, each in scores.items() if key not in shown]
+    false = (
+        f"It finds that part in {without.count(0)} of the {len(without)} held-out cases without it."
+    )
+    if shown:
+        patients = pluralise(len({run.held_out[key].patient for key in shown}), "held-out patient")
+        score = f"The Dice of {name} is {mean_score(shown, run.held_out):.3f} on {patients}."
+    else:
+        score = f"It has learnt {name}, but no held-out case can score that."
+    return _joined(score, false if without else "")
 
 
 def _caveat(run: TrainingRun, scored: Collection[str]) -> str:
