@@ -66,6 +66,7 @@ def make_consensus(study: StudyLike, case: str) -> int:
 
     Where the vote is tied the pixel is left unlabelled, for a person to settle. A mask that says
     only "not lesion" votes against lesion, and leaves the choice of another class to the others.
+    The parts of a lesion are voted on last, inside the lesion that won.
 
     Parameters
     ----------
@@ -98,12 +99,32 @@ def make_consensus(study: StudyLike, case: str) -> int:
     draft = Annotation.of(labels, Origin("consensus"))
     undecided = Tiles.of(labels == NOT_LESION)
     draft = draft.painted(undecided, SKIN, Origin("consensus", lesion_only=True))
+    draft = _with_majority_parts(draft, list(masks.values()), study.parts)
     earlier = (each for mask in masks.values() for each in mask.origins)
     draft = replace(draft, origins=tuple(dict.fromkeys([*draft.origins, *earlier])))
     for displaced in study.mask_versions(found.id, CONSENSUS)[-1:]:
         keep_version(displaced)
     save_annotation(study, found.id, CONSENSUS, draft)
     return int(np.sum(labels == UNLABELLED))
+
+
+def _with_majority_parts(
+    draft: Annotation, masks: Sequence[Annotation], parts: Collection[int]
+) -> Annotation:
+    """Inside the draft's lesion, each part that most of those who looked for it have drawn.
+
+    Whoever did not call a pixel lesion abstains there. A tie leaves plain lesion.
+    """
+    winners = np.zeros(draft.labels.shape, np.uint8)
+    most = np.zeros(winners.shape, np.uint8)
+    for value in parts:
+        voters = [mask for mask in masks if value in mask.checked_parts]
+        votes = sum((np.asarray(mask.parts.among([value])) for mask in voters), np.uint8(0))
+        cast = sum((np.asarray(mask.labels.among([LESION])) for mask in voters), np.uint8(0))
+        winners[(votes > cast // 2) & (votes > most)] = value
+        most = np.maximum(most, votes)
+    inside = Tiles.full(winners.shape).where(draft.labels.among([LESION]), Tiles.of(winners))
+    return replace(draft, parts=inside)
 
 
 def _majority(masks: Sequence[np.ndarray], classes: Collection[int]) -> np.ndarray:

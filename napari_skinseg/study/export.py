@@ -38,6 +38,7 @@ from napari_skinseg.study.lesions import measure_case
 from napari_skinseg.study.maps import MAP_COLUMNS, map_means, maps_of
 from napari_skinseg.study.names import id_key
 from napari_skinseg.study.nnunet import export_nnunet
+from napari_skinseg.study.part_tables import part_columns, part_spectra, with_part_sizes
 from napari_skinseg.study.patients import roles_of
 from napari_skinseg.study.records import Case, Manifest
 from napari_skinseg.study.regions import REGION_COLUMNS, region_rows
@@ -103,11 +104,13 @@ def export_study(
     with_margin = masked & sized if manifest.margin_mm else set()
     names = _file_names(mask_format, sorted(masked), with_cube, sorted(with_margin))
     record.guard(out / name for name in names)
+    problems = []
     if nnunet:
         approved = [case for case in included if AnnotatorMasks(study).status(case) == "approved"]
-        export_nnunet(study, approved, roles_of(manifest), out / _NNUNET, record, on_progress)
+        problems += export_nnunet(
+            study, approved, roles_of(manifest), out / _NNUNET, record, on_progress
+        )
     writer = _Writer(study, out, source, mask_format, record, anonymous)
-    problems = []
     for case in counting(cases, "Exporting", on_progress):
         try:
             writer.add_case(case, with_mask=case.name in masked)
@@ -147,8 +150,9 @@ def check_figure_name(study: Study | None, path: Path, inputs: Iterable[Path] = 
             )
 
 
-def measurements_header(margin_mm: float | None) -> list[str]:
-    return ["case", *measurement_columns(margin_mm, ("lesion_id", "diagnosis"))]
+def measurements_header(margin_mm: float | None, parts: Iterable[str]) -> list[str]:
+    lesions = measurement_columns(margin_mm, ("lesion_id", "diagnosis"))
+    return ["case", *lesions, *part_columns(parts)]
 
 
 def _file_names(
@@ -212,10 +216,11 @@ class _Writer:
         digest = digest_of(cube, self._study.digest_folder)
         labels = mask.labels
         colour = digest.painted_over().colour
-        self._add_rows(MEASUREMENTS, case, measure_case(case, labels, colour, self._margin_mm))
+        sizes = measure_case(case, labels, colour, self._margin_mm)
+        self._add_rows(MEASUREMENTS, case, with_part_sizes(sizes, numbers, mask))
         measured = digest.measured(labels, mask.lesion_only)
         spectra = class_spectra(cube, measured, dict(mask.classes), mask.lesion_only)
-        self._add_rows("class_spectra.csv", case, spectra)
+        self._add_rows("class_spectra.csv", case, [*spectra, *part_spectra(cube, measured, mask)])
         means = map_means(case, cube, digest, labels, maps_of(self._study), mask.lesion_only)
         self._add_rows("map_means.csv", case, means)
 
@@ -227,7 +232,8 @@ class _Writer:
         for row in (*self._rows["cases.csv"], *self._rows[MEASUREMENTS]):
             texts = {name: cell for name, cell in row.items() if isinstance(cell, str)}
             row |= {name: disclosure.without_folders(text) for name, text in texts.items()}
-        extra = {"cases.csv": list(kept), MEASUREMENTS: measurements_header(self._margin_mm)}
+        parts = [self._classes[value] for value in self._source.part_values]
+        extra = {"cases.csv": list(kept), MEASUREMENTS: measurements_header(self._margin_mm, parts)}
         for name, columns in _TABLES.items():
             write_table(self._out / name, [*columns, *extra.get(name, ())], self._rows[name])
             self._record.add([self._out / name])

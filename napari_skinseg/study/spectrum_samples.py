@@ -88,6 +88,8 @@ def _sample(study: Study, case: Case, mask: Annotation) -> CaseSamples:
     try:
         measured = digest_of(cube, study.digest_folder).measured(labels, mask.lesion_only)
         parts = {(value, 0): sample(measured == value) for value in sorted(present)}
+        for value in sorted(mask.parts.values - {0}):
+            parts[value, 0] = sample((measured == LESION) & (np.asarray(mask.parts) == value))
         numbers, lesions = lesions_in(case, labels)
         if len(lesions) > 1:
             for number in range(1, min(len(lesions), _MOST_LESIONS) + 1):

@@ -1,11 +1,13 @@
 """The tables that the Python API returns, as DataFrames."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.formats.masks.files import Mask
 from napari_skinseg.imaging.classes import LESION, SKIN
 from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest_cache import digest_of
@@ -13,6 +15,7 @@ from napari_skinseg.imaging.progress import ProgressCallback, ignore_progress
 from napari_skinseg.scoring.lesions import lesion_map, measure_regions, measurement_columns
 from napari_skinseg.study.folder import StudyLike, as_study
 from napari_skinseg.study.margins import check_margin, check_pixel_size
+from napari_skinseg.study.part_tables import part_columns, with_part_sizes
 from napari_skinseg.study.quality import Quality, qualities
 from napari_skinseg.study.summary import summarise
 from napari_skinseg.study.visits import VISIT_COLUMNS, visit_rows
@@ -82,6 +85,7 @@ def measure_lesions(
     picture: Cube | np.ndarray,
     pixel_mm: float | None = None,
     margin_mm: float | None = None,
+    parts: Mapping[int, str] | None = None,
 ) -> pd.DataFrame:
     """Measure the size, shape and colour of each lesion in a mask.
 
@@ -96,6 +100,9 @@ def measure_lesions(
     margin_mm
         The distance of a margin round each lesion. It adds `area_with_margin`, and a `margin_note`
         if the frame cuts the margin or there is no pixel size.
+    parts
+        The name of each label value that is a part of a lesion, as in `study.parts`. Its pixels
+        count as lesion, and it adds `NAME_share` and `NAME_area`.
 
     Returns
     -------
@@ -115,7 +122,9 @@ def measure_lesions(
        lesion unit  area
     0       1   mm  50.0
     """
-    labels = _as_labels(labels)
+    parts = parts or {}
+    labels = _as_labels(labels, parts)
+    mask = Mask(labels, classes=parts, part_values=parts, checked_parts=parts).with_pixels(labels)
     if isinstance(picture, Cube):
         size = picture.shape[1:]
         if size != labels.shape:
@@ -127,8 +136,10 @@ def measure_lesions(
         raise SkinsegError("The picture must be a Cube, or uint8 sRGB as (row, column, 3).")
     check_pixel_size(pixel_mm)
     check_margin(margin_mm or 0)
-    rows = measure_regions(lesion_map(labels), labels, picture, pixel_mm, margin_mm)
-    return pd.DataFrame(rows, columns=measurement_columns(margin_mm))
+    numbers = lesion_map(mask.labels)
+    rows = measure_regions(numbers, mask.labels, picture, pixel_mm, margin_mm)
+    columns = measurement_columns(margin_mm) + part_columns(parts.values())
+    return pd.DataFrame(with_part_sizes(rows, numbers, mask), columns=columns)
 
 
 def visits(study: StudyLike, out: str | Path | None = None) -> pd.DataFrame:
@@ -162,13 +173,13 @@ def visits(study: StudyLike, out: str | Path | None = None) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=VISIT_COLUMNS)
 
 
-def _as_labels(mask: np.ndarray) -> np.ndarray:
+def _as_labels(mask: np.ndarray, parts: Iterable[int]) -> np.ndarray:
     mask = np.asarray(mask)
     if mask.ndim != 2:
         raise SkinsegError(f"A mask is (row, column), but this one has the shape {mask.shape}.")
     if mask.dtype == bool:
         return np.where(mask, LESION, SKIN).astype(np.uint8)
-    if mask.any() and not np.isin(mask, (SKIN, LESION)).any():
+    if mask.any() and not np.isin(mask, (SKIN, LESION, *parts)).any():
         raise SkinsegError(
             "The mask has neither skin (2) nor lesion (3). If it is black and white, give mask > 0."
         )

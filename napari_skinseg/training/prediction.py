@@ -38,6 +38,7 @@ from napari_skinseg.study.export_sources import predicted_mask
 from napari_skinseg.study.folder import Study, StudyLike, as_study, is_study
 from napari_skinseg.study.margins import check_pixel_size
 from napari_skinseg.study.mask_import import origin_notes
+from napari_skinseg.study.part_tables import with_part_sizes
 from napari_skinseg.training.parallel import run_tasks
 from napari_skinseg.training.starter_model import StarterModel, is_starter
 
@@ -123,7 +124,8 @@ def predict(
     if done:
         rows = [{"case": name} | row for name, each in done.items() for row in each.measurements]
         margin_mm = study.manifest.margin_mm if study else None
-        write_table(out / MEASUREMENTS, measurements_header(margin_mm), rows)
+        parts = read_card(folder).parts.values() if folder else ()
+        write_table(out / MEASUREMENTS, measurements_header(margin_mm, parts), rows)
     _write_rows(out / _IMAGE_TABLE, {name: each.image_rows for name, each in done.items()})
     _write_rows(out / _LESION_TABLE, {name: each.lesion_rows for name, each in done.items()})
     problems = [each.problem for each in results.values() if each.problem]
@@ -210,8 +212,9 @@ def _predict_file(
             mask = predicted_mask(prediction, model.card, origins)
             result = _type_rows(prediction) if prediction.types else _ImageResult()
         write_mask(target, mask)
+        numbers = lesion_map(mask.labels)
         measurements = measure_regions(
-            lesion_map(mask.labels),
+            numbers,
             mask.labels,
             digest_of(cube, cache).painted_over().colour,
             pixel_mm or (case or cube).pixel_mm,
@@ -221,7 +224,7 @@ def _predict_file(
         raise
     except SkinsegError as problem:
         return _ImageResult(problem=str(problem))
-    return replace(result, measurements=measurements)
+    return replace(result, measurements=with_part_sizes(measurements, numbers, mask))
 
 
 def _type_rows(prediction: Prediction) -> _ImageResult:

@@ -1,7 +1,8 @@
 """The open case's lesion measurements, the size of its pixels, and the study's margin."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,8 +16,11 @@ from napari_skinseg.imaging.flaws import NEAR_SKIN
 from napari_skinseg.operations.spectral import MarginSpec
 from napari_skinseg.operations.tidying import CaseEditSpec
 from napari_skinseg.spectra.curves import sentences
+from napari_skinseg.study.annotations import as_mask
+from napari_skinseg.study.lesion_matching import lesions_in
 from napari_skinseg.study.lesions import measure_case
 from napari_skinseg.study.maps import map_means, maps_of
+from napari_skinseg.study.part_tables import part_columns, with_part_sizes
 from napari_skinseg.study.records import WIDEST_MARGIN_MM, Case
 from napari_skinseg.widgets.case_dialogs import require_chosen_case
 from napari_skinseg.widgets.controls import Action, View, table, text, titled
@@ -46,9 +50,11 @@ def measure(view: View) -> None:
     margin_mm = study.manifest.margin_mm
 
     def work() -> tuple[_Rows, _Rows]:
-        mask = np.asarray(shown.labels)
-        means = list(map_means(case, cube, digest, mask, maps, shown.lesion_only))
-        return measure_case(case, mask, digest.painted_over().colour, margin_mm), means
+        mask = as_mask(shown, study.classes, study.parts)
+        means = list(map_means(case, cube, digest, mask.labels, maps, shown.lesion_only))
+        found = measure_case(case, mask.labels, digest.painted_over().colour, margin_mm)
+        mask = replace(mask, checked_parts=shown.parts.values & {*study.parts})
+        return with_part_sizes(found, lesions_in(case, mask.labels)[0], mask), means
 
     opened.tasks.run("measure", work, lambda found: _show(view, case, subject, *found))
 
@@ -72,6 +78,7 @@ def _show(view: View, case: Case, subject: str, found: _Rows, means: _Rows) -> N
             requests.run(view.bench, spec, partial(measure, view) if spec is specs[-1] else None)
 
     tables = [_lesion_table(found, case, margin_mm)] if found else []
+    tables += _parts_tables(found, case, view.bench.require_study().study.parts.values())
     tables += [_means_table(means)] if means else []
     for each in tables:
         each.setFixedHeight(min(each.minimumHeight(), _TALLEST_TABLE))
@@ -111,6 +118,18 @@ def _lesion_table(found: _Rows, case: Case, margin_mm: float | None) -> QTableWi
         for each in found
     ]
     return table(["Lesion", *sizes.values(), *(title for title, _ in _UNITLESS.values())], cells)
+
+
+def _parts_tables(found: _Rows, case: Case, parts: Collection[str]) -> list[QTableWidget]:
+    cells = [
+        [_name(each), name, _size_text(each[area], case), f"{each[share]:.1%}"]
+        for each in found
+        for name in parts
+        for share, area in [part_columns([name])]
+        if each.get(share)
+    ]
+    titles = ["Lesion", "Part", f"Area ({'mm' if case.pixel_mm else 'px'}²)", "Share of the lesion"]
+    return [table(titles, cells)] if cells else []
 
 
 def _name(lesion: dict[str, Any]) -> str:

@@ -22,7 +22,10 @@ def legend_for(folder: Path) -> dict[float, str]:
         labels = description_in(folder.parent).get("labels", {})
         # nnU-Net's first version has the number before the name.
         pairs = [(key, name) if key.isdigit() else (name, key) for key, name in labels.items()]
-        return {int(value): str(name) for value, name in pairs if not isinstance(value, list)}
+        # A region lists several values, of which those with a name of their own keep it.
+        regions = [(value if isinstance(value, list) else [value], name) for value, name in pairs]
+        regions.sort(key=lambda region: -len(region[0]))
+        return {int(value): str(name) for values, name in regions for value in values}
     for path in (place / name for place in (folder, folder.parent) for name in _LISTS):
         if path.is_file():
             return _listed(path)
