@@ -27,6 +27,8 @@ from napari_skinseg.widgets.operation_dialog import ask_for
 from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.preferences import new_study_folder
 
+_ALWAYS = ("New study…", "Open study…", "Open the sample", "Add files…", "Add a folder…")
+
 
 class StudyMenu(View):
     """A hidden view that holds the menu, which the panel shows on a button as `entries`."""
@@ -67,6 +69,18 @@ class StudyMenu(View):
                 "Merge a pack…": partial(ask_for, self, "merge"),
             },
         )
+        self.entries.aboutToShow.connect(self._offer_what_applies)
+
+    def _offer_what_applies(self) -> None:
+        bench = self.bench
+        has_picture = bench.cube is not None
+        has_study = bench.session is not None
+        own = dict.fromkeys(_ALWAYS, True) | {
+            "Close study": has_study or has_picture,
+            "Save the view as a figure…": has_picture,
+        }
+        for entry in self.entries.actions():
+            entry.setVisible(entry.isSeparator() or own.get(entry.text(), has_study))
 
     def choose(self, choice: str | Path) -> None:
         """One of the welcome view's buttons, or a recent study."""

@@ -11,7 +11,9 @@ def test_the_window_shows_what_applies_and_no_tab_resizes_the_picture(driver, tm
     panel.toggle_layer_docks()
     skinseg.Study.create(tmp_path / "study", "lead")
     skinseg.add(tmp_path / "study", [picture(tmp_path / "a.png", photograph()[0])])
-    assert not tabs.isVisible()
+    panel.study_menu.entries.aboutToShow.emit()
+    offered = [each.text() for each in panel.study_menu.entries.actions() if each.isVisible()]
+    assert "Open study…" in offered and "Export…" not in offered and not tabs.isVisible()
     driver.menu("Open study…", tmp_path / "study")
     driver.say_who("lead")
     assert [tabs.isTabVisible(at) for at in range(5)] == [True] * 4 + [False]

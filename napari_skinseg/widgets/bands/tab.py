@@ -11,8 +11,11 @@ from napari_skinseg.widgets.bands.groups_page import GroupsPage
 from napari_skinseg.widgets.bands.maps_page import MapsPage
 from napari_skinseg.widgets.bands.prepare_page import PreparePage
 from napari_skinseg.widgets.bands.regions_page import RegionsPage
-from napari_skinseg.widgets.controls import View, column, row
+from napari_skinseg.widgets.controls import View, column, grid, rule
 from napari_skinseg.workbench.bench import Workbench
+
+# So that the pages' names are not taken for the controls of a page.
+_FLAT = "QPushButton:!checked:!hover { background: transparent; }"
 
 
 class BandsTab(View):
@@ -39,8 +42,9 @@ class BandsTab(View):
         for at, (name, (page, tip)) in enumerate(pages.items()):
             self._pages.addWidget(page)
             self._buttons.append(self.button(name, tip, partial(self._open, at), checkable=True))
+            self._buttons[-1].setStyleSheet(_FLAT)
         self._buttons[0].setChecked(True)
-        column(self, row(*self._buttons[:4]), row(*self._buttons[4:]), self._pages, margin=4)
+        column(self, grid(self._buttons, 4), rule(), self._pages, margin=4).setStretch(2, 100)
         self.follow(self._follow_pick, bench.tools.picked)
         self.destroyed.connect(lambda: bench.study_plots.hide())
         # Later, as that redraws parts of the panel that are half deleted now.
