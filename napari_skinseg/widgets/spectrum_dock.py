@@ -18,7 +18,7 @@ from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.explored_views import PlotLasso
 
 _HEIGHT = 230
-_SIDE_WIDTH = 330
+_SIDE_WIDTH = 356
 # The axis names the values, which may be reflectance or counts.
 _FORMS = {"As recorded": "reflectance", "Absorbance": "absorbance", "Normalised": "normalised"}
 _MOST_CURVES = 120
@@ -186,7 +186,7 @@ class SpectrumDock(ChartView):
         self.form = self.choice(
             _FORMS, "How spectra are drawn", lambda title: spectra.choose(form=_FORMS[title])
         )
-        self.form.setMinimumWidth(122)
+        self.form.setMinimumWidth(132)
         self._clear = self.button(
             "Clear picks", "Remove the unnamed picks", bench.regions.clear_picks
         )

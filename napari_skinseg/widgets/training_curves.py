@@ -18,7 +18,7 @@ class _TrainingCurve(View):
         self._title = title
         self.heading = text(wrap=False)
         self.plot = Plot(bench.viewer, ("training done (%)", title))
-        self.plot.setFixedHeight(120)
+        self.plot.setFixedHeight(100)
         self.plot.setToolTip("From the start of the training to its end")
         self.plot.setXRange(0, 100, padding=0.08)
         self.plot.getAxis("bottom").setTicks([[(at, f"{at}%") for at in (0, 50, 100)]])
