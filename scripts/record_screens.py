@@ -23,14 +23,13 @@ from napari_skinseg.widgets.canvas import canvas_of
 from napari_skinseg.widgets.intake_dialog import start_intake
 from napari_skinseg.widgets.window import open_window
 from napari_skinseg.workbench.explored_views import PlotLasso
-from napari_skinseg.workbench.settings import OUTLINE, PROBABILITY
 from tests.simulated_user import depth_in
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 LABEL, CASES, REVIEW, TRAIN, BANDS = range(5)
 
-study = skinseg.make_sample(Path(tempfile.mkdtemp()) / "sample", 14, unlabelled=4)
-truths = [sample.scene.labels for sample in sample_cases(14, DEFAULT_SHAPE, 0)]
+study = skinseg.make_sample(Path(tempfile.mkdtemp()) / "sample", 19, unlabelled=9)
+truths = [sample.scene.labels for sample in sample_cases(19, DEFAULT_SHAPE, 0)]
 viewer, panel = open_window(study.folder)
 bench, window, frames = panel.bench, panel.window(), []
 canvas = canvas_of(window)
@@ -114,12 +113,8 @@ panel.tabs.setCurrentIndex(REVIEW)
 wait(until=lambda: all(row.doubt is not None for row in bench.session.cases.rows.values()))
 bench.session.review_doubtful()
 wait(1)
-frame(1500)
-bench.settings.overlay = PROBABILITY
-wait(1)
-frame(1500, "review")
+frame(2500, "review")
 
-bench.settings.overlay = OUTLINE
 bench.session.open_case("sample_002")
 panel.tabs.setCurrentIndex(BANDS)
 panel.bands_tab.findChild(QPushButton, "Explore").click()

@@ -1,12 +1,14 @@
 """The last training's error and held-out Dice, each on an axis of its own."""
 
+import numpy as np
 import pyqtgraph as pg
 
 from napari_skinseg.widgets.controls import View, column, row, text
 from napari_skinseg.widgets.plots import Plot
 from napari_skinseg.workbench.bench import Workbench
 
-_MOST_POINTS = 300
+# The error of one step is noisy, so a point is the mean of several.
+_MOST_POINTS = 40
 
 
 class _TrainingCurve(View):
@@ -20,10 +22,20 @@ class _TrainingCurve(View):
         self.plot = Plot(bench.viewer, ("training done (%)", title))
         self.plot.setFixedHeight(100)
         self.plot.setToolTip("From the start of the training to its end")
-        self.plot.setXRange(0, 100, padding=0.08)
-        self.plot.getAxis("bottom").setTicks([[(at, f"{at}%") for at in (0, 50, 100)]])
+        self.plot.setXRange(0, 100, padding=0.16)
+        self.plot.getAxis("bottom").setTicks([[(at, f"{at}%") for at in (0, 100)]])
+        self.plot.getAxis("bottom").setStyle(hideOverlappingLabels=False)
+        self.plot.setLimits(minYRange=0.1)  # Or a change of 0.001 would look like a collapse.
         self.plot.getAxis("left").setStyle(maxTickLevel=0)
-        self.curve = self.plot.plot(pen=pg.mkPen(colour, width=2), name=title, antialias=True)
+        self.curve = self.plot.plot(
+            pen=pg.mkPen(colour, width=2),
+            name=title,
+            antialias=True,
+            symbol="o",
+            symbolSize=4,
+            symbolPen=None,
+            symbolBrush=colour,
+        )
         column(self, self.heading, self.plot).setSpacing(0)
         self.follow(self._show, bench.job_changed, bench.study_changed)
         self._show()
@@ -37,8 +49,10 @@ class _TrainingCurve(View):
         ]
         self.setHidden(not points)
         if points:
-            self.heading.setText(f"{self._title}: {points[-1][1]:.2f}")
-            self.curve.setData(*zip(*points[:: 1 + len(points) // _MOST_POINTS], strict=True))
+            runs = np.array_split(points, min(len(points), _MOST_POINTS))
+            done, values = np.transpose([run.mean(0) for run in runs])
+            self.heading.setText(f"{self._title}: {values[-1]:.2f}")
+            self.curve.setData(done, values)
 
 
 class TrainingCurves(View):
@@ -46,6 +60,5 @@ class TrainingCurves(View):
         super().__init__(bench)
         self.loss = _TrainingCurve(bench, "loss", "Training error", "#ff7a1a")
         self.score = _TrainingCurve(bench, "score", "Held-out Dice", "#2fc98e")
-        self.score.curve.setSymbol("o")
-        self.score.curve.setSymbolSize(5)
+        self.score.plot.setLimits(yMin=-0.01, yMax=1.01)
         column(self, row(self.loss, self.score))
