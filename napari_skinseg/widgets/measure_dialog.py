@@ -31,7 +31,7 @@ _UNITLESS = {
     "border_irregularity": ("Border irregularity", ".2f"),
     "colour_spread": ("Colour spread", ".1f"),
 }
-_TALLEST_TABLE = 240
+_HEIGHT_OF_TABLES = 480
 
 _Rows = list[dict[str, Any]]
 
@@ -81,7 +81,7 @@ def _show(view: View, case: Case, subject: str, found: _Rows, means: _Rows) -> N
     tables += _parts_tables(found, case, view.bench.require_study().study.parts.values())
     tables += [_means_table(means)] if means else []
     for each in tables:
-        each.setFixedHeight(min(each.minimumHeight(), _TALLEST_TABLE))
+        each.setFixedHeight(min(each.minimumHeight(), _HEIGHT_OF_TABLES // len(tables)))
     words = text(_summary(found, case, subject, margin_mm))
     parts = [words, *tables, *titled({"Pixel size": size, "Margin": margin})]
     actions: dict[str, Action] = {"Apply": apply, "Draw on a ruler": partial(_ruler, view)}
@@ -95,7 +95,8 @@ def _summary(found: _Rows, case: Case, subject: str, margin_mm: float | None) ->
     area = _size_text(sum(each["area"] for each in found), case)
     total = f"{area} {found[0]['unit']}²{' in all' if len(found) > 1 else ''}"
     cut = abbreviate_list(_name(each) for each in found if each["cut_by_frame"])
-    cut_margins = abbreviate_list(_name(each) for each in found if each.get("margin_note"))
+    whole = (each for each in found if not each["cut_by_frame"])
+    cut_margins = abbreviate_list(_name(each) for each in whole if each.get("margin_note"))
     return sentences(
         f"{subject.capitalize()} has {pluralise(len(found), 'lesion')}, of {total}.",
         cut and f"The frame cuts lesion {cut}, so only what shows is measured.",
