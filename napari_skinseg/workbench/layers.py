@@ -1,6 +1,7 @@
 """The workbench's layers, by role. They only show things: none of them can be edited."""
 
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -148,7 +149,11 @@ class Layers:
         ]
         camera = self._viewer.scene.camera
         view = camera.center, camera.zoom
-        stack.insert(min(above, default=len(stack)), layer)
+        # napari sets these before its layer list has the new row, and Qt warns of an invalid range.
+        with ExitStack() as blockers:
+            for each in (*stack, layer):
+                blockers.enter_context(each.events.scale_factor.blocker())
+            stack.insert(min(above, default=len(stack)), layer)
         if len(stack) == 1:  # napari fits the view to its first layer, however small.
             camera.center, camera.zoom = view
         # A selected layer would take keys for napari's own tools, and advertise them.
