@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from napari_skinseg.errors import problem_of
@@ -101,10 +102,13 @@ def _answer_requests(folder: Path) -> None:
     sys.stdout = sys.stderr  # What a library prints must not be read as an answer.
     from napari_skinseg.training.prediction import predict_case
 
+    open_study = cache(Study)  # Reading a large manifest takes longer than a prediction.
     for line in sys.stdin:
         problem = None
         try:
-            predict_case(Study(folder), *json.loads(line))
+            study = open_study(folder)
+            study.reload()
+            predict_case(study, *json.loads(line))
         except Exception as error:
             problem = problem_of(error).cause
         print(json.dumps(problem), file=answers, flush=True)

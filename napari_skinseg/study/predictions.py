@@ -99,6 +99,9 @@ def store_score(study: Study, model: str, case: Case, score: Score) -> None:
 
 
 def load_score(study: Study, model: str, case: Case) -> Score | None:
+    # Most studies have none from the starter, and a failed read is slow over thousands of cases.
+    if not study.folder.joinpath("cache", "predictions", model).is_dir():
+        return None
     path = _path(study, model, case, _SCORE_SUFFIX)
     with suppress(SkinsegError), reading(path):
         return Score(**json.loads(path.read_bytes()))

@@ -1,8 +1,9 @@
 """A page that takes the canvas's place for a while, such as the wall of cases."""
 
+from functools import reduce
 from typing import Any
 
-from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
+from qtpy.QtCore import QEvent, QObject, QRect, Qt, QTimer, Signal
 from qtpy.QtWidgets import QApplication, QDockWidget, QFrame, QMainWindow, QWidget
 
 from napari_skinseg.widgets.canvas import canvas_of
@@ -21,7 +22,7 @@ class CanvasPage(View):
 
     def __init__(self, opener: View, title: str, content: QWidget, *controls: QWidget) -> None:
         window = _main_window(opener)
-        super().__init__(opener.bench, window.centralWidget())
+        super().__init__(opener.bench, window)
         self.is_open = True
         self._hidden = self.bench.session, self.bench.cube
         self._enable_docks(False)
@@ -36,8 +37,9 @@ class CanvasPage(View):
         column(self, self._sheet)
         self.key("Esc", self.leave)
         self.follow(self._leave_if_outdated, self.bench.case_changed)
-        self.parentWidget().installEventFilter(self)
-        self.setGeometry(self.parentWidget().rect())
+        for covered in self._covered():
+            covered.installEventFilter(self)
+        self._fit()
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.show()
         self.setFocus()
@@ -55,8 +57,8 @@ class CanvasPage(View):
         self.closed.emit()
 
     def eventFilter(self, watched: QObject, event: Any) -> bool:
-        if event.type() == QEvent.Type.Resize:
-            self.resize(event.size())
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.Move):
+            self._fit()
         return False
 
     def keyPressEvent(self, event: Any) -> None:
@@ -67,10 +69,28 @@ class CanvasPage(View):
         if self._hidden != (self.bench.session, self.bench.cube):
             self.leave()
 
+    def _docks(self) -> list[QDockWidget]:
+        docks = self.window().findChildren(QDockWidget)
+        return [dock for dock in docks if isinstance(dock.widget(), View)]
+
     def _enable_docks(self, is_enabled: bool) -> None:
-        for dock in self.window().findChildren(QDockWidget):
-            if isinstance(dock.widget(), View):
-                dock.widget().setEnabled(is_enabled)
+        for dock in self._docks():
+            dock.widget().setEnabled(is_enabled)
+
+    def _covered(self) -> list[QWidget]:
+        """The canvas, and the open case's spectrum if that is docked under it."""
+        window = self.window()
+        below = [
+            dock
+            for dock in self._docks()
+            if window.dockWidgetArea(dock) == Qt.DockWidgetArea.BottomDockWidgetArea
+            and dock.isVisible()
+            and not dock.isFloating()
+        ]
+        return [window.centralWidget(), *below]
+
+    def _fit(self) -> None:
+        self.setGeometry(reduce(QRect.united, (each.geometry() for each in self._covered())))
 
 
 def _main_window(widget: QWidget) -> QMainWindow:

@@ -18,6 +18,8 @@ _GAP = 2
 _CAPTION_PIXELS = 11
 _CAPTION_HEIGHT = 16
 _PLATE = QColor(128, 128, 128, 40)
+# A narrower tile is drawn this wide and then shrunk, or its outline would hide the lesion.
+_LEAST_SIDE = 150
 _BRIEFLY = {"unlabelled": "", "approved": "✓"}
 _OPEN = QColor("#25915f")
 
@@ -40,8 +42,8 @@ class CaseGrid(QAbstractScrollArea):
 
     def set_cases(self, ids: list[str]) -> None:
         self.ids = ids
-        pages = math.ceil(len(ids) / (self._rows * self._columns))
-        self.verticalScrollBar().setMaximum(max(0, pages - 1) * self._rows)
+        rows = math.ceil(len(ids) / self._columns)
+        self.verticalScrollBar().setMaximum(max(0, rows - self._rows))
         self.viewport().update()
 
     def turn_to(self, place: int) -> None:
@@ -68,6 +70,7 @@ class CaseGrid(QAbstractScrollArea):
             font = painter.font()
             font.setPixelSize(_CAPTION_PIXELS)
             painter.setFont(font)
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             # Backwards, since the last thumbnail that is asked for is made first.
             for row, tile in reversed(list(self.tiles())):
                 self._draw_tile(painter, row, tile)
@@ -99,7 +102,7 @@ class CaseGrid(QAbstractScrollArea):
         session = self._bench.require_study()
         painter.fillRect(tile, _PLATE)
         frame = tile.adjusted(0, 0, 0, -_CAPTION_HEIGHT)
-        density = self.devicePixelRatioF()
+        density = max(self.devicePixelRatioF(), _LEAST_SIDE / max(1, frame.width()))
         room = max(2, int(frame.height() * density)), max(2, int(frame.width() * density))
         outliner = row.outliner if row.counts and row.status != "approved" else None
         asked = Thumbnail(row.case.id, session.require_identity().annotator, room, outliner)

@@ -133,9 +133,11 @@ class CasesTab(View):
         session = self.bench.session
         sort = self._query().sort
         field = sort if sort not in (None, "Case", "Status") else self.model.field
+        if session is None or field not in session.cases.fields:
+            field = "Patient"
         shown = session.cases.shown if session and session.cases.rows else []
         if case_id is None and (shown != self.model.ids or field != self.model.field):
-            self.model.reset(field or "Patient")
+            self.model.reset(field)
             self._marked = None
             self._mark_case()
         if case_id is None:

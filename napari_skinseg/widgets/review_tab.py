@@ -180,15 +180,16 @@ class ReviewTab(View):
     def _show_comparisons(self, session: StudySession) -> None:
         case = session.open
         beside = case.comparisons if case else Comparisons()
+        mask = case.state.annotation if case else None
         modelling = session.modelling
         has_readers = len(beside.annotators) > 1
         _say(self.predicted, guidance.about_prediction(beside.prediction))
         _say(self.agreement, guidance.about_annotators(self.bench))
         self.consensus.setVisible(has_readers)
         for button in self.ties:
-            button.setVisible(case is not None and case.state.annotation.has_ties)
-        self.use_model.setVisible(modelling.current is not None)
-        self.use_model.setEnabled(beside.prediction is not None)
+            button.setVisible(mask is not None and mask.has_ties)
+        is_suggested = self.bench.settings.from_prediction and not (mask and mask.is_complete)
+        self.use_model.setVisible(beside.prediction is not None and not is_suggested)
         overlay = self.bench.settings.overlay
         overlays = [
             each

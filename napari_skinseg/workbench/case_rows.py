@@ -106,9 +106,11 @@ def case_row(
 def _with_starters_doubt(study: Study, row: CaseListRow) -> CaseListRow:
     """The starter has not learnt the study's ways, so it is no judge of a finished mask."""
     outliner = Outliner(predictions.STARTER_VERSION, starter.card().token)
+    if row.status == "approved":
+        return replace(row, outliner=outliner)
     score = predictions.load_score(study, outliner.token, row.case)
-    stale = score is None and row.counts and row.status != "approved"
-    return replace(row, outliner=outliner, doubt=score.doubt if score else None, stale=stale)
+    doubt = score.doubt if score else None
+    return replace(row, outliner=outliner, doubt=doubt, stale=row.counts and score is None)
 
 
 def tallied(names: Iterable[str | None]) -> str:

@@ -15,7 +15,7 @@ def click_on_screen(driver, widget, point=None):
 
 
 def test_nothing_reaches_the_case_behind_the_wall_and_a_click_opens_another(
-    driver, study, monkeypatch
+    driver, study, monkeypatch, qtlog
 ):
     monkeypatch.setattr(Predictor, "request", lambda *_: None)
     driver.menu("Open study…", study.folder)
@@ -23,7 +23,8 @@ def test_nothing_reaches_the_case_behind_the_wall_and_a_click_opens_another(
     case = driver.bench.case
     before = case.state.annotation
     page = Wall(driver.panel.cases_tab)
-    assert page.geometry().contains(driver.canvas.geometry())
+    for covered in (driver.canvas.window().centralWidget(), driver.panel.spectrum.parentWidget()):
+        assert page.geometry().contains(covered.geometry())
     for key in (Qt.Key.Key_Y, Qt.Key.Key_A, Qt.Key.Key_Period):
         driver.qtbot.keyClick(QApplication.focusWidget(), key)
     for widget in (driver.canvas, driver.panel.approve):  # No tile lies there.
@@ -45,3 +46,4 @@ def test_nothing_reaches_the_case_behind_the_wall_and_a_click_opens_another(
     page = Wall(driver.panel.cases_tab)
     driver.close_panel()
     assert not page.is_open
+    assert not [each for each in qtlog.records if "dataChanged" in each.message]

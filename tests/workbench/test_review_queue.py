@@ -74,9 +74,9 @@ def test_no_less_doubtful_case_is_opened_in_silence(photos, requested, new_user)
     user.approve()
     assert session.case.id == "c"
 
-    session.cases.choose(search="case:a")
+    session.cases.choose(search="case:c")
     session.review_doubtful()
-    assert (session.case.id, "leaves some cases out" in user.bench.message.text) == ("a", True)
+    assert (session.case.id, "leaves some cases out" in user.bench.message.text) == ("c", True)
 
 
 def test_a_held_out_case_has_the_starters_doubt_and_old_doubts_are_not_read(
