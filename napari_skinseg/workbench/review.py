@@ -108,9 +108,9 @@ class Review:
             self._refused.add((version, case_id))
         else:
             self._cases.update([case_id])
-        if (session := self._session) is None or version == STARTER_VERSION:
+        if (session := self._session) is None:
             return
-        is_open = session.case_id == case_id
+        is_open = session.case_id == case_id and version != STARTER_VERSION
         # A predictor that dies on another case drops the request for this one too.
         if is_open or (problem and session.awaited_model):
             self.refresh()

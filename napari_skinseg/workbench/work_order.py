@@ -62,7 +62,8 @@ class WorkOrder:
         """The unfinished cases after this one, most doubtful first. With none, the approved."""
         cases = self._cases
         listed = [row for row in map(cases.rows.get, cases.shown) if row and row.counts]
-        waiting = [row for row in listed if self._is_waiting(row)]
+        listed = [row for row in listed if self._is_mine(row)]
+        waiting = [row for row in listed if row.status != "approved"]
         if all(row.case.id == case_id for row in waiting):
             waiting = [row for row in listed if row.stale or row.doubt is not None]
         others = (row for row in waiting if row.case.id != case_id)
@@ -102,12 +103,12 @@ class WorkOrder:
     def _place_in_queue(self, row: CaseListRow) -> tuple[int, bool, float]:
         return self._passed.get(row.case.id, 0), row.doubt is None, -(row.doubt or 0)
 
-    def _is_waiting(self, row: CaseListRow) -> bool:
-        return row.status != "approved" and (row.is_mine or not self._cases.tally["mine"])
+    def _is_mine(self, row: CaseListRow) -> bool:
+        return row.is_mine or not self._cases.tally["mine"]
 
     def _is_unfinished(self, case_id: str, annotator: str) -> bool:
         row = self._cases.rows.get(case_id)
-        if row is not None and not self._is_waiting(row):
+        if row is not None and (row.status == "approved" or not self._is_mine(row)):
             return False
         if self._study.case(case_id).excluded:
             return False
