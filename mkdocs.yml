@@ -19,6 +19,7 @@ nav:
       - quality.md
   - Outline lesions:
       - labelling.md
+      - review.md
       - starter.md
       - measuring.md
       - visits.md
