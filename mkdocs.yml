@@ -21,6 +21,7 @@ nav:
       - labelling.md
       - review.md
       - starter.md
+      - parts.md
       - measuring.md
       - visits.md
   - Work with colleagues:
