@@ -70,7 +70,8 @@ def learning(training: Sequence[Case], tests: Sequence[Case]) -> str:
     found = [(finder.find(Scan(cube, spec), labels) == PART, part) for cube, labels, part in tests]
     scores = [dice(ours, part) for ours, part in found if part.any()]
     false = [np.any(ours) for ours, part in found if not part.any()]
-    return f"Dice {np.mean(scores):.3f}, found in {sum(false)} of {len(false)} without it"
+    wrong = f", found in {sum(false)} of {len(false)} without it" if false else ""
+    return f"Dice {np.mean(scores):.3f}{wrong}"
 
 
 def clicking(cube: Any, labels: np.ndarray, part: np.ndarray) -> Iterator[float]:

@@ -1,68 +1,30 @@
-"""Outlining a class other than the lesion, such as an ulcer in it or ink beside it.
+"""Answering clicks on a class other than the lesion, such as an ulcer in it or ink beside it.
 
-The network knows only lesions on skin. So it is shown the room that the class may take as if that
-were all the skin there is, and it then outlines the class as it would a lesion.
+The network knows only lesions, and answers a click in an ulcer with the whole tumour. So these
+clicks take the pixels around them whose spectra are like their own.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
 
+import cv2
 import numpy as np
 
-from napari_skinseg.assist import starter
-from napari_skinseg.assist.boxes import Box
-from napari_skinseg.assist.correcting import Correction
-from napari_skinseg.assist.marks import read_marks
+from napari_skinseg.assist.likeness import likeness
 from napari_skinseg.assist.picture import Picture
-from napari_skinseg.assist.prompts import GRID, SIDE, unmarked_prompts
-from napari_skinseg.assist.regions import touching
-from napari_skinseg.assist.viewing import MarkViewer
-from napari_skinseg.imaging.classes import LESION, SKIN
-from napari_skinseg.imaging.resizing import Shape
+from napari_skinseg.assist.regions import distance_to, filled, radius_of, touching
+from napari_skinseg.imaging.resizing import resize, within
 
-_ZOOM = 1.2
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Room(Picture):
-    """A `window` of a picture, painted in its usual tone wherever it is not `inside`.
-
-    Boxes count from the window's corner.
-    """
-
-    picture: Picture
-    window: Box
-    inside: np.ndarray
-
-    @classmethod
-    def of(cls, picture: Picture, window: Box, room: np.ndarray) -> _Room:
-        return cls(picture.digest, None, picture=picture, window=window, inside=room[window.slices])
-
-    def pixels(self, box: Box, shape: Shape = (SIDE, SIDE)) -> np.ndarray:
-        return self._painted(self.picture.pixels(self._placed(box), shape), box)
-
-    def features(self, box: Box, grid: Shape = (GRID, GRID)) -> np.ndarray:
-        return self._painted(self.picture.features(self._placed(box), grid), box)
-
-    def _placed(self, box: Box) -> Box:
-        return replace(box, top=box.top + self.window.top, left=box.left + self.window.left)
-
-    def _painted(self, values: np.ndarray, box: Box) -> np.ndarray:
-        inside = box.sample(self.inside, (values.shape[0], values.shape[1]))
-        if not inside.any():
-            return values
-        return np.where(
-            inside[..., None], values, np.median(values[inside], 0).astype(values.dtype)
-        )
-
-
-def standing_out(picture: Picture, room: np.ndarray, box: Box, grid: Shape) -> np.ndarray:
-    """How far each cell of a grid over a box stands out from a boolean `room`, from -1 to 1."""
-    window = box.window(_ZOOM, picture.shape)
-    pixels = _Room.of(picture, window, room).pixels(Box.whole(window.shape))
-    logits, _ = starter.network().answer(pixels, unmarked_prompts())
-    return window.project(np.tanh(logits[-1] / 4), box, grid)
+_CELLS = 200**2
+_ROUNDS = 3
+# In cells of the grid over the room: the spectra that a click stands for, and the least blur.
+_SAMPLE_RADIUS = 2.5
+_BLUR = 1.5
+_SMOOTHING = 0.15
+"""An outline is smoothed over this share of its depth, so that a thin line of ink survives."""
+_REACH = 3
+"""A correction reaches this many times as far from its click as the border is."""
+_MIDDLE = 0.6
+"""A right-click that is this deep in a piece, as a share of its depth, says that it is none."""
 
 
 def clicked_region(
@@ -75,21 +37,56 @@ def clicked_region(
 
     It stays within the `room`.
     """
-    clicks = [(pixel, inside) for pixel, inside in clicks if room[pixel]]
-    if not clicks:
-        return region
-    points = np.array([pixel for pixel, _ in clicks])
-    order = np.array([inside for _, inside in clicks])
-    window = picture.whole.around(touching(room, tuple(points.T))).window(_ZOOM, picture.shape)
-    points -= window.corners[0]
-    marks = read_marks(window.shape, None, points[order], points[~order], order.tolist())
-    shown = _Room.of(picture, window, room)
-    viewer = MarkViewer(
-        shown, lru_cache(8)(shown.features), [starter.network()], starter.settings().marks
-    )
-    labels = np.where(region[window.slices], np.uint8(LESION), np.uint8(SKIN))
-    Correction(viewer, [], labels, marks).apply({})
-    marks.impose(labels)
     region = region.copy()
-    region[window.slices] = (labels == LESION) & shown.inside
+    for count, (pixel, inside) in enumerate(clicks):
+        if not room[pixel] or region[pixel] == inside:
+            continue
+        point = np.array([pixel])
+        box = picture.whole.around(touching(room, tuple(point.T)))
+        grid = within(box.shape, _CELLS)
+        opposed = np.array([at for at, kind in clicks[:count] if kind != inside], int)
+        side = box.sample(room & (region != inside), grid)
+        other_side = box.sample(region == inside, grid)
+        marks = box.mask_of(point, grid), box.mask_of(opposed.reshape(-1, 2), grid)
+        change = None if inside else _false_piece(side, *marks)
+        if change is None:
+            change = _alike(picture.features(box, grid), side, other_side, *marks)
+        # Smoothed together with the side that it joins, so that no seam is left between them.
+        blur = max(_BLUR, _SMOOTHING * float(distance_to(~np.pad(change, 1)).max()))
+        levels = cv2.GaussianBlur((change | other_side).astype(np.float32), (0, 0), blur)
+        levels *= distance_to(change) < 2 * blur
+        region[box.slices][(resize(levels, box.shape) > 0.5) & room[box.slices]] = inside
+        region[pixel] = inside
     return region
+
+
+def _false_piece(region: np.ndarray, click: np.ndarray, opposed: np.ndarray) -> np.ndarray | None:
+    """The piece in whose middle a right-click lies, unless an earlier click has confirmed it."""
+    piece = touching(region | click, click)
+    depth = distance_to(~piece)
+    return (
+        piece if depth[click].max() >= _MIDDLE * depth.max() and not piece[opposed].any() else None
+    )
+
+
+def _alike(
+    features: np.ndarray,
+    side: np.ndarray,
+    other_side: np.ndarray,
+    click: np.ndarray,
+    opposed: np.ndarray,
+) -> np.ndarray:
+    """The cells on a click's `side` of the border that are more like it than like the rest."""
+    distance = distance_to(click)
+    # An earlier click that says otherwise keeps what is much nearer to it.
+    allowed = side & (distance / 2 < distance_to(opposed))
+    piece = sample = click | (allowed & (distance <= _SAMPLE_RADIUS))
+    for _ in range(_ROUNDS):
+        levels = cv2.GaussianBlur(likeness(features, piece, side & ~piece), (0, 0), _BLUR)
+        piece = touching(sample | (allowed & (levels > 0.5)), click)
+    if other_side.any() and (gap := distance[other_side].min()) < radius_of(other_side):
+        piece = (piece | (distance <= gap + 1)) & (distance <= _REACH * gap + 1)
+    piece = touching(click | (piece & allowed), click)
+    # Glare leaves small holes in an ulcer, but a ring of ink is mostly hole.
+    whole = filled(piece)
+    return whole & side if whole.sum() < 2 * piece.sum() else piece

@@ -14,13 +14,14 @@ import cv2
 import numpy as np
 from scipy.ndimage import find_objects
 
+from napari_skinseg.assist import starter
 from napari_skinseg.assist.boxes import Box
-from napari_skinseg.assist.other_classes import standing_out
 from napari_skinseg.assist.picture import Picture
+from napari_skinseg.assist.prompts import SIDE, unmarked_prompts
 from napari_skinseg.formats.model_cards import ModelSpec
 from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.imaging.progress import counting
-from napari_skinseg.imaging.resizing import likeliest, resize_labels, within
+from napari_skinseg.imaging.resizing import Shape, likeliest, resize_labels, within
 from napari_skinseg.methods.contract import Arrays, Example, Fit, prefix, unprefix
 from napari_skinseg.methods.example_cache import cached
 from napari_skinseg.methods.scans import Scan, input_settings
@@ -29,6 +30,7 @@ from napari_skinseg.scoring.lesions import lesion_map
 # Stored classifiers were fitted to the features that these and the starter give.
 _BINS = 12
 _CELLS = 128**2
+_ZOOM = 1.2
 _BLURS = (0.01, 0.03, 0.08)
 """As shares of the lesion's width."""
 
@@ -104,8 +106,19 @@ def _lesions(scan: Scan, labels: np.ndarray) -> Iterator[_Lesion]:
         if inside.any():
             spectra = scan.binned_scores(picture.scores(box, inside.shape), _BINS)
             features = _features(np.dstack(list(spectra)), inside)
-            salience = standing_out(scan.picture, is_lesion, box, inside.shape)
+            salience = _standing_out(scan.picture, is_lesion, box, inside.shape)
             yield _Lesion(box, pixels, inside, np.dstack([features, salience]))
+
+
+def _standing_out(picture: Picture, is_lesion: np.ndarray, box: Box, grid: Shape) -> np.ndarray:
+    """What the starter takes for a lesion, from -1 to 1, once the skin has the lesion's tone."""
+    window = box.window(_ZOOM, picture.shape)
+    pixels = picture.pixels(window)
+    inside = window.sample(is_lesion, (SIDE, SIDE))
+    if inside.any():
+        pixels = np.where(inside[..., None], pixels, np.median(pixels[inside], 0).astype(np.uint8))
+    logits, _ = starter.network().answer(pixels, unmarked_prompts())
+    return window.project(np.tanh(logits[-1] / 4), box, grid)
 
 
 def _features(spectra: np.ndarray, inside: np.ndarray) -> np.ndarray:

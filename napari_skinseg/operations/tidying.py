@@ -171,8 +171,8 @@ def configure(study: Study, spec: SettingsSpec, _: ProgressCallback) -> Outcome:
     for name in spec.add_part:
         study.add_class(name, part=True)
         lines.append(
-            f"{name} is now a part of a lesion. A mask that is approved already teaches nothing of"
-            " it until it is approved again."
+            f"Added the part '{name}'. Masks that are approved already say nothing of it until you"
+            " approve them again."
         )
     lines.append(_lead_change(study, spec))
     order = None if spec.risk_order is None else spec.risk_order.split(",")

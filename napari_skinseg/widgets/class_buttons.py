@@ -2,16 +2,16 @@
 
 from functools import partial
 
-from qtpy.QtWidgets import QGridLayout, QLineEdit, QPushButton, QRadioButton, QSizePolicy
+from qtpy.QtWidgets import QGridLayout, QLineEdit, QPushButton, QRadioButton
 
 from napari_skinseg.imaging.classes import IGNORE, NAMES, UNLABELLED, class_colour
 from napari_skinseg.operations.tidying import SettingsSpec
-from napari_skinseg.widgets.controls import View, column, row, swatch, text, titled
+from napari_skinseg.widgets.controls import View, column, swatch, text, titled
 from napari_skinseg.widgets.keys import CLASS_KEYS
 from napari_skinseg.workbench import requests
 from napari_skinseg.workbench.bench import Workbench
 
-_ACROSS = 2
+_ACROSS = 3
 _PART = "A part of a lesion, such as an ulcer or a crust"
 _PLAIN = "Something that is no lesion, such as ink"
 
@@ -22,12 +22,10 @@ class ClassButtons(View):
         self.buttons: dict[int, QPushButton] = {}
         self._grid = QGridLayout()
         self._grid.setSpacing(3)
+        for across in range(_ACROSS):
+            self._grid.setColumnStretch(across, 1)
         self.add = self.button("+", "Add a part of a lesion, or another class", self._ask)
-        self.add.setFixedWidth(28)
-        self.add.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
-        beside = row(self.add)
-        beside.insertLayout(0, self._grid, 1)
-        column(self, beside)
+        column(self, self._grid)
         self.follow(self._show, bench.case_changed, bench.tools.changed, bench.study_changed)
         self._show()
 
@@ -78,3 +76,4 @@ class ClassButtons(View):
             button.setMinimumWidth(40)
             self.buttons[value] = button
             self._grid.addWidget(button, *divmod(at, _ACROSS))
+        self._grid.addWidget(self.add, *divmod(len(classes), _ACROSS))

@@ -31,7 +31,6 @@ _DIMMED = "#00000090"
 _TIED = "#b57bff"
 _READERS = ("#3ad6ff", "#ff7a1a", "#d67bff", "#9be564", "#ff8fb1")
 # Opacities, as the last two digits of a colour.
-_TINT = "20"
 _WASH = "55"
 _STROKE = "b0"
 _OUTDATED = "70"
@@ -112,12 +111,13 @@ def draw_labels(
         _wash(drawing, sampled, labels, _WASH)
     for value in sorted(labels.values - {UNLABELLED, SKIN, LESION}):
         drawing.outline(sampled == value, class_colour(value))
+    dashed = lesion_colour.startswith(SUGGESTED)
     if parts is not None and parts.any():
         sampled_parts = drawing.viewport.sample(parts)
-        _wash(drawing, sampled_parts, parts, _WASH if filled else _TINT)
+        if filled:
+            _wash(drawing, sampled_parts, parts, _WASH)
         for value in sorted(parts.values - {UNLABELLED}):
-            drawing.outline(sampled_parts == value, class_colour(value))
-    dashed = lesion_colour.startswith(SUGGESTED)
+            drawing.outline(sampled_parts == value, class_colour(value), dashed=dashed)
     drawing.outline(sampled == LESION, lesion_colour, closed=True, dashed=dashed)
 
 
