@@ -19,9 +19,10 @@ nav:
       - quality.md
   - Outline lesions:
       - labelling.md
-      - review.md
       - starter.md
       - parts.md
+      - review.md
+  - Measure and follow lesions:
       - measuring.md
       - visits.md
   - Work with colleagues:
