@@ -55,6 +55,7 @@ def point_at(pixel: np.ndarray) -> None:
 
 
 def frame(milliseconds: int, name: str = "") -> None:
+    wait()
     picture = ImageGrab.grab()
     if milliseconds:
         frames.append((picture.resize((1024, 576), Image.Resampling.LANCZOS), milliseconds))
@@ -108,12 +109,17 @@ for share in (0.2, 0.5, 0.9):
             each.loss and each.fraction > share for each in modelling.job.progress
         )
     )
-    frame(500, "train")
+    frame(500)
+wait(1, until=lambda: modelling.current)
+frame(1000, "train")
 panel.tabs.setCurrentIndex(REVIEW)
 wait(until=lambda: all(row.doubt is not None for row in bench.session.cases.rows.values()))
 bench.session.review_doubtful()
 wait(1)
-frame(2500, "review")
+frame(1200)
+act("key", "n")
+wait(2)
+frame(2000, "review")
 
 bench.session.open_case("sample_002")
 panel.tabs.setCurrentIndex(BANDS)

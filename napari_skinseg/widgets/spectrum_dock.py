@@ -19,6 +19,7 @@ from napari_skinseg.workbench.explored_views import PlotLasso
 
 _HEIGHT = 230
 _SIDE_WIDTH = 356
+_MOST_CAPTION_LINES = 7
 # The axis names the values, which may be reflectance or counts.
 _FORMS = {"As recorded": "reflectance", "Absorbance": "absorbance", "Normalised": "normalised"}
 _MOST_CURVES = 120
@@ -180,7 +181,7 @@ class EnlargedPlot(ChartView):
 
 class SpectrumDock(ChartView):
     def __init__(self, bench: Workbench) -> None:
-        super().__init__(bench, 7)
+        super().__init__(bench, _MOST_CAPTION_LINES)
         spectra = bench.spectra
         self._is_wanted: bool | None = None
         self.form = self.choice(
@@ -209,6 +210,12 @@ class SpectrumDock(ChartView):
 
     def sizeHint(self) -> QSize:
         return QSize(500, _HEIGHT)
+
+    def draw(self) -> None:
+        """A short caption leaves its room to the legend."""
+        super().draw()
+        lines = self.fontMetrics().horizontalAdvance(self.caption.text()) // _SIDE_WIDTH + 2
+        self.caption.set_lines(min(lines, _MOST_CAPTION_LINES))
 
     def follow_cube(self) -> None:
         """The dock comes and goes with the cubes. In between, the user may hide it."""

@@ -8,7 +8,7 @@ from napari_skinseg.widgets.plots import Plot
 from napari_skinseg.workbench.bench import Workbench
 
 # The error of one step is noisy, so a point is the mean of several.
-_MOST_POINTS = 40
+_MOST_POINTS = 20
 
 
 class _TrainingCurve(View):

@@ -106,6 +106,7 @@ def draw_labels(
     parts: Tiles | None = None,
 ) -> None:
     """Outline each class but skin, whose edge the other outlines show."""
+    dashed = lesion_colour.startswith(SUGGESTED)
     sampled = drawing.viewport.sample(labels)
     if filled:
         _wash(drawing, sampled, labels, _WASH)
