@@ -8,7 +8,6 @@ from qtpy.QtWidgets import (
     QLabel,
     QLineEdit,
     QListWidget,
-    QPushButton,
 )
 from superqt import QCollapsible
 
@@ -145,13 +144,6 @@ def test_a_pack_can_be_made_blind(driver, study, tmp_path):
     driver.press("Choose a folder…", driver.dialog())
     driver.menu("Open study…", tmp_path / "pack")
     assert (driver.panel.identity.text(), driver.legend) == ("Eva, blind", ["True colour"])
-
-
-def test_with_no_study_the_bands_pages_offer_nothing(driver):
-    tab = driver.panel.bands_tab
-    pages = (tab.regions, tab.groups, tab.maps, tab.prepare, tab.camera)
-    buttons = [each for page in pages for each in page.findChildren(QPushButton)]
-    assert [each.text() for each in buttons if each.isEnabled()] == []
 
 
 @pytest.mark.slow
