@@ -36,7 +36,7 @@ _BLURS = (0.01, 0.03, 0.08)
 
 _MOST_LESIONS = 40
 _PIXELS_PER_CASE = 600
-_MOST_PIXELS = 40_000
+_DRAWN_PER_SIDE = 2_000, 20_000
 _HIDDEN_UNITS = 32
 _EPOCHS = 15
 _PENALTY = 0.1
@@ -189,15 +189,9 @@ def _fit_head(features: np.ndarray, is_part: np.ndarray, weights: np.ndarray, se
     # Drawn evenly from both sides, so that a small part is learnt too. The threshold undoes that.
     random = np.random.default_rng(seed)
     sides = [np.flatnonzero(side) for side in (is_part, ~is_part) if side.any()]
+    count = int(np.clip(len(features), *_DRAWN_PER_SIDE))
     drawn = np.concatenate(
-        [
-            random.choice(
-                side,
-                min(_MOST_PIXELS, 2 * len(features)) // 2,
-                p=weights[side] / weights[side].sum(),
-            )
-            for side in sides
-        ]
+        [random.choice(side, count, p=weights[side] / weights[side].sum()) for side in sides]
     )
     network = MLPClassifier(
         (_HIDDEN_UNITS,),
@@ -220,11 +214,12 @@ def _fit_head(features: np.ndarray, is_part: np.ndarray, weights: np.ndarray, se
 
 
 def _best_threshold(logits: np.ndarray, is_part: np.ndarray, weights: np.ndarray) -> float:
-    """The logit from which calling pixels the part gives the highest Dice."""
+    """The logit above which calling pixels the part gives the highest Dice."""
     order = np.argsort(-logits)
     found = np.cumsum(weights[order])
     right = np.cumsum((weights * is_part)[order])
-    return float(logits[order[np.argmax(right / (found + right[-1]))]])
+    last = int(np.argmax(right / (found + right[-1])))
+    return float(logits[order[last : last + 2]].mean())
 
 
 def _logits(head: Arrays, features: np.ndarray) -> np.ndarray:
