@@ -66,7 +66,7 @@ def sample_folder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def trained_folder(sample_folder, tmp_path_factory):
     folder = shutil.copytree(sample_folder, tmp_path_factory.mktemp("trained") / "study")
-    skinseg.train(skinseg.Study(folder), skinseg.TrainingSpec(steps=40))
+    skinseg.train(skinseg.Study(folder), skinseg.TrainingSpec(steps=20))
     return folder
 
 

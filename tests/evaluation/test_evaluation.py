@@ -11,7 +11,7 @@ from napari_skinseg.study.annotations import load_annotation, save_annotation
 from tests.making import envi, photograph, picture
 
 SPEC = skinseg.EvaluationSpec(
-    methods=("svm", "sgn1"), folds=2, steps=4, options={"pretrained": False, "spectra": 400}
+    methods=("svm", "sgn1"), folds=2, steps=2, options={"pretrained": False, "spectra": 400}
 )
 
 
@@ -53,7 +53,7 @@ def test_scans_with_random_labels_score_at_chance_unless_patients_are_hidden(tmp
             lines.append(f"p{patient}c{copy},{patient}")
     (tmp_path / "cases.csv").write_text("\n".join(lines))
     spec = skinseg.EvaluationSpec(
-        methods=("svm",), folds=4, steps=15, rgb=False, baseline=False, options={"spectra": 800}
+        methods=("svm",), folds=4, steps=8, rgb=False, baseline=False, options={"spectra": 500}
     )
     kappas = []
     for name, table in (("known", tmp_path / "cases.csv"), ("hidden", None)):

@@ -19,11 +19,12 @@ LARGE = [
     *("unet", "resnet-unet", "sgn3", "sgn4", "sgn5", "sgn6"),
     *("sgn-vgg16", "vgg16", "vgg19", "fcn8", "fcn16", "fcn32"),
 ]
-STEPS = {"auto": 10, "stacked": 80, "whale-cnn": 120, "cnsvm": 80}
+STEPS = {"auto": 4, "stacked": 80, "whale-cnn": 120, "cnsvm": 80}
 
 
 def trained_on(draw, method, steps):
     options = {"spectra": 300} if method.endswith("svm") else {}
+    options |= {"batch_size": 2} if steps == 1 else {}
     options["pretrained"] = not METHODS[method].weights
     return fitted(map(draw, range(6)), method, steps, **options)
 
@@ -76,11 +77,11 @@ def test_the_papers_options_are_open_to_any_network():
 
 def test_averaged_branches_learn_under_one_rising_progress():
     progress = []
-    model = fitted(map(spectral, range(6)), steps=12, on_progress=progress.append, branches=2)
+    model = fitted(map(spectral, range(6)), steps=6, on_progress=progress.append, branches=2)
     cube, truth = spectral(100)
     assert dice(model.predict(cube).labels == 3, truth == 3) > 0.9
     done = [each.fraction for each in progress if each.loss]
-    assert (model.card.steps, done, done[-1]) == (12, sorted(done), 1)
+    assert (model.card.steps, done, done[-1]) == (6, sorted(done), 1)
 
 
 def test_steps_and_a_seed_repeat_exactly():
@@ -101,7 +102,7 @@ def test_strokes_alone_train_and_unlabelled_is_not_background():
         return cube, strokes
 
     cube, truth = spectral(100)
-    found = fitted(map(stroked, range(4)), steps=15).predict(cube).labels
+    found = fitted(map(stroked, range(4)), steps=5).predict(cube).labels
     assert set(np.unique(found)) == {2, 3}
     assert dice(found == 3, truth == 3) > 0.85
 

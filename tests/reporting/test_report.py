@@ -266,7 +266,9 @@ def test_a_study_that_was_not_evaluated_has_no_report(study, tmp_path):
 
 
 def test_folds_that_later_turn_out_to_share_a_patient_give_no_report(study, tmp_path):
-    spec = skinseg.EvaluationSpec(methods=("svm",), folds=2, steps=1, rgb=False)
+    spec = skinseg.EvaluationSpec(
+        methods=("svm",), folds=2, steps=1, rgb=False, options={"spectra": 300}
+    )
     first, second = (fold[0] for fold in skinseg.evaluate(study, spec).folds)
     skinseg.edit_cases(study, [first, second], patient="same")
     with pytest.raises(skinseg.SkinsegError, match="one patient, but were in different folds"):

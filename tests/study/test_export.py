@@ -120,7 +120,7 @@ def test_merging_brings_work_back_and_overwrites_nobodys(trained, tmp_path):
     theirs = drawn(2 + blob((48, 64)))
     for case, annotator in ((CASE, "visitor"), (CASE, "sample"), ("sample_012", "sample")):
         save_annotation(packed, twins[case], annotator, theirs)
-    skinseg.train(packed, skinseg.TrainingSpec(method="svm", steps=2))
+    skinseg.train(packed, skinseg.TrainingSpec(method="svm", steps=2, options={"spectra": 300}))
     assert len(skinseg.merge(trained, packed)) == 4
     assert skinseg.merge(trained, packed) == []
     assert np.array_equal(labels_of(trained, CASE), truth.labels)

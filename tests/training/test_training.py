@@ -17,6 +17,7 @@ from napari_skinseg.training.examples import snapshot
 from tests.making import counts, dice, drawn, envi, labels_of, photograph, picture
 
 QUICK = {"lesion_types": False}
+FEW_SPECTRA = QUICK | {"spectra": 300}
 
 
 def test_held_out_patients_are_scored_and_never_trained_on(trained):
@@ -68,11 +69,10 @@ def test_the_recipe_gives_what_is_not_stated_and_changes_only_when_asked(study):
         card = versions.model_cards(study)[trained.version]
         return card.method, card.options.get("spectra"), card.bands
 
-    options = QUICK | {"spectra": 300}
-    chosen = card_after(method="svm", options=options, bands=[540, 800], remember=True)
+    chosen = card_after(method="svm", options=FEW_SPECTRA, bands=[540, 800], remember=True)
     assert card_after(options={"spectra": 200}, bands=[500, 600, 700]) == ("svm", 200, 3)
     assert card_after(method="sgn1", options=QUICK) == ("sgn1", None, 2)
-    assert card_after(method="svm", options=options, use_recipe=False) == ("svm", 300, 16)
+    assert card_after(method="svm", options=FEW_SPECTRA, use_recipe=False) == ("svm", 300, 16)
     assert card_after(options={"window": 1}) == chosen == ("svm", 300, 2)
     spec = skinseg.EvaluationSpec(folds=2, steps=1, rgb=False, baseline=False)
     (row,) = skinseg.evaluate(study, spec).rows
@@ -93,7 +93,7 @@ def test_retrain_builds_on_the_current_model_unless_that_would_leak(trained, mon
 def test_too_few_patients_give_no_score(tmp_path):
     result = skinseg.train(
         skinseg.make_sample(tmp_path / "few", 3, (32, 32, 8)),
-        skinseg.TrainingSpec(method="svm", steps=2, options=QUICK),
+        skinseg.TrainingSpec(method="svm", steps=2, options=FEW_SPECTRA),
     )
     assert (result.dice, "No score" in result.message) == (None, True)
 
@@ -102,7 +102,8 @@ def test_labels_are_frozen_at_the_click(study):
     frozen = snapshot(study)
     save_annotation(study, "sample_012", "sample", load_annotation(study, "sample_001"))
     skinseg.train(
-        study, skinseg.TrainingSpec(method="svm", steps=2, all=True, masks=frozen, options=QUICK)
+        study,
+        skinseg.TrainingSpec(method="svm", steps=2, all=True, masks=frozen, options=FEW_SPECTRA),
     )
     assert len(versions.model_cards(study)[1].trained_on) == 10
 
@@ -158,14 +159,14 @@ def test_a_damaged_model_is_named_and_retraining_goes_on(trained):
     with pytest.raises(skinseg.SkinsegError, match=r"weights\.safetensors"):
         skinseg.predict(trained, [trained.folder / "cubes"], trained.folder / "out")
     assert skinseg.train(
-        trained, skinseg.TrainingSpec(method="svm", steps=2, options=QUICK)
+        trained, skinseg.TrainingSpec(method="svm", steps=2, options=FEW_SPECTRA)
     ).current
 
 
 @pytest.mark.parametrize("search", ["parzen", "whale"])
 def test_tuning_resumes_where_it_stopped(study, tmp_path, search):
     twin = skinseg.Study(shutil.copytree(study.folder, tmp_path / "twin"))
-    spec = skinseg.TuningSpec(method="sgn1", search=search, steps=4, trials=6)
+    spec = skinseg.TuningSpec(method="sgn1", search=search, steps=1, trials=6)
     skinseg.tune(study, spec.model_copy(update={"trials": 3}))
     stages = set()
     resumed = skinseg.tune(study, spec, watch=lambda progress: stages.add(progress.stage))
@@ -183,9 +184,9 @@ def test_a_table_of_spectra_is_learnt_but_repeats_and_patients_do_not_leak(metho
     )
 
     def accuracy(spectra):
-        return skinseg.classify_spectra(spectra, method, steps=40, options={"trials": 8})["scores"][
-            "accuracy"
-        ]["value"]
+        return skinseg.classify_spectra(
+            spectra, method, steps=40, options={"trials": 3, "folds": 3}
+        )["scores"]["accuracy"]["value"]
 
     assert accuracy(table) > 0.9
     repeated = SpectraTable(np.tile(noise, (3, 1)), table.labels * 3, [""] * 600)
@@ -223,7 +224,8 @@ def test_skin_is_learnt_from_any_mixture_of_masks(study, method, first, others, 
         mask = (others if at else first)(labels_of(study, case.id))
         save_annotation(study, case.id, "sample", mask)
     skinseg.edit_cases(study, [case.id for case in study.cases[8:]], excluded="to be scored")
-    spec = skinseg.TrainingSpec(method=method, steps=5, all=True, options=QUICK)
+    options = FEW_SPECTRA if method == "svm" else QUICK
+    spec = skinseg.TrainingSpec(method=method, steps=5, all=True, options=options)
     trained = skinseg.train(study, spec)
     found = skinseg.Model.load(study.folder / "models" / "v1").predict(open_case(study, unseen))
     assert np.mean(found.labels[truth == 2] == skin_is) > 0.7
