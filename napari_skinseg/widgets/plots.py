@@ -51,9 +51,6 @@ class Plot(pg.PlotWidget):
         self._view.hide()
         self.menu = self._view.menu({"Save as a figure…": self.save})
 
-    def addLegend(self, **options: Any) -> None:
-        self.getPlotItem().addLegend(labelTextColor=self.ink, **options)
-
     def save(self) -> None:
         ask_to_save(self, self._view.bench, self.writer())
 
@@ -115,9 +112,6 @@ class Plot(pg.PlotWidget):
         for side in ("left", "bottom"):
             self.getAxis(side).setPen(self.ink)
             self.getAxis(side).setTextPen(self.ink)
-        if (legend := self.getPlotItem().legend) is not None:
-            for _, label in legend.items:
-                label.setText(label.text, color=self.ink)
 
 
 def _as_curve(item: pg.PlotDataItem) -> Curve:
