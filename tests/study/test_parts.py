@@ -126,3 +126,16 @@ def test_a_consensus_votes_on_the_lesion_and_then_on_its_parts(study, tmp_path):
     assert skinseg.make_consensus(study, "a") == 0
     mask = load_annotation(study, "a", "consensus")
     assert np.array_equal(mask.joined, np.minimum(ULCERATED, moved))
+
+
+def test_a_plain_class_becomes_a_part_by_name_but_a_part_is_never_cut_out(study, tmp_path):
+    plain = new_study(tmp_path / "second")
+    plain.add_class("ulcer")
+    skinseg.export(study, tmp_path / "parts")
+    skinseg.add(plain.folder, [], tmp_path / "parts" / "masks")
+    assert load_annotation(plain, "a") is None
+    add_masks(plain, tmp_path / "own", {"a": ULCERATED})
+    skinseg.export(plain, tmp_path / "plain")
+    skinseg.add(study.folder, [], tmp_path / "plain" / "masks", annotator="B")
+    mask = load_annotation(study, "a", "B")
+    assert np.array_equal(mask.labels, PLAIN) and np.array_equal(mask.joined, ULCERATED)

@@ -116,6 +116,7 @@ class User:
 
     def paint(self, value, *pixels):
         self.bench.tools.choose_class(value)
+        self.bench.tools.use("Brush")
         self.drag(*pixels)
 
     def click(self, pixel, inside=True):
