@@ -1,7 +1,7 @@
 """The open cube's plot, from its real bands: each class, the regions, and reference spectra."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -73,8 +73,8 @@ class CaseChart:
             value: settings.prepared(pixels.T, self._wavelengths, self.skin)
             for value, pixels in self._samples.items()
         }
-        lines = [
-            curves.spectrum_curve(
+        by_class = {
+            value: curves.spectrum_curve(
                 name,
                 axis,
                 summarise(prepared[value], settings.statistic),
@@ -83,7 +83,10 @@ class CaseChart:
             )
             for value, name in inputs.classes.items()
             if value in prepared
-        ]
+        }
+        if SKIN in by_class and by_class[SKIN].style == "line":  # Not all eyes tell green from red.
+            by_class[SKIN] = replace(by_class[SKIN], style="dashed")
+        lines = list(by_class.values())
         lines += self._region_curves(inputs, problems)
         if cube.wavelengths is not None:
             lines += curves.reference_curves(
@@ -181,6 +184,7 @@ def _caption(inputs: ChartInputs, has_curves: bool, is_marked: bool) -> str:
     statistic = inputs.settings.statistic
     return curves.sentences(
         f"Lines are the {statistic} over valid pixels, and the shading is {SPREADS[statistic]}.",
+        inputs.labels is not None and not inputs.settings.preparation.bands and "Skin is dashed.",
         inputs.is_suggested and "The classes are those of the suggested outline.",
         inputs.lesion_only and f"The skin is the {NEAR_SKIN}.",
         is_marked and "Yellow is where this lesion differs most from its skin.",

@@ -204,6 +204,8 @@ class CaseSession:
         start = self._adjustment.start if self._adjustment else self.state.on_screen
         if chosen.is_part and not start.labels.among([LESION], footprint).any():
             raise SkinsegError("A part lies in a lesion, and none of the selection does.")
+        if not chosen.as_lesion(start).among(set(range(256)) - {LESION}, footprint).any():
+            raise SkinsegError("All of the selected pixels are of that class already.")
         outlined = self.state.chosen(outlined_with(value))
         self._preview(suggestions.Adjustment(start, outlined, selection=(footprint, chosen)))
 

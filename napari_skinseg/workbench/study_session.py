@@ -196,7 +196,7 @@ class StudySession:
         ):
             self.open_case(found)
         else:
-            self.said.emit("No case in the list is left to approve.", False)
+            self.said.emit("Approved. That was the last case in the list.", False)
 
     def status(self, case_id: str) -> str:
         """The status of the mask on screen for the open case, else of the annotator's mask."""

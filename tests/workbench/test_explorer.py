@@ -118,3 +118,10 @@ def test_undo_takes_back_whichever_of_a_region_and_a_suggestion_came_last(user):
     bench.undo()
     user.settle()
     assert (np.array_equal(user.mask, before), len(bench.regions.listed)) == (True, 1)
+
+
+def test_a_suggestion_that_would_change_nothing_says_so(user):
+    user.bench.explorer.ask(lesion_only=True)
+    user.settle()
+    with pytest.raises(skinseg.SkinsegError, match="of that class already"):
+        suggest(user, ChosenClusters(frozenset([1, 2])), 3)
