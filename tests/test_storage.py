@@ -9,7 +9,7 @@ import pytest
 
 import napari_skinseg as skinseg
 from napari_skinseg import storage
-from napari_skinseg.errors import describe, reading
+from napari_skinseg.errors import problem_of, reading
 from napari_skinseg.study import versions
 
 
@@ -136,7 +136,7 @@ def test_a_pack_goes_into_an_empty_folder(study, tmp_path, refuse, is_held):
 def test_running_out_of_memory_is_not_taken_for_a_damaged_file(error):
     with pytest.raises(type(error)) as raised, reading(Path("cube.hdr")):
         raise error
-    assert "ran out of memory" in describe(raised.value)
+    assert "ran out of memory" in problem_of(raised.value).cause
 
 
 def test_torchs_own_words_for_no_memory_are_known():
@@ -144,4 +144,4 @@ def test_torchs_own_words_for_no_memory_are_known():
 
     with pytest.raises(RuntimeError) as raised:
         torch.empty(1 << 58, dtype=torch.uint8)
-    assert "ran out of memory" in describe(raised.value)
+    assert "ran out of memory" in problem_of(raised.value).cause
