@@ -158,14 +158,17 @@ def _compare(study: Study, owner: str, entry: Entry, mask: PlannedMask) -> None:
         mask.displaces = Difference(
             case.name,
             f"mask of {study.annotator_name(owner)}",
-            f"{'approved' if newest.approved else 'a draft'} with {_lesion_pixels(old)}",
-            f"{mask.file.name} with {_lesion_pixels(new.labels)}",
+            f"{'approved' if newest.approved else 'a draft'} with"
+            f" {_lesion_pixels(old, np.asarray(stored.parts))}",
+            f"{mask.file.name} with {_lesion_pixels(new.labels, new.parts)}",
         )
         entry.changes.append(mask.displaces)
 
 
-def _lesion_pixels(labels: np.ndarray) -> str:
-    return pluralise(int(np.count_nonzero(labels == LESION)), "lesion pixel")
+def _lesion_pixels(labels: np.ndarray, parts: np.ndarray | None) -> str:
+    pixels = pluralise(int(np.count_nonzero(labels == LESION)), "lesion pixel")
+    in_parts = 0 if parts is None else np.count_nonzero(parts)
+    return f"{pixels} ({in_parts:,} in parts)" if in_parts else pixels
 
 
 def _withdraw_lone_values(plan: Plan) -> None:

@@ -273,7 +273,12 @@ def _halo(
     words = f"the skin at the border differs from far skin by {at_border:.2g} ({test})"
     if math.isnan(width.value):
         return width, f"{words}."
-    return width, f"{words}, and that halves within {width.text(1)} {rings.unit}."
+    words += f", and that halves within {width.text(1)} {rings.unit}."
+    # A halo that outlasts the rings seems to halve about half way through them.
+    reach = rings.width * float(np.median(np.isfinite(differences).sum(1)))
+    if 3 * width.value > reach:
+        words += f" It may be wider, as the rings end at {reach:.3g} {rings.unit}."
+    return width, words
 
 
 def _curves(

@@ -22,7 +22,7 @@ _OF_REGION = {"id", "corners", "pinned", "annotator"}
 _OF_CARD = {
     *("format", "token", "method", "options", "wavelengths", "bands", "scale", "preparation"),
     *("steps", "seconds", "seed", "parameters", "trained_on", "masks", "scores", "mean_score"),
-    *("synthetic", "from_starter", "started_from", "automatic", "verdict"),
+    *("synthetic", "from_starter", "started_from", "automatic"),
 }
 
 _ROOTS = r"file:/|[A-Za-z]:[\\/]|\\\\|(?:~|\.\.?)[\\/]|^/(?=\S)|/(?=[^\s/]+/)"
@@ -78,6 +78,8 @@ def anonymous_card(card: ModelCard, classes: Mapping[int, str]) -> ModelCard:
     return ModelCard(
         classes={value: classes[value] for value in card.classes},
         parts={value: classes[value] for value in card.parts},
+        # It may call a part by an earlier name.
+        verdict="" if card.parts else card.verdict,
         **card.model_dump(include=_OF_CARD),
     )
 

@@ -75,10 +75,11 @@ class ModelMasks:
                 Remedy("List its models", operation="status"),
             )
         self._version = known[number.removeprefix("v")]
-        self._card = read_card(versions.model_folder(study, self._version))
+        card = read_card(versions.model_folder(study, self._version))
+        self._card = versions.with_present_names(study, card)
         self.classes = self._card.classes | self._card.parts
         self.part_values = self._card.parts.keys()
-        self.present_classes = versions.present_classes(study, self._card)
+        self.present_classes = versions.present_classes(study, card)
 
     def author(self, case: Case) -> str:
         return f"model v{self._version}"

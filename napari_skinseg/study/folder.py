@@ -271,9 +271,14 @@ class Study:
                 if not known:
                     manifest.annotators.append(Annotator(id=annotator, name=annotator))
                 manifest.classes = [
-                    each.model_copy(update={"removed": False}) if each.value in revived else each
+                    self._revived(each) if each.value in revived else each
                     for each in manifest.classes
                 ]
+
+    def _revived(self, label: LabelClass) -> LabelClass:
+        if self.class_named(label.name) not in (None, label.value):
+            label = label.renamed(f"{label.name} (class {label.value})")
+        return label.model_copy(update={"removed": False})
 
     def configure(
         self,

@@ -51,6 +51,10 @@ def import_mask(
     origin = Origin("imported strokes" if is_strokes else "import", lesion_only=mask.lesion_only)
     annotation = Annotation.of(mask.labels, origin, complete and not is_doubtful)
     annotation = in_study_classes(study, with_parts_of(mask, annotation), mask.classes)
+    # Whoever had a plain class by a part's name was looking for it.
+    plain = (name for value, name in mask.classes.items() if value not in mask.part_values)
+    looked_for = {study.class_named(name) or 0 for name in plain} & set(study.parts)
+    annotation = replace(annotation, checked_parts=annotation.checked_parts | looked_for)
     with reading(source):
         earlier_origins = _ORIGINS.validate_python(
             mask.notes.get("origins") or origins_named(mask.notes.get("filled_by", ()), False)

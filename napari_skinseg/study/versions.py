@@ -92,6 +92,16 @@ def present_classes(study: Study, card: ModelCard) -> dict[int, str]:
     }
 
 
+def with_present_names(study: Study, card: ModelCard) -> ModelCard:
+    """The card, with the names that the study now has for its classes and parts."""
+    table = class_table(study, card)
+
+    def renamed(names: dict[int, str]) -> dict[int, str]:
+        return {value: study.classes.get(table[value] or 0, name) for value, name in names.items()}
+
+    return card.model_copy(update={"classes": renamed(card.classes), "parts": renamed(card.parts)})
+
+
 class Standing(NamedTuple):
     """A model's held-out Dice, and how its training went in words."""
 

@@ -1,7 +1,7 @@
 """One lesion over several visits."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from napari_skinseg.formats.figures import SYNTHETIC, PictureFigure
+from napari_skinseg.formats.text import natural_order
 from napari_skinseg.imaging.classes import SKIN
 from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.growth import EARLIER_COLOUR, LATER_COLOUR, Growth, growth_between
@@ -57,6 +58,7 @@ class Visit:
     surroundings: Surroundings
     wavelengths: np.ndarray | None
     spectrum: np.ndarray
+    has_neighbours: bool
 
     @property
     def lesion_id(self) -> str | None:
@@ -65,6 +67,14 @@ class Visit:
     @property
     def title(self) -> str:
         return f"{self.case.date} ({self.case.name})" if self.case.date else self.case.name
+
+    def assumptions(self) -> Iterator[str]:
+        """What had to be guessed in order to compare it with another."""
+        name = self.case.name
+        if self.case.date is None:
+            yield f"{name} has no date, so growth and shrinkage may be the wrong way round."
+        if self.has_neighbours and self.case.lesions[self.number - 1].pixel is None:
+            yield f"{name} shows several lesions, and the id was taken to mean the largest."
 
     def row(self) -> dict[str, Any]:
         """Under `VISIT_COLUMNS`, with None in those that compare it with another."""
@@ -147,11 +157,12 @@ def followed_lesions(study: Study) -> list[list[tuple[Case, int]]]:
         for number, lesion in enumerate(case.lesions, 1):
             if lesion.name and not case.excluded:
                 seen[id_key(case.patient or ""), id_key(lesion.name)].append((case, number))
-    return [
-        sorted(views, key=lambda view: (view[0].date is None, view[0].date, view[0].name))
-        for views in seen.values()
-        if len(views) > 1
-    ]
+    return [sorted(views, key=_place_in_time) for views in seen.values() if len(views) > 1]
+
+
+def _place_in_time(view: tuple[Case, int]) -> tuple[object, ...]:
+    case, _ = view
+    return case.date is None, case.date, natural_order(case.name)
 
 
 def visits_of(study: Study, views: Sequence[tuple[Case, int]]) -> list[Visit]:
@@ -160,12 +171,14 @@ def visits_of(study: Study, views: Sequence[tuple[Case, int]]) -> list[Visit]:
 
 
 def compare(earlier: Visit, later: Visit) -> VisitPair:
+    growth = None
     try:
         growth = growth_between(earlier.surroundings, later.surroundings)
+        note = _scale_note(earlier.case, later.case, growth.registration.scale)
     except NotRegisteredError as refusal:
-        return VisitPair(earlier, later, None, str(refusal))
-    note = _scale_note(earlier.case, later.case, growth.registration.scale)
-    return VisitPair(earlier, later, growth, note)
+        note = str(refusal)
+    notes = filter(None, [note, *earlier.assumptions(), *later.assumptions()])
+    return VisitPair(earlier, later, growth, " ".join(notes) or None)
 
 
 def visit_rows(
@@ -205,7 +218,15 @@ def _visit(study: Study, case: Case, number: int) -> Visit | None:
     measured = digest.measured(inside.view(np.uint8))
     spectrum = [row["mean"] for row in class_spectra(cube, measured, {1: "lesion"})]
     surroundings = surroundings_of(picture, inside, digest.measured(labels) == SKIN)
-    return Visit(case, number, measurements, surroundings, cube.wavelengths, np.array(spectrum))
+    return Visit(
+        case,
+        number,
+        measurements,
+        surroundings,
+        cube.wavelengths,
+        np.array(spectrum),
+        numbers.max() > 1,
+    )
 
 
 def _scale_note(earlier: Case, later: Case, scale: float) -> str | None:

@@ -17,7 +17,7 @@ from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.discovery import as_paths, discover
 from napari_skinseg.formats.export_record import ExportRecord
 from napari_skinseg.formats.masks.files import Mask, write_mask
-from napari_skinseg.formats.model_cards import CARD, read_card
+from napari_skinseg.formats.model_cards import CARD, ModelCard, read_card
 from napari_skinseg.formats.outputs import guard_outputs
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.tables.files import write_table
@@ -124,12 +124,16 @@ def predict(
     if done:
         rows = [{"case": name} | row for name, each in done.items() for row in each.measurements]
         margin_mm = study.manifest.margin_mm if study else None
-        parts = read_card(folder).parts.values() if folder else ()
+        parts = _named(read_card(folder), study).parts.values() if folder else ()
         write_table(out / MEASUREMENTS, measurements_header(margin_mm, parts), rows)
     _write_rows(out / _IMAGE_TABLE, {name: each.image_rows for name, each in done.items()})
     _write_rows(out / _LESION_TABLE, {name: each.lesion_rows for name, each in done.items()})
     problems = [each.problem for each in results.values() if each.problem]
     return Predicted([targets[name] for name in done], [*map(str, found.problems), *problems])
+
+
+def _named(card: ModelCard, study: Study | None) -> ModelCard:
+    return versions.with_present_names(study, card) if study else card
 
 
 def _guard(out: Path, masks: Iterable[Path], inputs: set[Path]) -> None:
@@ -209,7 +213,7 @@ def _predict_file(
         else:
             prediction = model.predict(cube, cache)
             origins = (Origin.of_model(model.card.token, None),)
-            mask = predicted_mask(prediction, model.card, origins)
+            mask = predicted_mask(prediction, _named(model.card, study), origins)
             result = _type_rows(prediction) if prediction.types else _ImageResult()
         write_mask(target, mask)
         numbers = lesion_map(mask.labels)

@@ -37,7 +37,8 @@ _Rows = list[dict[str, Any]]
 
 
 def measure(view: View) -> None:
-    _, case = require_chosen_case(view)
+    session, case = require_chosen_case(view)
+    case = session.visible(case)
     opened = view.bench.require_case()
     if opened.cube.digest is None:
         raise NotReadyError
@@ -45,7 +46,7 @@ def measure(view: View) -> None:
     cube = opened.cube.cube
     digest = opened.cube.digest
     subject = "the suggested outline" if opened.state.suggestion else "your outline"
-    study = view.bench.require_study().study
+    study = session.study
     maps = maps_of(study)
     margin_mm = study.manifest.margin_mm
 

@@ -123,7 +123,7 @@ class Lasso:
         labels = case.state.chosen(self._value).as_lesion(case.state.on_screen)
         change = lasso_change(labels, np.array(self._path), self._zoom, pictures)
         if self._value == LESION:
-            change = without_suggested_specks(case.state, change)
+            change = without_suggested_specks(case.state, change, self._zoom)
         case.apply(commands.Reshape(*change, self._value))
 
     def cancel(self) -> None:

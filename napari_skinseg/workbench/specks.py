@@ -34,6 +34,14 @@ class Pieces:
         return self._table[self._table[:, 3] * zoom < _PLAIN_THICKNESS, :3]
 
 
+def ringed(region: np.ndarray, zoom: float) -> np.ndarray:
+    """Those pieces of a boolean region that are ringed at that zoom."""
+    contours, _ = cv2.findContours(region.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    thin = [each for each in contours if _thickness(each) * zoom < _PLAIN_THICKNESS]
+    filled = cv2.drawContours(np.zeros(region.shape, np.uint8), thin, -1, [1], cv2.FILLED)
+    return region & filled.view(bool)
+
+
 def _pieces_of(layer: Tiles, value: int) -> Iterator[tuple[float, float, float, float]]:
     """The row, column, radius and thickness of each."""
     window = layer.bounds(value)
@@ -48,6 +56,9 @@ def _pieces_of(layer: Tiles, value: int) -> Iterator[tuple[float, float, float, 
         if parent >= 0 and labels[y, x + 1] == IGNORE:
             continue
         (x, y), radius = cv2.minEnclosingCircle(contour)
-        # A contour runs through the middles of pixels, half a pixel inside the true edge.
-        thickness = 2 * cv2.contourArea(contour) / max(1, cv2.arcLength(contour, True)) + 0.5
-        yield y + window[0].start, x + window[1].start, radius + 0.5, thickness
+        yield y + window[0].start, x + window[1].start, radius + 0.5, _thickness(contour)
+
+
+def _thickness(contour: np.ndarray) -> float:
+    # A contour runs through the middles of pixels, half a pixel inside the true edge.
+    return 2 * cv2.contourArea(contour) / max(1, cv2.arcLength(contour, True)) + 0.5

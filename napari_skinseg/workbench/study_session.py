@@ -259,7 +259,11 @@ class StudySession:
             self.order.send_to_back(case_id)
         queue = self.order.queue(case_id)
         if queue.next:
-            self.open_case(queue.next[0], caveat=queue.caveat)
+            is_done = self.cases.rows[queue.next[0]].status == "approved"
+            done = (
+                "No unfinished case is left, and this one is approved already." if is_done else ""
+            )
+            self.open_case(queue.next[0], caveat=f"{done} {queue.caveat}".strip())
         return bool(queue.next)
 
     def _start_round(self) -> None:

@@ -19,6 +19,7 @@ from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, SKIN, UNLABELLED
 from napari_skinseg.workbench.modelling import ModelPrediction
 from napari_skinseg.workbench.settings import Settings
+from napari_skinseg.workbench.specks import ringed
 
 SNAP = "Snap to edge"
 FILL_HOLES = "Fill holes"
@@ -235,8 +236,10 @@ def cleaned(mask: Annotation, chosen: ChosenClass, name: str, assistant: Assista
     return chosen.reshaped(mask, region, region.among([0]), "clean-up")
 
 
-def without_suggested_specks(state: State, change: borders.BorderChange) -> borders.BorderChange:
-    """A change to the suggested lesions that also takes away the specks that nobody has marked."""
+def without_suggested_specks(
+    state: State, change: borders.BorderChange, zoom: float
+) -> borders.BorderChange:
+    """A change to the suggested lesions that also takes away the ringed, unmarked specks."""
     added, removed = change
     after = state.on_screen.labels.where(added, LESION).where(removed, SKIN)
     if state.suggestion is None or (window := after.bounds(LESION)) is None:
@@ -246,5 +249,5 @@ def without_suggested_specks(state: State, change: borders.BorderChange) -> bord
         if click.inside:
             marked = marked.where(footprints.brush(after.shape, np.array([click.pixel]), 1), 1)
     lesions = after.crop(window) == LESION
-    specks = lesions & ~without_specks(lesions)
+    specks = ringed(lesions & ~without_specks(lesions), zoom)
     return added, removed.marked(window, specks & ~touching(specks, marked.crop(window) > 0))

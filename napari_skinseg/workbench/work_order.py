@@ -59,13 +59,17 @@ class WorkOrder:
         self._passed.clear()
 
     def queue(self, case_id: str | None, length: int = 1) -> Queue:
-        """The unfinished cases after this one, most doubtful first. With none, the approved."""
+        """The unfinished cases after this one, most doubtful first.
+
+        With none, it goes once through the approved.
+        """
         cases = self._cases
         listed = [row for row in map(cases.rows.get, cases.shown) if row and row.counts]
         listed = [row for row in listed if self._is_mine(row)]
         waiting = [row for row in listed if row.status != "approved"]
         if all(row.case.id == case_id for row in waiting):
-            waiting = [row for row in listed if row.stale or row.doubt is not None]
+            unseen = (row for row in listed if row.case.id not in self._passed)
+            waiting = [row for row in unseen if row.stale or row.doubt is not None]
         others = (row for row in waiting if row.case.id != case_id)
         first = heapq.nsmallest(length, others, key=self._place_in_queue)
         scored = sum(row.doubt is not None for row in waiting)

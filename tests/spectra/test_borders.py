@@ -61,6 +61,8 @@ def test_a_patient_counts_once_and_unsized_cases_are_named(tmp_path):
     # Half of the difference is left midway between the first ring and 5 mm.
     alone = skinseg.border_profile(study, "R800", case="c2")
     assert alone.widths["lesion 1"].value == pytest.approx(2.56, abs=0.15)
+    short = skinseg.border_profile(study, "R800", case="c2", reach_mm=3)
+    assert "It may be wider, as the rings end at 3 mm" in short.findings[0]
     assert skinseg.border_profile(study, "R800", case="c3").unit == "px"
     for wrong in ({"of": "Redness"}, {"of": "R1500"}, {"by": "class"}, {"reach_mm": 0}):
         with pytest.raises(skinseg.SkinsegError):

@@ -10,7 +10,7 @@ import tifffile
 from PIL import Image
 
 import napari_skinseg as skinseg
-from napari_skinseg.study.annotations import load_annotation
+from napari_skinseg.study.annotations import DrawnOn, load_annotation, save_annotation
 from tests.making import photograph, picture
 
 VALUES = "2=skin,3=lesion,4=ulcer"
@@ -139,3 +139,28 @@ def test_a_plain_class_becomes_a_part_by_name_but_a_part_is_never_cut_out(study,
     skinseg.add(study.folder, [], tmp_path / "plain" / "masks", annotator="B")
     mask = load_annotation(study, "a", "B")
     assert np.array_equal(mask.labels, PLAIN) and np.array_equal(mask.joined, ULCERATED)
+
+
+def test_a_plain_class_becomes_a_part_through_an_export_with_its_absences(tmp_path):
+    old = new_study(tmp_path / "old")
+    old.add_class("ulcer")
+    add_masks(old, tmp_path / "masks", MASKS)
+    skinseg.export(old, tmp_path / "out")
+    new = new_study(tmp_path / "new", "ulcer")
+    skinseg.add(new.folder, [], tmp_path / "out" / "masks")
+    skinseg.export(new.folder, tmp_path / "again")
+    table = pd.read_csv(tmp_path / "again" / "measurements.csv")
+    assert (table.area.tolist(), table.ulcer_share.tolist()) == ([2000, 2000], [0.1, 0])
+
+
+def test_a_removed_class_that_comes_back_leaves_its_name_to_the_part(tmp_path):
+    study = new_study(tmp_path)
+    study.add_class("ulcer")
+    add_masks(study, tmp_path / "masks", MASKS)
+    earlier, drawn_on = load_annotation(study, "a"), DrawnOn.now(study, "a")
+    add_masks(study, tmp_path / "plain", {"a": PLAIN}, replace=True)
+    skinseg.remove_class(study, "ulcer")
+    study.add_class("ulcer", part=True)
+    lead = study.manifest.lead_annotator
+    save_annotation(study, "a", lead, earlier, drawn_on=drawn_on)
+    assert (study.classes[4], study.parts) == ("ulcer (class 4)", {5: "ulcer"})

@@ -44,3 +44,11 @@ def test_pixel_sizes_that_disagree_with_the_skin_are_named(followed):
     assert not isinstance(right.note, str)
     assert right.area_gained == pytest.approx((LATER.grown & ~LESION).sum() * 0.01, rel=0.08)
     assert right.area_change == pytest.approx(wrong.registered_area_change, abs=0.04)
+
+
+def test_undated_visits_go_by_their_numbers_and_say_so(followed):
+    for old, new in (("a", "visit 2"), ("b", "visit 10"), ("c", "visit 11")):
+        skinseg.edit_cases(followed, [old], id=new, date="")
+    rows = skinseg.visits(followed)
+    assert rows.case.tolist() == ["visit 2", "visit 10", "visit 11"]
+    assert "visit 10 has no date" in rows.note[1]

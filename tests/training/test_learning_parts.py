@@ -45,6 +45,12 @@ def test_retrain_scores_a_part_and_a_packed_model_draws_it(tmp_path):
     assert "It does not find the part 'crust'" in trained.message
     cube, wavelengths, truth = ulcerated(np.random.default_rng(1))
     image = envi(tmp_path / "new" / "x.hdr", cube, wavelengths=wavelengths.round(2).tolist())
-    skinseg.predict(skinseg.pack(study, tmp_path / "pack"), [image], tmp_path / "out")
+    skinseg.rename_class(study, "ulcer", "erosion")
+    study.add_class("ulcer", part=True)
+    skinseg.predict(study, [image], tmp_path / "own")
+    assert "erosion_share,erosion_area\n" in (tmp_path / "own" / "measurements.csv").read_text()
+    pack = skinseg.pack(study, tmp_path / "pack")
+    assert "ulcer" not in (tmp_path / "pack" / "models" / "v1" / "model.json").read_text()
+    skinseg.predict(pack, [image], tmp_path / "out")
     assert dice(skinseg.read_labels(tmp_path / "out" / "x.png") == 4, truth == 4) > 0.7
-    assert "ulcer_share" in (tmp_path / "out" / "measurements.csv").read_text()
+    assert "erosion_share" in (tmp_path / "out" / "measurements.csv").read_text()

@@ -1,5 +1,6 @@
-from qtpy.QtWidgets import QLineEdit
+from qtpy.QtWidgets import QLineEdit, QTableWidget
 
+import napari_skinseg as skinseg
 from napari_skinseg.study.annotations import load_annotation
 from tests.widgets.sample import CASE, COLUMN, ROW
 
@@ -17,3 +18,21 @@ def test_the_plus_button_makes_a_part_that_the_tools_then_draw(driver, study):
     study.reload()
     mask = load_annotation(study, CASE)
     assert (mask.labels[ROW, COLUMN], study.parts[mask.parts[ROW, COLUMN]]) == (3, "ulcer")
+
+
+def test_measure_names_the_lesion_but_not_to_a_blind_annotator(driver, study):
+    def first_cell():
+        driver.look()
+        driver.press("Measure…")
+        text = driver.dialog().findChild(QTableWidget).item(0, 0).text()
+        driver.dialog().reject()
+        return text
+
+    skinseg.edit_cases(study, [CASE], lesion="scalp")
+    driver.menu("Open study…", study.folder)
+    driver.look()
+    driver.key("A")
+    assert "scalp" in first_cell()
+    session = driver.bench.session
+    session.work_as(study.annotator_name(session.identity.annotator), blind=True)
+    assert "scalp" not in first_cell()

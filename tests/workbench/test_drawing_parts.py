@@ -137,7 +137,7 @@ def test_a_model_suggests_its_part_by_name_around_what_is_painted(study, new_use
 
 @pytest.mark.parametrize("is_clicked", [False, True])
 def test_a_redraw_takes_a_suggested_speck_away_unless_it_was_clicked(study, new_user, is_clicked):
-    second = disc((80, 112), 12)
+    second = disc((80, 112), 5)  # Under a twentieth of the tumour, but plain to see.
     add_model(study, {"a": np.where(TUMOUR | SPECK | second, LESION, SKIN)})
     user = new_user(study, "Lead")
     if is_clicked:

@@ -123,3 +123,18 @@ def test_the_menus_offer_readers_only_once_there_is_a_second(photos, new_user):
     user.session.reload()
     user.look()
     assert cases.applicable(titles) == ["Readers disagree", "Doubt"]
+
+
+def test_the_queue_goes_once_through_the_approved_cases(photos, requested, new_user):
+    for at, name in enumerate("abc"):
+        save_annotation(photos, name, photos.manifest.lead_annotator, drawn(2 + photograph(at)[1]))
+    add_model(photos, {})
+    user = new_user(photos, "lead")
+    user.session.order.go_by_doubt()
+    seen = []
+    for _ in range(4):
+        seen.append(user.session.case.id)
+        user.look()
+        user.approve()
+    assert (sorted(seen[:3]), seen[3]) == (["a", "b", "c"], seen[2])
+    assert "the last case" in user.bench.message.text

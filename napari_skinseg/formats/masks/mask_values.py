@@ -56,7 +56,9 @@ def interpret(
     labels = np.zeros(pixels.shape, np.uint8)
     for value in present:
         labels[pixels == value] = meanings[value]
-    return Interpreted(labels, BACKGROUND not in meanings.values(), assumed, {*meanings.values()})
+    # A file of outlines names only the classes that it has.
+    named = {*meanings.values(), *(stated.values() if stored.drawn else ())}
+    return Interpreted(labels, BACKGROUND not in meanings.values(), assumed, named)
 
 
 def parse_values(values: Values, classes: Mapping[int, str]) -> dict[float | str, int]:
