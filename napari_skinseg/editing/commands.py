@@ -122,7 +122,7 @@ class AddClick:
 
 def _check_click(shown: Annotation, pixel: Pixel, chosen: ChosenClass) -> None:
     if chosen.is_part and shown.labels[pixel] != LESION:
-        raise SkinsegError("A part lies in a lesion. Outline the lesion first, then click in it.")
+        raise SkinsegError("A part lies in a lesion, so click within a lesion's outline.")
     if shown.joined[pixel] not in (chosen.value, *chosen.may_cover(by_hand=False)):
         raise SkinsegError(_TAKEN)
 

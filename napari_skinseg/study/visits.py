@@ -115,12 +115,20 @@ class VisitPair:
             row["area_lost"] = int(growth.lost.sum()) * pixel_area
         return row
 
+    def describe_area(self, column: str) -> str:
+        """What was gained or lost. Pixels differ between visits, so without mm it is a share."""
+        row = self.row()
+        if row["unit"] == "mm":
+            return describe_size(row, column)
+        share = row[column] / row["area"] * (1 + row["registered_area_change"])
+        return f"{share:.0%} of the earlier area"
+
     def figure(self) -> PictureFigure:
         """The growth map, over the later picture as it lies on the earlier."""
         if self.growth is None:
             raise NotRegisteredError(f"There is no growth map. {self.note}")
         row = self.row()
-        gained, lost = (describe_size(row, name) for name in ("area_gained", "area_lost"))
+        gained, lost = map(self.describe_area, ("area_gained", "area_lost"))
         cases = (self.earlier.case, self.later.case)
         caption = [
             "Registered by the skin around the lesion, with a typical misfit of"

@@ -285,7 +285,7 @@ def _score_sentence(run: TrainingRun, scores: Mapping[str, float]) -> str:
         if not run.with_lesion(run.held_out):
             return "No score: no held-out case shows a lesion."
         if any(key in run.seen_by_starter for key in run.held_out):
-            return "No score: the starter, which it builds on, trained on the held-out images."
+            return "No score: the held-out images are public ones that the starter trained on."
         return "No score: a model of the study drew the held-out masks."
     scored = [run.held_out[key] for key in scores]
     patients = pluralise(len({example.patient for example in scored}), "held-out patient")

@@ -19,7 +19,7 @@ class Arrivals(View):
         self._tasks = tasks = Tasks(bench.background)
         self.destroyed.connect(lambda *_: tasks.close())
         self.news = text()
-        add = self.button("Add them…", "See the new images before they are added", self._add)
+        add = self.button("Add…", "See the new images before they are added", self._add)
         later = self.button("Later", "Ask again when the study is next opened", self._offer)
         column(self, row(self.news, add, later, stretch=0))
         self.follow(self._look, bench.study_opened)

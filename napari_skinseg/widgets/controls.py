@@ -10,7 +10,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.utils.theme import get_theme
 from psygnal import SignalInstance
-from qtpy.QtCore import QEvent, QObject, QSize, Qt
+from qtpy.QtCore import QEvent, QObject, QSize, Qt, QTimer
 from qtpy.QtGui import QColor, QIcon, QImage, QKeySequence, QPixmap
 from qtpy.QtWidgets import (
     QCheckBox,
@@ -302,6 +302,19 @@ def as_pixmap(picture: np.ndarray) -> QPixmap:
     pixels = picture.tobytes()
     image = QImage(pixels, columns, rows, 3 * columns, QImage.Format.Format_RGB888)
     return QPixmap.fromImage(image.copy())
+
+
+class _SelectedOnFocus(QObject):
+    def eventFilter(self, box: Any, event: Any) -> bool:
+        if event.type() == QEvent.Type.FocusIn:
+            QTimer.singleShot(0, box.selectAll)  # After the click has placed the cursor.
+        return False
+
+
+def name_least_value(box: Any, word: str) -> None:
+    """Show a word for a spin box's least value. It takes no digits, so typing must replace it."""
+    box.setSpecialValueText(word)
+    box.installEventFilter(_SelectedOnFocus(box))
 
 
 def swatch(colour: str) -> QIcon:

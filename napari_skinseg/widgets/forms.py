@@ -18,7 +18,7 @@ from qtpy.QtWidgets import QAbstractItemView
 
 from napari_skinseg.formats.spec import value_type
 from napari_skinseg.operations.operation import Choices
-from napari_skinseg.widgets.controls import pass_wheel_on
+from napari_skinseg.widgets.controls import name_least_value, pass_wheel_on
 
 _COARSE = ("minutes", "width", "band_width")
 _LARGEST = 1_000_000
@@ -89,7 +89,7 @@ def _control(name: str, field: FieldInfo, value: Any, choices: Choices | None) -
     control = box(min=0, max=highest, step=1 if kind is int else None, name=name)
     if box is FloatSpinBox:
         control.native.setDecimals(0 if kind is int else 1 if name in _COARSE else 5)
-        control.native.setSpecialValueText("automatic" if optional else "")
+        name_least_value(control.native, "automatic" if optional else "")
     control.value = value or 0
     return control
 

@@ -41,6 +41,7 @@ _SHEET = {
     "−  +  M": "Shrink, grow or smooth the outline",
     "Esc": "Drop a preview or a line being drawn",
     "D  S  G  I": "Paint lesion, skin, background or ignore",
+    "8  9  0": "Choose the first, second or third added class or part",
     "[  ]": "Smaller or larger brush or reach",
     "H (hold)": "Hide everything drawn on the picture",
     "O": "Fill the classes, or outline them",

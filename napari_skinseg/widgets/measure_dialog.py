@@ -23,7 +23,7 @@ from napari_skinseg.study.maps import map_means, maps_of
 from napari_skinseg.study.part_tables import part_columns, with_part_sizes
 from napari_skinseg.study.records import WIDEST_MARGIN_MM, Case
 from napari_skinseg.widgets.case_dialogs import require_chosen_case
-from napari_skinseg.widgets.controls import Action, View, table, text, titled
+from napari_skinseg.widgets.controls import Action, View, name_least_value, table, text, titled
 from napari_skinseg.workbench import requests
 
 _UNITLESS = {
@@ -64,7 +64,7 @@ def _show(view: View, case: Case, subject: str, found: _Rows, means: _Rows) -> N
     margin_mm = view.bench.require_study().study.manifest.margin_mm
     size = _millimetres("pixel size", case.pixel_mm or 0, "unknown")
     margin = _millimetres("margin", margin_mm or 0, "none", 1, WIDEST_MARGIN_MM)
-    margin.setToolTip("A line at this distance round each lesion, in every case. No mask changes.")
+    margin.setToolTip("A line at this distance round each lesion. No mask changes.")
     # The boxes round what they show, which must not be stored unless it was changed.
     shown_size = size.value()
     shown_margin = margin.value()
@@ -84,7 +84,11 @@ def _show(view: View, case: Case, subject: str, found: _Rows, means: _Rows) -> N
     for each in tables:
         each.setFixedHeight(min(each.minimumHeight(), _HEIGHT_OF_TABLES // len(tables)))
     words = text(_summary(found, case, subject, margin_mm))
-    parts = [words, *tables, *titled({"Pixel size": size, "Margin": margin})]
+    parts = [
+        words,
+        *tables,
+        *titled({"Pixel size, in this case": size, "Margin, in every case": margin}),
+    ]
     actions: dict[str, Action] = {"Apply": apply, "Draw on a ruler": partial(_ruler, view)}
     view.ask("Measurements", parts, actions, "Close")
 
@@ -165,6 +169,7 @@ def _mean_texts(*means: float) -> list[str]:
 
 def _ruler(view: View) -> None:
     def drawn(ends: np.ndarray) -> None:
+        view.bench.say("")
         _, case = require_chosen_case(view)
         length = _millimetres("length", 10, "unknown")
         pixels = max(1.0, float(np.hypot(*(ends[1] - ends[0]))))
@@ -196,6 +201,6 @@ def _millimetres(
     box.setDecimals(decimals)
     box.setRange(0, most)
     box.setSuffix(" mm")
-    box.setSpecialValueText(if_zero)
+    name_least_value(box, if_zero)
     box.setValue(value)
     return box

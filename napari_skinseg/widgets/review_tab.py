@@ -241,9 +241,7 @@ def _about_queue(queue: Queue, is_predicting: bool) -> str:
     if not total:
         return "No case is waiting for review."
     if not queue.unscored:
-        progress = (
-            f"Next, by doubt. All {total:,} are scored." if queue.next else "This is the last."
-        )
+        progress = "Next, by doubt. Scoring is finished." if queue.next else "This is the last."
     elif is_predicting:
         progress = f"Scoring: {queue.scored:,} of {total:,} so far. The order may change."
     else:

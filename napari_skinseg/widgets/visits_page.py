@@ -2,7 +2,6 @@
 
 import html
 from functools import partial
-from typing import Any
 
 import pyqtgraph as pg
 from qtpy.QtWidgets import QFormLayout, QScrollArea, QWidget
@@ -131,7 +130,7 @@ class VisitsView(View):
         self.swipe.show_map(self.map.isChecked())
         self.map.setEnabled(is_registered)
         self.save.setEnabled(is_registered)
-        self.figures.setText(_describe_change(pair.row()))
+        self.figures.setText(_describe_change(pair))
         if not is_registered:
             words = f"These visits cannot be registered, so there is no growth map. {pair.note}"
         else:
@@ -169,12 +168,13 @@ def _describe_sizes(seen: list[Visit]) -> str:
     return "\n".join(lines)
 
 
-def _describe_change(change: dict[str, Any]) -> str:
+def _describe_change(pair: VisitPair) -> str:
+    change = pair.row()
     lines = []
     if change["registered"]:
         lines += [
-            f"Gained (yellow): {describe_size(change, 'area_gained')}",
-            f"Lost (blue): {describe_size(change, 'area_lost')}",
+            f"Gained (yellow): {pair.describe_area('area_gained')}",
+            f"Lost (blue): {pair.describe_area('area_lost')}",
             f"Change by the skin: area {change['registered_area_change']:+.0%}",
             f"Typical misfit of the skin: {describe_size(change, 'registration_error')}",
         ]

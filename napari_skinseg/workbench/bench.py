@@ -152,7 +152,7 @@ class Workbench:
         """Say what an operation did, if there is anything to say."""
         path = Path(outcome.path) if outcome.path else None
         done = outcome.message or (f"The result is in {path}" if path else "")
-        done = " ".join([done, *outcome.notes]).strip()
+        done = "\n".join([done, *outcome.notes]).strip()
         left_out = [Problem("Left out:"), *outcome.left_out] if outcome.left_out else []
         if done or left_out:
             self.say(joined([Problem(done, outcome.next_steps), *left_out]), bool(left_out), path)

@@ -187,7 +187,7 @@ def _caption(inputs: ChartInputs, has_curves: bool, is_marked: bool) -> str:
         inputs.labels is not None and not inputs.settings.preparation.bands and "Skin is dashed.",
         inputs.is_suggested and "The classes are those of the suggested outline.",
         inputs.lesion_only and f"The skin is the {NEAR_SKIN}.",
-        is_marked and "Yellow is where this lesion differs most from its skin.",
+        is_marked and "Yellow is where this lesion differs most from its skin, brightness aside.",
         curves.recipe_words(inputs.settings.preparation),
         inputs.synthetic and SYNTHETIC,
     )

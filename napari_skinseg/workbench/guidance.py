@@ -45,7 +45,7 @@ def next_step(bench: Workbench) -> str:
 
 def _while_model_works(case: CaseSession, has_lesion: bool) -> str:
     working = f"Model v{case.awaited_model} is still outlining this case."
-    if has_lesion and case.state.suggestion is not None:
+    if has_lesion and case.state.suggestion is not None and not case.state.parts:
         return f"{working} If this outline is right already, press Y."
     if has_lesion or case.must_wait_for_model:
         return f"{working} Wait for it, or outline the lesion yourself."
@@ -82,14 +82,19 @@ def _how_to_correct(values: Set[int], tools: Tools, assisted: bool) -> str:
 
 def _about_added_classes(session: StudySession, case: CaseSession, tools: Tools) -> str:
     shown = case.state.shown
-    unchecked = [name for at, name in session.study.parts.items() if at not in shown.checked_parts]
+    parts = session.study.parts
+    unchecked = {at: parts[at] for at in parts if at not in shown.checked_parts}
     if shown.approved and unchecked:
-        names = " or ".join(unchecked)
+        names = " or ".join(unchecked.values())
         return f"This mask says nothing yet of any {names}. Draw it, or press Y if there is none."
     name = session.study.classes.get(tools.outlined)
-    if shown.approved or tools.outlined == LESION or not name:
-        return ""
-    return f"The tools now work on {name}. Press Y when all is right, or D for the lesion."
+    if tools.outlined != LESION and name and not shown.approved:
+        return f"The tools now work on {name}. Press Y when all is right, or D for the lesion."
+    # Approving says that there is none, and the outline may be from a model that knows no parts.
+    absent = [name for at, name in unchecked.items() if at not in shown.parts.values]
+    if absent and LESION in shown.labels.values:
+        return f"Correct the outline, and draw any {' or '.join(absent)}. Then press Y."
+    return ""
 
 
 def _after_approval(session: StudySession, case: CaseSession) -> str:

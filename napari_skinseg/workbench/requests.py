@@ -1,4 +1,4 @@
-"""Running an operation on the open study. Every button that changes a study comes through here."""
+"""Running an operation on the open study."""
 
 from collections.abc import Callable
 from functools import partial

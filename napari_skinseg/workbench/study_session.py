@@ -144,9 +144,11 @@ class StudySession:
         self.case_opened.emit()
 
     def step(self, by: int) -> None:
-        """Open the next or the previous of the cases that are listed."""
+        """Open the next or the previous case of the list, or go back the way the queue came."""
         self.require_identity()
-        if found := next(self.cases.following(self.case.id if self.case else None, by), None):
+        case_id = self.case.id if self.case else None
+        back = self.order.came_from(case_id) if by < 0 and self.order.is_by_doubt else None
+        if found := back or next(self.cases.following(case_id, by), None):
             self.open_case(found)
 
     def skip(self) -> None:

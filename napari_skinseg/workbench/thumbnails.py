@@ -107,10 +107,11 @@ def _draw(study: Study, asked: Thumbnail) -> tuple[np.ndarray, bool]:
     drawing = Drawing(Viewport((step / 2 - 0.5,) * 2, step, (rows, columns)))
     mask = load_annotation(study, case.id, asked.annotator)
     if mask is not None and mask.is_complete:
-        draw_labels(drawing, mask.labels, False)
+        draw_labels(drawing, mask.labels, False, parts=mask.parts)
     elif asked.outliner and (found := load_prediction(study, asked.outliner.token, case)):
         lesions = np.where(found.labels == LESION, found.labels, SKIN)
-        draw_labels(drawing, Tiles.of(lesions), False, SUGGESTED)
+        parts = None if found.parts is None else Tiles.of(found.parts)
+        draw_labels(drawing, Tiles.of(lesions), False, SUGGESTED, parts)
     else:
         return picture, True
     return drawing.over(picture), False

@@ -139,6 +139,8 @@ class Tools:
         # Every tool can draw an added class, so turning to one or back from one keeps the tool.
         is_turning = outlined_with(value) == value and {value, self.outlined} != {LESION}
         self.label = value
+        if self._chosen == BORDER and self.tool != BORDER:
+            self._chosen = None  # Or it would take over from Click once there is an outline.
         if self.tool == SPECTRUM or not (is_turning or self.tool in PAINTING):
             self.use(BRUSH)
         self.changed.emit()

@@ -1,6 +1,7 @@
 """Which case an annotator gets next."""
 
 import heapq
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, count, islice
@@ -54,6 +55,12 @@ class WorkOrder:
 
     def send_to_back(self, case_id: str) -> None:
         self._passed[case_id] = next(self._turns)
+
+    def came_from(self, case_id: str | None) -> str | None:
+        """The case that was left before this one, on the way through the queue."""
+        turn = self._passed.get(case_id or "", math.inf)
+        earlier = [each for each in self._cases.shown if self._passed.get(each, turn) < turn]
+        return max(earlier, key=self._passed.__getitem__, default=None)
 
     def restart_queue(self) -> None:
         self._passed.clear()

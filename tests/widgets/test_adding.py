@@ -58,7 +58,7 @@ def test_masks_that_no_guess_pairs_are_paired_in_the_table_and_later_images_offe
     lay_out(tmp_path / "in", "neck.jpg", "masks/neck.png", count=1)
     driver.menu("Open study…", study.folder)
     assert offer.news.text() == "1 new image in “in”"
-    driver.press("Add them…")
+    driver.press("Add…")
     assert "Found 1 new case and 1 mask." in remarks(driver)
     driver.press("Add", driver.dialog())
     assert not offer.isVisible() and skinseg.Study(study.folder).status("neck") == "approved"

@@ -26,7 +26,7 @@ def test_visits_are_swiped_and_only_a_registered_pair_has_a_map(driver, tmp_path
 
     driver.qtbot.keyClick(view.other, Qt.Key.Key_Up)
     driver.settle()
-    assert "Gained (yellow): 0 px²" in view.figures.text()
+    assert "Gained (yellow): 0% of the earlier area" in view.figures.text()
     assert f"2026-01-05 (c): {lesion.sum():,} px²" in view.sizes.text()
 
     def at(x):
@@ -52,6 +52,8 @@ def test_visits_are_swiped_and_only_a_registered_pair_has_a_map(driver, tmp_path
 
     driver.answers.append(tmp_path / "map.svg")
     driver.press("Save the map…", window)
-    assert "2025-01-05 (b); gained: 0 px²" in (tmp_path / "map.svg").read_text("utf-8")
+    assert "2025-01-05 (b); gained: 0% of the earlier area" in (tmp_path / "map.svg").read_text(
+        "utf-8"
+    )
     driver.qtbot.keyClick(QApplication.focusWidget(), Qt.Key.Key_Escape)
     assert driver.panel.isEnabled()

@@ -138,3 +138,15 @@ def test_the_queue_goes_once_through_the_approved_cases(photos, requested, new_u
         user.approve()
     assert (sorted(seen[:3]), seen[3]) == (["a", "b", "c"], seen[2])
     assert "the last case" in user.bench.message.text
+
+
+def test_going_back_in_the_queue_opens_the_case_that_was_just_approved(photos, requested, new_user):
+    user = new_user(photos, "lead")
+    score(user, a=0.5, b=0.9, c=0.1)
+    user.session.review_doubtful()
+    user.look()
+    user.approve()
+    score(user, b=0.2)
+    assert user.session.case.id == "a"
+    user.session.step(-1)
+    assert user.session.case.id == "b"
