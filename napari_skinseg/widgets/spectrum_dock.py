@@ -203,6 +203,9 @@ class SpectrumDock(ChartView):
         column(side, controls, self.legend, self.caption)
         column(self, row(self.plot, side, stretch=0), margin=2)
         self.legend.setMinimumHeight(20)
+        # Room for the longest caption, so that a new one never moves the picture under a stroke.
+        self.caption.set_lines(_MOST_CAPTION_LINES)
+        self.setMinimumHeight(self.minimumSizeHint().height())
         self.follow(self.follow_cube, spectra.changed, bench.study_plots.changed)
         self.follow(self._show_clear, bench.regions.changed)
         self._show_clear()

@@ -1,4 +1,5 @@
 import numpy as np
+import shapely
 from qtpy.QtCore import QPointF, Qt
 from skimage.measure import points_in_poly
 
@@ -52,7 +53,10 @@ def test_clusters_a_threshold_and_a_lasso_select_pixels_and_suggest_them(driver,
     driver.settle()
     assert np.allclose(driver.bench.explorer.selector.corners, corners, atol=0.01)
     inside = points_in_poly(points, driver.bench.explorer.selector.corners)
-    assert inside.sum() > 100 and np.mean(selected(driver).ravel() != inside) < 0.002
+    # The loop is drawn on a grid, so only points that all but lie on it may differ.
+    loop = shapely.LinearRing(driver.bench.explorer.selector.corners / (high - low))
+    differing = shapely.points(points[selected(driver).ravel() != inside] / (high - low))
+    assert inside.sum() > 100 and (loop.distance(differing) < 0.001).all()
     driver.press("Maps")
     assert driver.legend[0] == "True colour" and "Selected" not in driver.legend
     driver.press("Explore")
