@@ -1,7 +1,7 @@
 """How Retrain learns from real pictures: with more cases, more time, slips, and corrections.
 
-python -m benchmarks.learning [cases] [time] [unet] [phone] [rough] [lifted] [slips] [rounds]
-    [pines] [plot]
+python -m benchmarks.learning [cases] [time] [steps] [unet] [phone] [rough] [lifted] [slips]
+    [rounds] [pines] [plot]
 
 Each result is kept under the benchmarks' folder, so a run that was stopped carries on. A seed
 chooses the cases as well as the fit. With `--validation`, no test picture is used.
@@ -42,6 +42,7 @@ from tests.simulated_user import clicking, dice, jaccard
 ULCERS, PHONE = "foot-ulcers", "pad-ufes"
 COUNTS = (5, 10, 20, 40, 160)
 SECONDS = (15, 60, 300, 600)
+STEPS = (370, 1500, 3600)
 CLICKED_TO = 0.8
 FIGURE = Path(__file__).parents[1] / "docs" / "images" / "learning.png"
 
@@ -63,7 +64,9 @@ class Sets:
         return photographs(f"{source}/{self.scored}")
 
 
-def retrained(sets: Sets, source: str, count: int, seconds: float | None, seed: int) -> Result:
+def retrained(
+    sets: Sets, source: str, count: int, seconds: float | None, seed: int, steps: int | None = None
+) -> Result:
     """One Retrain of a new study, which holds patients out as it always does."""
     cases = sets.training(source, count, seed)
     with tempfile.TemporaryDirectory(dir=WORK) as folder:
@@ -73,7 +76,8 @@ def retrained(sets: Sets, source: str, count: int, seconds: float | None, seed: 
             Image.fromarray(case.lesion()).save(masks / f"{case.path.stem}.png")
         skinseg.add(study := Path(folder, "study"), [case.path for case in cases], masks)
         began = time.perf_counter()
-        skinseg.train(study, skinseg.TrainingSpec(minutes=seconds and seconds / 60, seed=seed))
+        minutes = seconds and seconds / 60
+        skinseg.train(study, skinseg.TrainingSpec(minutes=minutes, steps=steps, seed=seed))
         wall = time.perf_counter() - began
         model = skinseg.Model.load(study / "models" / "v1")
     tests = ((as_cube(case.picture()), case.lesion()) for case in sets.tests(source))
@@ -193,6 +197,7 @@ def runs(sets: Sets) -> dict[str, dict[str, Callable[[int], Result]]]:
     return {
         "cases": {f"ulcers-{count}": partial(ulcers, count, None) for count in COUNTS},
         "time": {f"ulcers-40-{each}s": partial(ulcers, 40, each) for each in SECONDS},
+        "steps": {f"ulcers-40-{n}-steps": partial(ulcers, 40, None, steps=n) for n in STEPS},
         "unet": {"unet": partial(unet, sets)},
         "phone": {f"phone-{n}": partial(retrained, sets, PHONE, n, None) for n in (40, 654)},
         "rough": {"phone-40-300s": partial(retrained, sets, PHONE, 40, 300)},
