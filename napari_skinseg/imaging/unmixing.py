@@ -18,7 +18,6 @@ _MOST_SPECTRA = 16
 _LEAST_DIFFERENCE = 1e-6
 _ROUNDING = 1e-9
 _PIXELS_AT_ONCE = 60_000
-_NEIGHBOURS = 8
 
 
 def unmix(cube: Cube, spectra: ArrayLike, within: np.ndarray | None = None) -> np.ndarray:
@@ -183,35 +182,24 @@ def _tests(solution: Callable[[int], np.ndarray], support: int) -> np.ndarray:
 
 
 def _constrained(
-    points: np.ndarray, usable: np.ndarray, tests: Callable[[int], np.ndarray]
+    points: np.ndarray, pending: np.ndarray, tests: Callable[[int], np.ndarray]
 ) -> np.ndarray:
-    """The shares of the `usable` points, and NaN for the rest, by block principal pivoting."""
+    """The shares of the `pending` points, and NaN for the rest, by block principal pivoting."""
     bits = (1 << np.arange(len(points), dtype=np.uint16))[:, None]
-
-    def pivot(pending: np.ndarray, supports: np.ndarray) -> np.ndarray:
-        # Points that are not solved take the first column.
-        solved = [np.full((len(points), 1), np.nan, np.float32)]
-        columns = np.zeros(points.shape[1], np.intp)
-        for turn in count():
-            if not len(pending):
-                break
-            order = np.argsort(supports, kind="stable")
-            pending, supports = pending[order], supports[order]
-            found = points.take(pending, 1).astype(float)
-            changes = np.flatnonzero(supports[1:] != supports[:-1]) + 1
-            for start, stop in pairwise([0, *changes, len(pending)]):
-                found[:, start:stop] = tests(int(supports[start])) @ found[:, start:stop]
-            wrong = ((found < -_ROUNDING) * bits).sum(0, np.uint16)
-            right, rest = np.flatnonzero(wrong == 0), np.flatnonzero(wrong)
-            columns[pending[right]] = columns.max() + 1 + np.arange(len(right))
-            shares = np.maximum(found.take(right, 1), 0, dtype=np.float32)
-            solved.append(shares * (supports[right] & bits > 0))
-            # Swapping all wrong corners is quick but can cycle. Swapping only the first cannot.
-            supports ^= wrong if turn < len(points) else wrong & -wrong
-            pending, supports = pending[rest], supports[rest]
-        return np.hstack(solved).take(columns, 1)
-
-    # Neighbours mostly mix the same spectra, so a few are solved first and the rest start there.
-    few = usable[::_NEIGHBOURS]
-    first = pivot(few, np.full(len(few), bits.sum(), np.uint16)).take(few, 1)
-    return pivot(usable, ((first > 0) * bits).sum(0, np.uint16).repeat(_NEIGHBOURS)[: len(usable)])
+    supports = np.full(points.shape[1], bits.sum(), np.uint16)
+    shares = np.full(points.shape, np.nan, np.float32)
+    for turn in count():
+        if not len(pending):
+            break
+        pending = pending[np.argsort(supports[pending], kind="stable")]
+        tried = supports[pending]
+        found = points.take(pending, 1).astype(float)
+        for start, stop in pairwise([0, *np.flatnonzero(tried[1:] != tried[:-1]) + 1, len(tried)]):
+            found[:, start:stop] = tests(int(tried[start])) @ found[:, start:stop]
+        for plane, values in zip(shares, found, strict=True):
+            plane[pending] = values
+        wrong = ((found < -_ROUNDING) * bits).sum(0, np.uint16)
+        # Swapping all wrong corners is quick but can cycle. Swapping only the first cannot.
+        supports[pending] = tried ^ (wrong if turn < len(points) else wrong & -wrong)
+        pending = pending[wrong > 0]
+    return np.maximum(shares, 0) * (supports & bits > 0)

@@ -126,8 +126,7 @@ def test_a_map_is_shown_measured_and_saved(driver, study, tmp_path):
     assert np.isclose(float(means.item(row, 2).text()), expected, rtol=2e-3)
     driver.dialog().reject()
     driver.press("Border")
-    driver.qtbot.keyClicks(driver.panel.findChild(BorderPage).of, "Ratio")
-    driver.settle()
+    choose(driver, driver.panel.findChild(BorderPage).of, "Ratio")
     assert driver.bench.study_plots.plot.chart.y_label == "Ratio minus far skin"
     driver.press("Maps")
     driver.press("Delete")

@@ -26,7 +26,7 @@ def test_the_window_shows_what_applies_and_no_tab_resizes_the_picture(driver, tm
     driver.until(lambda: tabs.isTabVisible(4))
     driver.key("Period")
     assert label.views.contrast.value() == (0, 100)
-    assert panel.spectrum.plot.getAxis("left").labelText == "counts"
+    driver.until(lambda: panel.spectrum.plot.getAxis("left").labelText == "counts")
     assert not any(each.isVisible() for each in panel.window().findChildren(QWidget, "slice_label"))
 
     size = driver.canvas.size()

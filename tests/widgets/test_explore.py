@@ -1,6 +1,8 @@
 import numpy as np
 import shapely
-from qtpy.QtCore import QPointF, Qt
+from qtpy.QtCore import QEvent, QPointF, Qt
+from qtpy.QtGui import QMouseEvent
+from qtpy.QtWidgets import QApplication
 from skimage.measure import points_in_poly
 
 import napari_skinseg as skinseg
@@ -48,7 +50,10 @@ def test_clusters_a_threshold_and_a_lasso_select_pixels_and_suggest_them(driver,
     ]
     driver.qtbot.mousePress(plot.viewport(), LEFT, pos=places[0])
     for place in places[1:]:
-        driver.qtbot.mouseMove(plot.viewport(), place)
+        # Sent directly, as Qt 5 would move the real pointer, whose events may be merged.
+        at, buttons = QPointF(place), (Qt.MouseButton.NoButton, LEFT)
+        move = QMouseEvent(QEvent.Type.MouseMove, at, at, *buttons, Qt.KeyboardModifier.NoModifier)
+        QApplication.sendEvent(plot.viewport(), move)
     driver.qtbot.mouseRelease(plot.viewport(), LEFT, pos=places[-1])
     driver.settle()
     assert np.allclose(driver.bench.explorer.selector.corners, corners, atol=0.01)
