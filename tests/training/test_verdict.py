@@ -159,7 +159,7 @@ def test_images_that_the_starter_trained_on_give_no_score(tmp_path, monkeypatch)
     monkeypatch.setattr(starter, "has_seen", lambda _: True)
     result = skinseg.train(skinseg.Study(tmp_path / "study"), SHORT)
     assert (result.current, result.dice) == (True, None)
-    assert "the starter, which it builds on, trained on" in result.message
+    assert "public ones that the starter trained on" in result.message
 
 
 @pytest.mark.parametrize(
