@@ -29,7 +29,8 @@ class Origin:
 
     `model` is the start of the token of the model that drew it, or whose work it carries on, and
     `version` that model's number. If `lesion_only`, its "skin" says only "not lesion". If
-    `of_part`, it also said which part of the lesion the pixel is in, if any.
+    `of_part`, it also said which part of the lesion the pixel is in, if any. `tied_part` is the
+    part that the pixel is in if a consensus's tie is settled for the lesion.
     """
 
     kind: Kind
@@ -37,6 +38,7 @@ class Origin:
     version: int | None = None
     lesion_only: bool = False
     of_part: bool = False
+    tied_part: int = 0
 
     @classmethod
     def of_model(cls, token: str, version: int | None, lesion_only: bool = False) -> Origin:
@@ -45,6 +47,10 @@ class Origin:
     @property
     def by_hand(self) -> bool:
         return self.kind in ("stroke", "imported strokes")
+
+    @property
+    def is_computed(self) -> bool:
+        return self.kind in ("assistant", "model", "clean-up")
 
     def __str__(self) -> str:
         if self.model is None:
@@ -128,15 +134,30 @@ class Annotation:
     @property
     def has_ties(self) -> bool:
         """Whether it is a consensus with pixels that the vote left open."""
-        return not self.is_complete and any(each.kind == "consensus" for each in self.origins)
+        return any(each.kind == "consensus" for each in self.origins) and self.ties.any()
+
+    @cached_property
+    def ties(self) -> Tiles:
+        """The footprint of what a consensus left open: a class, or a part in an agreed lesion."""
+        return self.labels.among([UNLABELLED]).where(self.tied_parts(), 1)
 
     @property
     def open_clicks(self) -> list[Click]:
         return [click for click in self.clicks if not click.used]
 
+    def tied_parts(self) -> Tiles:
+        """The value of each part that is tied, and 0 elsewhere."""
+        table = np.zeros(256, np.uint8)
+        table[1 : len(self.origins) + 1] = [each.tied_part for each in self.origins]
+        return self.origin_map.mapped(table)
+
     def hand_drawn(self, within: Tiles | None = None) -> Tiles:
         """The footprint of a person's strokes."""
         return self.origin_map.among(self._places("by_hand"), within)
+
+    def computed(self) -> Tiles:
+        """The footprint of what a model, the assistant or a clean-up labelled."""
+        return self.origin_map.among(self._places("is_computed"))
 
     def strokes(self) -> Tiles:
         """The labels that a person drew, and 0 elsewhere."""
@@ -212,11 +233,13 @@ class Annotation:
         """With other values for some classes. None is for a class of which it has no pixel."""
         table = np.array([values.get(value) or value for value in range(256)], np.uint8)
         clicks = (replace(each, value=int(table[each.value])) for each in self.clicks)
+        origins = (replace(each, tied_part=int(table[each.tied_part])) for each in self.origins)
         checked = (values.get(value, value) for value in self.checked_parts)
         return replace(
             self,
             labels=self.labels.mapped(table),
             parts=self.parts.mapped(table),
+            origins=tuple(origins),
             clicks=tuple(clicks),
             checked_parts=frozenset(filter(None, checked)),
         )
@@ -232,5 +255,5 @@ class Annotation:
             return self
         return replace(self, clicks=tuple(replace(click, used=True) for click in self.clicks))
 
-    def _places(self, quality: Literal["by_hand", "lesion_only", "of_part"]) -> list[int]:
+    def _places(self, quality: str) -> list[int]:
         return [at for at, origin in enumerate(self.origins, 1) if getattr(origin, quality)]

@@ -172,7 +172,10 @@ class RestIsSkin:
 
 @dataclass(frozen=True)
 class SettleTies:
-    """Give one class to all that a consensus left open."""
+    """Give one class to all that a consensus left open. The lesion brings its tied parts.
+
+    Where only a part was tied, any other class leaves plain lesion.
+    """
 
     value: int
 
@@ -180,8 +183,10 @@ class SettleTies:
         mask = state.annotation
         if not mask.has_ties:
             raise SkinsegError("This mask has no ties to settle.")
+        labels = mask.labels.where(mask.labels.among([UNLABELLED]), self.value)
+        parts = mask.tied_parts() if self.value == LESION else 0
         origin = Origin("clean-up", lesion_only=mask.lesion_only)
-        return mask.painted(mask.labels.among([UNLABELLED]), self.value, origin)
+        return mask.painted(mask.ties, labels, origin, parts)
 
 
 @dataclass(frozen=True)

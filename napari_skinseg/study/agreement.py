@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
@@ -66,7 +67,8 @@ def make_consensus(study: StudyLike, case: str) -> int:
 
     Where the vote is tied the pixel is left unlabelled, for a person to settle. A mask that says
     only "not lesion" votes against lesion, and leaves the choice of another class to the others.
-    The parts of a lesion are voted on last, inside the lesion that won.
+    Those who called a pixel lesion then vote on its part. A tie there stays lesion, and is also
+    left for a person.
 
     Parameters
     ----------
@@ -105,26 +107,32 @@ def make_consensus(study: StudyLike, case: str) -> int:
     for displaced in study.mask_versions(found.id, CONSENSUS)[-1:]:
         keep_version(displaced)
     save_annotation(study, found.id, CONSENSUS, draft)
-    return int(np.sum(labels == UNLABELLED))
+    return int(np.count_nonzero(draft.ties))
 
 
 def _with_majority_parts(
     draft: Annotation, masks: Sequence[Annotation], parts: Collection[int]
 ) -> Annotation:
-    """Inside the draft's lesion, each part that most of those who looked for it have drawn.
+    """With the part that has most votes, against plain lesion and the other parts.
 
-    Whoever did not call a pixel lesion abstains there. A tie leaves plain lesion.
+    Whoever did not call a pixel lesion, or did not look for that part, abstains.
     """
-    winners = np.zeros(draft.labels.shape, np.uint8)
-    most = np.zeros(winners.shape, np.uint8)
-    for value in parts:
-        voters = [mask for mask in masks if value in mask.checked_parts]
-        votes = sum((np.asarray(mask.parts.among([value])) for mask in voters), np.uint8(0))
-        cast = sum((np.asarray(mask.labels.among([LESION])) for mask in voters), np.uint8(0))
-        winners[(votes > cast // 2) & (votes > most)] = value
-        most = np.maximum(most, votes)
-    inside = Tiles.full(winners.shape).where(draft.labels.among([LESION]), Tiles.of(winners))
-    return replace(draft, parts=inside)
+    voters = {value: [mask for mask in masks if value in mask.checked_parts] for value in parts}
+
+    def count(value: int, among: Sequence[Annotation]) -> np.ndarray:
+        nobody = np.zeros(draft.labels.shape, np.uint8)
+        return sum((np.asarray(mask.joined.among([value])) for mask in among), nobody)
+
+    votes = {value: count(value, voters[value]) for value in parts}
+    labels = np.asarray(draft.labels)
+    for value, own in votes.items():
+        rivals = (each for other, each in votes.items() if other != value)
+        against = reduce(np.maximum, rivals, count(LESION, voters[value]))
+        won = (own > against) & (labels == LESION)
+        tied = (own >= against.clip(1)) & np.isin(labels, [LESION, UNLABELLED]) & ~won
+        draft = draft.with_parts(Tiles.of(won), value, Origin("consensus"))
+        draft = draft.painted(Tiles.of(tied), draft.labels, Origin("consensus", tied_part=value))
+    return draft
 
 
 def _majority(masks: Sequence[np.ndarray], classes: Collection[int]) -> np.ndarray:

@@ -129,15 +129,18 @@ class ReviewTab(View):
             "Open it, drafting it first from the readers' majority. It counts once it is approved",
             lambda: bench.require_study().open_consensus(),
         )
+        tips = {
+            LESION: ("Include ties", "They become lesion, with any part that was drawn there"),
+            SKIN: ("Exclude ties", "They become skin, or plain lesion where only a part is tied"),
+        }
         self.ties = [
-            self.button(
-                f"Ties are {name}",
-                f"Settle all that the vote left open as {name}",
-                lambda value=value: bench.require_case().apply(SettleTies(value)),  # type: ignore[misc]
-            )
-            for value, name in ((LESION, "lesion"), (SKIN, "skin"))
+            self.button(title, tip, partial(self._settle_ties, value))
+            for value, (title, tip) in tips.items()
         ]
         return row(self.consensus, *self.ties)
+
+    def _settle_ties(self, value: int) -> None:
+        self.bench.require_case().apply(SettleTies(value))
 
     def _evidence_row(self) -> QHBoxLayout:
         return row(

@@ -48,7 +48,7 @@ def draw_case(drawing: Drawing, state: State, beside: Comparisons, settings: Set
     mask = state.annotation
     suggestion = state.suggestion
     legend = _draw_comparison(drawing, state, beside, settings.overlay)
-    if suggestion is None and mask.is_complete:
+    if suggestion is None and mask.is_complete and not mask.has_ties:
         draw_labels(drawing, mask.labels, settings.filled, parts=mask.parts)
         legend.append((OWN, "Approved" if mask.approved else "Your outline"))
     elif suggestion is not None:
@@ -59,7 +59,7 @@ def draw_case(drawing: Drawing, state: State, beside: Comparisons, settings: Set
         legend.append((SUGGESTED, _title(suggestion.kind, beside)))
     if mask.has_ties:
         draw_labels(drawing, mask.labels, settings.filled, parts=mask.parts)
-        drawing.wash(drawing.viewport.sample(mask.labels) == UNLABELLED, _TIED + _WASH)
+        drawing.wash(drawing.viewport.sample(mask.ties) > 0, _TIED + _WASH)
         legend += [
             (OWN, "The majority's outline"),
             (_TIED, "Tied: for you to settle"),

@@ -10,7 +10,7 @@ from napari_skinseg.assist import finishing, starter
 from napari_skinseg.assist.assistant import Assistant
 from napari_skinseg.assist.network import Network
 from napari_skinseg.assist.other_classes import clicked_region
-from napari_skinseg.assist.regions import touching, without_specks
+from napari_skinseg.assist.regions import distance_to, touching, without_specks
 from napari_skinseg.editing import borders, footprints
 from napari_skinseg.editing.annotation import Annotation, Click, Origin
 from napari_skinseg.editing.chosen_class import ChosenClass
@@ -239,15 +239,20 @@ def cleaned(mask: Annotation, chosen: ChosenClass, name: str, assistant: Assista
 def without_suggested_specks(
     state: State, change: borders.BorderChange, zoom: float
 ) -> borders.BorderChange:
-    """A change to the suggested lesions that also takes away the ringed, unmarked specks."""
+    """A change to the lesions that also takes away the ringed specks that nobody has marked."""
     added, removed = change
     after = state.on_screen.labels.where(added, LESION).where(removed, SKIN)
-    if state.suggestion is None or (window := after.bounds(LESION)) is None:
+    if (window := after.bounds(LESION)) is None:
         return change
-    marked = state.annotation.labels.among([LESION]).where(added, 1)
-    for click in state.annotation.clicks:
+    mask = state.annotation
+    marked = mask.labels.among([LESION]).where(mask.computed(), 0).where(added, 1)
+    for click in mask.clicks:
         if click.inside:
             marked = marked.where(footprints.brush(after.shape, np.array([click.pixel]), 1), 1)
+    # A person who only trims a suggested lesion leaves their mark beside it.
+    beside_stroke = distance_to(mask.hand_drawn().crop(window) > 0) < 2
+    trimmed = beside_stroke & (mask.labels.crop(window) == LESION)
     lesions = after.crop(window) == LESION
     specks = ringed(lesions & ~without_specks(lesions), zoom)
-    return added, removed.marked(window, specks & ~touching(specks, marked.crop(window) > 0))
+    kept = touching(specks, (marked.crop(window) > 0) | trimmed)
+    return added, removed.marked(window, specks & ~kept)

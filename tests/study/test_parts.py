@@ -123,7 +123,7 @@ def test_a_consensus_votes_on_the_lesion_and_then_on_its_parts(study, tmp_path):
     moved = np.where(np.roll(ULCERATED, 10, 1) == 4, 4, PLAIN).astype("u1")
     add_masks(study, tmp_path / "b", {"a": moved}, annotator="B")
     add_masks(study, tmp_path / "c", {"a": PLAIN}, "2=skin,3=lesion", annotator="C")
-    assert skinseg.make_consensus(study, "a") == 0
+    assert skinseg.make_consensus(study, "a") == 200
     mask = load_annotation(study, "a", "consensus")
     assert np.array_equal(mask.joined, np.minimum(ULCERATED, moved))
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import napari_skinseg as skinseg
+from napari_skinseg.editing.commands import Reshape
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.jobs.predictor import Predictor
 from napari_skinseg.study.annotations import load_annotation, save_annotation
@@ -145,3 +146,22 @@ def test_a_redraw_takes_a_suggested_speck_away_unless_it_was_clicked(study, new_
     use(user, LESION, "Lasso", *loop((50, 60), 30))
     assert (user.mask[second] == LESION).all()
     assert (user.mask[SPECK] == (LESION if is_clicked else SKIN)).all()
+
+
+@pytest.mark.parametrize("mark", ["none", "clicked", "painted", "trimmed", "imported"])
+def test_a_redraw_takes_an_accepted_speck_away_unless_it_is_a_persons(study, new_user, mark):
+    if mark == "imported":
+        mask = drawn(np.where(TUMOUR | SPECK, LESION, SKIN).astype("u1"), kind="import")
+        save_annotation(study, "a", study.manifest.lead_annotator, mask)
+    else:
+        speck = {"painted": False, "trimmed": disc((8, 120), 7)}.get(mark, SPECK)
+        add_model(study, {"a": np.where(TUMOUR | speck, LESION, SKIN)})
+    user = new_user(study, "Lead")
+    if mark == "clicked":
+        use(user, LESION, "Click", (8, 120))
+    if mark != "imported":
+        user.accept()
+    if mark in ("painted", "trimmed"):
+        user.bench.case.apply(Reshape(Tiles.of(SPECK), Tiles.of(disc((8, 120), 7) & ~SPECK)))
+    use(user, LESION, "Lasso", *loop((50, 60), 30))
+    assert user.mask[8, 120] == (SKIN if mark == "none" else LESION)
