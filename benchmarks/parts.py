@@ -15,8 +15,8 @@ import numpy as np
 import napari_skinseg as skinseg
 from benchmarks.data import SHARED
 from napari_skinseg.assist.other_classes import clicked_region
-from napari_skinseg.assist.regions import distance_to, radius_of
 from napari_skinseg.imaging.classes import FIRST_ADDED, LESION, NAMES, SKIN
+from napari_skinseg.imaging.regions import distance_to, radius_of
 from napari_skinseg.methods.contract import Budget, Example, Fit
 from napari_skinseg.methods.part_finder import fit_part_finder
 from napari_skinseg.methods.planning import model_spec

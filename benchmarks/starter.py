@@ -19,9 +19,9 @@ from scipy import ndimage
 import napari_skinseg as skinseg
 from benchmarks.lifting import lifted
 from benchmarks.real_skin import Photograph, photographs
-from napari_skinseg.assist.regions import distance_to
 from napari_skinseg.imaging.colour import as_picture, as_planes
 from napari_skinseg.imaging.digest import make_digest
+from napari_skinseg.imaging.regions import distance_to
 from tests.simulated_user import LESION, SKIN, clicking, jaccard
 
 PEER = "facebook/sam2.1-hiera-tiny"

@@ -16,7 +16,6 @@ from napari_skinseg.assist.marks import Marks, Point, checked_labels, read_marks
 from napari_skinseg.assist.network import Network
 from napari_skinseg.assist.picture import Picture
 from napari_skinseg.assist.pipeline import Outline
-from napari_skinseg.assist.regions import touching
 from napari_skinseg.assist.viewing import MarkViewer
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import BACKGROUND, LESION, SKIN
@@ -24,6 +23,7 @@ from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.digest_cache import digest_of
 from napari_skinseg.imaging.prediction import Prediction
+from napari_skinseg.imaging.regions import touching
 from napari_skinseg.imaging.resizing import likeliest, within
 
 _CLASSIFIED_PIXELS = 200_000

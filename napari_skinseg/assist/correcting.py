@@ -11,7 +11,9 @@ import numpy as np
 from napari_skinseg.assist.boxes import Box, Patch
 from napari_skinseg.assist.marks import Marks
 from napari_skinseg.assist.prompts import GRID
-from napari_skinseg.assist.regions import (
+from napari_skinseg.assist.viewing import MarkViewer
+from napari_skinseg.imaging.classes import IGNORE, LESION, SKIN, UNLABELLED
+from napari_skinseg.imaging.regions import (
     distance_to,
     nearest_values,
     radius_of,
@@ -19,8 +21,6 @@ from napari_skinseg.assist.regions import (
     touching,
     without_specks,
 )
-from napari_skinseg.assist.viewing import MarkViewer
-from napari_skinseg.imaging.classes import IGNORE, LESION, SKIN, UNLABELLED
 from napari_skinseg.imaging.resizing import resize_labels, within
 
 _OVERVIEW_PIXELS = 40_000

@@ -8,14 +8,14 @@ from napari_skinseg.assist.boxes import Box, Patch
 from napari_skinseg.assist.likeness import likeness
 from napari_skinseg.assist.picture import Picture
 from napari_skinseg.assist.prompts import GRID
-from napari_skinseg.assist.regions import (
+from napari_skinseg.imaging.classes import LESION
+from napari_skinseg.imaging.regions import (
     filled,
     radius_of,
     signed_distance,
     touching,
     without_specks,
 )
-from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.imaging.resizing import resize_labels
 
 

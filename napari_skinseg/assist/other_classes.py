@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_skinseg.assist.likeness import likeness
 from napari_skinseg.assist.picture import Picture
-from napari_skinseg.assist.regions import distance_to, filled, radius_of, touching
+from napari_skinseg.imaging.regions import distance_to, filled, radius_of, touching
 from napari_skinseg.imaging.resizing import resize, within
 
 _CELLS = 200**2

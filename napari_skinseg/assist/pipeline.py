@@ -11,9 +11,9 @@ import numpy as np
 from scipy.special import expit, logsumexp, softmax
 
 from napari_skinseg.assist.boxes import Box, Patch
-from napari_skinseg.assist.regions import edge_of, filled, touching, without_specks
 from napari_skinseg.assist.settings import OutlineSettings
 from napari_skinseg.imaging.classes import LESION
+from napari_skinseg.imaging.regions import edge_of, filled, touching, without_specks
 from napari_skinseg.imaging.resizing import likeliest, resize, within
 
 Role = Literal["whole", "tile", "close"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_skinseg.assist.regions import distance_to, signed_distance
+from napari_skinseg.imaging.regions import distance_to, signed_distance
 
 SIDE = 224
 """The encoder sees every window as a square picture with this side."""

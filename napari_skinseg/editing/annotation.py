@@ -1,6 +1,6 @@
 """One annotator's mask of one case at one moment, with the origin of every pixel."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -228,6 +228,18 @@ class Annotation:
         """With `parts` wherever the lesion has none, unless a person has taken one away there."""
         erased = self.origin_map.among(self._places("of_part"), self.hand_drawn())
         return self.with_parts(self.joined.among([LESION], parts).where(erased, 0), parts, origin)
+
+    def with_classes_as_parts(self, values: Collection[int]) -> Annotation:
+        """With plain classes turned into parts, which then count as looked for."""
+        if not values:
+            return self
+        moved = self.labels.among(values)
+        return replace(
+            self,
+            labels=self.labels.where(moved, LESION),
+            parts=self.parts.where(moved, self.labels),
+            checked_parts=self.checked_parts.union(values),
+        )
 
     def renumbered(self, values: Mapping[int, int | None]) -> Annotation:
         """With other values for some classes. None is for a class of which it has no pixel."""

@@ -46,6 +46,10 @@ class State:
             raise SkinsegError(f"The value {value} is not one of this study's classes.")
         return ChosenClass(value, value in self.parts)
 
+    def new_parts(self, parts: Collection[int]) -> set[int]:
+        """Those of a study's present parts that were plain classes at this moment."""
+        return set(parts).intersection(self.classes).difference(self.parts)
+
     @property
     def shown(self) -> Annotation:
         """The suggestion if there is one, else the mask. Commands must use `on_screen`."""

@@ -43,7 +43,7 @@ class Document:
 
     def copy(self) -> Document:
         """The same mask and undo steps, with no suggestion."""
-        copy = Document(self._state.annotation, self._state.classes)
+        copy = Document(self._state.annotation, self._state.classes, self._state.parts)
         copy._undo.extend(self._undo)
         copy._redo.extend(self._redo)
         return copy
@@ -84,7 +84,15 @@ class Document:
         self._become(annotation)
 
     def set_classes(self, classes: Collection[int], parts: Collection[int]) -> None:
-        self._state = replace(self._state, classes=classes, parts=parts)
+        """A class that has become a part becomes one in the mask, and in every undo step."""
+        before = self._state
+        self._state = replace(before, classes=classes, parts=parts)
+        if values := before.new_parts(parts):
+            self._undo = deque(
+                (each.with_classes_as_parts(values) for each in self._undo), _STEPS_KEPT
+            )
+            self._redo = [each.with_classes_as_parts(values) for each in self._redo]
+            self._become(before.annotation.with_classes_as_parts(values))
 
     def await_suggestion(self) -> None:
         """Until `suggest` answers, nothing on screen can be accepted or approved."""

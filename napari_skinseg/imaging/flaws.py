@@ -5,6 +5,7 @@ import numpy as np
 
 from napari_skinseg.imaging.classes import LESION, SKIN
 from napari_skinseg.imaging.colour import brightest_surface, to_lab
+from napari_skinseg.imaging.regions import distance_to
 from napari_skinseg.imaging.resizing import resize, resize_labels, resize_picture, within
 from napari_skinseg.imaging.saturation import at_limit
 
@@ -109,9 +110,9 @@ def skin_near_lesion(labels: np.ndarray, valid_mask: np.ndarray, colour: np.ndar
     size = within(labels.shape, _RING_PIXELS)
     skin = (labels == SKIN) & valid_mask
     small_skin = resize_labels(skin, size)
-    outside = resize_labels(labels != LESION, size)
-    radius = max(np.sqrt(np.count_nonzero(~outside) / np.pi), 0.05 * min(size))
-    distance = cv2.distanceTransform(outside.view(np.uint8), cv2.DIST_L2, 5) / radius
+    lesion = resize_labels(labels == LESION, size)
+    radius = max(np.sqrt(np.count_nonzero(lesion) / np.pi), 0.05 * min(size))
+    distance = distance_to(lesion) / radius
     ring = small_skin & (distance > _NEAR[0]) & (distance <= _NEAR[1])
     ring = ring if ring.any() else small_skin
     if not ring.any():

@@ -1,10 +1,12 @@
 """What a model makes of a cube."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from napari_skinseg.imaging.classes import LESION
+from napari_skinseg.imaging.parts import join_parts, split_parts
 
 NO_LESION = "none"
 UNSURE = "unsure"
@@ -43,3 +45,19 @@ class Prediction:
     @property
     def lesion_probability(self) -> np.ndarray:
         return self.probabilities[self.values.index(LESION)]
+
+    def with_classes_as_parts(self, values: Collection[int]) -> Prediction:
+        """For a model that learnt as plain classes what have since become parts of a lesion."""
+        moved = [at for at, value in enumerate(self.values) if value in values]
+        if not moved:
+            return self
+        labels, parts = split_parts(self.labels, values)
+        probabilities = self.probabilities.copy()
+        probabilities[self.values.index(LESION)] += probabilities[moved].sum(0)
+        return replace(
+            self,
+            labels=labels,
+            probabilities=np.delete(probabilities, moved, 0),
+            values=tuple(value for value in self.values if value not in values),
+            parts=self.parts if parts is None else join_parts(parts, self.parts),
+        )

@@ -20,6 +20,7 @@ from scipy.ndimage import find_objects
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.colour import to_lab
 from napari_skinseg.imaging.copies import Landmarks, detail_of, with_keypoints
+from napari_skinseg.imaging.regions import distance_to
 from napari_skinseg.imaging.resizing import Shape, resize, resize_labels, resize_picture, within
 
 _KEPT_PIXELS = 1_000_000
@@ -133,7 +134,7 @@ def surroundings_of(picture: np.ndarray, lesion: np.ndarray, skin: np.ndarray) -
     rows, columns = (slice(max(0, at.start - reach), at.stop + reach) for at in box)
     picture, lesion, skin = (each[rows, columns] for each in (picture, lesion, skin))
     shape = within(lesion.shape, _WORKING_PIXELS)
-    distance = _distance_from(resize_labels(lesion, shape))
+    distance = distance_to(resize_labels(lesion, shape))
     clear = distance > _NEAREST * radius * shape[0] / len(lesion)
     usable = resize_labels(skin, shape) & clear
     usable = _like_nearest(resize_picture(picture, shape), usable, distance)
@@ -141,7 +142,7 @@ def surroundings_of(picture: np.ndarray, lesion: np.ndarray, skin: np.ndarray) -
     return Surroundings(
         picture=resize_picture(picture, kept),
         lesion=resize_labels(lesion, kept),
-        skin=_distance_from(~usable) > _CLEARANCE,
+        skin=distance_to(~usable) > _CLEARANCE,
         corner=(rows.start, columns.start),
         size=lesion.shape,
         is_cut=is_cut,
@@ -236,7 +237,7 @@ def _matched_patches(registration: Registration, step: float) -> tuple[np.ndarra
     first = registration.first
     grey, skin = first.skin_at(step)
     other, other_skin = registration.second.skin_at(step * registration.scale)
-    both = skin & (_distance_from(~registration.warp(other_skin, skin.shape)) > 1)
+    both = skin & (distance_to(~registration.warp(other_skin, skin.shape)) > 1)
     ours = _texture(grey, both)
     theirs = np.pad(_texture(registration.warp(other, skin.shape), both), _SEARCH)
     half = _PATCH // 2
@@ -281,7 +282,3 @@ def _agreeing_directions(offsets: np.ndarray, agrees: np.ndarray) -> int:
 def _terms(offsets: np.ndarray) -> np.ndarray:
     x, y = np.moveaxis(offsets, -1, 0)
     return np.stack([np.ones_like(x), x, y, x * x, x * y, y * y], -1)
-
-
-def _distance_from(region: np.ndarray) -> np.ndarray:
-    return cv2.distanceTransform((~region).view(np.uint8), cv2.DIST_L2, 5)

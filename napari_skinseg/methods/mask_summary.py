@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from napari_skinseg.assist.boxes import Box
-from napari_skinseg.assist.regions import SPECK_SHARE, distance_to, filled
 from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.imaging.preparation import select_bands
+from napari_skinseg.imaging.regions import SPECK_SHARE, distance_to, filled
 from napari_skinseg.imaging.resizing import Shape
 from napari_skinseg.methods.contract import Arrays, Example, Fit
 from napari_skinseg.methods.example_cache import cached

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, model_validator
 
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.spec import Pairs, Spec, option
-from napari_skinseg.formats.text import pluralise
+from napari_skinseg.formats.text import abbreviate_list, pluralise
 from napari_skinseg.imaging.progress import ProgressCallback
 from napari_skinseg.operations.operation import Change, Choices, Outcome, Runner, operation
 from napari_skinseg.study.folder import Study
@@ -109,7 +109,10 @@ class SettingsSpec(Spec):
     )
     add_class: _Names = option((), "A further class, such as ink.", "NAME", title="add a class")
     add_part: _Names = option(
-        (), "A part of a lesion, such as an ulcer.", "NAME", title="add a part"
+        (),
+        "A part of a lesion, such as an ulcer. It may be a class already.",
+        "NAME",
+        title="add a part",
     )
     remove_class: _Names = option((), "An added class that no mask uses.", "NAME", form="absent")
     rename_class: Pairs = option({}, "An added class.", "OLD=NEW", form="absent")
@@ -168,12 +171,7 @@ def configure(study: Study, spec: SettingsSpec, _: ProgressCallback) -> Outcome:
         label_classes.remove_class(study, name)
     for name in spec.add_class:
         study.add_class(name)
-    for name in spec.add_part:
-        study.add_class(name, part=True)
-        lines.append(
-            f"Added the part '{name}'. Masks that are approved already say nothing of it until you"
-            " approve them again."
-        )
+    lines += [_add_part(study, name) for name in spec.add_part]
     lines.append(_lead_change(study, spec))
     order = None if spec.risk_order is None else spec.risk_order.split(",")
     study.configure(spec.lead, order, spec.pixel_mm)
@@ -192,6 +190,22 @@ def configure(study: Study, spec: SettingsSpec, _: ProgressCallback) -> Outcome:
         lines += margins.without_margin(study)
     message = "\n".join(filter(None, lines)) or ("The settings are saved." if spec.stated() else "")
     return Outcome(message, listing=listing, change=Change.STUDY)
+
+
+def _add_part(study: Study, name: str) -> str:
+    from napari_skinseg.study.label_classes import make_part
+
+    if study.class_named(name) in study.flat_classes:
+        changed = [each.name for each in make_part(study, name)]
+        return (
+            f"The class '{name}' is now a part of a lesion, so the lesion has grown in"
+            f" {abbreviate_list(changed) or 'no case'}. Earlier scores were made without it."
+        )
+    study.add_class(name, part=True)
+    return (
+        f"Added the part '{name}'. Masks that are approved already say nothing of it until you"
+        " approve them again."
+    )
 
 
 class OwnNameSpec(Spec):

@@ -136,7 +136,17 @@ def read_version(version: MaskVersion) -> Annotation:
             annotation = with_parts_of(mask, _annotation_of(mask, version.approved))
     if refusal := unknown_class(version, annotation.joined.values):
         raise refusal
-    return annotation.renumbered(version.renumbering) if version.renumbering else annotation
+    if version.renumbering:
+        annotation = annotation.renumbered(version.renumbering)
+    parts = looked_for(version, annotation).intersection(version.later_parts)
+    return annotation.with_classes_as_parts(parts)
+
+
+def looked_for(version: MaskVersion, annotation: Annotation) -> set[int]:
+    """The plain classes that a mask's author had. An import speaks only of those that it shows."""
+    if version.record.arrived == "imported":
+        return version.plain_classes & annotation.labels.values
+    return version.plain_classes
 
 
 def as_mask(

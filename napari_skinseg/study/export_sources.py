@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from napari_skinseg.editing.annotation import Origin
 from napari_skinseg.errors import Remedy, SkinsegError
 from napari_skinseg.formats.masks.files import Mask
-from napari_skinseg.formats.model_cards import ModelCard, read_card
+from napari_skinseg.formats.model_cards import read_card
 from napari_skinseg.imaging.classes import BACKGROUND
 from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.study import versions
@@ -75,11 +75,10 @@ class ModelMasks:
                 Remedy("List its models", operation="status"),
             )
         self._version = known[number.removeprefix("v")]
-        card = read_card(versions.model_folder(study, self._version))
-        self._card = versions.with_present_names(study, card)
-        self.classes = self._card.classes | self._card.parts
-        self.part_values = self._card.parts.keys()
-        self.present_classes = versions.present_classes(study, card)
+        self._card = read_card(versions.model_folder(study, self._version))
+        self._present = versions.present_classes(study, self._card)
+        self.classes, self.part_values = self._present
+        self.present_classes = versions.present_classes(study, self._card, anonymous=True).names
 
     def author(self, case: Case) -> str:
         return f"model v{self._version}"
@@ -94,20 +93,23 @@ class ModelMasks:
             raise SkinsegError(f"The prediction of {case.name} was not stored. Export again.")
         lesion_only = BACKGROUND not in self.classes
         origins = (Origin.of_model(self._card.token, self._version, lesion_only),)
-        return predicted_mask(prediction, self._card, origins), origins
+        return predicted_mask(prediction, self._present, origins), origins
 
 
 MaskSource = AnnotatorMasks | ModelMasks
 
 
-def predicted_mask(prediction: Prediction, card: ModelCard, origins: tuple[Origin, ...]) -> Mask:
+def predicted_mask(
+    prediction: Prediction, classes: versions.ModelClasses, origins: tuple[Origin, ...]
+) -> Mask:
     """A prediction in the form that is written to files."""
+    prediction = prediction.with_classes_as_parts(classes.parts)
     return Mask(
         prediction.labels,
-        BACKGROUND not in card.classes,
-        card.classes | card.parts,
+        BACKGROUND not in classes.names,
+        classes.names,
         origin_notes(origins),
         parts=prediction.parts,
-        part_values=card.parts.keys(),
-        checked_parts=card.parts.keys(),
+        part_values=classes.parts,
+        checked_parts=classes.parts,
     )

@@ -33,6 +33,7 @@ class MaskRecord(BaseModel):
     picture: str | None = None
     classes: dict[int, str] = {}
     parts: list[int] = []
+    arrived: str | None = None
     seen: list[str] | None = None
     checksum: int | None = None
 
@@ -65,10 +66,29 @@ class MaskVersion:
         """For each of its classes that the study numbers otherwise, that number, or None."""
         return renumbering(self.record.classes, self.classes)
 
+    @property
+    def plain_classes(self) -> set[int]:
+        """The study's values for the added classes that it names, and that were then no parts."""
+        ours = self.renumbering
+        named = (at for at in self.record.classes if at >= FIRST_ADDED)
+        return {ours.get(at, at) or 0 for at in named if at not in self.record.parts} - {0}
+
+    @property
+    def later_parts(self) -> list[int]:
+        """Those of its `plain_classes` that the study has since made parts of a lesion."""
+        return [
+            each.value for each in self.classes if each.part and each.value in self.plain_classes
+        ]
+
+    @property
+    def meaning(self) -> str:
+        """Text that changes when the study comes to read its values otherwise."""
+        return "".join(map(str, [*self.renumbering.items(), *self.later_parts]))
+
     def content(self) -> bytes:
         """Bytes that change with the file and with the meaning of its values, to key a cache."""
         with reading(self.path):
-            return self.path.read_bytes() + "".join(map(str, self.renumbering.items())).encode()
+            return self.path.read_bytes() + self.meaning.encode()
 
 
 def renumbering(named: dict[int, str], classes: Sequence[LabelClass]) -> dict[int, int | None]:

@@ -1,6 +1,6 @@
 """Bringing a mask or a prediction from outside into a study's terms."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,9 +9,9 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from napari_skinseg.editing.annotation import Annotation, Origin
-from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.errors import Remedy, SkinsegError, reading
 from napari_skinseg.formats.masks.files import Mask
-from napari_skinseg.imaging.classes import FIRST_ADDED, IGNORE, LESION
+from napari_skinseg.imaging.classes import FIRST_ADDED, IGNORE
 from napari_skinseg.study.annotations import (
     SaveRecord,
     read_save_record,
@@ -50,11 +50,8 @@ def import_mask(
     is_strokes = not complete and not is_doubtful
     origin = Origin("imported strokes" if is_strokes else "import", lesion_only=mask.lesion_only)
     annotation = Annotation.of(mask.labels, origin, complete and not is_doubtful)
-    annotation = in_study_classes(study, with_parts_of(mask, annotation), mask.classes)
-    # Whoever had a plain class by a part's name was looking for it.
-    plain = (name for value, name in mask.classes.items() if value not in mask.part_values)
-    looked_for = {study.class_named(name) or 0 for name in plain} & set(study.parts)
-    annotation = replace(annotation, checked_parts=annotation.checked_parts | looked_for)
+    plain = mask.classes.keys() - mask.part_values
+    annotation = in_study_classes(study, with_parts_of(mask, annotation), mask.classes, plain)
     with reading(source):
         earlier_origins = _ORIGINS.validate_python(
             mask.notes.get("origins") or origins_named(mask.notes.get("filled_by", ()), False)
@@ -78,9 +75,16 @@ def _adds_nothing(annotation: Annotation, version: MaskVersion) -> bool:
 
 
 def in_study_classes(
-    study: Study, annotation: Annotation, classes: Mapping[int, str], ours: bool = False
+    study: Study,
+    annotation: Annotation,
+    classes: Mapping[int, str],
+    plain: Collection[int],
+    ours: bool = False,
 ) -> Annotation:
-    """Renumber another study's added classes by name, adding those that this one lacks."""
+    """Renumber another study's added classes by name, adding those that this one lacks.
+
+    The `plain` classes were looked for there, and may be parts here.
+    """
     parts = annotation.parts.values | annotation.checked_parts
     values = {}
     for value, name in classes.items():
@@ -92,16 +96,15 @@ def in_study_classes(
             if is_used and value in parts and found not in study.parts:
                 raise SkinsegError(
                     f"'{name}' is a part of a lesion in this mask, but a class outside the lesion"
-                    " in the study. Rename the study's class."
+                    " in the study.",
+                    Remedy(
+                        "Make it a part here too", "add_part", value=name, operation="configure"
+                    ),
                 )
             values[value] = found
-    annotation = annotation.renumbered(values)
-    # What is a plain class there may be a part here.
-    is_part = annotation.labels.among(study.parts)
-    joined = annotation.joined
-    return replace(
-        annotation,
-        labels=annotation.labels.where(is_part, LESION),
-        parts=annotation.parts.where(is_part, joined),
-        checked_parts=frozenset(annotation.checked_parts | joined.values) & set(study.parts),
+    looked_for = {values.get(value) for value in plain}
+    annotation = annotation.renumbered(values).with_classes_as_parts(
+        study.parts.keys() & looked_for
     )
+    checked = (annotation.checked_parts | annotation.parts.values).intersection(study.parts)
+    return replace(annotation, checked_parts=checked)

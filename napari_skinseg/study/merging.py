@@ -10,6 +10,7 @@ from napari_skinseg.study import versions
 from napari_skinseg.study.annotations import (
     SaveRecord,
     approved_version,
+    looked_for,
     read_save_record,
     read_version,
     save_annotation,
@@ -206,7 +207,8 @@ def _merge_mask(
 
 def _is_unchanged(ours: Annotation, theirs: Annotation, is_edited: bool) -> bool:
     """Release 0.1 did not pack which skin may be background, so only an edit can tell that."""
-    return ours.same_as(theirs) and (not is_edited or ours.means_same_as(theirs))
+    says_no_more = ours.means_same_as(theirs) and theirs.checked_parts <= ours.checked_parts
+    return ours.same_as(theirs) and (not is_edited or says_no_more)
 
 
 def _may_replace(
@@ -255,4 +257,5 @@ def _came_from(study: Study, latest: MaskVersion, other: Study, history: list[Ma
 
 
 def _translated(study: Study, other: Study, version: MaskVersion) -> Annotation:
-    return in_study_classes(study, read_version(version), other.classes, ours=True)
+    mask = read_version(version)
+    return in_study_classes(study, mask, other.classes, looked_for(version, mask), ours=True)

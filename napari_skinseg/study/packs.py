@@ -239,7 +239,8 @@ def _pack_model(
     layout = read_layout(source)
     seen = {copies[key].id for key in roles_of(manifest, card).seen if key in copies}
     if not identified:
-        card = disclosure.anonymous_card(card, versions.present_classes(study, card))
+        names = versions.present_classes(study, card, anonymous=True).names
+        card = disclosure.anonymous_card(card, names)
         layout = disclosure.anonymous_layout(layout)
     versions.copy_model(source, folder, MODEL_FILES if identified else (WEIGHTS, PARTS_WEIGHTS))
     card = card.model_copy(update={"files": checksums(folder)})

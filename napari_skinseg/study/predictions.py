@@ -3,13 +3,14 @@
 import json
 import shutil
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.formats.model_cards import ModelCard
 from napari_skinseg.imaging.classes import FIRST_ADDED, LAST_ADDED
 from napari_skinseg.imaging.parts import join_parts, split_parts
 from napari_skinseg.imaging.prediction import NO_LESION, Prediction, TypedLesion
@@ -17,6 +18,7 @@ from napari_skinseg.scoring.risk import choose_type
 from napari_skinseg.storage import atomically
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.records import Case
+from napari_skinseg.study.versions import class_table
 
 DISPUTED_DICE = 0.6
 """Under this Dice, a model has a case wrong."""
@@ -42,7 +44,7 @@ def truth_name(study: Study, case_id: str) -> str:
     """A name for the case's approved truth, which changes whenever that does. Empty if none."""
     current = study.masks_of(study.case(case_id)).current()
     truth = current.get(study.truth_among({who: each.status for who, each in current.items()}))
-    return truth.name if truth and truth.approved else ""
+    return truth.name + truth.meaning if truth and truth.approved else ""
 
 
 def store_prediction(study: Study, model: str, case: Case, prediction: Prediction) -> None:
@@ -91,6 +93,19 @@ def load_prediction(study: Study, model: str, case: Case) -> Prediction | None:
             labels, probabilities, values, lesion_type, types, lesions, sure_from, parts
         )
     return None
+
+
+def in_study_values(study: Study, card: ModelCard, found: Prediction, otherwise: int) -> Prediction:
+    """In the study's classes. One that it lacks becomes `otherwise`, and such a part is dropped."""
+    table = np.arange(256, dtype=np.uint8)
+    for value, ours in class_table(study, card).items():
+        table[value] = ours or (0 if value in card.parts else otherwise)
+    return replace(
+        found,
+        labels=table[found.labels],
+        values=tuple(table[list(found.values)].tolist()),
+        parts=None if found.parts is None else table[found.parts],
+    ).with_classes_as_parts(study.parts)
 
 
 def store_score(study: Study, model: str, case: Case, score: Score) -> None:

@@ -6,8 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from napari_skinseg.errors import Remedy, SkinsegError, WriteError
 from napari_skinseg.formats.model_cards import (
     CARD,
@@ -71,35 +69,29 @@ def class_table(study: Study, card: ModelCard) -> dict[int, int | None]:
     found = {
         at: study.class_for(at, name, ours) for at, name in (card.classes | card.parts).items()
     }
+    # A plain class may have become a part, but a part is never cut out of its lesion.
     return {
-        value: own if (own in study.parts) == (value in card.parts) else None
-        for value, own in found.items()
+        at: None if at in card.parts and own not in study.parts else own
+        for at, own in found.items()
     }
 
 
-def in_study_parts(study: Study, card: ModelCard, parts: np.ndarray | None) -> np.ndarray | None:
-    """A model's predicted parts in the study's values, without those that the study lacks."""
-    ours = class_table(study, card)
-    table = np.array([ours.get(value) or 0 for value in range(256)], np.uint8)
-    return None if parts is None else table[parts]
+class ModelClasses(NamedTuple):
+    """The `names` of a model's label values, and those values that are `parts` of a lesion."""
+
+    names: dict[int, str]
+    parts: list[int]
 
 
-def present_classes(study: Study, card: ModelCard) -> dict[int, str]:
-    """A model's classes by the study's present names, with numbers for those that it lacks."""
-    return {
-        value: study.classes.get(ours or 0, f"class {value}")
-        for value, ours in class_table(study, card).items()
-    }
-
-
-def with_present_names(study: Study, card: ModelCard) -> ModelCard:
-    """The card, with the names that the study now has for its classes and parts."""
+def present_classes(study: Study | None, card: ModelCard, anonymous: bool = False) -> ModelClasses:
+    """A model's classes as the study now has them. If `anonymous`, others go by their numbers."""
+    names = card.classes | card.parts
+    if study is None:
+        return ModelClasses(names, list(card.parts))
     table = class_table(study, card)
-
-    def renamed(names: dict[int, str]) -> dict[int, str]:
-        return {value: study.classes.get(table[value] or 0, name) for value, name in names.items()}
-
-    return card.model_copy(update={"classes": renamed(card.classes), "parts": renamed(card.parts)})
+    for value, ours in table.items():
+        names[value] = study.classes.get(ours or 0, f"class {value}" if anonymous else names[value])
+    return ModelClasses(names, [at for at in names if at in card.parts or table[at] in study.parts])
 
 
 class Standing(NamedTuple):

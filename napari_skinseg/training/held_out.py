@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Protocol
@@ -22,6 +21,7 @@ from napari_skinseg.scoring.metrics import lesion_dice, region_scores, scorable
 from napari_skinseg.study import versions
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.patients import roles_of
+from napari_skinseg.study.predictions import in_study_values
 from napari_skinseg.study.reserving import RARE, reserve_unlabelled
 from napari_skinseg.study.splits import FEWEST_TO_HOLD_OUT, hold_out
 from napari_skinseg.training.starter_model import seen_by_starter
@@ -76,20 +76,12 @@ def predict_cases(
     with_type: bool,
 ) -> Iterator[tuple[str, Prediction, np.ndarray, float]]:
     """Each case's id, prediction in the study's label values, valid pixels and seconds taken."""
-    ours = {value: own or SKIN for value, own in versions.class_table(study, model.card).items()}
-    table = np.arange(256, dtype=np.uint8)
-    table[list(ours)] = list(ours.values())
     for key in counting(list(tests), "Scoring", on_progress):
         began = time.perf_counter()
         cube = tests[key].open()
         found = model.predict(cube, study.digest_folder, with_type)
         seconds = time.perf_counter() - began
-        found = replace(
-            found,
-            labels=table[found.labels],
-            values=tuple(ours[value] for value in model.card.classes),
-            parts=versions.in_study_parts(study, model.card, found.parts),
-        )
+        found = in_study_values(study, model.card, found, SKIN)
         yield key, found, valid_pixels(cube, study.digest_folder), seconds
 
 

@@ -17,7 +17,7 @@ from napari_skinseg.formats.cubes.opening import open_with
 from napari_skinseg.formats.discovery import as_paths, discover
 from napari_skinseg.formats.export_record import ExportRecord
 from napari_skinseg.formats.masks.files import Mask, write_mask
-from napari_skinseg.formats.model_cards import CARD, ModelCard, read_card
+from napari_skinseg.formats.model_cards import CARD, read_card
 from napari_skinseg.formats.outputs import guard_outputs
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.tables.files import write_table
@@ -115,8 +115,10 @@ def predict(
     out = Path(out).absolute()
     targets = {name: out / f"{name}.png" for name in paths}
     _guard(out, targets.values(), {*found.cubes, *(input_files(study) if study else ())})
+    classes = versions.present_classes(study, read_card(folder) if folder else starter.card())
+    predict_file = partial(_predict_file, folder, study, classes, pixel_mm)
     tasks = {
-        name: partial(_predict_file, folder, study, path, readings[path], pixel_mm, targets[name])
+        name: partial(predict_file, path, readings[path], targets[name])
         for name, path in paths.items()
     }
     results = dict(run_tasks(tasks, executor, watch))
@@ -124,16 +126,12 @@ def predict(
     if done:
         rows = [{"case": name} | row for name, each in done.items() for row in each.measurements]
         margin_mm = study.manifest.margin_mm if study else None
-        parts = _named(read_card(folder), study).parts.values() if folder else ()
+        parts = [classes.names[value] for value in classes.parts]
         write_table(out / MEASUREMENTS, measurements_header(margin_mm, parts), rows)
     _write_rows(out / _IMAGE_TABLE, {name: each.image_rows for name, each in done.items()})
     _write_rows(out / _LESION_TABLE, {name: each.lesion_rows for name, each in done.items()})
     problems = [each.problem for each in results.values() if each.problem]
     return Predicted([targets[name] for name in done], [*map(str, found.problems), *problems])
-
-
-def _named(card: ModelCard, study: Study | None) -> ModelCard:
-    return versions.with_present_names(study, card) if study else card
 
 
 def _guard(out: Path, masks: Iterable[Path], inputs: set[Path]) -> None:
@@ -170,19 +168,20 @@ def predict_case(study: Study, version: int, case_id: str) -> None:
     case = study.case(case_id)
     is_trained = version != predictions.STARTER_VERSION
     folder = versions.model_folder(study, version) if is_trained else None
-    token = (read_card(folder) if folder else starter.card()).token
+    card = read_card(folder) if folder else starter.card()
     truth = predictions.truth_name(study, case_id) if is_trained else ""
-    prediction = predictions.load_prediction(study, token, case)
+    prediction = predictions.load_prediction(study, card.token, case)
     if prediction is None:
         model = _loaded_model(folder, study) if folder else StarterModel(starter.card())
         prediction = model.predict(open_case(study, case), study.digest_folder)
-        predictions.store_prediction(study, token, case, prediction)
+        predictions.store_prediction(study, card.token, case, prediction)
+    prediction = prediction.with_classes_as_parts(versions.present_classes(study, card).parts)
     dice = None
     if truth and (annotation := load_annotation(study, case_id)) is not None:
         valid_mask = valid_pixels(open_case(study, case), study.digest_folder)
         dice = lesion_dice(annotation.targets() * valid_mask, prediction.labels)
     score = predictions.Score(doubt(prediction.lesion_probability), dice, truth)
-    predictions.store_score(study, token, case, score)
+    predictions.store_score(study, card.token, case, score)
 
 
 @lru_cache(maxsize=2)
@@ -193,9 +192,10 @@ def _load(folder: Path, token: str) -> Model:
 def _predict_file(
     folder: Path | None,
     study: Study | None,
+    classes: versions.ModelClasses,
+    pixel_mm: float | None,
     path: Path,
     reading: Reading,
-    pixel_mm: float | None,
     target: Path,
     on_progress: ProgressCallback,
 ) -> _ImageResult:
@@ -213,7 +213,7 @@ def _predict_file(
         else:
             prediction = model.predict(cube, cache)
             origins = (Origin.of_model(model.card.token, None),)
-            mask = predicted_mask(prediction, _named(model.card, study), origins)
+            mask = predicted_mask(prediction, classes, origins)
             result = _type_rows(prediction) if prediction.types else _ImageResult()
         write_mask(target, mask)
         numbers = lesion_map(mask.labels)

@@ -4,7 +4,7 @@ from functools import partial
 
 from qtpy.QtWidgets import QGridLayout, QLineEdit, QPushButton, QRadioButton
 
-from napari_skinseg.imaging.classes import IGNORE, NAMES, UNLABELLED, class_colour
+from napari_skinseg.imaging.classes import FIRST_ADDED, IGNORE, NAMES, UNLABELLED, class_colour
 from napari_skinseg.operations.tidying import SettingsSpec
 from napari_skinseg.widgets.controls import View, column, swatch, text, titled
 from napari_skinseg.widgets.keys import CLASS_KEYS
@@ -52,7 +52,10 @@ class ClassButtons(View):
                 self.bench.tools.choose_class(value)
 
         def add() -> None:
-            added = session.study.checked_class_name(name.text(), UNLABELLED)
+            value = session.study.class_named(name.text()) or UNLABELLED
+            may_become_part = value >= FIRST_ADDED and value not in session.study.parts
+            own = value if part.isChecked() and may_become_part else UNLABELLED
+            added = session.study.checked_class_name(name.text(), own)
             spec = SettingsSpec(**{"add_part" if part.isChecked() else "add_class": added})
             requests.run(self.bench, spec, partial(choose, added))
 

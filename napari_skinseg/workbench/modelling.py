@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
 
-import numpy as np
 from psygnal import Signal
 
 from napari_skinseg.assist.network import Network
@@ -34,7 +33,7 @@ from napari_skinseg.workbench.preferences import load_preferences, remember_retr
 
 @dataclass(frozen=True, eq=False)
 class ModelPrediction:
-    """`labels` and `parts` are in the study's classes.
+    """A prediction in the study's classes, with its `labels` and `parts` as tiles.
 
     `seen` says that the model trained on this patient. `network` answers the marks that correct
     it, if this model can.
@@ -172,20 +171,16 @@ class Modelling:
         if not card or not found:
             return None
         seen = case.id in roles_of(self._study.manifest, card).seen
-        # Another study's model may number its added classes differently, or have others.
-        table = np.arange(256, dtype=np.uint8)
-        for value, ours in versions.class_table(self._study, card).items():
-            table[value] = ours or IGNORE
+        found = predictions.in_study_values(self._study, card, found, IGNORE)
         origin = Origin.of_model(card.token, version, BACKGROUND not in card.classes)
-        labels = Tiles.of(found.labels).mapped(table)
+        labels = Tiles.of(found.labels)
         network = None
         # The outline stands without the weights. Whatever needs them will say what is wrong.
         with suppress(SkinsegError):
             folder = versions.model_folder(self._study, version)
             network = stored_marking_network(folder, card.token)
-        parts = versions.in_study_parts(self._study, card, found.parts)
-        tiles = None if parts is None else Tiles.of(parts)
-        return ModelPrediction(found, labels, origin, version, seen, network, tiles)
+        parts = None if found.parts is None else Tiles.of(found.parts)
+        return ModelPrediction(found, labels, origin, version, seen, network, parts)
 
     def follow_job(self) -> Job | None:
         """Read the newest job's progress, whoever started it. Returns the job once, as it ends."""

@@ -333,7 +333,9 @@ class StudySession:
                 self.leave_case()
         elif self.open is None or is_new_annotator:
             self.open_case(before.id)
-        elif not reads_alike(self.study.case(before.id), before):
+        elif not reads_alike(self.study.case(before.id), before) or self.open.state.new_parts(
+            self.study.parts
+        ):
             self.open_case(*self.open.key)
         else:
             self.open.set_classes(self.study.classes, self.study.parts)

@@ -10,13 +10,13 @@ from napari_skinseg.assist import finishing, starter
 from napari_skinseg.assist.assistant import Assistant
 from napari_skinseg.assist.network import Network
 from napari_skinseg.assist.other_classes import clicked_region
-from napari_skinseg.assist.regions import distance_to, touching, without_specks
 from napari_skinseg.editing import borders, footprints
 from napari_skinseg.editing.annotation import Annotation, Click, Origin
 from napari_skinseg.editing.chosen_class import ChosenClass
 from napari_skinseg.editing.commands import State, Suggestion
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, SKIN, UNLABELLED
+from napari_skinseg.imaging.regions import distance_to, touching, without_specks
 from napari_skinseg.workbench.modelling import ModelPrediction
 from napari_skinseg.workbench.settings import Settings
 from napari_skinseg.workbench.specks import ringed

@@ -11,6 +11,7 @@ from psygnal import Signal
 
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.errors import SkinsegError, reading
+from napari_skinseg.formats.model_cards import read_card
 from napari_skinseg.imaging.classes import LESION, SKIN, class_colour
 from napari_skinseg.imaging.resizing import Shape, resize_labels, resize_picture, within
 from napari_skinseg.storage import atomically
@@ -18,8 +19,9 @@ from napari_skinseg.study.annotations import load_annotation
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.lesions import box_around
-from napari_skinseg.study.predictions import load_prediction
+from napari_skinseg.study.predictions import STARTER_VERSION, in_study_values, load_prediction
 from napari_skinseg.study.records import Case
+from napari_skinseg.study.versions import model_folder
 from napari_skinseg.workbench.background import Tasks
 from napari_skinseg.workbench.case_rows import Outliner
 from napari_skinseg.workbench.drawing import Drawing, Viewport
@@ -109,6 +111,9 @@ def _draw(study: Study, asked: Thumbnail) -> tuple[np.ndarray, bool]:
     if mask is not None and mask.is_complete:
         draw_labels(drawing, mask.labels, False, parts=mask.parts)
     elif asked.outliner and (found := load_prediction(study, asked.outliner.token, case)):
+        if asked.outliner.version != STARTER_VERSION:
+            card = read_card(model_folder(study, asked.outliner.version))
+            found = in_study_values(study, card, found, SKIN)
         lesions = np.where(found.labels == LESION, found.labels, SKIN)
         parts = None if found.parts is None else Tiles.of(found.parts)
         draw_labels(drawing, Tiles.of(lesions), False, SUGGESTED, parts)

@@ -8,7 +8,7 @@ import skimage.data
 from numpy.random import Generator
 
 from napari_skinseg.assist.prompts import SIDE
-from napari_skinseg.assist.regions import signed_distance
+from napari_skinseg.imaging.regions import signed_distance
 from scripts.starter import painting
 from scripts.starter.painting import log_uniform
 

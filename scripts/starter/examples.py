@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from napari_skinseg.assist.prompts import SIDE
-from napari_skinseg.assist.regions import radius_of, signed_distance
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, SKIN
+from napari_skinseg.imaging.regions import radius_of, signed_distance
 from napari_skinseg.imaging.resizing import resize_labels
 from scripts.starter import backdrops, painting
 from scripts.starter.painting import log_uniform

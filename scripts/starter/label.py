@@ -17,8 +17,8 @@ from benchmarks.real_skin import photographs
 from napari_skinseg.assist import starter
 from napari_skinseg.assist.boxes import Patch
 from napari_skinseg.assist.pipeline import lesion_logits_of
-from napari_skinseg.assist.regions import filled, without_specks
 from napari_skinseg.imaging.colour import as_planes
+from napari_skinseg.imaging.regions import filled, without_specks
 from napari_skinseg.imaging.resizing import resize
 from scripts.starter.sources import PHONE_MASKS
 from tests.simulated_user import jaccard

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from napari_skinseg.assist.likeness import likeness_to_lesion
 from napari_skinseg.assist.prompts import GRID, marked_prompts
-from napari_skinseg.assist.regions import radius_of, signed_distance
+from napari_skinseg.imaging.regions import radius_of, signed_distance
 from scripts.starter.painting import noise
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from napari_skinseg.assist.prompts import SIDE
-from napari_skinseg.assist.regions import radius_of, signed_distance
+from napari_skinseg.imaging.regions import radius_of, signed_distance
 
 ROWS, COLUMNS = np.indices((SIDE, SIDE), np.float32)
 

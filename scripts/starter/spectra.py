@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from napari_skinseg.assist.likeness import likeness, spectral_features
 from napari_skinseg.assist.prompts import GRID
-from napari_skinseg.assist.regions import signed_distance
+from napari_skinseg.imaging.regions import signed_distance
 from scripts.starter.painting import log_uniform, noise, step
 
 

@@ -4,8 +4,8 @@ from PIL import Image
 
 import napari_skinseg as skinseg
 from napari_skinseg.assist import starter
-from napari_skinseg.assist.regions import distance_to
 from napari_skinseg.imaging.copies import photograph_hash
+from napari_skinseg.imaging.regions import distance_to
 from napari_skinseg.study.annotations import load_annotation
 from tests.making import dice, photograph, picture
 

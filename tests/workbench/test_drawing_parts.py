@@ -7,7 +7,9 @@ import napari_skinseg as skinseg
 from napari_skinseg.editing.commands import Reshape
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.jobs.predictor import Predictor
+from napari_skinseg.operations.tidying import SettingsSpec
 from napari_skinseg.study.annotations import load_annotation, save_annotation
+from napari_skinseg.workbench import requests
 from tests.making import dice, drawn, picture
 from tests.workbench.user import add_model
 
@@ -165,3 +167,14 @@ def test_a_redraw_takes_an_accepted_speck_away_unless_it_is_a_persons(study, new
         user.bench.case.apply(Reshape(Tiles.of(SPECK), Tiles.of(disc((8, 120), 7) & ~SPECK)))
     use(user, LESION, "Lasso", *loop((50, 60), 30))
     assert user.mask[8, 120] == (SKIN if mark == "none" else LESION)
+
+
+def test_a_class_that_becomes_a_part_does_so_in_the_open_mask_and_its_undo_steps(user):
+    use(user, INK, "Brush", (45, 52), (45, 56))
+    first = user.mask == INK
+    use(user, INK, "Brush", (60, 60), (60, 64))
+    requests.run(user.bench, SettingsSpec(add_part="ink"))
+    user.look()
+    user.bench.case.undo()
+    mask = user.bench.case.state.annotation
+    assert np.array_equal(mask.labels, LABELS) and np.array_equal(mask.parts, first * INK)

@@ -18,10 +18,10 @@ from napari_skinseg.assist.boxes import Box
 from napari_skinseg.assist.likeness import NOISE_FLOOR, sampled
 from napari_skinseg.assist.picture import Picture
 from napari_skinseg.assist.pipeline import Pipeline, Role
-from napari_skinseg.assist.regions import radius_of, signed_distance
 from napari_skinseg.assist.settings import OutlineSettings
 from napari_skinseg.imaging.classes import BACKGROUND, LESION, SKIN
 from napari_skinseg.imaging.colour import as_planes
+from napari_skinseg.imaging.regions import radius_of, signed_distance
 from napari_skinseg.imaging.resizing import resize, resize_labels
 from napari_skinseg.imaging.whitening import whitening
 from napari_skinseg.methods import trainer

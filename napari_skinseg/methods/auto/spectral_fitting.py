@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from napari_skinseg.assist.likeness import NOISE_FLOOR
-from napari_skinseg.assist.regions import distance_to
 from napari_skinseg.errors import SkinsegError
 from napari_skinseg.imaging.classes import BACKGROUND, LESION, NOT_LESION, SKIN
 from napari_skinseg.imaging.progress import counting, ignore_progress
+from napari_skinseg.imaging.regions import distance_to
 from napari_skinseg.imaging.resizing import shares
 from napari_skinseg.imaging.whitening import robust_whitening
 from napari_skinseg.methods import devices, trainer
