@@ -26,6 +26,6 @@ def visits(study: Study, spec: VisitsSpec, on_progress: ProgressCallback) -> Out
     ]
     notes = []
     if spec.out is not None:
-        count = sum(bool(row["registered"]) for row in rows)
+        count = sum(row["area_gained"] is not None for row in rows)
         notes.append(f"Wrote {pluralise(count, 'growth map')} to {spec.out}")
     return Outcome(notes=tuple(notes), listing=[list(VISIT_COLUMNS), *cells], summary=rows)

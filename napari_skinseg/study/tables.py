@@ -160,7 +160,8 @@ def visits(study: StudyLike, out: str | Path | None = None) -> pd.DataFrame:
         the two mean spectra, and needs the same bands. `registered` says whether the skin around
         the lesion matches that of the first visit. If so, `registration_error`, `area_gained` and
         `area_lost` are in the row's `unit`, and `registered_area_change` is a share that needs no
-        pixel size. `note` says why not, or that the pixel sizes disagree with the skin.
+        pixel size. `note` says why not, or that the pixel sizes disagree with the skin. No
+        change is given between visits whose dates do not say which came first.
 
     Examples
     --------

@@ -46,6 +46,7 @@ VISIT_COLUMNS = (
 )
 # Pixel sizes that are 5 % apart feign a change in area of 10 %.
 _MOST_SCALE_DIFFERENCE = 0.05
+_NO_ORDER = "No change is given until the two visits have different dates, to show which is first."
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,8 +72,6 @@ class Visit:
     def assumptions(self) -> Iterator[str]:
         """What had to be guessed in order to compare it with another."""
         name = self.case.name
-        if self.case.date is None:
-            yield f"{name} has no date, so growth and shrinkage may be the wrong way round."
         if self.has_neighbours and self.case.lesions[self.number - 1].pixel is None:
             yield f"{name} shows several lesions, and the id was taken to mean the largest."
 
@@ -96,6 +95,15 @@ class VisitPair:
     growth: Growth | None
     note: str | None
 
+    @property
+    def is_in_order(self) -> bool:
+        """Whether the dates say which came first. If not, nothing may claim growth or shrinkage."""
+        return _is_before(self.earlier.case, self.later.case)
+
+    @property
+    def has_map(self) -> bool:
+        return self.growth is not None and self.is_in_order
+
     def row(self) -> dict[str, Any]:
         """The later visit under `VISIT_COLUMNS`. Sizes are in its unit, and changes are shares."""
         before = self.earlier.measurements
@@ -104,12 +112,15 @@ class VisitPair:
             "registered": self.growth is not None,
             "note": self.note,
         }
+        if (growth := self.growth) is not None:
+            row["registration_error"] = growth.registration.error * (self.later.case.pixel_mm or 1)
+        if not self.is_in_order:
+            return row
         if row["unit"] == before["unit"] == "mm":
             for name in ("area", "diameter"):
                 row[f"{name}_change"] = row[name] / before[name] - 1
-        if (growth := self.growth) is not None:
+        if growth is not None:
             pixel_area = row["area"] / int(growth.later.sum())
-            row["registration_error"] = growth.registration.error * (self.later.case.pixel_mm or 1)
             row["registered_area_change"] = float(growth.later.sum() / growth.earlier.sum() - 1)
             row["area_gained"] = int(growth.gained.sum()) * pixel_area
             row["area_lost"] = int(growth.lost.sum()) * pixel_area
@@ -125,7 +136,7 @@ class VisitPair:
 
     def figure(self) -> PictureFigure:
         """The growth map, over the later picture as it lies on the earlier."""
-        if self.growth is None:
+        if self.growth is None or not self.is_in_order:
             raise NotRegisteredError(f"There is no growth map. {self.note}")
         row = self.row()
         gained, lost = map(self.describe_area, ("area_gained", "area_lost"))
@@ -173,6 +184,10 @@ def _place_in_time(view: tuple[Case, int]) -> tuple[object, ...]:
     return case.date is None, case.date, natural_order(case.name)
 
 
+def _is_before(one: Case, other: Case) -> bool:
+    return one.date is not None and other.date is not None and one.date < other.date
+
+
 def visits_of(study: Study, views: Sequence[tuple[Case, int]]) -> list[Visit]:
     """Those of a followed lesion's cases whose approved truth shows it."""
     return [visit for case, number in views if (visit := _visit(study, case, number))]
@@ -185,7 +200,8 @@ def compare(earlier: Visit, later: Visit) -> VisitPair:
         note = _scale_note(earlier.case, later.case, growth.registration.scale)
     except NotRegisteredError as refusal:
         note = str(refusal)
-    notes = filter(None, [note, *earlier.assumptions(), *later.assumptions()])
+    order = None if _is_before(earlier.case, later.case) else _NO_ORDER
+    notes = filter(None, [note, order, *earlier.assumptions(), *later.assumptions()])
     return VisitPair(earlier, later, growth, " ".join(notes) or None)
 
 
@@ -203,7 +219,7 @@ def visit_rows(
         for visit in seen[1:]:
             pair = compare(seen[0], visit)
             rows.append(pair.row())
-            if out is not None and pair.growth is not None:
+            if out is not None and pair.has_map:
                 path = out / f"{visit.case.name}-growth-{visit.number}.png"
                 check_figure_name(study, path)
                 pair.figure().save(path)

@@ -125,13 +125,12 @@ class VisitsView(View):
 
     def _show(self, pair: VisitPair) -> None:
         self._pair = pair
-        is_registered = pair.growth is not None
         self.swipe.show_pair(pair)
-        self.swipe.show_map(self.map.isChecked())
-        self.map.setEnabled(is_registered)
-        self.save.setEnabled(is_registered)
+        self.swipe.show_map(pair.has_map and self.map.isChecked())
+        self.map.setEnabled(pair.has_map)
+        self.save.setEnabled(pair.has_map)
         self.figures.setText(_describe_change(pair))
-        if not is_registered:
+        if pair.growth is None:
             words = f"These visits cannot be registered, so there is no growth map. {pair.note}"
         else:
             words = pair.note or "Registered by the skin around the lesion."
@@ -171,16 +170,16 @@ def _describe_sizes(seen: list[Visit]) -> str:
 def _describe_change(pair: VisitPair) -> str:
     change = pair.row()
     lines = []
-    if change["registered"]:
+    if pair.has_map:
         lines += [
             f"Gained (yellow): {pair.describe_area('area_gained')}",
             f"Lost (blue): {pair.describe_area('area_lost')}",
             f"Change by the skin: area {change['registered_area_change']:+.0%}",
             f"Typical misfit of the skin: {describe_size(change, 'registration_error')}",
         ]
-    if change["area_change"] is None:
+    if not (pair.earlier.case.pixel_mm and pair.later.case.pixel_mm):
         lines.append("A pixel size is missing, so the sizes below cannot be compared.")
-    else:
+    elif pair.is_in_order:
         shares = f"area {change['area_change']:+.0%}, diameter {change['diameter_change']:+.0%}"
         lines.append(f"Change by the pixel sizes: {shares}")
     if change["spectral_angle"] is not None:

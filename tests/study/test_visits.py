@@ -46,9 +46,12 @@ def test_pixel_sizes_that_disagree_with_the_skin_are_named(followed):
     assert right.area_change == pytest.approx(wrong.registered_area_change, abs=0.04)
 
 
-def test_undated_visits_go_by_their_numbers_and_say_so(followed):
-    for old, new in (("a", "visit 2"), ("b", "visit 10"), ("c", "visit 11")):
-        skinseg.edit_cases(followed, [old], id=new, date="")
-    rows = skinseg.visits(followed)
-    assert rows.case.tolist() == ["visit 2", "visit 10", "visit 11"]
-    assert "visit 10 has no date" in rows.note[1]
+@pytest.mark.parametrize("date", ["", "2024-01-05"])
+def test_visits_in_no_known_order_go_by_their_numbers_and_claim_no_change(followed, tmp_path, date):
+    for old, new in (("a", "visit2"), ("b", "visit10"), ("c", "visit11")):
+        skinseg.edit_cases(followed, [old], id=new, date=date, pixel_mm=0.1)
+    rows = skinseg.visits(followed, tmp_path / "maps")
+    assert rows.case.tolist() == ["visit2", "visit10", "visit11"]
+    assert rows.registered[1] and "different dates" in rows.note[1]
+    assert rows.filter(regex="change|gained|lost").isna().all(axis=None)
+    assert not list(tmp_path.glob("maps/*"))
