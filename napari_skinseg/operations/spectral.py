@@ -106,7 +106,7 @@ def map(study: Study, spec: MapSpec, _: ProgressCallback) -> Outcome:
 
 class BorderSpec(Spec):
     of: str = option(SPECTRUM, "'spectrum', a map's name, or an expression such as R800.", "MAP")
-    by: str = option("diagnosis", "diagnosis (the default), patient, case or a column.", "FIELD")
+    by: str = option("diagnosis", "diagnosis, patient, case, a column, or all.", "FIELD")
     case: str | None = option(None, "Take only this case.", "ID")
     minus_skin: bool = option(True, "Subtract each lesion's own far skin, as by default.")
     reach_mm: float = option(REACH_MM, "How far to go on each side of the border.", "MM")

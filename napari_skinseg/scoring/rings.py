@@ -7,12 +7,15 @@ import cv2
 import numpy as np
 
 from napari_skinseg.imaging.classes import LESION, SKIN
+from napari_skinseg.imaging.colour import to_lab
 from napari_skinseg.imaging.flaws import like_most
 from napari_skinseg.scoring.lesions import nearest_lesion
 from napari_skinseg.scoring.summaries import summarise
 
 # Once this share of a ring is unlike the rest, the rest may soon be the backdrop.
 _MOST_UNLIKE = 1 / 3
+# In CIELAB's L*. Skin lightens away from a lesion, so what is this much darker is ink or a rim.
+_MOST_DARKER = 12
 
 
 def ring_zones(numbers: np.ndarray, labels: np.ndarray, width: float, count: int) -> np.ndarray:
@@ -34,20 +37,24 @@ def ring_zones(numbers: np.ndarray, labels: np.ndarray, width: float, count: int
 
 
 def keep_to_skin(zones: np.ndarray, picture: np.ndarray, count: int) -> None:
-    """Take out of the outer rings, in place, what differs in colour from most of its ring.
+    """Take out of the outer rings, in place, what does not look like the skin so far.
 
-    It is for a mask that calls the backdrop and ink skin. Each ring is its own standard, so that a
-    halo stays. The rings end at the first that is mixed.
+    It is for a mask that calls the backdrop and ink skin. A pixel must be like most of its own
+    ring, so that a halo stays, and not much darker than an inner ring, since ink may fill its own.
+    The rings end at the first that is mixed.
     """
     order = np.argsort(zones, None, kind="stable")
     members = np.split(order, np.cumsum(np.bincount(zones.ravel()))[:-1])[1:]
     colours = picture.reshape(-1, 3)
     for first in range(count, len(members), 2 * count):
         has_ended = False
+        lightest = 0.0
         for pixels in filter(len, members[first : first + count]):
-            unlike = ~like_most(colours[pixels])
+            lightness = to_lab(colours[None, pixels])[0, :, 0]
+            unlike = ~like_most(colours[pixels]) | (lightness < lightest - _MOST_DARKER)
             has_ended |= bool(unlike.mean() > _MOST_UNLIKE)
             zones.flat[pixels if has_ended else pixels[unlike]] = 0
+            lightest = max(lightest, float(np.median(lightness)))
 
 
 def zone_means(

@@ -29,7 +29,7 @@ from napari_skinseg.scoring.summaries import SPREADS, Statistic, summarise
 from napari_skinseg.spectra import curves, groups
 from napari_skinseg.spectra.comparison import ALPHA
 from napari_skinseg.spectra.observations import Grouping, LeftOutError, Observed, group_of
-from napari_skinseg.spectra.specs import REACH_MM, SPECTRUM
+from napari_skinseg.spectra.specs import ALL, REACH_MM, SPECTRUM
 from napari_skinseg.study.annotations import approved_version, read_version
 from napari_skinseg.study.folder import Study, StudyLike, as_study
 from napari_skinseg.study.maps import map_or_expression
@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _RINGS_A_SIDE = 40
-_MIXED_SKIN = "Where a mask gives only the lesion, pixels unlike most of their ring are left out."
+_MIXED_SKIN = "Where a mask gives only the lesion, pixels unlike the skin are left out."
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +139,8 @@ def border_profile(
     of
         "spectrum", the name of a map, or an expression as for `index_map`, such as "R800".
     by
-        "diagnosis", "patient", "case", or a column of the case table.
+        "diagnosis", "patient", "case", a column of the case table, or "all" for one group, which
+        is also what a study without diagnoses gives.
     case
         Take only this case, with a group for each lesion.
     minus_skin
@@ -179,9 +180,7 @@ def profile_of(
 ) -> BorderProfile:
     if not 0 < request.reach_mm <= WIDEST_MARGIN_MM:
         raise SkinsegError(f"The reach must be above 0 and at most {WIDEST_MARGIN_MM} mm.")
-    by = Grouping.checked(study, request.by, study.classes[LESION], False).by
-    if by in ("class", "region"):
-        raise SkinsegError(f"Borders cannot be grouped by {by}. Choose diagnosis, patient or case.")
+    by = _grouping(study, request.by)
     index = None if request.of.strip().lower() == SPECTRUM else map_or_expression(study, request.of)
     if index is not None:  # A map is made from the bands as they were recorded.
         settings = PlotSettings(statistic=settings.statistic)
@@ -219,6 +218,16 @@ def profile_of(
         settings.statistic,
         chart,
     )
+
+
+def _grouping(study: Study, by: str) -> str:
+    if by.strip().casefold() == ALL:
+        return ALL
+    by = Grouping.checked(study, by, study.classes[LESION], False).by
+    if by in ("class", "region"):
+        raise SkinsegError(f"Borders cannot be grouped by {by}. Choose diagnosis, patient or case.")
+    diagnoses = (lesion.diagnosis for case in spectral_cases(study) for lesion in case.lesions)
+    return ALL if by == "diagnosis" and not any(diagnoses) else by
 
 
 def _observe(

@@ -12,6 +12,7 @@ from napari_skinseg.imaging.classes import LESION, SKIN
 from napari_skinseg.imaging.digest_cache import valid_pixels
 from napari_skinseg.imaging.sampling import polygon_spectra
 from napari_skinseg.scoring.plot_settings import PlotSettings, skin_spectrum
+from napari_skinseg.spectra.specs import ALL
 from napari_skinseg.study.annotations import approved_version
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.folder import Study
@@ -78,7 +79,7 @@ def groupings(study: Study) -> list[str]:
 def group_of(case: Case, by: str, lesion: int = 1) -> str:
     """The group of a case's lesion of that number, or "" if it has none."""
     diagnosis = case.lesions[lesion - 1].diagnosis if lesion <= len(case.lesions) else None
-    own = {"diagnosis": diagnosis, "patient": case.patient, "case": case.name}
+    own = {"diagnosis": diagnosis, "patient": case.patient, "case": case.name, ALL: ALL}
     return (case.columns | own).get(by) or ""
 
 

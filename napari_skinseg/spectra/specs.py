@@ -5,6 +5,7 @@ from typing import Any
 from napari_skinseg.formats.spec import Spec, option
 
 MOST_BANDS = 50
+ALL = "all"
 SPECTRUM = "spectrum"
 REACH_MM = 10.0
 

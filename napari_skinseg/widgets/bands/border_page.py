@@ -7,7 +7,7 @@ from napari_skinseg.imaging.progress import ProgressCallback
 from napari_skinseg.scoring.plot_settings import PlotSettings
 from napari_skinseg.spectra.border_profiles import ProfileRequest, profile_of
 from napari_skinseg.spectra.observations import groupings
-from napari_skinseg.spectra.specs import SPECTRUM
+from napari_skinseg.spectra.specs import ALL, SPECTRUM
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.maps import CHROMOPHORE_MAPS, maps_of
 from napari_skinseg.widgets.bands.regions_page import StatisticChoice
@@ -17,6 +17,7 @@ from napari_skinseg.workbench.bench import Workbench
 from napari_skinseg.workbench.study_plots import StudyPlot
 
 _THIS_CASE = "This case"
+_WHOLE = "The whole study"
 _BY = "The study, by "
 
 
@@ -49,7 +50,8 @@ class BorderPage(View):
         of = self.of.currentText()
         minus_skin = self.minus_skin.isChecked()
         if (chosen := self.cases.currentText()) != _THIS_CASE:
-            return ProfileRequest(of, by=chosen.removeprefix(_BY), minus_skin=minus_skin)
+            by = ALL if chosen == _WHOLE else chosen.removeprefix(_BY)
+            return ProfileRequest(of, by=by, minus_skin=minus_skin)
         if (case := self.bench.case) is None:
             return None
         return ProfileRequest(of, case=case.case_id, minus_skin=minus_skin, mask=case.state.shown)
@@ -64,7 +66,9 @@ class BorderPage(View):
         maps = (each.name for each in (*maps_of(study), *CHROMOPHORE_MAPS))
         refill(self.of, [SPECTRUM.capitalize(), *maps], self.of.currentText())
         ways = [by for by in (groupings(study) if study else ()) if by not in ("class", "region")]
-        refill(self.cases, [_THIS_CASE, *(_BY + by for by in ways)], self.cases.currentText())
+        refill(
+            self.cases, [_THIS_CASE, _WHOLE, *(_BY + by for by in ways)], self.cases.currentText()
+        )
 
     def _show(self) -> None:
         shown = self.bench.study_plots.plot
