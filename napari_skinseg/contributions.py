@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_skinseg.errors import AmbiguousCubeError, SkinsegError
+from napari_skinseg.errors import UNCLEAR_CUBE, SkinsegError
 
 LayerData = tuple[Any, ...]
 
@@ -78,7 +78,7 @@ def _read(name: str) -> list[LayerData]:
         for_panel = (
             Path(name).is_dir()
             or Path(name).name == "study.json"
-            or isinstance(refusal, AmbiguousCubeError)
+            or refusal.problem.code == UNCLEAR_CUBE
         )
         if for_panel and _show_panel(Path(name)):
             return [(None,)]

@@ -12,6 +12,8 @@ from typing import Any
 
 IN_USE = "it is open in another program, such as Excel, an antivirus or OneDrive"
 OUTLINE_AWAITED = "outline-awaited"
+UNCLEAR_CUBE = "unclear-cube"
+UNCLEAR_MASK = "unclear-mask-values"
 
 # The words of torch on Linux, Windows and GPUs, of OpenCV, of ONNX Runtime and of C++.
 _NO_MEMORY = re.compile(
@@ -30,7 +32,8 @@ class Remedy:
     `option`, a field of the spec of the operation that was refused, or else of `operation`, for
     the given `cases`. `value` is what to give it, if that is known. If not, `example` shows the
     form, as it would be typed. `alongside` holds any other options to give, and `flag` is the
-    option's name on the command line, where that differs.
+    option's name on the command line, where that differs. `choices` are the names in the file that
+    the user must choose from or explain.
     """
 
     action: str
@@ -41,6 +44,7 @@ class Remedy:
     cases: tuple[str, ...] = ()
     alongside: dict[str, Any] = field(default_factory=dict, hash=False)
     flag: str = ""
+    choices: Sequence[str] = field(default=(), compare=False)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -159,27 +163,6 @@ class SkinsegError(Exception):
 
     def __str__(self) -> str:
         return str(self.problem)
-
-
-class AmbiguousCubeError(SkinsegError):
-    """A file holds several likely cubes; `choices` names them."""
-
-    def __init__(
-        self, cause: str, choices: Sequence[str] = (), *remedies: Remedy, subject: object = ""
-    ) -> None:
-        code = "several-cubes" if choices else "unclear-band-axis"
-        super().__init__(cause, *remedies, code=code, subject=subject)
-        self.choices = list(choices)
-
-
-class AmbiguousMaskError(SkinsegError):
-    """A mask's values could mean several things; `values` lists them."""
-
-    def __init__(
-        self, cause: str, values: Sequence[str] = (), *remedies: Remedy, subject: object = ""
-    ) -> None:
-        super().__init__(cause, *remedies, code="unclear-mask-values", subject=subject)
-        self.values = list(values)
 
 
 class IncompleteMaskError(SkinsegError):

@@ -1,6 +1,5 @@
 """Text and file names as people write them."""
 
-import codecs
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -22,16 +21,18 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
         if path.stat().st_size > limit:
             raise SkinsegError(f"{path} is too large: the limit for this text is {limit >> 20} MB.")
         data = path.read_bytes()
-        encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=limit)["encoding"]
-        if encoding and codecs.lookup(encoding).name in _CODE_PAGES:
-            encoding = chardet.detect(_telling(data), include_encodings=_CODE_PAGES)["encoding"]
+        sample = _telling(data)
+        encoding = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=limit)["encoding"]
         # Text that is padded with zeros counts as binary, and has no encoding.
         return data.decode(encoding or "utf-8")
 
 
 def _telling(data: bytes) -> bytes:
     """The first line and the cells beyond ASCII. The rest would make any table look Western."""
-    cells = (cell for cell in re.split(rb"[,;\t\r\n]+", data) if not cell.isascii())
+    if data.isascii() or b"\0" in data:  # UTF-16 has zeros, and cannot be split by its bytes.
+        return data
+    lines = (line for line in data.splitlines() if not line.isascii())
+    cells = (cell for line in lines for cell in re.split(rb"[,;\t]", line) if not cell.isascii())
     return b"\n".join([data.partition(b"\n")[0], *dict.fromkeys(cells)])
 
 

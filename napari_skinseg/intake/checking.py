@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_skinseg.errors import AmbiguousMaskError, Problem, Remedy, SkinsegError
+from napari_skinseg.errors import UNCLEAR_MASK, Problem, Remedy, SkinsegError
 from napari_skinseg.formats.listing import cached_listings
 from napari_skinseg.formats.masks.stored import MaskFile
 from napari_skinseg.formats.text import pluralise
@@ -186,8 +186,7 @@ def _withdraw_lone_values(plan: Plan) -> None:
         if entry.mask and value in doubtful:
             file = entry.mask.file
             cause = f"{file} holds only the value {value}, one of several that these masks use."
-            _refuse(
-                plan, entry, AmbiguousMaskError(cause, ["0", value], _EXPLAIN, subject=file.path)
-            )
+            remedy = replace(_EXPLAIN, choices=["0", value])
+            _refuse(plan, entry, SkinsegError(cause, remedy, code=UNCLEAR_MASK, subject=file.path))
             entry.changes = [each for each in entry.changes if each != entry.mask.displaces]
             entry.mask = None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from napari_skinseg.errors import AmbiguousMaskError, Remedy, SkinsegError
+from napari_skinseg.errors import UNCLEAR_MASK, Remedy, SkinsegError
 from napari_skinseg.formats.masks.readers import MASK_FORMATS, ending_of
 from napari_skinseg.formats.masks.stored import MaskFile
 from napari_skinseg.imaging.classes import LESION
@@ -97,10 +97,9 @@ def _best_copy(images: Images, row: Row, files: list[MaskFile]) -> MaskFile | No
     for file in sorted(files, key=_lossiness):
         try:
             labels[file] = images.decode_mask(images.of_row(row), file, row).unpacked().labels
-        except AmbiguousMaskError:
-            return file  # Checking its row asks what the values mean.
-        except SkinsegError:
-            continue  # It may be the photograph.
+        except SkinsegError as refusal:  # It may be the photograph.
+            if refusal.problem.code == UNCLEAR_MASK:
+                return file  # Checking its row asks what the values mean.
     best = next(iter(labels), files[0])
     return best if all(_is_copy(file, labels[file], labels[best]) for file in labels) else None
 

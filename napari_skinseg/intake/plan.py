@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from napari_skinseg.errors import (
-    AmbiguousMaskError,
     Problem,
     Remedy,
     SkinsegError,
@@ -153,10 +152,14 @@ class Plan(Findings):
     @property
     def unclear_values(self) -> list[str]:
         """The masks' values and class names that need a meaning."""
-        unclear = (
-            each.refusal for each in self.entries if isinstance(each.refusal, AmbiguousMaskError)
-        )
-        return list(dict.fromkeys(value for refusal in unclear for value in refusal.values))
+        return self.choices_for("mask_values")
+
+    def choices_for(self, option: str) -> list[str]:
+        """What the refusals ask the user to choose from, or to explain, with that option."""
+        refusals = [*self.problems, *(each.refusal for each in self.entries if each.refusal)]
+        remedies = (remedy for each in refusals for remedy in each.problem.remedies)
+        names = (name for each in remedies if each.option == option for name in each.choices)
+        return list(dict.fromkeys(names))
 
     def rows_offering(self, remedy: Remedy) -> list[int]:
         """The places of the rows whose image has a problem with that remedy, or is unread."""

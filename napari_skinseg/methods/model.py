@@ -16,6 +16,7 @@ from napari_skinseg.formats import model_cards as files
 from napari_skinseg.formats.model_cards import ModelCard
 from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.imaging.cube import Cube
+from napari_skinseg.imaging.digest import Digest
 from napari_skinseg.imaging.prediction import NO_LESION, Prediction, TypedLesion
 from napari_skinseg.imaging.resizing import likeliest
 from napari_skinseg.methods.auto.segmenter import marking_network
@@ -124,7 +125,13 @@ class Model:
         card = self.card.model_copy(update={"files": files.checksums(folder)})
         files.write_card(folder, card, layout)
 
-    def predict(self, cube: Cube, cache: Path | None = None, with_type: bool = True) -> Prediction:
+    def predict(
+        self,
+        cube: Cube,
+        cache: Path | None = None,
+        with_type: bool = True,
+        digest: Digest | None = None,
+    ) -> Prediction:
         """Segment a cube or a photograph. Pixels with no data are labelled ignore.
 
         Parameters
@@ -135,6 +142,8 @@ class Model:
             A folder for the cube's digest, in place of the user's own cache.
         with_type
             Whether to give each lesion a type, if the model knows types.
+        digest
+            The cube's digest, if it is at hand already.
 
         Returns
         -------
@@ -148,7 +157,7 @@ class Model:
         >>> skinseg.Model.load("study/models/v1").predict(cube).labels.shape
         (48, 64)
         """
-        scan = Scan(cube, self.card.spec, cache)
+        scan = Scan(cube, self.card.spec, cache, recorded_digest=digest)
         if self.card.format == 2:
             scan = replace(scan, find_skin=resolve_name(f"{__package__}.auto.release_2:skin_mask"))
         values = tuple(self.card.classes)

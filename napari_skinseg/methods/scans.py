@@ -33,6 +33,7 @@ class Scan:
     spec: ModelSpec
     cache: Path | None = None
     find_skin: Callable[[Picture], np.ndarray] = starter.skin_mask
+    recorded_digest: Digest | None = None
 
     @cached_property
     def cube(self) -> Cube:
@@ -58,7 +59,7 @@ class Scan:
     def picture(self) -> Picture:
         band_map(self.cube, self.spec)  # It refuses a cube that the model cannot read.
         without_hair = bool(self.spec.options.get("remove_hair"))
-        digest = selected_digest(self.recorded, self.cube, self.cache)
+        digest = selected_digest(self.recorded, self.cube, self.cache, self.recorded_digest)
         return Picture(digest.painted_over(), self.cube, without_hair)
 
     @cached_property
@@ -136,12 +137,15 @@ class Scan:
         return block
 
 
-def selected_digest(recorded: Cube, selected: Cube, cache: Path | None) -> Digest:
+def selected_digest(
+    recorded: Cube, selected: Cube, cache: Path | None, whole: Digest | None = None
+) -> Digest:
     """The digest of some of a cube's bands, with the flaws of the cube as it was recorded."""
-    digest = digest_of(selected, cache)
+    whole = whole or digest_of(recorded, cache)
     if selected is recorded:
-        return digest
-    return replace(digest, flaws=digest_of(recorded, cache).flaws | (digest.flaws & EMPTY))
+        return whole
+    digest = digest_of(selected, cache)
+    return replace(digest, flaws=whole.flaws | (digest.flaws & EMPTY))
 
 
 def uses_colour_input(spec: ModelSpec) -> bool:

@@ -8,6 +8,8 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from napari_skinseg.assist import starter
 from napari_skinseg.assist.assistant import Assistant
 from napari_skinseg.editing.annotation import Origin
@@ -22,7 +24,6 @@ from napari_skinseg.formats.outputs import guard_outputs
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.tables.files import write_table
 from napari_skinseg.imaging.classes import BACKGROUND, NAMES
-from napari_skinseg.imaging.cube import Cube
 from napari_skinseg.imaging.digest_cache import digest_of, valid_pixels
 from napari_skinseg.imaging.prediction import Prediction
 from napari_skinseg.imaging.progress import Progress, ProgressCallback, ignore_progress
@@ -207,11 +208,12 @@ def _predict_file(
         cases = study.cases if study else []
         case = next((each for each in cases if each.recording.key == cube.key), None)
         cache = study.digest_folder if study and case else None
+        digest = digest_of(cube, cache)
         if model is None:
-            mask = _starter_mask(cube)
+            mask = _starter_mask(Assistant(cube, digest=digest).outline())
             result = _ImageResult()
         else:
-            prediction = model.predict(cube, cache)
+            prediction = model.predict(cube, cache, digest=digest)
             origins = (Origin.of_model(model.card.token, None),)
             mask = predicted_mask(prediction, classes, origins)
             result = _type_rows(prediction) if prediction.types else _ImageResult()
@@ -220,7 +222,7 @@ def _predict_file(
         measurements = measure_regions(
             numbers,
             mask.labels,
-            digest_of(cube, cache).painted_over().colour,
+            digest.painted_over().colour,
             pixel_mm or (case or cube).pixel_mm,
             study.manifest.margin_mm if study else None,
         )
@@ -274,8 +276,7 @@ def load_adaptation(study: StudyLike) -> Model | None:
     return None if version is None else Model.load(versions.model_folder(study, version))
 
 
-def _starter_mask(cube: Cube) -> Mask:
-    labels = Assistant(cube).outline()
+def _starter_mask(labels: np.ndarray) -> Mask:
     notes = origin_notes((Origin.of_model(starter.NAME, None),))
     return Mask(labels, BACKGROUND not in labels, dict(NAMES), notes)
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from qtpy.QtWidgets import QComboBox
 
-from napari_skinseg.errors import AmbiguousCubeError
 from napari_skinseg.formats.tables.columns import FIELDS
 from napari_skinseg.formats.text import stated_pairs
 from napari_skinseg.imaging.classes import NAMES
@@ -46,8 +45,7 @@ def ask_options(view: View, plan: Plan, names: Sequence[str], use: Use) -> None:
             view, about, choices, guessed | earlier, lambda changed: use({name: earlier | changed})
         )
     else:
-        unclear = (each for each in plan.problems if isinstance(each, AmbiguousCubeError))
-        examples = _EXAMPLES | {"variable": [name for each in unclear for name in each.choices]}
+        examples = _EXAMPLES | {"variable": plan.choices_for("variable")}
         stated = {each: cell_of(getattr(plan.spec, each) or "") for each in names}
         about = " ".join(AddSpec.model_fields[each].description or "" for each in names)
         choices = {each: examples.get(each, ()) for each in names}

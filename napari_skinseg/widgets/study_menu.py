@@ -6,7 +6,7 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QWidget
 
-from napari_skinseg.errors import AmbiguousCubeError, SkinsegError
+from napari_skinseg.errors import SkinsegError
 from napari_skinseg.formats.cubes.opening import open_cube
 from napari_skinseg.study.folder import MANIFEST, Study, is_study
 from napari_skinseg.study.sample import users_sample
@@ -108,11 +108,7 @@ class StudyMenu(View):
             cube = open_cube(first) if len(paths) == 1 else None
         except SkinsegError as refusal:
             # The Add dialog asks for whatever must be said about a cube.
-            if not (
-                first.is_dir()
-                or refusal.problem.remedies
-                or isinstance(refusal, AmbiguousCubeError)
-            ):
+            if not (first.is_dir() or refusal.problem.remedies):
                 raise
             cube = None
         if cube is None:

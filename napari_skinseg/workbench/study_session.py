@@ -17,7 +17,7 @@ from napari_skinseg.study.records import CONSENSUS, Case
 from napari_skinseg.workbench.autosave import Autosave, Key
 from napari_skinseg.workbench.background import Background, Tasks
 from napari_skinseg.workbench.case_list import CaseList
-from napari_skinseg.workbench.case_rows import ALL_CASES, DISPUTED, without_answers
+from napari_skinseg.workbench.case_rows import without_answers
 from napari_skinseg.workbench.case_session import CaseSession, Clock
 from napari_skinseg.workbench.cube_session import CubeSession, Prefetched
 from napari_skinseg.workbench.identity import Identity, choose_identity, remembered_identity
@@ -28,7 +28,7 @@ from napari_skinseg.workbench.settings import Settings
 from napari_skinseg.workbench.study_changes import StudyChanges
 from napari_skinseg.workbench.thumbnails import Thumbnails
 from napari_skinseg.workbench.undo_history import UndoHistories
-from napari_skinseg.workbench.work_order import NARROWED, WorkOrder
+from napari_skinseg.workbench.work_order import NextCase, WorkOrder
 
 _CHECK_SECONDS = 0.25
 
@@ -146,36 +146,20 @@ class StudySession:
     def step(self, by: int) -> None:
         """Open the next or the previous case of the list, or go back the way the queue came."""
         self.require_identity()
-        case_id = self.case.id if self.case else None
-        back = self.order.came_from(case_id) if by < 0 and self.order.is_by_doubt else None
-        if found := back or next(self.cases.following(case_id, by), None):
-            self.open_case(found)
+        self._go_to(self.order.step(self._case_id, by))
 
     def skip(self) -> None:
         """Go on to the next case, and leave this one as it is."""
-        if not (self.order.is_by_doubt and self._advance_queue()):
-            self.step(1)
+        self.require_identity()
+        self._go_to(self.order.advance(self._case_id) or self.order.step(self._case_id, 1))
 
     def review_doubtful(self) -> None:
-        """Sort by doubt, and open the most doubtful unfinished case, else that of all."""
         self.refuse_if_blind("the model's doubt")
         self.review.score_cases()
-        self.order.go_by_doubt()
-        self.order.restart_queue()
-        queue = self.order.queue(None)
-        if queue.scored:
-            caveat = f"{queue.caveat} {NARROWED if queue.is_narrowed else ''}"
-            self.open_case(queue.next[0], caveat=caveat.strip())
-        elif queue.unscored or not self.cases.rows:
-            raise SkinsegError("No case is scored yet. The Review tab shows them as they come.")
-        else:
-            raise SkinsegError("No case in the list is left to review.")
+        self._go_to(self.order.start_queue())
 
     def review_disputed(self) -> None:
-        """List the cases that the model gets wrong, and open the worst."""
-        self.cases.choose(search="", only=DISPUTED, sort="Dice", descending=False)
-        if found := next(self.cases.following(None, 1), None):
-            self.open_case(found)
+        self._go_to(self.order.start_disputed())
 
     def approve_and_next(self) -> None:
         if self.open is None:
@@ -189,15 +173,8 @@ class StudySession:
             self.modelling.learning.wake()
         if self.open.annotator == CONSENSUS:
             self.said.emit("The consensus is now the truth of that case.", False)
-        if self.cases.query.only == DISPUTED:  # That list holds no unfinished case to go on to.
-            self.cases.choose(only=ALL_CASES)
-        if self.order.is_by_doubt and self._advance_queue():
-            return
-        if found := self.order.next_unfinished(
-            self.open.case_id, self.require_identity().annotator
-        ):
-            self.open_case(found)
-        else:
+        annotator = self.require_identity().annotator
+        if not self._go_to(self.order.after_approved(self.open.case_id, annotator)):
             self.said.emit("Approved. That was the last case in the list.", False)
 
     def status(self, case_id: str) -> str:
@@ -254,19 +231,14 @@ class StudySession:
         self.changes.poll()
         self._follow_stored_mask()
 
-    def _advance_queue(self) -> bool:
-        """Put this case at the back of the queue and open the first, if there is another."""
-        case_id = self.case.id if self.case else None
-        if case_id:
-            self.order.send_to_back(case_id)
-        queue = self.order.queue(case_id)
-        if queue.next:
-            is_done = self.cases.rows[queue.next[0]].status == "approved"
-            done = (
-                "No unfinished case is left, and this one is approved already." if is_done else ""
-            )
-            self.open_case(queue.next[0], caveat=f"{done} {queue.caveat}".strip())
-        return bool(queue.next)
+    @property
+    def _case_id(self) -> str | None:
+        return self.case.id if self.case else None
+
+    def _go_to(self, following: NextCase | None) -> bool:
+        if following is not None:
+            self.open_case(following.case_id, caveat=following.caveat)
+        return following is not None
 
     def _start_round(self) -> None:
         try:

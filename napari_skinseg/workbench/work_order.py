@@ -5,15 +5,25 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, count, islice
+from typing import NamedTuple
 
+from napari_skinseg.errors import SkinsegError
 from napari_skinseg.study.folder import Study
 from napari_skinseg.workbench.autosave import Autosave
 from napari_skinseg.workbench.case_list import CaseList
-from napari_skinseg.workbench.case_rows import ALL_CASES, DOUBT, CaseListRow
+from napari_skinseg.workbench.case_rows import ALL_CASES, DISPUTED, DOUBT, CaseListRow
 
 NARROWED = "A search, filter or assignment leaves some cases out."
 
+_ALL_DONE = "No unfinished case is left, and this one is approved already."
 _MOST_SEARCHED = 2000
+
+
+class NextCase(NamedTuple):
+    """The case to open, and anything to say about the choice."""
+
+    case_id: str
+    caveat: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,17 +63,49 @@ class WorkOrder:
     def go_by_doubt(self) -> None:
         self._cases.choose(sort=DOUBT, descending=True)
 
-    def send_to_back(self, case_id: str) -> None:
-        self._passed[case_id] = next(self._turns)
-
-    def came_from(self, case_id: str | None) -> str | None:
-        """The case that was left before this one, on the way through the queue."""
-        turn = self._passed.get(case_id or "", math.inf)
-        earlier = [each for each in self._cases.shown if self._passed.get(each, turn) < turn]
-        return max(earlier, key=self._passed.__getitem__, default=None)
-
-    def restart_queue(self) -> None:
+    def start_queue(self) -> NextCase:
+        """Sort by doubt, and give the most doubtful unfinished case, else that of all."""
+        self.go_by_doubt()
         self._passed.clear()
+        queue = self.queue(None)
+        if queue.scored:
+            caveat = f"{queue.caveat} {NARROWED if queue.is_narrowed else ''}"
+            return NextCase(queue.next[0], caveat.strip())
+        if queue.unscored or not self._cases.rows:
+            raise SkinsegError("No case is scored yet. The Review tab shows them as they come.")
+        raise SkinsegError("No case in the list is left to review.")
+
+    def start_disputed(self) -> NextCase | None:
+        """List the cases that the model gets wrong, and give the worst."""
+        self._cases.choose(search="", only=DISPUTED, sort="Dice", descending=False)
+        return self.step(None, 1)
+
+    def step(self, case_id: str | None, by: int) -> NextCase | None:
+        """The next or the previous case of the list, or the way back through the queue."""
+        back = self._came_from(case_id) if by < 0 and self.is_by_doubt else None
+        found = back or next(self._cases.following(case_id, by), None)
+        return NextCase(found) if found else None
+
+    def advance(self, case_id: str | None) -> NextCase | None:
+        """If the order is by doubt, put this case at the back of the queue and give the first."""
+        if not self.is_by_doubt:
+            return None
+        if case_id:
+            self._passed[case_id] = next(self._turns)
+        queue = self.queue(case_id)
+        if not queue.next:
+            return None
+        done = _ALL_DONE if self._cases.rows[queue.next[0]].status == "approved" else ""
+        return NextCase(queue.next[0], f"{done} {queue.caveat}".strip())
+
+    def after_approved(self, case_id: str, annotator: str) -> NextCase | None:
+        if self._cases.query.only == DISPUTED:  # That list holds no unfinished case to go on to.
+            self._cases.choose(only=ALL_CASES)
+        if queued := self.advance(case_id):
+            return queued
+        others = (each for each in self._cases.following(case_id, 1) if each != case_id)
+        found = self._first_unfinished(others, annotator)
+        return NextCase(found) if found else None
 
     def queue(self, case_id: str | None, length: int = 1) -> Queue:
         """The unfinished cases after this one, most doubtful first.
@@ -90,10 +132,6 @@ class WorkOrder:
         ids = [case.id for case in (assigned or self._study.cases)[:_MOST_SEARCHED]]
         return self._first_unfinished(ids, annotator) or ids[0]
 
-    def next_unfinished(self, case_id: str | None, annotator: str) -> str | None:
-        others = (each for each in self._cases.following(case_id, 1) if each != case_id)
-        return self._first_unfinished(others, annotator)
-
     def likely_next(self, case_id: str, annotator: str) -> str | None:
         """Someone who is labelling goes to an unfinished case, and someone browsing to the next."""
         if self.is_by_doubt:
@@ -107,6 +145,12 @@ class WorkOrder:
         removed = {case.id for case in self._study.manifest.removed}
         others = chain(self._cases.following(case_id, 1), (case.id for case in self._study.cases))
         return next((each for each in others if each not in removed), None)
+
+    def _came_from(self, case_id: str | None) -> str | None:
+        """The case that was left before this one, on the way through the queue."""
+        turn = self._passed.get(case_id or "", math.inf)
+        earlier = [each for each in self._cases.shown if self._passed.get(each, turn) < turn]
+        return max(earlier, key=self._passed.__getitem__, default=None)
 
     def _first_unfinished(self, ids: Iterable[str], annotator: str) -> str | None:
         return next((each for each in ids if self._is_unfinished(each, annotator)), None)

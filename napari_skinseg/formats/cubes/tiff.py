@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from napari_skinseg.errors import AmbiguousCubeError, Remedy
+from napari_skinseg.errors import UNCLEAR_CUBE, Remedy, SkinsegError
 from napari_skinseg.formats.cubes.photographs import in_srgb, open_photograph, photograph, upright
 from napari_skinseg.formats.cubes.variables import guess_axes
 from napari_skinseg.formats.reading_options import Reading
@@ -126,8 +126,10 @@ def _is_rgb(series: Any) -> bool:
 def _choose(path: Path, cubes: list[Any], stated: str | None) -> Any:
     names = [str(number) for number in range(1, len(cubes) + 1)]
     if len(cubes) > 1 and stated not in names:
-        remedy = Remedy("Say which, by its number,", "variable", "1")
-        raise AmbiguousCubeError(f"{path} holds {len(cubes)} cubes.", names, remedy, subject=path)
+        remedy = Remedy("Say which, by its number,", "variable", "1", choices=names)
+        raise SkinsegError(
+            f"{path} holds {len(cubes)} cubes.", remedy, code=UNCLEAR_CUBE, subject=path
+        )
     chosen = cubes[names.index(stated) if stated in names else 0]
     if len(chosen.shape) != 3:
         raise refusal(
@@ -145,7 +147,7 @@ def _source(path: Path, file: Any, series: Any, options: Reading) -> BlockSource
         # A bare array that a script wrote: its pages may be rows rather than bands.
         try:
             axes = guess_axes(path, series.shape, len(options.wavelengths or ()), options.band_axis)
-        except AmbiguousCubeError:
+        except SkinsegError:
             axes = "brc"
     if series.dataoffset is not None:
         dtype = series.dtype.newbyteorder(file.byteorder)

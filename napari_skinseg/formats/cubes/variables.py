@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_skinseg.errors import AmbiguousCubeError, Remedy
+from napari_skinseg.errors import UNCLEAR_CUBE, Remedy, SkinsegError
 from napari_skinseg.formats.cubes import cf
 from napari_skinseg.formats.reading_options import Reading
 from napari_skinseg.formats.sources import MAX_BANDS, BlockSource, Unpacked, refusal
@@ -112,12 +112,12 @@ def guess_axes(path: Path, shape: Sequence[int], bands: int, stated: str | None)
     shortest = shape[axis] < min(np.delete(shape, axis))
     if best < other and (shortest or best == 1 or other > 2 * best):
         return layouts[axis]
-    raise AmbiguousCubeError(
+    raise SkinsegError(
         f"{path} holds a {' × '.join(map(str, shape))} array and does not say which axis is the "
         "bands.",
-        (),
         Remedy("Say whether it is the first or the last", "band_axis", "first"),
         Remedy("Or give the wavelengths", "wavelengths", "FIRST:LAST:BANDS"),
+        code=UNCLEAR_CUBE,
         subject=path,
     )
 
@@ -133,10 +133,10 @@ def _choose(path: Path, variables: Sequence[Variable], stated: str | None) -> Va
     cubes = [each for each in cubes if min(each.shape) > 3 or math.prod(each.shape) == largest]
     reflectances = [each for each in cubes if "reflectance" in words(each.name)]
     if len(reflectances or cubes) > 1 or (stated and len(names) > 1):
-        raise AmbiguousCubeError(
+        raise SkinsegError(
             f"{path} holds several likely cubes: {', '.join(names)}.",
-            names,
-            Remedy("Say which", "variable", "NAME"),
+            Remedy("Say which", "variable", "NAME", choices=names),
+            code=UNCLEAR_CUBE,
             subject=path,
         )
     return (reflectances or cubes)[0]

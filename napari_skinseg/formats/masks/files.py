@@ -12,7 +12,7 @@ import numpy as np
 import tifffile
 from PIL import Image, ImageColor, PngImagePlugin
 
-from napari_skinseg.errors import AmbiguousMaskError, SkinsegError, reading, refuse_newer
+from napari_skinseg.errors import UNCLEAR_MASK, SkinsegError, reading, refuse_newer
 from napari_skinseg.formats.cubes import envi, photographs, tiff
 from napari_skinseg.formats.masks.mask_values import Values, interpret
 from napari_skinseg.formats.masks.readers import read_stored
@@ -84,9 +84,10 @@ def read_labels(
     """
     try:
         return read_mask(Path(path), values, size=size).joined
-    except AmbiguousMaskError as refusal:
-        remedies = tuple(replace(each, option="values") for each in refusal.problem.remedies)
-        refusal.problem = replace(refusal.problem, remedies=remedies)
+    except SkinsegError as refusal:
+        if refusal.problem.code == UNCLEAR_MASK:
+            remedies = tuple(replace(each, option="values") for each in refusal.problem.remedies)
+            refusal.problem = replace(refusal.problem, remedies=remedies)
         raise
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_skinseg.errors import AmbiguousMaskError, Remedy, SkinsegError
+from napari_skinseg.errors import UNCLEAR_MASK, Remedy, SkinsegError
 from napari_skinseg.formats.masks import shades
 from napari_skinseg.formats.masks.naming import class_named, is_generic, label_named
 from napari_skinseg.formats.masks.stored import COLOUR, Stored
@@ -148,26 +148,21 @@ def _is_lesion_or_not(
 
 def _unclear(
     path: Path, stored: Stored, present: list[float], meanings: Mapping[float, int]
-) -> AmbiguousMaskError:
+) -> SkinsegError:
     if stored.drawn:
-        names = [stored.names[value] for value in present if value not in meanings]
-        return AmbiguousMaskError(
-            f"{path} has outlines of the unknown classes {', '.join(map(repr, names))}.",
-            names,
-            Remedy("Say what each is", "mask_values", "NAME=lesion,NAME=ignore"),
-            subject=path,
-        )
-    listed = [_as_text(value) for value in present]
-    named = [
-        f"{_as_text(value)} ({stored.names[value]})" if value in stored.names else _as_text(value)
-        for value in present
-    ]
-    return AmbiguousMaskError(
-        f"{path} holds the values {', '.join(named)}, which could mean several things.",
-        listed,
-        Remedy("Say what each is", "mask_values", "VALUE=skin,VALUE=lesion"),
-        subject=path,
-    )
+        listed = [stored.names[value] for value in present if value not in meanings]
+        cause = f"{path} has outlines of the unknown classes {', '.join(map(repr, listed))}."
+        example = "NAME=lesion,NAME=ignore"
+    else:
+        listed = [_as_text(value) for value in present]
+        named = [
+            f"{text} ({stored.names[value]})" if value in stored.names else text
+            for value, text in zip(present, listed, strict=True)
+        ]
+        cause = f"{path} holds the values {', '.join(named)}, which could mean several things."
+        example = "VALUE=skin,VALUE=lesion"
+    remedy = Remedy("Say what each is", "mask_values", example, choices=listed)
+    return SkinsegError(cause, remedy, code=UNCLEAR_MASK, subject=path)
 
 
 def _as_text(value: float) -> str:
