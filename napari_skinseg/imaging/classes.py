@@ -37,3 +37,10 @@ def outlined_with(chosen: int) -> int:
 
 def class_colour(value: int) -> str:
     return _COLOURS.get(value) or _ADDED_COLOURS[(value - FIRST_ADDED) % len(_ADDED_COLOURS)]
+
+
+def spare_colours(values: Iterable[int]) -> list[str]:
+    """The colours that none of those classes has, the plainest on skin first."""
+    colours = _ADDED_COLOURS[2:] + _ADDED_COLOURS[:2]
+    taken = set(map(class_colour, values))
+    return [each for each in colours if each not in taken] or colours

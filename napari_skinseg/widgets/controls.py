@@ -11,8 +11,9 @@ from napari.components import ViewerModel
 from napari.utils.theme import get_theme
 from psygnal import SignalInstance
 from qtpy.QtCore import QEvent, QObject, QSize, Qt, QTimer
-from qtpy.QtGui import QColor, QIcon, QImage, QKeySequence, QPixmap
+from qtpy.QtGui import QColor, QCursor, QIcon, QImage, QKeySequence, QPixmap
 from qtpy.QtWidgets import (
+    QApplication,
     QCheckBox,
     QComboBox,
     QDialog,
@@ -170,6 +171,7 @@ class View(QWidget):
         column(dialog, *parts, refusal, buttons, margin=10)
         dialog.setMinimumWidth(380)
         dialog.installEventFilter(_FitHeight(dialog))
+        dialog.finished.connect(lambda _: _IgnoreSecondClick())
         if not default:
             leave.setDefault(True)
             leave.setFocus()
@@ -202,6 +204,23 @@ class _FitHeight(QObject):
             if dialog.height() < min(least, room):
                 dialog.resize(dialog.width(), min(least, room))
         return False
+
+
+class _IgnoreSecondClick(QObject):
+    """Keeps the rest of a double click from whatever lay beneath a dialog that has just closed."""
+
+    def __init__(self) -> None:
+        super().__init__(QApplication.instance())
+        self._place = QCursor.pos()
+        for window in QApplication.topLevelWindows():
+            window.installEventFilter(self)
+        QTimer(self, timeout=self.deleteLater).start(QApplication.doubleClickInterval())
+
+    def eventFilter(self, window: Any, event: Any) -> bool:
+        if event.type() not in (QEvent.Type.MouseButtonPress, QEvent.Type.MouseButtonDblClick):
+            return False
+        moved = window.mapToGlobal(event.pos()) - self._place
+        return bool(moved.manhattanLength() < QApplication.startDragDistance())
 
 
 def _disconnect(signal: SignalInstance, slot: Callable[[], Any], *_: Any) -> None:

@@ -206,7 +206,7 @@ class SpectrumDock(ChartView):
         # Room for the longest caption, so that a new one never moves the picture under a stroke.
         self.caption.set_lines(_MOST_CAPTION_LINES)
         self.setMinimumHeight(self.minimumSizeHint().height())
-        self.follow(self.follow_cube, spectra.changed, bench.study_plots.changed)
+        self.follow(self.follow_cube, spectra.changed, bench.study_changed)
         self.follow(self._show_clear, bench.regions.changed)
         self._show_clear()
         self.draw()
@@ -221,9 +221,14 @@ class SpectrumDock(ChartView):
         self.caption.set_lines(min(lines, _MOST_CAPTION_LINES))
 
     def follow_cube(self) -> None:
-        """The dock comes and goes with the cubes. In between, the user may hide it."""
-        shown = self.bench.study_plots.plot
-        is_wanted = self.bench.spectra.cube is not None or bool(shown and shown.chart.curves)
+        """The dock comes and goes with the cubes. In between, the user may hide it.
+
+        It stays over a photograph in a study of cubes, so that no plot resizes the picture.
+        """
+        session = self.bench.session if self.bench.cube else None
+        scales = (case.recording.scale for case in (session.study.cases if session else ()))
+        has_cubes = any(scale != "photograph" for scale in scales)
+        is_wanted = self.bench.spectra.cube is not None or has_cubes
         if is_wanted != self._is_wanted and self.parentWidget() is not None:
             self._is_wanted = is_wanted
             self.parentWidget().setVisible(is_wanted)

@@ -7,15 +7,12 @@ from itertools import count, cycle
 from psygnal import Signal
 
 from napari_skinseg.errors import SkinsegError
+from napari_skinseg.imaging.classes import spare_colours
 from napari_skinseg.operations.operation import Change, Outcome
-from napari_skinseg.spectra.curves import COLOURS
 from napari_skinseg.study.names import checked_name
 from napari_skinseg.study.records import Case, Region
 from napari_skinseg.study.regions import drop_region, put_region, replaced
 from napari_skinseg.workbench.study_session import StudySession
-
-# The plots' first colour is an amber, which on the picture could be taken for a suggestion.
-_COLOURS = COLOURS[1:]
 
 
 @dataclass(frozen=True)
@@ -76,7 +73,8 @@ class Regions:
                 if (region.pinned or is_here) and self._may_see(region):
                     found.append((region, case, is_here, region.name + where))
         found.sort(key=lambda each: not each[0].pinned)
-        self.listed = [ListedRegion(*each, colour) for each, colour in zip(found, cycle(_COLOURS))]
+        colours = spare_colours(self._session.study.classes if self._session else ())
+        self.listed = [ListedRegion(*each, colour) for each, colour in zip(found, cycle(colours))]
         self.changed.emit(self.listed)
 
     def add(self, corners: list[tuple[int, int]]) -> None:

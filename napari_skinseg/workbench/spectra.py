@@ -71,7 +71,7 @@ class Spectra:
         if case is not None:
             case.changed.connect(self._refresh)
             case.cube.changed.connect(self._refresh)
-        self._take(Chart())
+        self._take(Chart(caption="" if self.cube else "A photograph has no spectrum."))
         if study is None:
             self.follow_study(None)
 

@@ -240,11 +240,14 @@ class Tools:
         camera.mouse_pan = False
         try:
             yield
-            while event.type == "mouse_move":
+            is_moving = event.type == "mouse_move"
+            # The release counts as a move too, since a busy napari drops the last ones.
+            while is_moving:
                 point = self._point(event) if self._gesture is gesture else None
                 if point is not None and (line := gesture.move(point)) is not None:
                     self.sketched.emit(line)
-                yield
+                if is_moving := event.type == "mouse_move":
+                    yield
             if self._gesture is gesture:
                 gesture.finish()
         finally:

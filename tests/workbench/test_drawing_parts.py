@@ -178,3 +178,11 @@ def test_a_class_that_becomes_a_part_does_so_in_the_open_mask_and_its_undo_steps
     user.bench.case.undo()
     mask = user.bench.case.state.annotation
     assert np.array_equal(mask.labels, LABELS) and np.array_equal(mask.parts, first * INK)
+
+
+def test_a_drag_ends_where_the_button_was_released(user):
+    user.bench.tools.choose_class(INK)
+    user.bench.tools.use("Brush")
+    for action, column in (("press", 10), ("move", 20), ("release", 60)):
+        user.mouse(action, (92, column), 1)
+    assert (user.mask[92, 10:61] == INK).all()
