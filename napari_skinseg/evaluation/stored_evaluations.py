@@ -120,6 +120,7 @@ def brought_up_to_date(study: Study, manifest: Manifest, stored: Evaluation) -> 
             _refuse_if_seen(study, roles_of(manifest, seen).seen.intersection(fold))
         if roles_of(manifest, part.baseline_seen).seen & part.facts.keys():
             part.baseline = None
+        _refuse_if_now_part(manifest, part)
         _rename_classes(manifest, part)
         for key, facts in part.facts.items():
             case = study.case(key)
@@ -179,6 +180,15 @@ def _refuse_if_seen(study: Study, cases: set[str]) -> None:
             " of one patient, but were in different folds or sets, so the scores are too good."
             " Evaluate again, and draw any curve of bands again."
         )
+
+
+def _refuse_if_now_part(manifest: Manifest, part: Evaluation) -> None:
+    for name in filter(part.cases_with_class, part.classes):
+        if any(each.part and each.was_called(name) for each in manifest.classes):
+            raise SkinsegError(
+                f"The class '{name}' has become a part of a lesion, so these scores are of other"
+                " outlines. Evaluate again."
+            )
 
 
 def _rename_classes(manifest: Manifest, part: Evaluation) -> None:

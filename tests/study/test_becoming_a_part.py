@@ -72,3 +72,10 @@ def test_a_model_that_learnt_the_plain_class_now_finds_the_part(study):
     ours = predictions.in_study_values(study, card, found, 2)
     assert np.array_equal(ours.labels, PLAIN) and np.array_equal(ours.parts, (ULCERATED == 4) * 4)
     assert np.array_equal(ours.lesion_probability, PLAIN == 3)
+
+
+def test_scores_from_before_are_not_reported_as_scores_of_the_new_outlines(study, tmp_path):
+    skinseg.evaluate(study, skinseg.EvaluationSpec(model="starter"))
+    add_part(study)
+    with pytest.raises(skinseg.SkinsegError, match="has become a part"):
+        skinseg.report(study, tmp_path / "paper")
