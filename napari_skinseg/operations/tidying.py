@@ -109,10 +109,7 @@ class SettingsSpec(Spec):
     )
     add_class: _Names = option((), "A further class, such as ink.", "NAME", title="add a class")
     add_part: _Names = option(
-        (),
-        "A part of a lesion, such as an ulcer. It may be a class already.",
-        "NAME",
-        title="add a part",
+        (), "A part of a lesion, or a class to make one.", "NAME", title="add a part"
     )
     remove_class: _Names = option((), "An added class that no mask uses.", "NAME", form="absent")
     rename_class: Pairs = option({}, "An added class.", "OLD=NEW", form="absent")

@@ -97,14 +97,10 @@ def in_study_classes(
                 raise SkinsegError(
                     f"'{name}' is a part of a lesion in this mask, but a class outside the lesion"
                     " in the study.",
-                    Remedy(
-                        "Make it a part here too", "add_part", value=name, operation="configure"
-                    ),
+                    Remedy("Make it a part", "add_part", value=name, operation="configure"),
                 )
             values[value] = found
-    looked_for = {values.get(value) for value in plain}
-    annotation = annotation.renumbered(values).with_classes_as_parts(
-        study.parts.keys() & looked_for
-    )
+    new_parts = study.parts.keys() & map(values.get, plain)
+    annotation = annotation.renumbered(values).with_classes_as_parts(new_parts)
     checked = (annotation.checked_parts | annotation.parts.values).intersection(study.parts)
     return replace(annotation, checked_parts=checked)

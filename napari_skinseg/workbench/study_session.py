@@ -298,6 +298,7 @@ class StudySession:
             self.said.emit(problem_of(problem), True)
 
     def _follow_case(self, before: Case, is_new_annotator: bool) -> None:
+        is_read_otherwise = not reads_alike(self.study.case(before.id), before)
         if any(case.id == before.id for case in self.study.manifest.removed):
             if following := self.order.after_removed(before.id):
                 self.open_case(following)
@@ -305,9 +306,7 @@ class StudySession:
                 self.leave_case()
         elif self.open is None or is_new_annotator:
             self.open_case(before.id)
-        elif not reads_alike(self.study.case(before.id), before) or self.open.state.new_parts(
-            self.study.parts
-        ):
+        elif is_read_otherwise or self.open.state.new_parts(self.study.parts):
             self.open_case(*self.open.key)
         else:
             self.open.set_classes(self.study.classes, self.study.parts)
