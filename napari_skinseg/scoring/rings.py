@@ -14,8 +14,9 @@ from napari_skinseg.scoring.summaries import summarise
 
 # Once this share of a ring is unlike the rest, the rest may soon be the backdrop.
 _MOST_UNLIKE = 1 / 3
-# In CIELAB's L*. Skin lightens away from a lesion, so what is this much darker is ink or a rim.
-_MOST_DARKER = 12
+# Ink or a rim is dimmer than skin. Skin beyond a pale halo is too, but pigment makes it browner.
+_DIMMED = 0.87  # As a ratio of L* + 16, which is two thirds of the light on any skin.
+_BROWNER = 0.05  # As a rise in b* / (L* + 16), which dimming alone leaves as it is.
 
 
 def ring_zones(numbers: np.ndarray, labels: np.ndarray, width: float, count: int) -> np.ndarray:
@@ -40,7 +41,7 @@ def keep_to_skin(zones: np.ndarray, picture: np.ndarray, count: int) -> None:
     """Take out of the outer rings, in place, what does not look like the skin so far.
 
     It is for a mask that calls the backdrop and ink skin. A pixel must be like most of its own
-    ring, so that a halo stays, and not much darker than an inner ring, since ink may fill its own.
+    ring, so that a halo stays, and not just dimmer than an inner ring, since ink may fill its own.
     The rings end at the first that is mixed.
     """
     order = np.argsort(zones, None, kind="stable")
@@ -48,13 +49,16 @@ def keep_to_skin(zones: np.ndarray, picture: np.ndarray, count: int) -> None:
     colours = picture.reshape(-1, 3)
     for first in range(count, len(members), 2 * count):
         has_ended = False
-        lightest = 0.0
+        lightest = (0.0, 0.0)
         for pixels in filter(len, members[first : first + count]):
-            lightness = to_lab(colours[None, pixels])[0, :, 0]
-            unlike = ~like_most(colours[pixels]) | (lightness < lightest - _MOST_DARKER)
+            lab = to_lab(colours[None, pixels])[0]
+            lightness = lab[:, 0] + 16
+            brownness = lab[:, 2] / lightness
+            dimmed = (lightness < _DIMMED * lightest[0]) & (brownness < lightest[1] + _BROWNER)
+            unlike = ~like_most(colours[pixels]) | dimmed
             has_ended |= bool(unlike.mean() > _MOST_UNLIKE)
             zones.flat[pixels if has_ended else pixels[unlike]] = 0
-            lightest = max(lightest, float(np.median(lightness)))
+            lightest = max(lightest, (float(np.median(lightness)), float(np.median(brownness))))
 
 
 def zone_means(

@@ -274,9 +274,11 @@ def _halo(
     test = "p < 0.001" if p < 0.001 else f"p = {p_text(p, ALPHA)}"
     if math.isnan(p):
         test = "one patient, so untested"
+    reach = rings.width * float(np.median(np.isfinite(differences).sum(1)))
+    end = f"the rings end at {reach:.3g} {rings.unit}"
     if p > ALPHA:
-        words = f"no difference is found between the skin at the border and far skin ({test})."
-        return Estimate(math.nan, math.nan, math.nan), words
+        words = f"no difference is found between the skin at the border and far skin ({test})"
+        return Estimate(math.nan, math.nan, math.nan), f"{words}, and {end}."
     width = interval(width_among, list(patients), (0, rings.count * rings.width))
     at_border = summarise(differences[:, :1].T, statistic).centre[0]
     words = f"the skin at the border differs from far skin by {at_border:.2g} ({test})"
@@ -284,9 +286,8 @@ def _halo(
         return width, f"{words}."
     words += f", and that halves within {width.text(1)} {rings.unit}."
     # A halo that outlasts the rings seems to halve about half way through them.
-    reach = rings.width * float(np.median(np.isfinite(differences).sum(1)))
     if 3 * width.value > reach:
-        words += f" It may be wider, as the rings end at {reach:.3g} {rings.unit}."
+        words += f" It may be wider, as {end}."
     return width, words
 
 

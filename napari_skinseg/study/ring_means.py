@@ -21,7 +21,7 @@ from napari_skinseg.study.lesion_matching import lesions_in
 from napari_skinseg.study.maps import map_obstacle, map_values
 from napari_skinseg.study.records import Case
 
-_LAYOUT = 2
+_LAYOUT = 3
 
 
 def ring_means(

@@ -5,6 +5,7 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 import napari_skinseg as skinseg
+from napari_skinseg.scoring.rings import far_skin, keep_to_skin, ring_zones, zone_means
 from tests.making import envi, picture
 
 WAVELENGTHS = [450, 500, 550, 600, 650, 800]
@@ -50,3 +51,18 @@ def test_cases_are_pooled_on_request_or_when_none_has_a_diagnosis(tmp_path):
     skinseg.edit_cases(study, ["c0"], diagnosis="BCC")
     assert list(skinseg.border_profile(study).patients) == ["BCC"]
     assert len(skinseg.border_profile(study, by="all").patients["all"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("skin", "ring", "start", "stop"),
+    [((170, 120, 90), (215, 175, 160), 0, 2), ((95, 62, 45), (63, 41, 30), 6.5, 12)],
+    ids=["a pale halo on brown skin", "grey ink on dark skin"],
+)
+def test_far_skin_is_the_skin_whatever_its_tone(skin, ring, start, stop):
+    in_ring = (start < OUTSIDE_MM) & (stop > OUTSIDE_MM)
+    colours = np.array([skin, ring, (40, 25, 20)])[np.where(OUTSIDE_MM < 0, 2, in_ring)]
+    noisy = np.random.default_rng(0).normal(colours, 2).astype("u1")
+    zones = ring_zones((OUTSIDE_MM < 0) * 1, np.where(OUTSIDE_MM < 0, 3, 2), 1, 40)
+    keep_to_skin(zones, noisy, 40)
+    means = zone_means([(np.moveaxis(noisy, -1, 0).astype(float), zones)], (80, 3))
+    assert far_skin(means) == pytest.approx(skin, abs=1.5)
