@@ -189,7 +189,7 @@ class SettleTies:
             raise SkinsegError("This mask has no ties to settle.")
         labels = mask.labels.where(mask.labels.among([UNLABELLED]), self.value)
         parts = mask.tied_parts() if self.value == LESION else 0
-        origin = Origin("clean-up", lesion_only=mask.lesion_only)
+        origin = Origin("consensus", lesion_only=mask.lesion_only)
         return mask.painted(mask.ties, labels, origin, parts)
 
 

@@ -87,12 +87,15 @@ class Document:
         """A class that has become a part becomes one in the mask, and in every undo step."""
         before = self._state
         self._state = replace(before, classes=classes, parts=parts)
-        if values := before.new_parts(parts):
-            self._undo = deque(
-                (each.with_classes_as_parts(values) for each in self._undo), _STEPS_KEPT
-            )
-            self._redo = [each.with_classes_as_parts(values) for each in self._redo]
-            self._become(before.annotation.with_classes_as_parts(values))
+
+        def updated(step: Annotation) -> Annotation:
+            # A step without the class may be older than it, and so has not looked for it.
+            return step.with_classes_as_parts(before.new_parts(parts) & step.labels.values)
+
+        if before.new_parts(parts):
+            self._undo = deque(map(updated, self._undo), _STEPS_KEPT)
+            self._redo = list(map(updated, self._redo))
+            self._become(updated(before.annotation))
 
     def await_suggestion(self) -> None:
         """Until `suggest` answers, nothing on screen can be accepted or approved."""

@@ -67,6 +67,7 @@ class CaseSession:
     edited = Signal(object, bool)
     changed = Signal()
     replaced = Signal()
+    said = Signal(str)
 
     def __init__(
         self,

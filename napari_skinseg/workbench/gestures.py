@@ -9,8 +9,10 @@ import numpy as np
 from napari_skinseg.assist.edges import snap_path_to_edges
 from napari_skinseg.editing import borders, commands, footprints
 from napari_skinseg.editing.tiles import Tiles
+from napari_skinseg.formats.text import pluralise
 from napari_skinseg.imaging.classes import LESION
 from napari_skinseg.workbench.case_session import CaseSession
+from napari_skinseg.workbench.drawing import Viewport
 from napari_skinseg.workbench.suggestions import without_suggested_specks
 
 # In pixels of the screen, so that the tools feel the same at any zoom.
@@ -105,12 +107,12 @@ class BorderDrag:
 
 class Lasso:
     def __init__(
-        self, case: CaseSession, value: int, point: np.ndarray, zoom: float, cling: bool
+        self, case: CaseSession, value: int, point: np.ndarray, viewport: Viewport, cling: bool
     ) -> None:
         self._case = case
         self._value = value
         self._path = [point]
-        self._zoom = zoom
+        self._viewport = viewport
         self._cling = cling
 
     def move(self, point: np.ndarray) -> np.ndarray:
@@ -121,10 +123,16 @@ class Lasso:
         case = self._case
         pictures = case.cube.pictures if self._cling else []
         labels = case.state.chosen(self._value).as_lesion(case.state.on_screen)
-        change = lasso_change(labels, np.array(self._path), self._zoom, pictures)
+        change = lasso_change(labels, np.array(self._path), 1 / self._viewport.step, pictures)
+        dropped = 0
         if self._value == LESION:
-            change = without_suggested_specks(case.state, change, self._zoom)
+            change, dropped = without_suggested_specks(case.state, change, self._viewport)
         case.apply(commands.Reshape(*change, self._value))
+        if dropped:
+            case.said.emit(
+                f"The lasso also dropped {pluralise(dropped, 'ringed speck')}. To keep one, undo"
+                " and click it first."
+            )
 
     def cancel(self) -> None:
         """Nothing has changed yet."""

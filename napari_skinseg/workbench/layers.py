@@ -9,6 +9,8 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 from napari.utils.colormaps import DirectLabelColormap
 
+from napari_skinseg.workbench.drawing import Viewport
+
 ROLES = (
     "bands",
     "colour",
@@ -174,6 +176,14 @@ def _lock(event: Any) -> None:
         layer.rotate = np.eye(layer.ndim)
     if not np.allclose(layer.shear, 0):
         layer.shear = np.zeros_like(layer.shear)
+
+
+def viewport_of(viewer: ViewerModel, size: tuple[int, int], shift: Any = 0) -> Viewport:
+    """The part of a picture of that size that is on screen."""
+    camera = viewer.scene.camera
+    order = np.argsort(viewer.dims.displayed[-2:])
+    centre = np.array(camera.center[-2:])[order] - shift
+    return Viewport.of(size, centre, camera.zoom, np.array(viewer.canvas.size)[order])
 
 
 def stretched_over(size: tuple[int, ...], shape: tuple[int, ...], shift: Any = 0) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from napari_skinseg.workbench.cube_display import ColourBar
 from napari_skinseg.workbench.cube_session import CubeSession
 from napari_skinseg.workbench.drawing import Drawing, Viewport
 from napari_skinseg.workbench.layer_data import MASK_KEY, LabelsData
-from napari_skinseg.workbench.layers import Layers, stretched_over
+from napari_skinseg.workbench.layers import Layers, stretched_over, viewport_of
 from napari_skinseg.workbench.margin_lines import MarginLines
 from napari_skinseg.workbench.regions import ListedRegion
 from napari_skinseg.workbench.settings import PROBABILITY, UNCERTAINTY, Settings
@@ -216,12 +216,7 @@ class MaskDisplay:
 
     def _viewport(self, shift: Any = 0) -> Viewport:
         assert self._cube is not None
-        camera = self._viewer.scene.camera
-        order = np.argsort(self._viewer.dims.displayed[-2:])
-        centre = np.array(camera.center[-2:])[order] - shift
-        return Viewport.of(
-            self._cube.size, centre, camera.zoom, np.array(self._viewer.canvas.size)[order]
-        )
+        return viewport_of(self._viewer, self._cube.size, shift)
 
     def _note_camera(self, event: Any) -> None:
         self._camera_moved = True

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 
 from napari_skinseg.editing.annotation import Annotation
-from napari_skinseg.editing.tiles import Tiles
+from napari_skinseg.editing.tiles import Pixel, Tiles
 from napari_skinseg.imaging.classes import IGNORE, outlined_values
+from napari_skinseg.workbench.drawing import Viewport
 
 # In pixels of the screen. A disc twice as wide, or a strip this wide, shows by its own outline.
 _PLAIN_THICKNESS = 8
@@ -34,10 +35,11 @@ class Pieces:
         return self._table[self._table[:, 3] * zoom < _PLAIN_THICKNESS, :3]
 
 
-def ringed(region: np.ndarray, zoom: float) -> np.ndarray:
-    """Those pieces of a boolean region that are ringed at that zoom."""
+def ringed(region: np.ndarray, corner: Pixel, viewport: Viewport) -> np.ndarray:
+    """Those pieces of a boolean region that are ringed on screen. It starts at that `corner`."""
     contours, _ = cv2.findContours(region.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    thin = [each for each in contours if _thickness(each) * zoom < _PLAIN_THICKNESS]
+    shown = (each for each in contours if viewport.holds(each[:, 0, ::-1] + corner))
+    thin = [each for each in shown if _thickness(each) < _PLAIN_THICKNESS * viewport.step]
     filled = cv2.drawContours(np.zeros(region.shape, np.uint8), thin, -1, [1], cv2.FILLED)
     return region & filled.view(bool)
 

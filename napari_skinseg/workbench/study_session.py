@@ -274,6 +274,7 @@ class StudySession:
             self._clock,
         )
         session.edited.connect(self._save)
+        session.said.connect(self._say)
         cube.changed.connect(self._look_ahead)
         return session
 
@@ -312,6 +313,9 @@ class StudySession:
             self.open.set_classes(self.study.classes, self.study.parts)
             self._follow_stored_mask()
             self.review.refresh()
+
+    def _say(self, words: str) -> None:
+        self.said.emit(words, False)
 
     def _say_problems(self, problems: list[Problem]) -> None:
         if problems:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
+import cv2
 import numpy as np
 
 from napari_skinseg.assist import finishing, starter
@@ -17,6 +18,7 @@ from napari_skinseg.editing.commands import State, Suggestion
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.imaging.classes import BACKGROUND, IGNORE, LESION, SKIN, UNLABELLED
 from napari_skinseg.imaging.regions import distance_to, touching, without_specks
+from napari_skinseg.workbench.drawing import Viewport
 from napari_skinseg.workbench.modelling import ModelPrediction
 from napari_skinseg.workbench.settings import Settings
 from napari_skinseg.workbench.specks import ringed
@@ -237,13 +239,13 @@ def cleaned(mask: Annotation, chosen: ChosenClass, name: str, assistant: Assista
 
 
 def without_suggested_specks(
-    state: State, change: borders.BorderChange, zoom: float
-) -> borders.BorderChange:
-    """A change to the lesions that also takes away the ringed specks that nobody has marked."""
+    state: State, change: borders.BorderChange, viewport: Viewport
+) -> tuple[borders.BorderChange, int]:
+    """A change that also takes away the unmarked specks that are ringed on screen, and how many."""
     added, removed = change
     after = state.on_screen.labels.where(added, LESION).where(removed, SKIN)
     if (window := after.bounds(LESION)) is None:
-        return change
+        return change, 0
     mask = state.annotation
     marked = mask.labels.among([LESION]).where(mask.computed(), 0).where(added, 1)
     for click in mask.clicks:
@@ -253,6 +255,8 @@ def without_suggested_specks(
     beside_stroke = distance_to(mask.hand_drawn().crop(window) > 0) < 2
     trimmed = beside_stroke & (mask.labels.crop(window) == LESION)
     lesions = after.crop(window) == LESION
-    specks = ringed(lesions & ~without_specks(lesions), zoom)
-    kept = touching(specks, (marked.crop(window) > 0) | trimmed)
-    return added, removed.marked(window, specks & ~kept)
+    corner = window[0].start, window[1].start
+    specks = ringed(lesions & ~without_specks(lesions), corner, viewport)
+    specks &= ~touching(specks, (marked.crop(window) > 0) | trimmed)
+    count = cv2.connectedComponents(specks.view(np.uint8))[0] - 1
+    return (added, removed.marked(window, specks)), count

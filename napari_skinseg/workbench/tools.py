@@ -16,7 +16,7 @@ from napari_skinseg.imaging.classes import IGNORE, LESION, outlined_with
 from napari_skinseg.workbench import gestures
 from napari_skinseg.workbench.case_session import UNASSISTED, CaseSession
 from napari_skinseg.workbench.cube_session import CubeSession
-from napari_skinseg.workbench.layers import Layers
+from napari_skinseg.workbench.layers import Layers, viewport_of
 
 CLICK = "Click"
 BORDER = "Border"
@@ -230,9 +230,10 @@ class Tools:
             return gestures.BorderDrag.near(
                 case, self.outlined, point, self.sizes[tool] / 2 / zoom, zoom
             )
-        return (
-            gestures.Lasso(case, self.outlined, point, zoom, self.cling) if tool == LASSO else None
-        )
+        if tool == LASSO:
+            viewport = viewport_of(self._viewer, case.cube.size)
+            return gestures.Lasso(case, self.outlined, point, viewport, self.cling)
+        return None
 
     def _drag(self, gesture: gestures.Gesture, event: Any) -> Iterator[None]:
         camera = self._viewer.scene.camera

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import napari_skinseg as skinseg
-from napari_skinseg.editing.commands import Reshape
+from napari_skinseg.editing.commands import Reshape, SettleTies
 from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.jobs.predictor import Predictor
 from napari_skinseg.operations.tidying import SettingsSpec
@@ -186,3 +186,38 @@ def test_a_drag_ends_where_the_button_was_released(user):
     for action, column in (("press", 10), ("move", 20), ("release", 60)):
         user.mouse(action, (92, column), 1)
     assert (user.mask[92, 10:61] == INK).all()
+
+
+@pytest.mark.parametrize("is_on_screen", [True, False])
+def test_a_redraw_drops_only_specks_on_screen_and_says_so(study, new_user, is_on_screen):
+    add_model(study, {"a": np.where(TUMOUR | SPECK, LESION, SKIN)})
+    user = new_user(study, "Lead")
+    user.accept()
+    if not is_on_screen:
+        user.viewer.scene.camera.center = (0, 60, 35)
+    use(user, LESION, "Lasso", *loop((50, 60), 30))
+    assert (user.mask[SPECK] == (SKIN if is_on_screen else LESION)).all()
+    assert any("dropped 1 ringed speck" in each for each in user.messages) == is_on_screen
+
+
+def test_a_redraw_keeps_a_satellite_that_was_a_tie_and_was_included(user, study):
+    satellite = drawn(np.where(TUMOUR | SPECK, LESION, SKIN).astype("u1"))
+    save_annotation(study, "a", study.add_annotator("B"), satellite)
+    user.session.reload()
+    user.session.open_consensus()
+    user.look()
+    user.bench.case.apply(SettleTies(LESION))
+    use(user, LESION, "Lasso", *loop((50, 60), 30))
+    assert (user.mask[SPECK] == LESION).all()
+
+
+def test_a_mask_that_is_older_than_a_new_part_can_be_approved_again(user, study):
+    use(user, LESION, "Brush", (50, 80), (50, 100))
+    user.approve()
+    for spec in (SettingsSpec(add_class="crust"), SettingsSpec(add_part="crust")):
+        requests.run(user.bench, spec)
+        user.look()
+    user.approve()
+    user.settle()
+    study.reload()
+    assert load_annotation(study, "a").checked_parts == {ULCER, study.class_named("crust")}
