@@ -120,7 +120,6 @@ def brought_up_to_date(study: Study, manifest: Manifest, stored: Evaluation) -> 
             _refuse_if_seen(study, roles_of(manifest, seen).seen.intersection(fold))
         if roles_of(manifest, part.baseline_seen).seen & part.facts.keys():
             part.baseline = None
-        _refuse_if_now_part(manifest, part)
         _rename_classes(manifest, part)
         for key, facts in part.facts.items():
             case = study.case(key)
@@ -182,21 +181,19 @@ def _refuse_if_seen(study: Study, cases: set[str]) -> None:
         )
 
 
-def _refuse_if_now_part(manifest: Manifest, part: Evaluation) -> None:
-    for name in filter(part.cases_with_class, part.classes):
-        if any(each.part and each.was_called(name) for each in manifest.classes):
-            raise SkinsegError(
-                f"The class '{name}' has become a part of a lesion, so these scores are of other"
-                " outlines. Evaluate again."
-            )
-
-
 def _rename_classes(manifest: Manifest, part: Evaluation) -> None:
     # Several classes may have had one name. The oldest that is still there comes first.
     unmatched = sorted(manifest.classes, key=lambda label: label.removed)
-    names = {name: name for name in part.classes + part.parts}
+    names = {name: name for name in part.parts + part.classes}
     for name in names:
-        if label := next((each for each in unmatched if each.was_called(name)), None):
+        was_part = name in part.parts
+        possible = (each for each in unmatched if each.part or not was_part)
+        if label := next((each for each in possible if each.was_called(name)), None):
+            if label.part and not was_part and part.cases_with_class(name):
+                raise SkinsegError(
+                    f"The class '{name}' has become a part of a lesion, so these scores are of"
+                    " other outlines. Evaluate again."
+                )
             names[name] = anonymous_class(label).name
             unmatched.remove(label)
     part.classes = [names[name] for name in part.classes]

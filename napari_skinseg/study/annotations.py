@@ -15,7 +15,7 @@ from napari_skinseg.editing.tiles import Tiles
 from napari_skinseg.errors import IntactFileError, SkinsegError, reading
 from napari_skinseg.formats.masks.files import Mask, read_mask, read_notes, write_mask
 from napari_skinseg.formats.model_cards import now
-from napari_skinseg.imaging.classes import IGNORE, UNLABELLED
+from napari_skinseg.imaging.classes import IGNORE, NAMES, UNLABELLED
 from napari_skinseg.storage import writing
 from napari_skinseg.study.folder import Study
 from napari_skinseg.study.lesion_matching import following
@@ -55,6 +55,13 @@ class DrawnOn(NamedTuple):
         classes = {each.value: each.name for each in study.manifest.classes}
         return cls(study.case(case_id).recording.fingerprint, classes)
 
+    @classmethod
+    def of_copy(cls, study: Study, case_id: str, plain: Collection[int | None]) -> Self:
+        """For a mask that is stored again, whose author had only those added plain classes."""
+        picture, classes = cls.now(study, case_id)
+        had = {*NAMES, *study.parts, *plain}
+        return cls(picture, {at: name for at, name in classes.items() if at in had})
+
 
 class _Provenance(BaseModel):
     """`origin_map` is the map's bytes, row by row, deflated and in Base64."""
@@ -83,7 +90,8 @@ def save_annotation(
     notes = {"annotator": annotator, "picture": drawn_on.picture}
     notes |= (record or SaveRecord()).model_dump()
     notes |= _provenance_of(annotation).model_dump(mode="json")
-    mask = as_mask(annotation, study.classes | used, study.parts)
+    offered = {at: name for at, name in study.classes.items() if at in drawn_on.classes}
+    mask = as_mask(annotation, offered | used, study.parts)
     with study.locked():
         study.prepare_for_mask(annotator, used)
         folder = study.mask_folder(case_id, annotator)

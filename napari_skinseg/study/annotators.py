@@ -2,6 +2,7 @@
 
 from napari_skinseg.errors import SkinsegError, WriteError
 from napari_skinseg.study.annotations import (
+    DrawnOn,
     follow_lesions,
     read_save_record,
     read_version,
@@ -110,7 +111,8 @@ def _settle(study: Study, case: Case, theirs: MaskVersion, ours: MaskVersion | N
         winner = theirs if is_theirs else ours
         try:
             mask = read_version(winner)
-            save_annotation(study, case.id, kept, mask, read_save_record(winner))
+            drawn_on = DrawnOn.of_copy(study, case.id, winner.plain_classes)
+            save_annotation(study, case.id, kept, mask, read_save_record(winner), drawn_on)
             if read_version(ours).same_as(read_version(theirs)):
                 return None
         except WriteError:

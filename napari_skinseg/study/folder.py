@@ -205,10 +205,14 @@ class Study:
     def class_for(self, value: int, name: str, ours: bool = False) -> int | None:
         """Our value for a model's, a pack's or a mask's class, which goes by its name.
 
-        If that came from this study, it is `ours`, and the class may have been renamed since.
+        If that came from this study, it is `ours`, and the class may have been renamed since. An
+        export does not say where it came from, so there an earlier name needs the same value.
         """
         present = [each for each in self.manifest.classes if not each.removed]
-        return find_class(present, value, name) if ours else self.class_named(name)
+        if ours:
+            return find_class(present, value, name)
+        same_value = [each for each in present if each.value == value]
+        return self.class_named(name) or find_class(same_value, value, name)
 
     def checked_class_name(self, name: str, value: int) -> str:
         """The name, tidied, if the class with that value may have it."""

@@ -8,6 +8,7 @@ from napari_skinseg.errors import SkinsegError, WriteError
 from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_progress
 from napari_skinseg.study import versions
 from napari_skinseg.study.annotations import (
+    DrawnOn,
     SaveRecord,
     approved_version,
     looked_for,
@@ -201,7 +202,10 @@ def _merge_mask(
         ):
             return None
     record = SaveRecord(saved_at=read_save_record(history[-1]).saved_at, arrived="merged")
-    save_annotation(study, ours.id, study.add_annotator(name), newest, record)
+    had = looked_for(history[-1], read_version(history[-1])) & other.classes.keys()
+    plain = [study.class_for(value, other.classes[value], ours=True) for value in had]
+    drawn_on = DrawnOn.of_copy(study, ours.id, [*plain, *newest.labels.values])
+    save_annotation(study, ours.id, study.add_annotator(name), newest, record, drawn_on)
     return name
 
 

@@ -24,6 +24,7 @@ from napari_skinseg.imaging.progress import ProgressCallback, counting, ignore_p
 from napari_skinseg.storage import atomically
 from napari_skinseg.study import disclosure, versions
 from napari_skinseg.study.annotations import (
+    DrawnOn,
     SaveRecord,
     read_save_record,
     read_version,
@@ -222,7 +223,8 @@ def _pack_case(
             if not identified:  # A mask is often drawn on the day of the visit.
                 record = SaveRecord(arrived=record.arrived)
             author = _packed_id(people, annotator)
-            save_annotation(packed, copy.id, author, read_version(version), record)
+            drawn_on = DrawnOn.of_copy(packed, copy.id, version.plain_classes)
+            save_annotation(packed, copy.id, author, read_version(version), record, drawn_on)
 
 
 def _pack_model(

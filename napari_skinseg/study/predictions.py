@@ -41,10 +41,15 @@ class Score:
 
 
 def truth_name(study: Study, case_id: str) -> str:
-    """A name for the case's approved truth, which changes whenever that does. Empty if none."""
+    """A name for the case's approved truth, which changes whenever that does. Empty if none.
+
+    It changes with the study's parts too, as they decide what a model's lesion is.
+    """
     current = study.masks_of(study.case(case_id)).current()
     truth = current.get(study.truth_among({who: each.status for who, each in current.items()}))
-    return truth.name + truth.meaning if truth and truth.approved else ""
+    if truth is None or not truth.approved:
+        return ""
+    return " ".join([truth.name + truth.meaning, *map(str, study.parts)])
 
 
 def store_prediction(study: Study, model: str, case: Case, prediction: Prediction) -> None:

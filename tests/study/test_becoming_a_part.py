@@ -79,3 +79,37 @@ def test_scores_from_before_are_not_reported_as_scores_of_the_new_outlines(study
     add_part(study)
     with pytest.raises(skinseg.SkinsegError, match="has become a part"):
         skinseg.report(study, tmp_path / "paper")
+
+
+def test_an_export_from_before_a_renaming_comes_back_as_the_same_class(study, tmp_path):
+    skinseg.export(study, tmp_path / "out")
+    skinseg.rename_class(study, "ulcer", "sore")
+    add_part(study, "sore")
+    skinseg.add(study.folder, [], tmp_path / "out" / "masks")
+    study.reload()
+    assert max(study.classes) == 4
+    assert np.array_equal(load_annotation(study, "a").labels, PLAIN)
+
+
+def test_a_new_class_may_take_the_earlier_name_of_a_part(study, tmp_path):
+    skinseg.rename_class(study, "ulcer", "sore")
+    add_part(study, "sore")
+    study.add_class("ulcer")
+    save_annotation(study, "b", study.manifest.lead_annotator, drawn(ULCERATED + (ULCERATED == 4)))
+    skinseg.evaluate(study, skinseg.EvaluationSpec(model="starter"))
+    skinseg.report(study, tmp_path / "paper")
+    assert "ulcer" in (tmp_path / "paper" / "report.html").read_text("utf-8")
+
+
+def test_copying_a_mask_does_not_make_it_speak_of_a_later_class(study, tmp_path):
+    earlier = skinseg.pack(study, tmp_path / "earlier", identified=True)
+    save_annotation(earlier, "b", earlier.add_annotator("B"), drawn(PLAIN))
+    study.add_class("crust")
+    skinseg.merge(study, earlier)
+    later = skinseg.pack(study, tmp_path / "later", identified=True)
+    scored_against = predictions.truth_name(study, "b")
+    for each in (study, later):
+        add_part(each, "crust")
+        assert not any(load_annotation(each, "b", who).checked_parts for who in (None, "B"))
+    # The mask means what it did, but a model's crust now counts in its Dice.
+    assert predictions.truth_name(study, "b") != scored_against
