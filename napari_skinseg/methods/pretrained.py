@@ -18,13 +18,18 @@ logging.getLogger("timm").setLevel(logging.ERROR)
 def make_encoder(name: str, pretrained: bool, **settings: Any) -> Any:
     """A timm model that returns a feature map for each stage."""
     if not pretrained:
-        return timm.create_model(name, features_only=True, **settings)
+        return timm.create_model(name, features_only=True, **small_classifier(name), **settings)
     weights = weights_file(name)
     with reading(weights):
         source = {"file": str(weights)}
         return timm.create_model(
             name, True, pretrained_cfg_overlay=source, features_only=True, **settings
         )
+
+
+def small_classifier(name: str) -> dict[str, Any]:
+    """timm builds a classifier and then drops it, and VGG's takes seconds and half a gigabyte."""
+    return {"mlp_ratio": 0.001} if name.startswith("vgg") else {}
 
 
 def widen_first_convolution(encoder: nn.Module, to_colour: np.ndarray) -> None:

@@ -8,7 +8,11 @@ from napari_skinseg.formats.model_cards import ModelSpec
 from napari_skinseg.methods.networks.layers import StandardisedNetwork
 from napari_skinseg.methods.networks.segmenter import NetworkSegmenter
 from napari_skinseg.methods.options import NetworkOptions
-from napari_skinseg.methods.pretrained import make_encoder, widen_first_convolution
+from napari_skinseg.methods.pretrained import (
+    make_encoder,
+    small_classifier,
+    widen_first_convolution,
+)
 
 
 class EncoderDecoder(NetworkSegmenter):
@@ -28,7 +32,9 @@ class EncoderDecoder(NetworkSegmenter):
 class _EncoderDecoderNetwork(StandardisedNetwork):
     def __init__(self, name: str, pretrained: bool, to_colour: np.ndarray, outputs: int) -> None:
         super().__init__(to_colour.shape[1])
-        unet = smp.Unet(f"tu-{name}", encoder_weights=None, classes=outputs)
+        unet = smp.Unet(
+            f"tu-{name}", encoder_weights=None, classes=outputs, **small_classifier(name)
+        )
         if pretrained:
             unet.encoder.model.load_state_dict(make_encoder(name, True).state_dict())
         widen_first_convolution(unet.encoder, to_colour)
