@@ -10,6 +10,8 @@ import napari_skinseg as skinseg
 from napari_skinseg.workbench.bench import Workbench
 from tests.making import counts, envi, labels_of, settle
 
+pytestmark = pytest.mark.pyqt5
+
 
 @pytest.fixture(autouse=True)
 def registered():

@@ -1,10 +1,14 @@
 import gc
+import os
 
 import pytest
 from qtpy.QtWidgets import QFileDialog
 
 from napari_skinseg.widgets import job_bar
 from tests.widgets.driver import Driver
+
+# No test reads the canvas's pixels, so Mesa's software OpenGL takes every call but fills none in.
+os.environ.setdefault("LP_NO_RAST", "1")
 
 
 @pytest.fixture
@@ -31,4 +35,6 @@ def driver(make_napari_viewer_proxy, qtbot, monkeypatch, tmp_path):
     yield driver
     if driver.bench.session is not None:
         driver.bench.session.modelling.cancel()
-    driver.bench.close_study()
+    with monkeypatch.context() as patch:
+        patch.setattr(gc, "collect", lambda *_: 0)  # napari's fixture collects afterwards.
+        driver.bench.close_study()

@@ -1,5 +1,7 @@
 """Mouse and keys on the real widgets."""
 
+import time
+
 import numpy as np
 from qtpy.QtCore import QEvent, Qt
 from qtpy.QtWidgets import QAction, QApplication, QComboBox, QDialog, QPushButton, QWidget
@@ -43,7 +45,16 @@ class Driver:
         self.until(self.panel.window().isActiveWindow)
 
     def until(self, condition):
-        self.qtbot.waitUntil(lambda: bool(condition()), timeout=120_000)
+        """A long wait looks less and less often, as each look at a job's progress repaints."""
+        start = time.monotonic()
+
+        def has_come_true():
+            if condition():
+                return True
+            time.sleep(min(0.5, (time.monotonic() - start) / 10))
+            return False
+
+        self.qtbot.waitUntil(has_come_true, timeout=120_000)
 
     def settle(self):
         self.qtbot.wait(20)

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pytest
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QComboBox, QLabel, QTableView
 
@@ -28,6 +29,7 @@ def editor_of(driver, row, column):
     return view.indexWidget(index)
 
 
+@pytest.mark.pyqt5
 def test_masks_that_no_guess_pairs_are_paired_in_the_table_and_later_images_offered(
     driver, tmp_path
 ):

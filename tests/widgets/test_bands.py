@@ -32,6 +32,7 @@ def choose(driver, box, title):
     driver.settle()
 
 
+@pytest.mark.pyqt5
 def test_a_region_is_named_pinned_prepared_and_kept(driver, study):
     tab = open_bands(driver, study)
     values = np.asarray(open_case(study, study.case(CASE)).data)[:, 10:21, 12:31]
@@ -66,10 +67,13 @@ def test_a_region_is_named_pinned_prepared_and_kept(driver, study):
     assert plotted(driver) == {}
 
 
+@pytest.mark.pyqt5
 def test_groups_are_plotted_compared_enlarged_and_saved(driver, study, tmp_path):
     tab = open_bands(driver, study)
     driver.press("Groups")
     assert [name.split()[0] for name in plotted(driver)] == ["background", "lesion", "skin"]
+    needed = tab.groups.fontMetrics().horizontalAdvance("basal cell carcinoma") + 30
+    assert min(tab.groups.first.width(), tab.groups.second.width()) > needed
     for _ in range(2):
         driver.press("Which wavelengths differ?")
         assert "Compared lesion" in tab.groups.words.text()
@@ -103,6 +107,7 @@ def test_a_long_caption_and_axis_label_are_shown_whole(driver, study):
     assert len(dock.caption.text()) > 400 and dock.caption.fit()
 
 
+@pytest.mark.pyqt5
 def test_a_map_is_shown_measured_and_saved(driver, study, tmp_path):
     open_bands(driver, study)
     driver.key("Comma")
@@ -133,7 +138,6 @@ def test_a_map_is_shown_measured_and_saved(driver, study, tmp_path):
     assert (driver.legend[0], skinseg.Study(study.folder).manifest.maps) == ("True colour", [])
 
 
-@pytest.mark.slow
 def test_chosen_bands_are_marked_and_trained_on(driver, study):
     tab = open_bands(driver, study)
     driver.press("Camera")

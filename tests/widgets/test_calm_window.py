@@ -1,10 +1,12 @@
 import numpy as np
+import pytest
 from qtpy.QtWidgets import QPushButton, QWidget
 
 import napari_skinseg as skinseg
 from tests.making import counts, envi, photograph, picture
 
 
+@pytest.mark.pyqt5
 def test_the_window_shows_what_applies_and_no_tab_resizes_the_picture(driver, tmp_path):
     panel = driver.panel
     tabs, label = panel.tabs, panel.label_tab

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import shapely
 from qtpy.QtCore import QEvent, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
@@ -16,6 +17,7 @@ def selected(driver):
     return np.asarray(driver.bench.explorer.selection.footprint) > 0
 
 
+@pytest.mark.pyqt5
 def test_clusters_a_threshold_and_a_lasso_select_pixels_and_suggest_them(driver, study):
     page = open_bands(driver, study).explore
     cube = open_case(study, study.case(CASE))

@@ -69,6 +69,7 @@ def test_the_whole_loop(driver, study):
     assert np.array_equal(driver.mask, approved)
 
 
+@pytest.mark.pyqt5
 def test_clicks_measuring_history_and_export(driver, study, tmp_path):
     driver.menu("Open study…", study.folder)
     driver.key("C")
@@ -113,7 +114,6 @@ def test_clicks_measuring_history_and_export(driver, study, tmp_path):
     assert driver.panel.job_bar.open_result.isVisible()
 
 
-@pytest.mark.slow
 @pytest.mark.long
 def test_reviewing_with_keys_and_outlining_another_picture(driver, trained, tmp_path):
     skinseg.train(

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from qtpy.QtWidgets import (
     QComboBox,
 )
@@ -7,6 +8,7 @@ import napari_skinseg as skinseg
 from tests.making import WAVELENGTHS, blob, counts, envi, picture
 
 
+@pytest.mark.pyqt5
 def test_a_dropped_cube_shows_wavelengths_and_spectra(driver, tmp_path):
     driver.bench.viewer.open(
         str(envi(tmp_path / "scan.hdr", counts(), "bil")), plugin="napari-skinseg"
@@ -41,6 +43,7 @@ def test_a_dropped_cube_shows_wavelengths_and_spectra(driver, tmp_path):
     assert driver.panel.case.text() == "scan · unlabelled"
 
 
+@pytest.mark.pyqt5
 def test_adding_a_folder_asks_what_is_unclear_before_it_commits(driver, tmp_path):
     three = blob().astype("u1") + (np.arange(16) > 2).astype("u1")
     (tmp_path / "in").mkdir()

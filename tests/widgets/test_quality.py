@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from qtpy.QtWidgets import QTableWidget
 
 import napari_skinseg as skinseg
@@ -6,6 +7,7 @@ from napari_skinseg.study.annotations import save_annotation
 from tests.making import drawn, envi
 
 
+@pytest.mark.pyqt5
 def test_the_card_gives_the_share_left_out_and_hatches_those_pixels(driver, tmp_path):
     values = np.random.default_rng(0).normal(0.4, 0.01, (5, 40, 80)).astype("f4")
     values[:, :20, :40] = np.nan

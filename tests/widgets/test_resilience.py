@@ -1,4 +1,5 @@
 import random
+import shutil
 from functools import partial
 
 import numpy as np
@@ -11,8 +12,11 @@ from tests.making import labels_of
 from tests.widgets.sample import CASE
 
 
-@pytest.mark.slow
-def test_a_random_walk_with_retraining_and_reopening_keeps_each_case_its_own(driver, study):
+def test_a_random_walk_with_retraining_and_reopening_keeps_each_case_its_own(
+    driver, study, trained_folder
+):
+    # The job then finds its windows encoded, as a second Retrain would.
+    shutil.copytree(trained_folder / "cache", study.folder / "cache", dirs_exist_ok=True)
     rng, expected = random.Random(0), {}
     driver.menu("Open study…", study.folder)
 
@@ -49,7 +53,6 @@ def test_a_random_walk_with_retraining_and_reopening_keeps_each_case_its_own(dri
         assert np.array_equal(stored.labels if stored else 0 * labels, labels)
 
 
-@pytest.mark.slow
 @pytest.mark.long
 def test_a_killed_viewer_leaves_masks_that_were_painted(study):
     rng = random.Random(0)

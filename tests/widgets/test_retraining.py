@@ -9,7 +9,6 @@ from napari_skinseg.study.annotations import save_annotation
 from tests.making import drawn, envi
 
 
-@pytest.mark.slow
 @pytest.mark.long
 def test_a_case_is_left_out_and_keep_learning_follows_the_recipe(driver, trained, tmp_path):
     wavelengths = np.linspace(450, 850, 16).tolist()

@@ -1,3 +1,4 @@
+import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication
 
@@ -14,6 +15,7 @@ def click_on_screen(driver, widget, point=None):
     driver.settle()
 
 
+@pytest.mark.pyqt5
 def test_nothing_reaches_the_case_behind_the_wall_and_a_click_opens_another(
     driver, study, monkeypatch, qtlog
 ):

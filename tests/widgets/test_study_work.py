@@ -18,6 +18,7 @@ from tests.widgets.driver import LEFT
 from tests.widgets.sample import CASE
 
 
+@pytest.mark.pyqt5
 def test_tidying_in_the_cases_tab(driver, study):
     driver.menu("Open study…", study.folder)
     tab = driver.panel.cases_tab
@@ -49,6 +50,7 @@ def test_tidying_in_the_cases_tab(driver, study):
 
 
 def test_a_job_outlives_the_panel_and_can_be_cancelled(driver, study):
+    study.update_recipe(method="svm", options={"trials": 1000})  # It starts soonest.
     driver.menu("Open study…", study.folder)
     driver.panel.train_tab.limits.minutes.value = 60
     bar = driver.panel.job_bar
@@ -70,7 +72,6 @@ def test_a_job_outlives_the_panel_and_can_be_cancelled(driver, study):
     assert versions.model_versions(study) == []
 
 
-@pytest.mark.slow
 def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path):
     driver.menu("Open study…", study.folder)
     driver.panel.tabs.setCurrentIndex(2)
@@ -126,15 +127,6 @@ def test_evaluating_reporting_tuning_packing_and_merging(driver, study, tmp_path
     assert "took the mask of visitor" in driver.message
 
 
-def test_a_blind_reader_cannot_export_or_pack_the_others_masks(driver, study):
-    driver.bench.open_study(study).work_as("Dr B", blind=True)
-    driver.settle()
-    for entry, refused in (("Export…", "an export"), ("Pack…", "a pack")):
-        driver.menu(entry)
-        assert driver.message.startswith("Blind hides")
-        assert refused in driver.message
-
-
 def test_a_pack_can_be_made_blind(driver, study, tmp_path):
     driver.menu("Open study…", study.folder)
     driver.menu("Pack…", tmp_path / "pack")
@@ -146,7 +138,6 @@ def test_a_pack_can_be_made_blind(driver, study, tmp_path):
     assert (driver.panel.identity.text(), driver.legend) == ("Eva, blind", ["True colour"])
 
 
-@pytest.mark.slow
 def test_an_imported_models_score_is_not_taken_for_this_studys(driver, study, trained, tmp_path):
     driver.menu("Open study…", study.folder)
     driver.answers += [tmp_path, versions.model_folder(trained, 1)]
@@ -158,15 +149,6 @@ def test_an_imported_models_score_is_not_taken_for_this_studys(driver, study, tr
     assert "Imported, and not scored in this study" in driver.panel.train_tab.about.text()
     driver.menu("Open study…", trained.folder)
     assert "Imported" not in driver.panel.train_tab.about.text()
-
-
-def test_group_names_have_room(driver, study):
-    driver.menu("Open study…", study.folder)
-    driver.panel.tabs.setCurrentIndex(4)
-    driver.press("Groups")
-    groups = driver.panel.bands_tab.groups
-    needed = groups.fontMetrics().horizontalAdvance("basal cell carcinoma") + 30
-    assert min(groups.first.width(), groups.second.width()) > needed
 
 
 def test_a_refusals_button_mends_it_and_moves_no_other_button(driver, study, tmp_path):
@@ -193,7 +175,7 @@ def test_the_settings_form_shows_what_is_set_and_can_clear_it(driver, study):
     assert (study.manifest.risk_order, study.classes[4]) == ([], "ink")
 
 
-def test_a_blind_annotator_corrects_their_own_name_and_no_other(driver, study):
+def test_a_blind_annotator_corrects_only_their_own_name_and_lets_no_mask_out(driver, study):
     session = driver.bench.open_study(study)
     session.work_as("Eva", blind=True)
     driver.menu("Rename or merge…")
@@ -202,5 +184,10 @@ def test_a_blind_annotator_corrects_their_own_name_and_no_other(driver, study):
         driver.press("Save", driver.dialog())
     assert [each.name for each in study.people] == ["sample", "Eva Lind"]
     assert driver.panel.identity.text() == "Eva Lind, blind"
+    for entry, refused in (("Export…", "an export"), ("Pack…", "a pack")):
+        driver.menu(entry)
+        assert driver.message.startswith("Blind hides")
+        assert refused in driver.message
+    driver.bench.say("")
     driver.menu("Merge a pack…")
     assert driver.message.startswith("Blind hides")

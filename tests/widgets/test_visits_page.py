@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from qtpy.QtCore import QEvent, QPointF, Qt
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtWidgets import QApplication
@@ -10,6 +11,7 @@ from tests.widgets.driver import LEFT
 NONE = Qt.MouseButton.NoButton
 
 
+@pytest.mark.pyqt5
 def test_visits_are_swiped_and_only_a_registered_pair_has_a_map(driver, tmp_path):
     picture, lesion = mole(0)
     turned = np.rot90(picture // 2), np.rot90(lesion)

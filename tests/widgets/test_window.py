@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from qtpy.QtCore import QEvent, QPoint, QPointF, Qt
 from qtpy.QtGui import QKeyEvent, QTextDocument, QWheelEvent
 from qtpy.QtWidgets import (
@@ -8,10 +9,12 @@ from qtpy.QtWidgets import (
 )
 
 import napari_skinseg as skinseg
+from napari_skinseg.jobs.files import Job
 from tests.making import photograph, picture
 from tests.widgets.sample import CASE
 
 
+@pytest.mark.pyqt5
 def test_it_fits_a_small_screen_and_every_button_explains_itself(driver, study):
     driver.menu("Open study…", study.folder)
     for tab in range(driver.panel.tabs.count()):
@@ -28,6 +31,7 @@ def test_it_fits_a_small_screen_and_every_button_explains_itself(driver, study):
     assert driver.panel.facts.findChild(QTextDocument).toPlainText() == driver.panel.facts.text()
 
 
+@pytest.mark.pyqt5
 def test_a_wrong_stored_setting_is_named_and_the_wheel_changes_none(driver, study):
     study.update_recipe(options={"texture": "of another release"})
     driver.menu("Open study…", study.folder)
@@ -45,11 +49,27 @@ def test_a_wrong_stored_setting_is_named_and_the_wheel_changes_none(driver, stud
     assert tab.limits.steps.native.text() == "automatic"
 
 
+@pytest.mark.pyqt5
+def test_a_jobs_progress_is_drawn(driver, study):
+    job = Job.create(study, skinseg.TrainingSpec())
+    with job.lock(timeout=5):
+        for done, loss, score in ((0.25, 0.9, 0.4), (0.5, 0.7, 0.6)):
+            job.emit(stage="Training", fraction=done, seconds_left=30, loss=loss, score=score)
+        driver.menu("Open study…", study.folder)
+        driver.panel.tabs.setCurrentIndex(3)
+        driver.settle()
+        curves = driver.panel.train_tab.curves
+        assert np.allclose(curves.loss.curve.getData(), [[25, 50], [0.9, 0.7]])
+        assert np.allclose(curves.score.curve.getData(), [[25, 50], [0.4, 0.6]])
+        assert (curves.score.isVisible(), driver.panel.job_bar.bar.value()) == (True, 500)
+
+
 class Stamped(QKeyEvent):
     def timestamp(self):
         return 1000
 
 
+@pytest.mark.pyqt5
 def test_held_keys_do_not_repeat_and_one_hides_the_outlines(driver, study):
     driver.menu("Open study…", study.folder)
     driver.key("Comma")
@@ -75,13 +95,13 @@ def test_held_keys_do_not_repeat_and_one_hides_the_outlines(driver, study):
 
 def test_the_picture_gets_the_room_and_nothing_shifts_or_is_cut_off(driver, study, tmp_path):
     name = "forearm_left_visit_2_polarised_dermoscope_2027-01-02"
-    skinseg.add(study, [picture(tmp_path / f"{name}.png", photograph()[0])])
-    study.update_case(name, patient="a long patient id " * 4)
+    photos = skinseg.Study.create(tmp_path / "photos", "sample")
+    skinseg.add(photos, [picture(tmp_path / f"{name}.png", photograph()[0])])
+    photos.update_case(name, patient="a long patient id " * 4)
     driver.panel.toggle_layer_docks()
-    driver.menu("Open study…", study.folder)
-    driver.say_who("sample")
     places = []
-    for case, share in ((CASE, 0.42), (name, 0.55)):
+    for opened, case, share in ((study, CASE, 0.42), (photos, name, 0.55)):
+        driver.bench.open_study(opened).work_as("sample", blind=False)
         driver.bench.session.open_case(case)
         driver.bench.say("A long verdict. " * (60 if case == name else 1))
         driver.settle()
@@ -94,6 +114,7 @@ def test_the_picture_gets_the_room_and_nothing_shifts_or_is_cut_off(driver, stud
     assert places[0] == places[1]
 
 
+@pytest.mark.pyqt5
 def test_the_welcome_view_lists_recent_studies_and_asks_who_once(driver, tmp_path):
     picture(tmp_path / "clinic" / "a.png", photograph()[0])
     driver.answers.append(tmp_path / "clinic")

@@ -18,7 +18,6 @@ def test_chosen_bands_are_out_of_date_once_other_bands_are_dropped(study):
         assert ("out of date" in chosen_bands(study).words) == is_outdated
 
 
-@pytest.mark.slow
 def test_the_plots_hold_the_stored_results(trained, tmp_path):
     with pytest.raises(skinseg.SkinsegError, match="no curve yet"):
         dice_against_bands(trained)

@@ -6,6 +6,8 @@ from napari_skinseg.study.annotations import save_annotation
 from napari_skinseg.workbench.settings import DISAGREEMENT
 from tests.making import blob, counts, drawn, envi, picture
 
+pytestmark = pytest.mark.pyqt5
+
 
 def test_a_large_photograph_and_a_large_cube_show_their_real_pixels(tmp_path, new_user):
     stripes = np.broadcast_to(np.arange(2100) % 2 * 200, (1500, 2100)).astype("u1")

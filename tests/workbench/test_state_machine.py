@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pytest
 from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -147,7 +146,7 @@ class Labelling(RuleBasedStateMachine):
 
     @rule()
     def release(self):
-        self.user.mouse("release", (0, 0))
+        self.user.mouse("release", self.model.brush[0] if self.model.brush else (0, 0))
         self.model.looked &= self.model.brush is None
         self.model.brush = None
 
@@ -288,7 +287,6 @@ class Labelling(RuleBasedStateMachine):
             assert ("approved" in newest.name) == self.model.masks[key].approved
 
 
-@pytest.mark.slow
 def test_what_is_stored_and_shown_is_what_the_user_did(tmp_path, monkeypatch):
     monkeypatch.setattr(Predictor, "request", lambda *_: None)
     files = [picture(tmp_path / f"{case}.png", colours) for case, colours in PICTURES.items()]

@@ -147,7 +147,6 @@ def test_a_drive_that_vanishes_gives_a_message_and_a_way_on(study, new_user, tmp
     assert user.mask.all()
 
 
-@pytest.mark.slow
 def test_review_shows_predictions_and_disputes_retries_and_hides_them_when_blind(trained, new_user):
     right = labels_of(trained, "sample_001")
     save_annotation(trained, "sample_001", "second", drawn(right))
@@ -270,7 +269,6 @@ def test_a_random_walk_over_tools_views_and_layers_never_raises_or_mixes_cases(
         assert np.array_equal(stored.labels if stored else np.zeros(labels.shape), labels)
 
 
-@pytest.mark.slow
 def test_opening_100_cases_keeps_no_cube_session_or_file(study, new_user):
     user, held = new_user(study), weakref.WeakSet()
     files = len(psutil.Process().open_files())
