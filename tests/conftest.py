@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from functools import lru_cache
@@ -9,6 +10,8 @@ from threadpoolctl import threadpool_limits
 
 import napari_skinseg as skinseg
 from napari_skinseg.assist import network
+from napari_skinseg.imaging.progress import ignore_progress
+from napari_skinseg.study.duplicates import link_copies
 
 settings.register_profile(
     "quick",
@@ -27,8 +30,11 @@ SHAPE = (48, 64, 16)
 os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path(__file__).parent / "no-weights")}
 
 # Tests run side by side, and threads that share a core slow each other badly.
-os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 threadpool_limits(1)  # numpy has counted the cores already.
+
+# The libraries make a million objects, which the garbage collector would keep going through.
+gc.set_threshold(100_000)
 
 # Many tests show the encoder the same few pictures, so let it remember more of them.
 network._encode = lru_cache(1000)(network._encode.__wrapped__)
@@ -36,10 +42,16 @@ network._encode = lru_cache(1000)(network._encode.__wrapped__)
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One window at a time can have the keyboard."""
+    """Give each file's tests to one worker, which then builds their fixtures once.
+
+    The window's all go to one, as only one window can have the keyboard. They come first, so that
+    the run does not end with the other worker waiting for them.
+    """
+    items.sort(key=lambda item: item.path.parent.name != "widgets")
     for item in items:
-        if "driver" in item.fixturenames or "killed_viewer" in item.name:
-            item.add_marker(pytest.mark.xdist_group("window"))
+        is_window = item.path.parent.name == "widgets"
+        item.add_marker(pytest.mark.xdist_group("window" if is_window else item.path.stem))
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -57,10 +69,34 @@ def own_preferences(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("SKINSEG_HOME", str(tmp_path_factory.mktemp("home")))
 
 
+@pytest.fixture
+def brief_spectra(monkeypatch):
+    """Shortens the spectral fit of `auto`, which is most of a Retrain of a few steps.
+
+    It is for tests of what happens around a fit. Those of what is learnt do without it.
+    """
+    monkeypatch.setattr("napari_skinseg.methods.auto.spectral_fitting._STEPS", 30)
+
+
+@pytest.fixture
+def svg_only(monkeypatch):
+    """Leaves a report's PNG and PDF figures empty, for tests that read its words and tables."""
+    from napari_skinseg.reporting.plot import ReportFigure
+
+    render = ReportFigure.rendered
+
+    def rendered(figure, kind, creator):
+        return render(figure, kind, creator) if kind == "svg" else b""
+
+    monkeypatch.setattr(ReportFigure, "rendered", rendered)
+
+
 @pytest.fixture(scope="session")
 def sample_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sample") / "study"
-    return skinseg.make_sample(folder, 12, SHAPE, unlabelled=2).folder
+    study = skinseg.make_sample(folder, 12, SHAPE, unlabelled=2)
+    link_copies(study, ignore_progress)  # Or each copy's first job would repeat the search.
+    return study.folder
 
 
 @pytest.fixture(scope="session")

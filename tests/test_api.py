@@ -20,6 +20,8 @@ from pydantic import BaseModel
 import napari_skinseg as skinseg
 from tests.making import ROOT, WAVELENGTHS, counts
 
+pytestmark = pytest.mark.usefixtures("brief_spectra", "svg_only")
+
 METHODS = (
     "Assistant.outline Assistant.from_clicks Assistant.from_scribbles Model.load Model.predict"
     " Cube.from_array Cube.from_xarray Cube.to_xarray Cube.spectrum"

@@ -98,7 +98,7 @@ def test_json_keeps_a_title_that_spells_nan(tmp_path, run):
 
 def test_missing_weights_say_how_to_go_on(study, run):
     """The tests are offline."""
-    command = "train study --method resnet-unet --steps 1"
+    command = "train study --method resnet-unet --steps 1 --set batch_size=2"
     refused = run(command)
     assert refused.returncode == 1
     assert "SKINSEG_WEIGHTS" in refused.stderr and "--set pretrained=false" in refused.stderr
@@ -111,6 +111,7 @@ def blocks(page, language):
     )
 
 
+@pytest.mark.usefixtures("brief_spectra")
 def test_the_manuals_commands_run(tmp_path, run):
     lines = [line for block in blocks("command-line.md", "console") for line in block.splitlines()]
     outputs = {}
@@ -122,6 +123,7 @@ def test_the_manuals_commands_run(tmp_path, run):
     assert (tmp_path / "paper" / "report.html").exists()
 
 
+@pytest.mark.usefixtures("brief_spectra", "svg_only")
 def test_the_manuals_python_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(blocks("python.md", "python")), {})

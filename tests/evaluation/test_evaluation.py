@@ -10,6 +10,8 @@ from napari_skinseg.imaging.copies import photograph_hash
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from tests.making import envi, photograph, picture
 
+pytestmark = pytest.mark.usefixtures("brief_spectra", "svg_only")
+
 SPEC = skinseg.EvaluationSpec(
     methods=("svm", "sgn1"), folds=2, steps=2, options={"pretrained": False, "spectra": 400}
 )

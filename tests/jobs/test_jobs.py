@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 import napari_skinseg as skinseg
+from napari_skinseg.evaluation.specs import ReportSpec
 from napari_skinseg.jobs.files import Job
 from napari_skinseg.jobs.launching import launch, running_job
 from napari_skinseg.study import versions
@@ -85,9 +86,12 @@ def test_a_job_starts_on_a_file_server_whose_clock_is_an_hour_out(study, monkeyp
 
 
 def test_a_refusal_reaches_the_viewer(tmp_path):
-    job = launch(skinseg.Study.create(tmp_path / "empty"), skinseg.TrainingSpec())
+    empty = skinseg.Study.create(tmp_path / "empty")
+    with pytest.raises(skinseg.SkinsegError, match="Nothing is labelled"):
+        skinseg.train(empty)
+    job = launch(empty, ReportSpec(out=str(tmp_path / "out")))  # It starts without torch.
     wait_for(lambda: job.refresh() != "running")
-    assert (job.state, "Nothing is labelled" in job.problem.cause) == ("failed", True)
+    assert (job.state, "not been evaluated" in job.problem.cause) == ("failed", True)
 
 
 @pytest.mark.long

@@ -26,7 +26,7 @@ def trained_on(draw, method, steps):
     options = {"spectra": 300} if method.endswith("svm") else {}
     options |= {"batch_size": 2} if steps == 1 else {}
     options["pretrained"] = not METHODS[method].weights
-    return fitted(map(draw, range(6)), method, steps, **options)
+    return fitted(map(draw, range(6 if steps > 1 else 2)), method, steps, **options)
 
 
 @pytest.mark.parametrize(
@@ -53,9 +53,8 @@ def test_each_method_learns_and_predicts_the_same_after_reloading(method, steps,
 )
 def test_each_kind_of_method_learns_from_photographs(method):
     cube, truth = photographed(100)
-    model = trained_on(
-        photographed, method, {"auto": 5}.get(method, 100 if method in STEPS else 30)
-    )
+    steps = {"auto": 5, "stacked": 50}.get(method, 100 if method in STEPS else 30)
+    model = trained_on(photographed, method, steps)
     assert dice(model.predict(cube).labels == 3, truth == 3) > 0.7
 
 
@@ -67,6 +66,8 @@ def test_the_papers_options_are_open_to_any_network():
         "optimiser": "sgd",
         "learning_rate": 0.02,
         "patience": 2,
+        "batch_size": 4,
+        "steps": 20,
     }
     cube, truth = spectral(100)
     model = fitted(
@@ -75,6 +76,7 @@ def test_the_papers_options_are_open_to_any_network():
     assert dice(model.predict(cube).labels == 3, truth == 3) > 0.8
 
 
+@pytest.mark.usefixtures("brief_spectra")
 def test_averaged_branches_learn_under_one_rising_progress():
     progress = []
     model = fitted(map(spectral, range(6)), steps=6, on_progress=progress.append, branches=2)
@@ -84,6 +86,7 @@ def test_averaged_branches_learn_under_one_rising_progress():
     assert (model.card.steps, done, done[-1]) == (6, sorted(done), 1)
 
 
+@pytest.mark.usefixtures("brief_spectra")
 def test_steps_and_a_seed_repeat_exactly():
     first, again, other = (
         fitted(map(spectral, range(2)), steps=2, seed=seed).predict(spectral(9)[0]).probabilities

@@ -19,6 +19,8 @@ from napari_skinseg.reporting.table import Table
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from tests.making import dice, drawn, labels_of
 
+pytestmark = pytest.mark.usefixtures("svg_only")
+
 SPEC = skinseg.EvaluationSpec(
     methods=("svm", "sgn1"),
     folds=2,

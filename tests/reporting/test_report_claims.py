@@ -13,6 +13,8 @@ from napari_skinseg.study.annotations import save_annotation
 from tests.making import blob, drawn, labels_of, picture, skin_photograph, skinseg_command
 from tests.planted import planted_study
 
+pytestmark = pytest.mark.usefixtures("svg_only")
+
 SVM = {"steps": 1, "options": {"spectra": 100}}
 SPEC = skinseg.EvaluationSpec(methods=("svm",), folds=2, rgb=False, **SVM)
 

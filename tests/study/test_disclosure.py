@@ -12,6 +12,8 @@ import napari_skinseg as skinseg
 from napari_skinseg.study.annotations import SaveRecord, load_annotation, save_annotation
 from tests.making import drawn, labels_of
 
+pytestmark = pytest.mark.usefixtures("brief_spectra")
+
 CASE = "sample_001"
 
 

@@ -16,6 +16,8 @@ from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.cubes import open_case
 from tests.making import ROOT, blob, drawn, labels_of, photograph, picture
 
+pytestmark = pytest.mark.usefixtures("brief_spectra")
+
 CASE = "sample_001"
 
 

@@ -16,6 +16,8 @@ from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.summary import summarise
 from tests.making import blob, drawn, labels_of
 
+pytestmark = pytest.mark.usefixtures("svg_only")
+
 STORED = Path(__file__).parent / "format-1"
 ANSWERS = json.loads((STORED / "answers.json").read_text("utf-8"))
 

@@ -12,6 +12,8 @@ import napari_skinseg as skinseg
 from napari_skinseg.study import versions
 from tests.making import SHARED, blob, envi, needs_shared, picture, skin_photograph, skinseg_command
 
+pytestmark = pytest.mark.usefixtures("svg_only")
+
 SVM = {"steps": 1, "options": {"spectra": 100, "lesion_types": False}}
 
 

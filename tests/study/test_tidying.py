@@ -18,6 +18,8 @@ from napari_skinseg.study.patients import roles_of
 from napari_skinseg.training.examples import snapshot, study_examples
 from tests.making import SHARED, blob, drawn, labels_of, needs_shared, photograph, picture
 
+pytestmark = pytest.mark.usefixtures("svg_only")
+
 CASE = "sample_001"
 QUICK = {"steps": 2, "options": {"lesion_types": False, "spectra": 300}}
 EVALUATION = skinseg.EvaluationSpec(methods=("svm",), folds=2, rgb=False, **QUICK)

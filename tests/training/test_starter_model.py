@@ -9,6 +9,8 @@ from napari_skinseg.imaging.regions import distance_to
 from napari_skinseg.study.annotations import load_annotation
 from tests.making import dice, photograph, picture
 
+pytestmark = pytest.mark.usefixtures("svg_only")
+
 SHAPE = (128, 160)
 
 

@@ -9,12 +9,15 @@ import napari_skinseg as skinseg
 from napari_skinseg.formats.tables.spectra_tables import SpectraTable
 from napari_skinseg.methods.auto.recipe import AutoOptions
 from napari_skinseg.methods.options import Length
+from napari_skinseg.scoring import intervals
 from napari_skinseg.study import versions
 from napari_skinseg.study.annotations import load_annotation, save_annotation
 from napari_skinseg.study.cubes import open_case
 from napari_skinseg.study.sample import sample_cases
 from napari_skinseg.training.examples import snapshot
 from tests.making import counts, dice, drawn, envi, labels_of, photograph, picture
+
+pytestmark = pytest.mark.usefixtures("brief_spectra")
 
 QUICK = {"lesion_types": False}
 FEW_SPECTRA = QUICK | {"spectra": 300}
@@ -176,7 +179,8 @@ def test_tuning_resumes_where_it_stopped(study, tmp_path, search):
 
 
 @pytest.mark.parametrize("method", ["svm", "cnsvm"])
-def test_a_table_of_spectra_is_learnt_but_repeats_and_patients_do_not_leak(method):
+def test_a_table_of_spectra_is_learnt_but_repeats_and_patients_do_not_leak(method, monkeypatch):
+    monkeypatch.setattr(intervals, "RESAMPLES", 20)  # No interval is read.
     random = np.random.default_rng(0)
     noise, labels = random.normal(size=(200, 10)).astype("f4"), random.integers(2, size=200)
     table = SpectraTable(

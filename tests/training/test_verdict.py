@@ -18,6 +18,8 @@ from napari_skinseg.training.held_out import held_out
 from napari_skinseg.training.verdict import is_clearly_worse
 from tests.making import envi, labels_of, photograph, picture
 
+pytestmark = pytest.mark.usefixtures("brief_spectra")
+
 SHORT = skinseg.TrainingSpec(steps=2, options={"lesion_types": False})
 
 
@@ -178,7 +180,10 @@ def test_clearly_worse_is_as_the_manual_says(gains, patients, is_worse):
 
 
 def test_with_nobody_held_out_a_round_needs_a_changed_mask_and_old_rounds_go(study):
-    automatic = SHORT.model_copy(update={"method": "svm", "automatic": True, "all": True})
+    options = SHORT.options | {"spectra": 300}
+    automatic = skinseg.TrainingSpec(
+        method="svm", steps=2, options=options, automatic=True, all=True
+    )
     assert [skinseg.train(study, automatic).version for _ in range(2)] == [1, None]
     ink = study.add_class("ink")
     labels = labels_of(study, "sample_001")
