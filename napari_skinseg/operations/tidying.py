@@ -195,7 +195,7 @@ def _add_part(study: Study, name: str) -> str:
     if study.class_named(name) in study.flat_classes:
         changed = [each.name for each in make_part(study, name)]
         return (
-            f"The class '{name}' is now a part of a lesion, so the lesion has grown in"
+            f"The class '{name}' is now a part of a lesion. The approved lesion has grown in"
             f" {abbreviate_list(changed) or 'no case'}. Earlier scores were made without it."
         )
     study.add_class(name, part=True)

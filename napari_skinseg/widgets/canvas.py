@@ -164,8 +164,10 @@ class CanvasNotes(View):
         elif kind == QEvent.Type.ShortcutOverride and self._is_unflagged_repeat(event):
             event.accept()
             return True
-        if kind == QEvent.Type.WindowDeactivate:
+        if kind in (QEvent.Type.WindowDeactivate, QEvent.Type.WindowBlocked):
+            # Whatever is held will be released elsewhere.
             self.bench.settings.hidden = self.bench.tools.panning = False
+            self.bench.tools.end_drag()
         elif kind in (QEvent.Type.KeyPress, QEvent.Type.KeyRelease) and not event.isAutoRepeat():
             if event.key() == Qt.Key.Key_H:
                 self.bench.settings.hidden = kind == QEvent.Type.KeyPress

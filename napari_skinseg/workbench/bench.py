@@ -85,6 +85,7 @@ class Workbench:
         self.session: StudySession | None = None
         self.unassigned_files: list[Path] = []
         self.message = Message()
+        self._is_remark = False
         self._is_unread_result = False
         self._unassigned: CubeSession | None = None
         self._clock = clock
@@ -138,11 +139,12 @@ class Workbench:
         said = Problem(words) if isinstance(words, str) else words
         self.message = Message(said.cause, is_problem, result, said.remedies, refused, said.code)
         self._is_unread_result = result is not None
+        self._is_remark = False
         self.said.emit(self.message)
 
     def dismiss(self) -> None:
-        """The user has moved on, so take down any refusal that is showing."""
-        if self.message.is_problem:
+        """The user has moved on, so take down any refusal, or remark on their last step."""
+        if self.message.is_problem or self._is_remark:
             self.say("")
 
     def complain(self, error: BaseException, refused: Spec | None = None) -> None:
@@ -263,7 +265,7 @@ class Workbench:
 
     def _start_session(self, study: Study) -> StudySession:
         session = StudySession(study, self.settings, self.background, self._clock)
-        session.said.connect(self.say)
+        session.said.connect(self._remark)
         session.changed.connect(self._follow_study)
         session.case_opened.connect(self._follow_case)
         session.autosave.problem_changed.connect(self.case_changed)
@@ -338,6 +340,10 @@ class Workbench:
         self.regions.show(self.session, self.case.case_id if self.case else None)
         self.explorer.show(self.session, self.cube, self.case)
         self.case_changed.emit()
+
+    def _remark(self, words: str | Problem, is_problem: bool) -> None:
+        self.say(words, is_problem)
+        self._is_remark = True
 
     def _restore_layers(self) -> bool:
         """Bring back the picture and its outlines, and say whether that was needed."""

@@ -158,12 +158,17 @@ class Tools:
         self.cancel()
         self._measuring = shape, then
 
-    def cancel(self) -> None:
+    def end_drag(self) -> None:
+        """Keep what has been painted so far, and drop a line that is being drawn."""
         gesture = self._gesture
         self._gesture = None
         if gesture is not None:
             gesture.cancel()
-        if gesture is not None or self._corners:
+            self.sketched.emit(None)
+
+    def cancel(self) -> None:
+        self.end_drag()
+        if self._corners:
             self.sketched.emit(None)
         self._corners = []
         self._measuring = None

@@ -35,7 +35,7 @@ def test_the_lesion_takes_in_the_class_and_no_mask_is_rewritten(study, tmp_path)
     add_masks(study, tmp_path / "binary", binary, None, annotator="B")
     files = {path: path.read_bytes() for path in study.folder.glob("annotations/*/*/*")}
     scored_against = predictions.truth_name(study, "a")
-    assert "the lesion has grown in a." in " ".join(add_part(study).output.split())
+    assert "The approved lesion has grown in a." in " ".join(add_part(study).output.split())
     assert files == {path: path.read_bytes() for path in study.folder.glob("annotations/*/*/*")}
     assert predictions.truth_name(study, "a") != scored_against
     assert not load_annotation(study, "b", "B").checked_parts

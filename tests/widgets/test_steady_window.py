@@ -1,5 +1,7 @@
 """Nothing moves, clashes or is pressed by accident."""
 
+from types import SimpleNamespace
+
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QCursor
 from qtpy.QtWidgets import QLineEdit
@@ -43,3 +45,18 @@ def test_a_studys_plot_leaves_a_photograph_where_it_is(driver, study, tmp_path):
     driver.until(lambda: driver.bench.study_plots.plot is not None)
     driver.settle()
     assert driver.panel.spectrum.isVisible() and driver.canvas.size() == size
+
+
+def test_a_dialog_in_mid_stroke_does_not_leave_the_brush_down(driver, study):
+    driver.menu("Open study…", study.folder)
+    driver.look()
+    driver.bench.tools.use("Brush")
+    event = SimpleNamespace(type="mouse_press", position=(5, 5), pos=(5, 5), button=1, modifiers=())
+    drag = driver.bench.tools.press(event)
+    next(drag)
+    driver.press("+")
+    driver.dialog().reject()
+    painted = driver.bench.case.state.annotation
+    event.type, event.position = "mouse_move", (40, 5)
+    next(drag)
+    assert driver.bench.case.state.annotation is painted

@@ -221,3 +221,10 @@ def test_a_mask_that_is_older_than_a_new_part_can_be_approved_again(user, study)
     user.settle()
     study.reload()
     assert load_annotation(study, "a").checked_parts == {ULCER, study.class_named("crust")}
+
+
+def test_the_word_approved_does_not_stay_under_a_draft(user):
+    user.approve()
+    assert user.bench.message.text.startswith("Approved")
+    use(user, LESION, "Brush", (5, 5), (5, 9))
+    assert not user.bench.message.text
