@@ -200,7 +200,7 @@ def runs(sets: Sets) -> dict[str, dict[str, Callable[[int], Result]]]:
         "steps": {f"ulcers-40-{n}-steps": partial(ulcers, 40, None, steps=n) for n in STEPS},
         "unet": {"unet": partial(unet, sets)},
         "phone": {f"phone-{n}": partial(retrained, sets, PHONE, n, None) for n in (40, 654)},
-        "rough": {"phone-40-300s": partial(retrained, sets, PHONE, 40, 300)},
+        "rough": {"phone-40-1500-steps": partial(retrained, sets, PHONE, 40, None, steps=1500)},
         "lifted": {"lifted": partial(lifted_forms, sets)},
         "slips": {"slips": partial(slips, sets)},
         "rounds": {f"rounds-{each}": partial(rounds, sets, each) for each in (ULCERS, PHONE)},

@@ -1,6 +1,5 @@
 """What the default method learns from very little."""
 
-import itertools
 import json
 import subprocess
 import sys
@@ -16,10 +15,9 @@ import napari_skinseg as skinseg
 from benchmarks.lifting import lifted
 from benchmarks.real_skin import photographs
 from benchmarks.starter import as_cube, spread
-from napari_skinseg.assist import starter
 from napari_skinseg.imaging.classes import NAMES
 from napari_skinseg.imaging.resizing import resize_labels, resize_picture
-from napari_skinseg.methods.auto import retraining, segmenter
+from napari_skinseg.methods.auto import retraining
 from napari_skinseg.methods.contract import Budget, Effort, Fit
 from napari_skinseg.methods.fitting import fit_model
 from napari_skinseg.methods.lesion_types import fit_calibrated
@@ -31,7 +29,6 @@ from tests.methods.training import (
     WAVELENGTHS,
     examples_of,
     fitted,
-    photographed,
     reloaded,
     speckled,
     spectral,
@@ -157,20 +154,6 @@ def test_a_few_steps_on_a_new_kind_of_lesion_beat_the_starter():
     model = fitted(cases, steps=60, flips_at_test=False)
     scores = [dice(model.predict(cube).labels == 3, truth == 3) for cube, truth in others]
     assert np.mean(scores) > 0.7  # The starter has 0.59.
-
-
-def test_weights_go_back_towards_the_starters_if_other_patients_are_outlined_worse(monkeypatch):
-    def change(scores):
-        monkeypatch.setattr(segmenter, "lesion_dice", lambda *_: next(scores))
-        model = fitted([photographed(0)] * 12, steps=4, augmentation="none")
-        name = "decoder.up2.weight"
-        return model.segmenter.arrays()[name] - starter.network().arrays[name]
-
-    monkeypatch.setattr(retraining, "_LONG_FIT", 0)
-    # The whole change is scored first, so rising scores favour a part of it.
-    whole, part = change(itertools.count(0, -1)), change(itertools.count())
-    assert np.abs(whole).max() > 1e-4
-    assert part == pytest.approx(0.7 * whole, abs=1e-6)
 
 
 def test_a_model_that_lacks_a_weight_or_has_one_that_is_no_number_is_refused(tmp_path):

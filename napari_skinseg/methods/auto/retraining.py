@@ -1,7 +1,7 @@
 """Training a version's decoder on a study's windows. The encoder stays as it is."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle, product
 
@@ -20,7 +20,6 @@ from napari_skinseg.imaging.whitening import whitening
 from napari_skinseg.methods import trainer
 from napari_skinseg.methods.auto.decoder import Decoder, Head
 from napari_skinseg.methods.auto.recipe import STEP_SECONDS, AutoOptions
-from napari_skinseg.methods.auto.restraint import FEWEST_PATIENTS, train_with_restraint
 from napari_skinseg.methods.auto.spectral_fitting import FittedSpectra, fit_spectra
 from napari_skinseg.methods.auto.windows import LabelledWindows, WindowReader
 from napari_skinseg.methods.channels import Channel, output_channels
@@ -42,12 +41,11 @@ _FEWEST_CASES = 12
 # Encoding a window takes as long as training on five.
 _DRAWS_PER_WINDOW = 8
 _MOST_VIEWS = 6
-# In draws of each window.
-_LONG_FIT = 24
 # The few weights on the evidence must move far in a short fit, so they learn this much faster.
 _EVIDENCE_GAIN = 8
 # So must those on the tokens, which alone can tell what a new kind of lesion is.
-_TOKEN_GAIN = 50
+_TOKEN_GAIN = 100
+_TOKEN_DROPOUT = 0.5
 # Directions of the tokens with under this share of the mean variance are mostly rounding.
 _TOKEN_FLOOR = 0.01
 _WINDOWS_WHITENED = 64
@@ -59,6 +57,8 @@ class _Learner(nn.Module):
 
     The tokens' variance differs by a factor of 100,000 between directions, and the faint ones hold
     what the starter never needed. Their weights learn in whitened units, and so many times sooner.
+    They could as soon learn rough masks by heart, so each step leaves out the change in half of the
+    directions, and keeps the starter's weights there (Lee et al., arXiv:1909.11299).
     """
 
     pretrained_parts = ("decoder.", "head.weight", "token_change")
@@ -92,7 +92,7 @@ class _Learner(nn.Module):
         """The weights as `Network` takes them."""
         arrays = trainer.state_arrays(self)
         del arrays["token_change"]
-        arrays["decoder.from_tokens.weight"] = self._token_weight().detach().cpu().numpy()
+        arrays["decoder.from_tokens.weight"] = self._token_weight(False).detach().cpu().numpy()
         arrays["spectral_weights"] = _EVIDENCE_GAIN * arrays.pop("trust")
         return arrays
 
@@ -109,7 +109,7 @@ class _Learner(nn.Module):
             prompts[:, -1] = torch.tanh(evidence[:, self.lesion] / 2)
         features, _ = torch.func.functional_call(
             self.decoder,
-            {"from_tokens.weight": self._token_weight()},
+            {"from_tokens.weight": self._token_weight(self.training)},
             tuple(each.flip(axes) for each in (_tokens(inputs), inputs[:, _COLOURS], prompts)),
         )
         weights = _EVIDENCE_GAIN * self.trust[:, None] * self.evidence_of
@@ -117,8 +117,9 @@ class _Learner(nn.Module):
         rest = logits.masked_fill(self.is_lesion > 0, -math.inf).logsumexp(1, keepdim=True)
         return logits - (1 - self.is_lesion) * rest
 
-    def _token_weight(self) -> Tensor:
-        change = self.token_change.flatten(1) @ self.whitening
+    def _token_weight(self, with_dropout: bool) -> Tensor:
+        kept = functional.dropout(torch.ones_like(self.whitening[0]), _TOKEN_DROPOUT, with_dropout)
+        change = kept * self.token_change.flatten(1) @ self.whitening
         return self.decoder.from_tokens.weight + change[..., None, None]
 
 
@@ -175,9 +176,7 @@ def retrain(
     options: AutoOptions,
     start: Network,
     settings: OutlineSettings,
-    score: Callable[[Arrays, Sequence[Example]], float],
 ) -> tuple[Arrays, Effort]:
-    """`score` gives the mean Dice of a version with some weights on some examples."""
     reader = WindowReader(fit, spec, start, settings)
     channels = output_channels(spec.classes, settings.types)
     cases = _cases_to_read(fit, options)
@@ -194,27 +193,13 @@ def retrain(
     # The decoder has learnt how far to trust the evidence of lesion, but knows no other.
     first_weights = np.array([value != LESION for value, _ in channels], np.float32)
     learner.load(arrays, arrays.get("spectral_weights", first_weights))
-    if _may_overfit(data, spec):
-        effort = train_with_restraint(
-            learner, data, lambda some: score(arrays | learner.arrays(), some)
-        )
-    else:
-        effort = train_network(learner, data, cases)
+    effort = train_network(learner, data, cases)
     return arrays | learner.arrays(), effort
 
 
 def _draws(budget: Budget, options: NetworkOptions) -> int:
     """About how many windows a fit trains on."""
     return options.batch_size * (budget.steps or math.ceil((budget.seconds or 0) / STEP_SECONDS))
-
-
-def _may_overfit(data: _Windows, spec: ModelSpec) -> bool:
-    """Whether the fit is long, and enough patients can judge it. They judge lesions alone, and
-    would not notice the loss of an added class."""
-    is_long = _draws(data.fit.budget, data.options) > _LONG_FIT * len(data.example_of) / data.views
-    examples = (data.fit.examples[case] for case in data.cases)
-    patients = {example.patient for example in examples if example.complete}
-    return is_long and len(patients) >= FEWEST_PATIENTS and max(spec.classes) == LESION
 
 
 def _cases_to_read(fit: Fit, options: AutoOptions) -> list[int]:

@@ -1,8 +1,7 @@
 """`auto` by default: the starter with its decoder retrained. It predicts without torch."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,6 @@ from napari_skinseg.methods.channels import Channel, merge_channels, output_chan
 from napari_skinseg.methods.contract import (
     Arrays,
     Effort,
-    Example,
     Fit,
     Output,
     Segmenter,
@@ -33,7 +31,6 @@ from napari_skinseg.methods.contract import (
 from napari_skinseg.methods.mask_summary import summarise
 from napari_skinseg.methods.networks.layout import plan_lesions
 from napari_skinseg.methods.scans import Scan, uses_colour_input
-from napari_skinseg.scoring.metrics import lesion_dice
 
 _RARE_CLASS_LOGIT = -2.0
 
@@ -60,9 +57,7 @@ class StarterSegmenter(Segmenter):
         is_new = not hasattr(self, "network") or types != self.layout.types
         self.layout = planned_settings(summaries, types, self.options.flips_at_test)
         start = _starter_for(self.channels) if is_new else self.network
-        arrays, effort = retrain(
-            fit, self.spec, self.options, start, self.layout, partial(self._score, fit)
-        )
+        arrays, effort = retrain(fit, self.spec, self.options, start, self.layout)
         self.restore(dict(self.layout), arrays)
         return effort
 
@@ -84,15 +79,6 @@ class StarterSegmenter(Segmenter):
         if not uses_colour_input(self.spec):
             self._classifier = SpectralClassifier(unprefix("spectral", arrays))
             self._spectral_weights = arrays["spectral_weights"].reshape(len(self.channels), 1, 1)
-
-    def _score(self, fit: Fit, arrays: Arrays, examples: Sequence[Example]) -> float:
-        trial = StarterSegmenter(self.spec, self.options)
-        trial.restore(dict(self.layout) | {"flips": False}, arrays)
-        scores = []
-        for example in examples:
-            scan, targets = fit.load(example, self.spec)
-            scores.append(lesion_dice(targets, trial.predict(scan).labels))
-        return fmean(scores)
 
     def _evidence(self, scan: Scan, skin: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray]:
         classes = list(self.spec.classes)
