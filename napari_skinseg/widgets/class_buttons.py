@@ -14,6 +14,10 @@ from napari_skinseg.workbench.bench import Workbench
 _ACROSS = 3
 _PART = "A part of a lesion, such as an ulcer or a crust"
 _PLAIN = "Something that is no lesion, such as ink"
+_NOW_LESION = (
+    "The study already has the class '{}'. As a part, it will count as lesion in every mask and"
+    " measurement. This cannot be undone."
+)
 
 
 class ClassButtons(View):
@@ -57,7 +61,12 @@ class ClassButtons(View):
             own = value if part.isChecked() and may_become_part else UNLABELLED
             added = session.study.checked_class_name(name.text(), own)
             spec = SettingsSpec(**{"add_part" if part.isChecked() else "add_class": added})
-            requests.run(self.bench, spec, partial(choose, added))
+            run = partial(requests.run, self.bench, spec, partial(choose, added))
+            if own:
+                warning = text(_NOW_LESION.format(session.study.classes[own]))
+                self.ask("Make it a part?", [warning], {"Make it a part": run}, default=False)
+            else:
+                run()
 
         fields = [*titled({"Name": name}), part, QRadioButton(_PLAIN), about]
         self.ask("Add a class", fields, {"Add": add})

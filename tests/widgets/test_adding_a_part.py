@@ -6,19 +6,25 @@ from tests.widgets.sample import CASE, COLUMN, ROW
 
 
 def test_the_plus_button_makes_a_part_that_the_tools_then_draw(driver, study):
+    study.add_class("crust")
     driver.menu("Open study…", study.folder)
-    driver.press("+")
-    driver.dialog().findChild(QLineEdit).setText("ulcer")
-    driver.press("Add", driver.dialog())
+    for name in ("Crust", "ulcer"):
+        driver.press("+")
+        driver.dialog().findChild(QLineEdit).setText(name)
+        driver.press("Add", driver.dialog())
+        if name == "Crust":  # A class that the study has becomes a part only on a second word.
+            assert not skinseg.Study(study.folder).parts
+            driver.press("Make it a part", driver.dialog())
     driver.key("D")
-    assert "draw any ulcer" in driver.panel.next_step.text()
-    driver.key("8")
+    assert "ulcer" in driver.panel.next_step.text()
+    driver.key("9")
     driver.key("P")
     driver.drag((ROW, COLUMN - 1), (ROW, COLUMN + 1))
     driver.look()
     assert "Ulcer" in driver.legend
     driver.press("Approve and next")
     study.reload()
+    assert list(study.parts.values()) == ["crust", "ulcer"]
     mask = load_annotation(study, CASE)
     assert (mask.labels[ROW, COLUMN], study.parts[mask.parts[ROW, COLUMN]]) == (3, "ulcer")
 
