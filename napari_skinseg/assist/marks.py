@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_skinseg.errors import SkinsegError
-from napari_skinseg.imaging.classes import IGNORE, LESION, SKIN, UNLABELLED
+from napari_skinseg.imaging.classes import FIRST_ADDED, IGNORE, LESION, SKIN, UNLABELLED
 from napari_skinseg.imaging.resizing import Shape
 
 Point = Sequence[float]
@@ -43,7 +43,9 @@ class Marks:
 
     @property
     def other_strokes(self) -> np.ndarray:
-        return np.concatenate([NO_POINTS, *(self.strokes[each] for each in self.other_classes)])
+        """Those that say where no lesion is. An added class, such as ink, may lie on one."""
+        values = (each for each in self.other_classes if each < FIRST_ADDED)
+        return np.concatenate([NO_POINTS, *(self.strokes[each] for each in values)])
 
     def is_empty(self) -> bool:
         return not (self.strokes or len(self.inside) or len(self.outside))

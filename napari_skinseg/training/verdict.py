@@ -264,7 +264,8 @@ def _against_starter(run: TrainingRun, scores: Mapping[str, float]) -> _Comparis
     sentence = f"It {verb} the starter, which scores {theirs:.3f}."
     # Masks that the starter helped to draw favour it, so they decide nothing.
     is_fair = all(run.held_out[key].drawn_by == "person" for key in ours)
-    return _Comparison(sentence, gain if is_fair else None)
+    favour = "" if is_fair else "That favours the starter, which helped to draw the masks."
+    return _Comparison(_joined(sentence, favour), gain if is_fair else None)
 
 
 def _wrong_sentence(run: TrainingRun, scores: Mapping[str, float]) -> str:
@@ -302,8 +303,9 @@ def _part_sentence(run: TrainingRun, model: Model, value: int, parts: _PartScore
         key: each["dice"] for key, each in scores.items() if not math.isnan(each["sensitivity"])
     }
     without = [each["dice"] for key, each in scores.items() if key not in shown]
+    lacking = pluralise(len(without), "held-out case")
     false = (
-        f"It finds that part in {without.count(0)} of the {len(without)} held-out cases without it."
+        f"It wrongly finds that part in {without.count(0) or 'none'} of the {lacking} without it."
     )
     if shown:
         patients = pluralise(len({run.held_out[key].patient for key in shown}), "held-out patient")

@@ -59,6 +59,6 @@ class TrainingCurves(View):
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
         self.loss = _TrainingCurve(bench, "loss", "Training error", "#ff7a1a")
-        self.score = _TrainingCurve(bench, "score", "Held-out Dice", "#2fc98e")
+        self.score = _TrainingCurve(bench, "score", "Rough Dice", "#2fc98e")
         self.score.plot.setLimits(yMin=-0.01, yMax=1.01)
         column(self, row(self.loss, self.score))

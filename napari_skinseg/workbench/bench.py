@@ -158,6 +158,8 @@ class Workbench:
         left_out = [Problem("Left out:"), *outcome.left_out] if outcome.left_out else []
         if done or left_out:
             self.say(joined([Problem(done, outcome.next_steps), *left_out]), bool(left_out), path)
+            # Notes alone tell how things stand, which the next step may change.
+            self._is_remark = not (outcome.message or path)
 
     def open_study(
         self, study: Study, case_id: str | None = None, just_made: bool = False

@@ -148,3 +148,15 @@ def test_every_dab_removes_its_own_outline_and_no_neighbour():
     assert labels[130, 113] == 2
     for side in (np.s_[:200, :83], np.s_[:200, 143:]):
         assert np.array_equal(labels[side], start[side])
+
+
+def test_a_stroke_of_an_added_class_on_a_lesion_leaves_the_rest_of_it():
+    shape = (120, 160)
+    lesion, ink = blob(shape, (0.5, 0.5), 0.6), blob(shape, (0.5, 0.5), 0.2)
+    values = np.where(lesion, 0.4, 0.9) * np.reshape([1, 0.75, 0.6], (3, 1, 1))
+    values[:, ink] = [[0.15], [0.15], [0.6]]
+    assistant = skinseg.Assistant(skinseg.Cube.from_array(values, scale="photograph"))
+    scribbles = np.zeros(shape, np.uint8)
+    scribbles[59:62, 77:83] = 4
+    labels = assistant.from_scribbles(scribbles, 2 + lesion.astype("u1"))
+    assert np.array_equal(labels, np.where(scribbles, 4, 2 + lesion))
