@@ -1,6 +1,6 @@
 """How Retrain learns from real pictures: with more cases, more time, slips, and corrections.
 
-python -m benchmarks.learning [cases] [time] [steps] [unet] [phone] [rough] [lifted] [slips]
+python -m benchmarks.learning [cases] [time] [unet] [phone] [rough] [lifted] [slips]
     [rounds] [pines] [plot]
 
 Each result is kept under the benchmarks' folder, so a run that was stopped carries on. A seed
@@ -41,8 +41,7 @@ from tests.simulated_user import clicking, dice, jaccard
 
 ULCERS, PHONE = "foot-ulcers", "pad-ufes"
 COUNTS = (5, 10, 20, 40, 160)
-SECONDS = (15, 60, 300, 600)
-STEPS = (370, 1500, 3600)
+SECONDS = (15, 60, 300)
 CLICKED_TO = 0.8
 FIGURE = Path(__file__).parents[1] / "docs" / "images" / "learning.png"
 
@@ -88,7 +87,7 @@ def unet(sets: Sets, seed: int) -> Result:
     from benchmarks.plain_unet import unet_scores
 
     cases = sets.training(ULCERS, 40, seed)
-    return {"jaccard": list(unet_scores(cases, sets.tests(ULCERS), SECONDS[:3], seed))}
+    return {"jaccard": list(unet_scores(cases, sets.tests(ULCERS), SECONDS, seed))}
 
 
 def lifted_forms(sets: Sets, seed: int) -> Result:
@@ -197,7 +196,6 @@ def runs(sets: Sets) -> dict[str, dict[str, Callable[[int], Result]]]:
     return {
         "cases": {f"ulcers-{count}": partial(ulcers, count, None) for count in COUNTS},
         "time": {f"ulcers-40-{each}s": partial(ulcers, 40, each) for each in SECONDS},
-        "steps": {f"ulcers-40-{n}-steps": partial(ulcers, 40, None, steps=n) for n in STEPS},
         "unet": {"unet": partial(unet, sets)},
         "phone": {f"phone-{n}": partial(retrained, sets, PHONE, n, None) for n in (40, 654)},
         "rough": {"phone-40-1500-steps": partial(retrained, sets, PHONE, 40, None, steps=1500)},
@@ -226,7 +224,7 @@ def plot(sets: Sets) -> None:
         figure, (by_cases, by_time) = panels(2)
         curve(by_cases, COUNTS, [kept(each, "jaccard") for each in parts["cases"]], "Retrain")
         curve(by_time, SECONDS, [kept(each, "jaccard") for each in parts["time"]], "Retrain")
-        curve(by_time, SECONDS[:3], np.transpose(kept("unet", "jaccard")), "A plain U-Net")
+        curve(by_time, SECONDS, np.transpose(kept("unet", "jaccard")), "A plain U-Net")
         for axes, ticks, label in (
             (by_cases, COUNTS, "Cases in the study"),
             (by_time, SECONDS, "Seconds of training, with 40 cases"),
