@@ -16,7 +16,7 @@ def test_the_plus_button_makes_a_part_that_the_tools_then_draw(driver, study):
             assert not skinseg.Study(study.folder).parts
             driver.press("Make it a part", driver.dialog())
     driver.key("D")
-    assert "ulcer" in driver.panel.next_step.text()
+    assert "draw any crust or ulcer" in driver.panel.next_step.text()
     driver.key("9")
     driver.key("P")
     driver.drag((ROW, COLUMN - 1), (ROW, COLUMN + 1))
